@@ -1,0 +1,3 @@
+//! The oxsolve command.
+
+fn main() {}

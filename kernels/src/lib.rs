@@ -1,0 +1,1 @@
+//! The execution layer of oxsolve.
