@@ -1,0 +1,171 @@
+//! The items that `#[kernel]` and `#[device]` expand to.
+
+use crate::ir::{Function, LocalKind};
+use crate::signature::{self, Kind, Parameter};
+use crate::{cuda, lower, refuse, rust, support};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{GenericParam, Generics, Ident, ItemFn, Result, ReturnType};
+
+/// A function that binds arguments into a `Call`, holding the body in both languages.
+pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
+    if let ReturnType::Type(_, ty) = &source.sig.output {
+        return refuse(ty, "a kernel returns nothing; write through `&mut T`, or reduce into `&mut Sum<T>`");
+    }
+    let parameters = signature::parameters(&source.sig)?;
+    if !parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Output | Kind::Reduction)) {
+        return refuse(&source.sig.ident, "this kernel has no effect; give it a `&mut T` or `&mut Sum<T>` parameter");
+    }
+    let function = lower::function(source, &parameters)?;
+    let support = support(Span::call_site());
+    let ItemFn { attrs, vis, sig, .. } = source;
+    let (name, label) = (&sig.ident, sig.ident.to_string());
+    let (impl_generics, type_generics, bounds) = sig.generics.split_for_impl();
+    let turbofish = type_generics.as_turbofish();
+
+    let (mut inputs, mut bindings) = (vec![], vec![]);
+    let (mut list, mut values) = (quote!(()), quote!(()));
+    for parameter in parameters.iter().rev() {
+        let (name, label, marker) = (parameter.name, parameter.name.to_string(), marker(parameter));
+        let argument = if parameter.kind == Kind::Index {
+            quote!(#support::Implicit)
+        } else {
+            inputs.insert(0, quote!(#name: impl ::oxsolve_kernels::Argument<#marker>));
+            quote!(#name)
+        };
+        bindings.insert(0, quote!(#support::bind::<#marker>(#label, #argument)));
+        list = quote!((#marker, #list));
+        values = quote!((#name, #values));
+    }
+    let names = parameters.iter().map(|parameter| parameter.name);
+    let params = params(&function, &parameters);
+    let body = rust::body(&function);
+    let instance = instance(source, &function, &params);
+    let location = quote_spanned!(name.span()=> concat!(file!(), ":", line!()));
+    Ok(quote! {
+        #(#attrs)*
+        #[allow(clippy::too_many_arguments)]
+        #vis fn #name #impl_generics(#(#inputs),*) -> ::oxsolve_kernels::Call #bounds {
+            #[inline(always)]
+            fn __ox_point #impl_generics(#params) #bounds { #body }
+            #instance
+            impl #impl_generics #support::Body for __OxInstance #type_generics #bounds {
+                const LABEL: &'static str = #label;
+                const LOCATION: &'static str = #location;
+                type Params = #list;
+                #[inline(always)]
+                fn point(#values: <Self::Params as #support::Params>::Values<'_>) {
+                    __ox_point #turbofish(#(#names),*);
+                }
+            }
+            let __ox_bindings = ::std::vec![#(#bindings),*];
+            // SAFETY: the bindings and `Params` are written from the same list of parameters.
+            unsafe { #support::call::<__OxInstance #type_generics>(__ox_bindings) }
+        }
+    })
+}
+
+/// The function itself, and a type of the same name that leads kernels to its C++.
+pub fn device(source: &ItemFn) -> Result<TokenStream> {
+    let parameters = signature::parameters(&source.sig)?;
+    if let Some(scalar) = parameters.iter().find(|parameter| parameter.kind == Kind::Scalar) {
+        return refuse(scalar.name, "only a kernel takes `&Scalar<T>`; take `T` here and pass `*scalar`");
+    }
+    let function = lower::function(source, &parameters)?;
+    let support = support(Span::call_site());
+    let ItemFn { attrs, vis, sig, .. } = source;
+    let (name, output) = (&sig.ident, &sig.output);
+    let (impl_generics, type_generics, bounds) = sig.generics.split_for_impl();
+    let types = parameters.iter().map(declared_type);
+    let params = params(&function, &parameters);
+    let body = rust::body(&function);
+    let instance = instance(source, &function, &params);
+    let inline = (!attrs.iter().any(|attr| attr.path().is_ident("inline"))).then(|| quote!(#[inline(always)]));
+    Ok(quote! {
+        #(#attrs)*
+        #inline
+        #vis fn #name #impl_generics(#params) #output #bounds { #body }
+
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code)]
+        #vis struct #name {}
+
+        #[allow(warnings, clippy::all)]
+        const _: () = {
+            pub #instance
+            impl #name {
+                #[doc(hidden)]
+                pub fn probe #impl_generics(
+                    _: #support::Slot<__OxInstance #type_generics>,
+                    _: (#(#types,)*),
+                ) #output #bounds {
+                    ::core::unreachable!("a probe is type-checked and never run")
+                }
+            }
+        };
+    })
+}
+
+/// A type for each choice of the function's generics, which can write that choice's C++.
+fn instance(source: &ItemFn, function: &Function, params: &TokenStream) -> TokenStream {
+    let support = support(Span::call_site());
+    let (impl_generics, type_generics, bounds) = source.sig.generics.split_for_impl();
+    let phantom = phantom(&source.sig.generics);
+    let name = cuda::ascii(&source.sig.ident);
+    let template = cuda::template(function);
+    let probe = rust::probe(function, params, &source.sig.output);
+    quote! {
+        struct __OxInstance #impl_generics(#phantom) #bounds;
+        // SAFETY: the C++ is translated from the same checked body as the Rust.
+        unsafe impl #impl_generics #support::Translated for __OxInstance #type_generics #bounds {
+            const NAME: &'static str = #name;
+            #[allow(warnings, clippy::all)]
+            fn definition(__ox_module: &mut #support::Module, __ox_name: &str) -> ::std::string::String {
+                #probe
+                #support::fill(#template, __ox_name, &__ox_holes)
+            }
+        }
+    }
+}
+
+fn phantom(generics: &Generics) -> TokenStream {
+    let types = generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(param) => Some(&param.ident),
+        _ => None,
+    });
+    quote!(::core::marker::PhantomData<(#(#types,)*)>)
+}
+
+fn params(function: &Function, parameters: &[Parameter]) -> TokenStream {
+    let params = function.params.iter().zip(parameters).map(|(param, parameter)| {
+        let (mutable, name, ty) = (param.mutable.then(|| quote!(mut)), parameter.name, declared_type(parameter));
+        quote!(#mutable #name: #ty)
+    });
+    quote!(#(#params),*)
+}
+
+/// The type that the body sees. A `&Scalar<T>` arrives as a reference to its value.
+fn declared_type(parameter: &Parameter) -> TokenStream {
+    let ty = parameter.ty;
+    match parameter.local_kind() {
+        LocalKind::Unique => quote_spanned!(ty.span()=> &mut #ty),
+        LocalKind::Shared => quote_spanned!(ty.span()=> &#ty),
+        LocalKind::Value | LocalKind::Near(_) => quote!(#ty),
+    }
+}
+
+/// The type that says how a parameter is bound and loaded.
+fn marker(parameter: &Parameter) -> TokenStream {
+    let ty = parameter.ty;
+    let wrapper = match parameter.kind {
+        Kind::Near | Kind::Table | Kind::Index => return quote!(#ty),
+        Kind::Output => "Output",
+        Kind::Input => "Input",
+        Kind::Scalar => "OnDevice",
+        Kind::Reduction => "Reduce",
+        Kind::Value => "Uniform",
+    };
+    let wrapper = Ident::new(wrapper, ty.span());
+    quote_spanned!(ty.span()=> ::oxsolve_kernels::param::#wrapper<#ty>)
+}

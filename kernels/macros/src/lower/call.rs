@@ -1,0 +1,94 @@
+//! Calls of device functions, conversions and the built-in methods.
+
+use super::Lowering;
+use super::expr::{bare, is_primitive};
+use super::statement::no_attributes;
+use crate::ir::{Expr, ExprKind, Hole, Local, LocalKind};
+use crate::refuse;
+use syn::spanned::Spanned;
+use syn::{Ident, Result, parse_quote};
+
+/// Methods that `ops.rs` and `ops.cuh` define under the same name.
+const METHODS: &str = "abs min max clamp signum rem_euclid \
+    sqrt cbrt hypot recip powi powf mul_add copysign floor ceil round trunc \
+    exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh \
+    is_nan is_finite as_f64 pow count_ones leading_zeros trailing_zeros rotate_left rotate_right \
+    wrapping_add wrapping_sub wrapping_mul";
+
+impl Lowering<'_> {
+    pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<ExprKind> {
+        no_attributes(&call.attrs)?;
+        let path = match bare(&call.func) {
+            syn::Expr::Path(path) if path.qself.is_none() && self.local(&call.func).is_none() => &path.path,
+            other => return refuse(other, "kernel code calls `#[device]` functions by name"),
+        };
+        let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
+        let (Some(name), owner) = (names.next(), names.next()) else {
+            return refuse(path, "name a function");
+        };
+        match owner {
+            Some(owner) if is_primitive(owner) || owner.to_string().starts_with(char::is_uppercase) => {
+                if (name == "of" || name == "from") && call.args.len() == 1 && path.segments.len() == 2 {
+                    return self.cast(&call.args[0], parse_quote!(#owner), Some(name.clone()));
+                }
+                return if is_method(name) {
+                    refuse(path, format!("write this as a method: `x.{name}(...)`"))
+                } else {
+                    refuse(path, "kernel code cannot call associated functions; write a free `#[device]` function")
+                };
+            }
+            None if *name == self.source.sig.ident => {
+                return refuse(path, "kernel code cannot recurse; write a loop");
+            }
+            _ => {}
+        }
+        Ok(ExprKind::Call {
+            path: path.clone(),
+            args: call.args.iter().map(|argument| self.argument(argument)).collect::<Result<_>>()?,
+            callee: self.hole(Hole::Callee(name.span())),
+        })
+    }
+
+    fn argument(&mut self, source: &syn::Expr) -> Result<Expr> {
+        match (bare(source), self.local(source)) {
+            (syn::Expr::Reference(reference), _) => self.borrow(&reference.expr, reference.mutability.is_some()),
+            (_, Some(local)) if local.is_reference() => self.borrow(source, local.kind == LocalKind::Unique),
+            _ => self.expr(source),
+        }
+    }
+
+    fn borrow(&mut self, source: &syn::Expr, mutable: bool) -> Result<Expr> {
+        let place = if mutable { self.assignable(source)? } else { self.place(source)? };
+        Ok(Expr { kind: ExprKind::Borrow { mutable, place: Box::new(place) }, span: source.span() })
+    }
+
+    pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Result<ExprKind> {
+        no_attributes(&call.attrs)?;
+        let name = &call.method;
+        let (op, receiver) = if name == "add" {
+            if !matches!(self.local(&call.receiver), Some(Local { kind: LocalKind::Unique, .. })) {
+                return refuse(name, "`add` feeds a reduction parameter; add numbers with `+`");
+            }
+            (Ident::new("accumulate", name.span()), self.borrow(&call.receiver, true)?)
+        } else if name == "len" {
+            (name.clone(), self.borrow(&call.receiver, false)?)
+        } else if is_method(name) {
+            (name.clone(), self.place(&call.receiver)?)
+        } else {
+            return refuse(
+                name,
+                format!(
+                    "kernel code has no method `{name}`; write a `#[device]` function, or use one of: len, {}",
+                    METHODS.replace(' ', ", ")
+                ),
+            );
+        };
+        let mut args = vec![receiver];
+        args.extend(self.exprs(&call.args)?);
+        Ok(ExprKind::Op(op, args))
+    }
+}
+
+fn is_method(name: &Ident) -> bool {
+    METHODS.split(' ').any(|method| name == method)
+}

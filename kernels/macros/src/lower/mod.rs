@@ -1,0 +1,95 @@
+//! Lowers a function's syntax to `ir`, refusing whatever lies outside the subset.
+
+mod call;
+mod expr;
+mod statement;
+
+use crate::ir::{Function, Hole, HoleId, Local, LocalKind, Loop, Param, Pattern};
+use crate::refuse;
+use crate::signature::{Kind, Parameter};
+use statement::Tail;
+use syn::{Ident, Item, ItemFn, Pat, Result, ReturnType, Stmt};
+
+struct Lowering<'a> {
+    source: &'a ItemFn,
+    /// The variables in scope, innermost last.
+    locals: Vec<Local>,
+    loops: Vec<Loop>,
+    holes: Vec<Hole>,
+    next_id: usize,
+}
+
+pub fn function(source: &ItemFn, parameters: &[Parameter]) -> Result<Function> {
+    let mut lowering = Lowering { source, locals: vec![], loops: vec![], holes: vec![], next_id: 0 };
+    let params = parameters
+        .iter()
+        .map(|parameter| Param {
+            local: lowering.declare(parameter.name, parameter.local_kind()),
+            mutable: parameter.mutable,
+            ty: (parameter.kind != Kind::Near).then(|| lowering.hole(Hole::Written(parameter.ty.clone()))),
+        })
+        .collect();
+    let returns = match &source.sig.output {
+        ReturnType::Default => None,
+        ReturnType::Type(_, ty) => Some(lowering.hole(Hole::Written((**ty).clone()))),
+    };
+
+    let mut items = vec![];
+    let mut statements = vec![];
+    for statement in &source.block.stmts {
+        match statement {
+            Stmt::Item(item @ (Item::Const(_) | Item::Use(_))) => items.push(item.clone()),
+            _ => statements.push(statement.clone()),
+        }
+    }
+    let tail = if returns.is_some() { Tail::Return } else { Tail::Discard };
+    let body = lowering.block(&statements, tail)?;
+    Ok(Function { params, returns, items, body, holes: lowering.holes })
+}
+
+impl Lowering<'_> {
+    fn fresh_id(&mut self) -> usize {
+        self.next_id += 1;
+        self.next_id
+    }
+
+    fn hole(&mut self, hole: Hole) -> HoleId {
+        self.holes.push(hole);
+        self.holes.len() - 1
+    }
+
+    fn declare(&mut self, name: &Ident, kind: LocalKind) -> Local {
+        let local = Local { name: name.clone(), id: self.fresh_id(), kind };
+        self.locals.push(local.clone());
+        local
+    }
+
+    /// The variable that `expr` names, carrying the span of this use.
+    fn local(&self, expr: &syn::Expr) -> Option<Local> {
+        let syn::Expr::Path(path) = expr::bare(expr) else { return None };
+        let name = path.path.get_ident()?;
+        let found = self.locals.iter().rev().find(|local| local.name == *name)?;
+        // Names are matched by spelling, so rustc must resolve this one the same way.
+        let mut local = found.clone();
+        local.name.set_span(name.span().resolved_at(found.name.span()));
+        Some(local)
+    }
+
+    fn pattern(&mut self, pattern: &Pat) -> Result<Pattern> {
+        match pattern {
+            Pat::Wild(_) => Ok(Pattern::Ignore),
+            Pat::Paren(inner) => self.pattern(&inner.pat),
+            Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => Ok(Pattern::Bind {
+                local: self.declare(&name.ident, LocalKind::Value),
+                mutable: name.mutability.is_some(),
+            }),
+            Pat::Tuple(tuple) => self.patterns(&tuple.elems).map(Pattern::Tuple),
+            Pat::Slice(array) => self.patterns(&array.elems).map(Pattern::Array),
+            _ => refuse(pattern, "a pattern in kernel code is a name, `_`, or a tuple or array of those"),
+        }
+    }
+
+    fn patterns<'p>(&mut self, list: impl IntoIterator<Item = &'p Pat>) -> Result<Vec<Pattern>> {
+        list.into_iter().map(|pattern| self.pattern(pattern)).collect()
+    }
+}
