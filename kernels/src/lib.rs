@@ -1,1 +1,113 @@
-//! The execution layer of oxsolve.
+//! Write a kernel once, in safe Rust, and run it vectorised on every core or on a GPU.
+//!
+//! A kernel describes one point. It never chooses where it writes or how it is launched, so it
+//! cannot race.
+//!
+//! ```
+//! use oxsolve_kernels::{Choice, Queue, Real, Sum, kernel};
+//!
+//! #[kernel]
+//! fn axpy_norm<T: Real>(y: &mut T, a: T, x: &T, squares: &mut Sum<T>) {
+//!     *y += a * *x;
+//!     squares.add(*y * *y);
+//! }
+//!
+//! let queue = Queue::open(Choice::Auto, None)?;
+//! let x = queue.upload(&[1.0, 1.0])?;
+//! let mut y = queue.upload(&[1.0, 2.0])?;
+//! let mut squares = queue.scalar(0.0)?;
+//! queue.launch(y.len(), axpy_norm(&mut y, 2.0, &x, &mut squares))?;
+//! assert_eq!(y.to_vec()?, [3.0, 4.0]);
+//! assert_eq!(squares.read()?, 25.0);
+//! # Ok::<(), oxsolve_kernels::Error>(())
+//! ```
+//!
+//! - [`kernel`](macro@kernel), [`device`] and [`Plain`](derive@Plain) say what kernel code may hold.
+//! - A [`Queue`] runs launches in order on one [`Backend`](backend::Backend).
+//! - [`Field`], [`Buffer`] and [`Scalar`] live in that backend's memory.
+//! - [`Loop`] iterates without waiting for the host, and [`Stencil`] drives any stencil with it.
+//! - [`comm`] splits a grid over ranks.
+
+// Expansions name this crate by its outside name.
+extern crate self as oxsolve_kernels;
+
+pub mod backend;
+pub mod comm;
+mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+mod data;
+mod error;
+mod iterate;
+mod kernel;
+mod launch;
+mod queue;
+mod region;
+pub mod vector;
+
+pub use cpu::available_host_memory;
+pub use data::{Buffer, Field, Integer, Number, Plain, Real, Scalar, Strided, View, ViewMut, access};
+pub use error::{Bytes, Error, Result};
+pub use iterate::{Boundary, Loop, Outcome, Progress, Report, Stencil, Stop};
+pub use kernel::{Argument, Call, Fault, Index, Max, Min, Near, Reduction, Sum, Table, param};
+pub use launch::Launch;
+pub use queue::{Choice, Graph, Queue, Transfers, gpus};
+pub use region::Region;
+
+/// Turns a function that describes one point into a kernel that any backend can launch.
+///
+/// Calling the function binds its arguments into a [`Call`], for [`Queue::launch`].
+///
+/// | Parameter | Argument | Means |
+/// |---|---|---|
+/// | `&mut T` | `&mut Field`, [`ViewMut`] | This point's element, to read and write |
+/// | `&T` | `&Field`, [`View`] | This point's element |
+/// | `T`, any [`Plain`](trait@Plain) type | a value, or `&Scalar<T>` | The same value at every point |
+/// | `&Scalar<T>` | `&Scalar<T>` | The same, and always read on the device |
+/// | [`Near<T, D, R>`](Near) | `&Field`, [`View`] | The neighbours within `R` points |
+/// | [`Table<T>`](Table) | `&Buffer` | Any element, by a checked index |
+/// | `&mut` [`Sum<T>`](Sum), [`Max<T>`](Max), [`Min<T>`](Min) | `&mut Scalar<T>` | A reduction over all points |
+/// | [`Index<D>`](Index) | none | This point's global index |
+///
+/// The body may use `let`, `if`, `for` over ranges, `while`, `loop`, `break`, `continue`, `return`,
+/// casts, arrays, tuples, [`Plain`](derive@Plain) structs, constants, the maths methods of numbers
+/// and [`device`] functions. Anything else is a compile error that says what to write instead.
+///
+/// Integers wrap, and floats are never contracted or reordered, on every backend and in every
+/// build. A bad index or an integer division by zero becomes an [`Error::Fault`].
+pub use oxsolve_macros::kernel;
+
+/// Lets kernels call a function, from any module or crate. It remains callable from ordinary Rust.
+///
+/// Its body follows the rules of [`kernel`](macro@kernel), and it may not recurse.
+///
+/// ```
+/// use oxsolve_kernels::{Real, device};
+///
+/// #[device]
+/// fn harmonic_mean<T: Real>(a: T, b: T) -> T {
+///     T::of(2.0) * a * b / (a + b)
+/// }
+/// assert_eq!(harmonic_mean(3.0, 6.0), 4.0);
+/// ```
+pub use oxsolve_macros::device;
+
+/// Lets kernels use a struct: as a local, an argument, a constant or the element of a field.
+///
+/// ```
+/// #[derive(Clone, Copy, oxsolve_kernels::Plain)]
+/// #[repr(C)]
+/// struct Spring {
+///     stiffness: f64,
+///     rest: [f64; 3],
+/// }
+/// ```
+pub use oxsolve_macros::Plain;
+
+/// What the macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __support {
+    pub use crate::kernel::emit::{DeviceType, Module, NotDevice, Slot, Translated, fill};
+    pub use crate::kernel::ops::{self, At};
+    pub use crate::kernel::{Body, Implicit, Params, bind, call};
+}

@@ -1,0 +1,153 @@
+//! Shares a sequence of tiled steps among threads.
+//!
+//! Helpers join once for the whole sequence, not once a step. Each thread starts on the same share of
+//! the tiles every step, so that its data stays in its cache, and then takes what others have left.
+//! Whoever finishes a step's last tile opens the next step. Nobody waits for a thread that has not
+//! claimed a tile, so a late or descheduled helper delays nothing and cannot deadlock the rest.
+
+use crate::{Error, Result};
+use crossbeam_utils::CachePadded;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+/// Steps that run in order, each made of tiles that may run at once.
+pub trait Work: Send + Sync + 'static {
+    fn steps(&self) -> usize;
+    /// The number of tiles, or `None` to skip the step. No tile is running.
+    fn open(&self, step: usize) -> Option<usize>;
+    fn run(&self, step: usize, tile: usize) -> Result<()>;
+    /// Called after the step's last tile. No tile is running.
+    fn close(&self, _step: usize) {}
+}
+
+/// The calling thread, and a pool of helpers.
+pub struct Team(Option<ThreadPool>);
+
+impl Team {
+    pub fn alone() -> Self {
+        Self(None)
+    }
+
+    pub fn new(threads: usize) -> Result<Self> {
+        if threads == 1 {
+            return Ok(Self::alone());
+        }
+        let pool = ThreadPoolBuilder::new().num_threads(threads - 1).thread_name(|index| format!("oxsolve-{index}"));
+        pool.build().map(|pool| Self(Some(pool))).map_err(|error| Error::Unavailable {
+            backend: "cpu",
+            reason: format!("{threads} threads could not be started ({error}); ask for fewer"),
+        })
+    }
+
+    pub fn run(&self, work: impl Work) -> Result<()> {
+        let threads = 1 + self.0.as_ref().map_or(0, ThreadPool::current_num_threads);
+        let run = Arc::new(Run {
+            work,
+            open: CachePadded::default(),
+            finished: CachePadded::default(),
+            claims: (0..threads).map(|_| CachePadded::default()).collect(),
+            failure: OnceLock::new(),
+        });
+        run.advance(0);
+        if let Some(pool) = self.0.as_ref().filter(|_| run.open.load(Relaxed) != OVER) {
+            // A helper that arrives late must not keep the work's memory alive.
+            let run = Arc::downgrade(&run);
+            pool.spawn_broadcast(move |helper| run.upgrade().map_or((), |run| run.take_part(1 + helper.index())));
+        }
+        run.take_part(0);
+        run.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+const OVER: u64 = u64::MAX;
+/// A wait between steps is microseconds. A longer one means that someone needs this core.
+const SPINS_BEFORE_YIELDING: u32 = 1000;
+
+/// A step and a number of tiles, in one word. Later steps compare greater, and all exceed zero.
+fn pack(step: usize, tiles: usize) -> u64 {
+    (step as u64 + 1) << 32 | tiles as u64
+}
+
+fn unpack(word: u64) -> (usize, usize) {
+    ((word >> 32) as usize - 1, word as u32 as usize)
+}
+
+struct Run<W> {
+    work: W,
+    /// The step that threads may work on, and how many tiles it has; or `OVER`.
+    open: CachePadded<AtomicU64>,
+    finished: CachePadded<AtomicUsize>,
+    /// For each thread's share: the last step claimed from, and how many tiles were.
+    claims: Box<[CachePadded<AtomicU64>]>,
+    failure: OnceLock<Error>,
+}
+
+impl<W: Work> Run<W> {
+    /// Runs steps from `first` on until one is worth sharing, and opens that.
+    fn advance(&self, first: usize) {
+        for step in (first..self.work.steps()).take_while(|_| self.failure.get().is_none()) {
+            let Some(tiles) = self.work.open(step) else { continue };
+            if tiles > 1 && self.claims.len() > 1 {
+                self.finished.store(0, Relaxed);
+                return self.open.store(pack(step, tiles), Release);
+            }
+            (0..tiles).for_each(|tile| self.run(step, tile));
+            self.work.close(step);
+        }
+        self.open.store(OVER, Release);
+    }
+
+    fn run(&self, step: usize, tile: usize) {
+        if self.failure.get().is_none()
+            && let Err(error) = self.work.run(step, tile)
+        {
+            let _ = self.failure.set(error);
+        }
+    }
+
+    fn take_part(&self, me: usize) {
+        let mut seen = 0;
+        loop {
+            seen = self.next_after(seen);
+            if seen == OVER {
+                return;
+            }
+            let (step, tiles) = unpack(seen);
+            let shares = (me..self.claims.len()).chain(0..me);
+            for share in shares.take_while(|_| self.open.load(Relaxed) == seen) {
+                let done =
+                    std::iter::from_fn(|| self.claim(share, step, tiles)).map(|tile| self.run(step, tile)).count();
+                if done > 0 && self.finished.fetch_add(done, AcqRel) + done == tiles {
+                    self.work.close(step);
+                    self.advance(step + 1);
+                }
+            }
+        }
+    }
+
+    fn next_after(&self, seen: u64) -> u64 {
+        let mut spins = 0;
+        loop {
+            let open = self.open.load(Acquire);
+            if open != seen {
+                return open;
+            } else if spins < SPINS_BEFORE_YIELDING {
+                spins += 1;
+                std::hint::spin_loop();
+            } else {
+                std::thread::yield_now();
+            }
+        }
+    }
+
+    /// The next tile of a share. A thread that is still on an old step finds every share used up.
+    fn claim(&self, share: usize, step: usize, tiles: usize) -> Option<usize> {
+        let bound = |share: usize| share * tiles / self.claims.len();
+        let (none, all) = (pack(step, 0), pack(step, bound(share + 1) - bound(share)));
+        let take = |claimed: u64| Some(claimed.max(none) + 1).filter(|&next| next <= all);
+        let before = self.claims[share].fetch_update(Relaxed, Relaxed, take).ok()?;
+        Some(bound(share) + (before.max(none) - none) as usize)
+    }
+}

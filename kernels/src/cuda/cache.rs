@@ -1,0 +1,68 @@
+//! Compiled kernels, kept on disk between runs.
+//!
+//! The cache only ever saves time: a folder that cannot be used, or a damaged entry, means compiling again.
+
+use super::nvrtc;
+use crate::Result;
+use sha2::{Digest, Sha256};
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// The machine code for `source`, from the cache if it is there.
+pub fn cubin(source: &str, capability: u32) -> Result<Vec<u8>> {
+    let recipe = format!("{:?} {:?} sm_{capability}\n{source}", nvrtc::version()?, nvrtc::OPTIONS);
+    let name: String = Sha256::digest(recipe).iter().map(|byte| format!("{byte:02x}")).collect();
+    let folder = folder();
+    if let Some(cubin) = folder.as_ref().and_then(|folder| load(&folder.join(&name))) {
+        return Ok(cubin);
+    }
+    let cubin = nvrtc::compile(source, capability)?;
+    if let Some(folder) = folder {
+        let _ = store(&folder, &name, &cubin);
+    }
+    Ok(cubin)
+}
+
+fn folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let of_user = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    variable("OXSOLVE_CACHE").or_else(|| Some(of_user()?.join("oxsolve")))
+}
+
+/// An entry is a checksum and then the code. The driver trusts what it is given to load.
+fn load(path: &Path) -> Option<Vec<u8>> {
+    let entry = fs::read(path).ok()?;
+    let (checksum, cubin) = entry.split_at_checked(Sha256::output_size())?;
+    (Sha256::digest(cubin)[..] == *checksum).then(|| cubin.to_vec())
+}
+
+/// Renaming lets many processes store the same entry at once.
+fn store(folder: &Path, name: &str, cubin: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&Sha256::digest(cubin))?;
+    file.write_all(cubin)?;
+    file.persist(folder.join(name))?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_loads_whole_or_not_at_all() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("new/entry");
+        assert_eq!(load(&path), None);
+        store(path.parent().unwrap(), "entry", b"machine code").unwrap();
+        assert_eq!(load(&path).unwrap(), b"machine code");
+
+        let entry = fs::read(&path).unwrap();
+        for length in 0..entry.len() {
+            fs::write(&path, &entry[..length]).unwrap();
+            assert_eq!(load(&path), None, "cut to {length} bytes");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+// The parts of `launch.cuh` that need a real GPU.
+
+namespace ox {
+
+constexpr u32 whole_warp = 0xffffffffu;
+
+// An unsigned number whose largest value is the one that `R` keeps, NaN above all.
+template <class R, class T> OX_FN Wrapping<T> key_of(T value) {
+  using Key = Wrapping<T>;
+  constexpr Key top = Key(1) << (width<Key> - 1);
+  Key key = bit_cast<Key>(value);
+  key = key & top ? ~key : key | top;
+  return value != value ? ~Key(0) : R::order > 0 ? key : ~key;
+}
+
+template <class R, class T> OX_FN T value_of(Wrapping<T> key) {
+  using Key = Wrapping<T>;
+  constexpr Key top = Key(1) << (width<Key> - 1);
+  key = R::order > 0 ? key : ~key;
+  return bit_cast<T>(key & top ? key ^ top : ~key);
+}
+
+// Leaves the result in lane 0. Lanes from `lanes` on hold the identity.
+template <int lanes, class R> OX_FN void merge_warp(R& reduction) {
+  using T = decltype(R::value);
+#if __CUDA_ARCH__ >= 800
+  // One instruction finds a warp's largest 32-bit key, where shuffles would take five dependent rounds.
+  if constexpr (R::order != 0 && is_real<T>) {
+    auto key = key_of<R>(reduction.value);
+    u32 leading = u32(key >> (width<T> - 32)), best = __reduce_max_sync(whole_warp, leading);
+    if constexpr (sizeof(T) == 8) key = u64(best) << 32 | __reduce_max_sync(whole_warp, leading == best ? u32(key) : 0);
+    else key = best;
+    reduction.value = value_of<R, T>(key);
+    return;
+  }
+#endif
+#pragma unroll
+  for (int distance = lanes / 2; distance > 0; distance /= 2) reduction.add(T(__shfl_down_sync(whole_warp, +reduction.value, distance)));
+}
+
+template <int Site, class R> OX_FN void merge_block(R& reduction) {
+  constexpr int warps = OX_THREADS / 32;
+  __shared__ decltype(R::value) of_warp[warps];
+  merge_warp<32>(reduction);
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = reduction.value;
+  __syncthreads();
+  if (threadIdx.x < 32) {
+    reduction.value = threadIdx.x < warps ? of_warp[threadIdx.x] : R().value;
+    merge_warp<warps>(reduction);
+  }
+}
+
+template <class T> OX_FN T load_once(const T* from) {
+  if constexpr (sizeof(T) == 16 && alignof(T) == 16) return bit_cast<T>(__ldcs((const uint4*)from));
+  else if constexpr (sizeof(T) == 8 && alignof(T) == 8) return bit_cast<T>(__ldcs((const u64*)from));
+  else if constexpr (sizeof(T) == 4 && alignof(T) == 4) return bit_cast<T>(__ldcs((const u32*)from));
+  else return *from;
+}
+
+}  // namespace ox

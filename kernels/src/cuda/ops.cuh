@@ -1,0 +1,193 @@
+// The operators and methods of kernel code, with Rust's meaning. `kernel/ops.rs` is the host's copy.
+// Each returns exactly the type that Rust would, and operands of unlike types do not compile.
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using isize = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using usize = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+namespace ox {
+
+// A thread's first fault. The kinds are numbered as `decode_fault` reads them.
+struct Fault {
+  enum Kind : u64 { none, out_of_range, beyond_radius, division_by_zero } kind;
+  u64 value, limit;
+
+  OX_FN explicit operator bool() const { return kind != none; }
+  OX_FN void raise(Kind new_kind, u64 new_value, u64 new_limit) {
+    if (kind == none) *this = {new_kind, new_value, new_limit};
+  }
+  OX_FN bool below(usize index, usize length) {
+    if (index >= length) raise(out_of_range, index, length);
+    return index < length;
+  }
+};
+
+struct Unit {};
+template <class A, class B> struct Tuple2 { A _0; B _1; };
+template <class A, class B, class C> struct Tuple3 { A _0; B _1; C _2; };
+template <class A, class B, class C, class D> struct Tuple4 { A _0; B _1; C _2; D _3; };
+OX_FN Unit tuple() { return {}; }
+template <class A, class B> OX_FN Tuple2<A, B> tuple(A a, B b) { return {a, b}; }
+template <class A, class B, class C> OX_FN Tuple3<A, B, C> tuple(A a, B b, C c) { return {a, b, c}; }
+template <class A, class B, class C, class D> OX_FN Tuple4<A, B, C, D> tuple(A a, B b, C c, D d) { return {a, b, c, d}; }
+
+template <class T, usize N> struct Array {
+  T items[N];
+
+  OX_FN T& at(usize index, Fault& fault) { return items[fault.below(index, N) ? index : 0]; }
+  OX_FN const T& at(usize index, Fault& fault) const { return items[fault.below(index, N) ? index : 0]; }
+  static OX_FN Array filled(T value) {
+    Array array;
+    for (usize index = 0; index < N; ++index) array.items[index] = value;
+    return array;
+  }
+};
+template <class T, class... Rest> OX_FN Array<T, 1 + sizeof...(Rest)> array(T first, Rest... rest) { return {{first, rest...}}; }
+template <class T, usize N> OX_FN usize len(const Array<T, N>&) { return N; }
+
+template <class To, class From> OX_FN To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <class T> constexpr bool is_real = T(0.5) != T(0) && T(0.5) != T(1);
+template <class T> constexpr bool is_signed = T(-1) < T(0);
+template <class T> constexpr u32 width = 8 * sizeof(T);
+template <bool wide> struct Unsigned { using type = u32; };
+template <> struct Unsigned<true> { using type = u64; };
+// Integers wrap in this type: signed overflow is undefined in C++, and narrow types promote to `int`.
+template <class T> using Wrapping = typename Unsigned<sizeof(T) == 8>::type;
+template <class T> OX_FN u64 zero_extended(T a) { return u64(a) & (~0ull >> (64 - width<T>)); }
+
+template <class T> OX_FN T highest() {
+  if constexpr (is_real<T>) return T(bit_cast<f32>(0x7f800000u));
+  else return T(~0ull >> (64 - width<T> + is_signed<T>));
+}
+template <class T> OX_FN T lowest() {
+  if constexpr (is_real<T>) return -highest<T>();
+  else return T(~highest<T>());
+}
+
+// A real saturates on its way to an integer, and NaN becomes zero.
+template <class To, class From> OX_FN To cast(From a) {
+  if constexpr (is_real<From> && !is_real<To>) {
+    if (a != a) return 0;
+    if (a <= From(lowest<To>())) return lowest<To>();
+    if (a >= From(highest<To>())) return highest<To>();
+  }
+  return To(a);
+}
+
+#define OX_ARITHMETIC(name, op) \
+  template <class T> OX_FN T name(T a, T b) { \
+    if constexpr (is_real<T>) return a op b; \
+    else return T(Wrapping<T>(a) op Wrapping<T>(b)); \
+  } \
+  template <class T> OX_FN T wrapping_##name(T a, T b) { return name(a, b); }
+OX_ARITHMETIC(add, +) OX_ARITHMETIC(sub, -) OX_ARITHMETIC(mul, *)
+
+#define OX_BINARY(Result, name, op) template <class T> OX_FN Result name(T a, T b) { return Result(a op b); }
+OX_BINARY(bool, eq, ==) OX_BINARY(bool, ne, !=) OX_BINARY(bool, lt, <) OX_BINARY(bool, le, <=)
+OX_BINARY(bool, gt, >) OX_BINARY(bool, ge, >=)
+OX_BINARY(T, bit_and, &) OX_BINARY(T, bit_or, |) OX_BINARY(T, bit_xor, ^)
+
+#define OX_REAL1(name, c) \
+  OX_FN f32 name(f32 a) { return ::c##f(a); } \
+  OX_FN f64 name(f64 a) { return ::c(a); }
+OX_REAL1(abs, fabs) OX_REAL1(sqrt, sqrt) OX_REAL1(cbrt, cbrt) OX_REAL1(floor, floor) OX_REAL1(ceil, ceil)
+OX_REAL1(round, round) OX_REAL1(trunc, trunc) OX_REAL1(exp, exp) OX_REAL1(exp2, exp2) OX_REAL1(exp_m1, expm1)
+OX_REAL1(ln, log) OX_REAL1(ln_1p, log1p) OX_REAL1(log2, log2) OX_REAL1(log10, log10)
+OX_REAL1(sin, sin) OX_REAL1(cos, cos) OX_REAL1(tan, tan) OX_REAL1(asin, asin) OX_REAL1(acos, acos)
+OX_REAL1(atan, atan) OX_REAL1(sinh, sinh) OX_REAL1(cosh, cosh) OX_REAL1(tanh, tanh)
+
+#define OX_REAL2(name, c) \
+  OX_FN f32 name(f32 a, f32 b) { return ::c##f(a, b); } \
+  OX_FN f64 name(f64 a, f64 b) { return ::c(a, b); }
+OX_REAL2(powf, pow) OX_REAL2(atan2, atan2) OX_REAL2(hypot, hypot) OX_REAL2(copysign, copysign) OX_REAL2(real_rem, fmod)
+
+OX_FN f32 mul_add(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
+OX_FN f64 mul_add(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
+
+template <class T> OX_FN T neg(T a) {
+  if constexpr (is_real<T>) return -a;
+  else return sub(T(0), a);
+}
+template <class T> OX_FN T abs(T a) { return a < T(0) ? neg(a) : a; }
+template <class T> OX_FN T invert(T a) { return T(~a); }
+OX_FN bool invert(bool a) { return !a; }
+
+template <class T> OX_FN T div(T a, T b, Fault& fault) {
+  if constexpr (!is_real<T>) {
+    if (b == 0) return fault.raise(Fault::division_by_zero, 0, 0), T(0);
+    if (is_signed<T> && b == T(-1)) return neg(a);
+  }
+  return T(a / b);
+}
+template <class T> OX_FN T rem(T a, T b, Fault& fault) {
+  if constexpr (is_real<T>) return real_rem(a, b);
+  else return sub(a, mul(div(a, b, fault), b));
+}
+template <class T> OX_FN T rem_euclid(T a, T b, Fault& fault) {
+  T remainder = rem(a, b, fault);
+  return remainder < T(0) ? add(remainder, abs(b)) : remainder;
+}
+
+template <class T> OX_FN T min(T a, T b) { return (b < a) | (a != a) ? b : a; }
+template <class T> OX_FN T max(T a, T b) { return (b > a) | (a != a) ? b : a; }
+template <class T> OX_FN T clamp(T a, T low, T high) { return a < low ? low : a > high ? high : a; }
+template <class T> OX_FN T signum(T a) {
+  if constexpr (is_real<T>) return a != a ? a : copysign(T(1), a);
+  else return T((a > 0) - (a < 0));
+}
+template <class T> OX_FN T recip(T a) { return T(1) / a; }
+template <class T> OX_FN f64 as_f64(T a) { return a; }
+template <class T> OX_FN bool is_nan(T a) { return a != a; }
+template <class T> OX_FN bool is_finite(T a) { return abs(a) < highest<T>(); }
+
+template <class T> OX_FN T pow(T base, u32 exponent) {
+  T product = 1;
+  for (; exponent != 0; exponent >>= 1, base = mul(base, base))
+    if (exponent & 1) product = mul(product, base);
+  return product;
+}
+template <class T> OX_FN T powi(T a, i32 exponent) {
+  T product = pow(a, u32(abs(exponent)));
+  return exponent < 0 ? recip(product) : product;
+}
+
+template <class T, class U> OX_FN T shl(T a, U bits) { return T(Wrapping<T>(a) << (u32(bits) % width<T>)); }
+template <class T, class U> OX_FN T shr(T a, U bits) { return T(a >> (u32(bits) % width<T>)); }
+template <class T> OX_FN T rotate_left(T a, u32 bits) { return T(shl(a, bits) | T(zero_extended(a) >> (-bits % width<T>))); }
+template <class T> OX_FN T rotate_right(T a, u32 bits) { return rotate_left(a, -bits); }
+template <class T> OX_FN u32 count_ones(T a) { return __popcll(zero_extended(a)); }
+template <class T> OX_FN u32 leading_zeros(T a) { return __clzll(zero_extended(a)) - (64 - width<T>); }
+template <class T> OX_FN u32 trailing_zeros(T a) { return count_ones(bit_and(invert(a), sub(a, T(1)))); }
+
+template <class T> struct Steps {
+  T value;
+  u64 stride, left;
+
+  OX_FN void advance() { value = add(value, T(stride)), --left; }
+};
+template <class T> OX_FN Steps<T> steps(T start, T end) { return {start, 1, start < end ? u64(end) - u64(start) : 0}; }
+template <class T> OX_FN Steps<T> steps_through(T start, T end) {
+  u64 distance = u64(end) - u64(start);
+  return {start, 1, start <= end ? distance + (distance != ~0ull) : 0};
+}
+template <class T> OX_FN Steps<T> rev(Steps<T> s) { return {add(s.value, T(s.stride * (s.left - 1))), -s.stride, s.left}; }
+template <class T> OX_FN Steps<T> step_by(Steps<T> s, u64 step, Fault& fault) {
+  return {s.value, s.stride * step, div(s.left, step, fault) + (rem(s.left, step, fault) != 0)};
+}
+
+}  // namespace ox

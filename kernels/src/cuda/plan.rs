@@ -1,0 +1,182 @@
+//! Turns a sequence of launches into as few GPU kernels as it can.
+//!
+//! A launch with reductions has two parts: its blocks leave partial results, and one block merges
+//! them. That merge and any one-point launches after it, such as a stop test, are too small to be
+//! worth a kernel each. They share one block, which rides along with the next large launch if that
+//! does not depend on them, and otherwise runs alone.
+
+use super::schedule::Schedule;
+use super::source::{self, Signature};
+use crate::data::Window;
+use crate::error::invalid;
+use crate::kernel::{Kernel, Role};
+use crate::{Error, Fault, Launch, Result};
+use std::mem::MaybeUninit;
+
+/// What a kernel can be passed, less its fault sink.
+const PARAMETER_BYTES: usize = 4000;
+/// An upper bound on what a part passes beside the arguments.
+const PART_BYTES: usize = 256;
+/// Bounds the number of different kernels that one sequence compiles.
+const MAX_RIDERS: usize = 4;
+const MAX_BLOCKS: usize = i32::MAX as usize - 1;
+
+/// Device addresses that kernels need beside their arguments.
+#[derive(Debug, Clone, Copy)]
+pub struct Scratch {
+    /// [`Plan::partial_bytes`] of memory.
+    pub partials: usize,
+    /// A `u32` that is zero until a kernel faults.
+    pub fault_claim: usize,
+    /// Four `u64`, for [`decode_fault`].
+    pub fault_record: usize,
+}
+
+/// The GPU kernels that carry out some launches, in order.
+pub struct Plan<'a> {
+    nodes: Vec<Node<'a>>,
+    partial_bytes: usize,
+}
+
+/// One GPU kernel. Its entry point is `oxsolve_entry`, and takes [`parameters`](Self::parameters).
+#[derive(Default)]
+pub struct Node<'a> {
+    /// Run in order by the first block.
+    pub(super) riders: Vec<Part<'a>>,
+    /// Run by all other blocks.
+    pub(super) grid: Option<Part<'a>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Part<'a> {
+    pub launch: &'a Launch,
+    pub task: Task,
+    pub schedule: Schedule,
+    /// Where in the scratch memory the launch's partial results start.
+    pub partials: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Task {
+    Grid,
+    Merge,
+    OnePoint,
+}
+
+impl<'a> Plan<'a> {
+    /// Schedules and fuses launches.
+    pub fn new(launches: &'a [Launch]) -> Result<Self> {
+        let schedules: Vec<_> = launches.iter().map(Schedule::new).collect();
+        let words =
+            launches.iter().zip(&schedules).map(|(launch, schedule)| launch.reductions().count() * schedule.blocks());
+        // A merge runs no later than the next grid does, so two areas used in turn are enough.
+        let area = words.max().unwrap_or(0) * size_of::<u64>();
+
+        let (mut nodes, mut next, mut partials) = (vec![], Node::default(), 0);
+        for (launch, schedule) in launches.iter().zip(schedules) {
+            if schedule.blocks() > MAX_BLOCKS {
+                invalid!("kernel `{}` would need more than {MAX_BLOCKS} blocks; split the region", launch.name());
+            }
+            let reduces = launch.reductions().next().is_some();
+            let task = if launch.points() == 1 && !reduces { Task::OnePoint } else { Task::Grid };
+            let part = Part { launch, task, schedule, partials };
+            if !next.has_room_for(&part) {
+                nodes.push(std::mem::take(&mut next));
+            }
+            if task == Task::OnePoint {
+                next.riders.push(part);
+                continue;
+            }
+            next.grid = Some(part.clone());
+            nodes.push(std::mem::take(&mut next));
+            if reduces {
+                next.riders.push(Part { task: Task::Merge, ..part });
+                partials = area - partials;
+            }
+        }
+        nodes.extend((!next.riders.is_empty()).then_some(next));
+        Ok(Self { nodes, partial_bytes: 2 * area })
+    }
+
+    /// The kernels, in the order that they must run.
+    pub fn nodes(&self) -> &[Node<'a>] {
+        &self.nodes
+    }
+
+    /// The memory that reductions need, at [`Scratch::partials`].
+    pub fn partial_bytes(&self) -> usize {
+        self.partial_bytes
+    }
+}
+
+impl<'a> Node<'a> {
+    /// The number of blocks, each of [`THREADS`](super::THREADS) threads.
+    pub fn blocks(&self) -> u32 {
+        self.grid.as_ref().map_or(0, |grid| grid.schedule.blocks() as u32) + u32::from(!self.riders.is_empty())
+    }
+
+    /// The whole CUDA C++ source.
+    pub fn source(&self) -> Result<String> {
+        self.source_with("#define OX_FN __device__ __forceinline__\n", include_str!("gpu.cuh"))
+    }
+
+    /// The source between another `prologue` and other `collectives`, which stand in for what only
+    /// a GPU has. This lets a C++ compiler check a kernel's meaning on the host.
+    pub fn source_with(&self, prologue: &str, collectives: &str) -> Result<String> {
+        source::write(self, prologue, collectives)
+    }
+
+    /// The bytes of the entry point's one parameter.
+    pub fn parameters(&self, scratch: &Scratch) -> Vec<MaybeUninit<u8>> {
+        source::parameters(self, scratch)
+    }
+
+    /// Nodes with equal signatures have the same source.
+    pub(super) fn signature(&self) -> Vec<Signature> {
+        self.parts().map(Signature::of).collect()
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Part<'a>> {
+        self.riders.iter().chain(&self.grid)
+    }
+
+    fn has_room_for(&self, part: &Part) -> bool {
+        let bytes: usize = self.parts().chain([part]).map(|part| part.launch.argument_bytes() + PART_BYTES).sum();
+        let fits = match part.task {
+            Task::Grid => !self.riders.iter().any(|rider| rider.clashes_with(part)),
+            _ => self.riders.len() < MAX_RIDERS,
+        };
+        self.riders.is_empty() || (fits && bytes <= PARAMETER_BYTES)
+    }
+}
+
+impl Part<'_> {
+    /// The memory that this part touches, and whether it writes there.
+    fn accesses(&self) -> impl Iterator<Item = (&Window, bool)> {
+        let own = |(role, _): &(&Role, &Window)| matches!(role, Role::Reduce(_)) == (self.task == Task::Merge);
+        let arguments = self.launch.memory().filter(own).map(|(role, window)| (window, role.writes()));
+        arguments.chain(self.launch.gate.iter().map(|gate| (gate, false)))
+    }
+
+    fn clashes_with(&self, other: &Part) -> bool {
+        self.accesses().any(|(mine, i_write)| {
+            other.accesses().any(|(theirs, they_write)| (i_write || they_write) && mine.shares_storage(theirs))
+        })
+    }
+}
+
+/// The error that the words at [`Scratch::fault_record`] describe, if any.
+///
+/// # Safety
+/// The words are all zero, or a kernel of this process wrote them and has finished.
+pub unsafe fn decode_fault([kind, value, limit, kernel]: [u64; 4]) -> Option<Error> {
+    let fault = match kind {
+        0 => return None,
+        1 => Fault::OutOfRange { index: value, length: limit },
+        2 => Fault::BeyondRadius { offset: value as i64, radius: limit },
+        _ => Fault::DivisionByZero,
+    };
+    // SAFETY: the kernel copied the address of its `&'static Kernel` from its parameters.
+    let kernel = unsafe { &*std::ptr::with_exposed_provenance::<Kernel>(kernel as usize) };
+    Some(Error::Fault { kernel: kernel.name, location: kernel.location, fault })
+}

@@ -1,0 +1,229 @@
+//! Arrays in a backend's memory, and strided views of them.
+
+use super::Window;
+use super::layout::Layout;
+use crate::backend::ALIGNMENT;
+use crate::error::invalid;
+use crate::region::{own_axes, three_axes};
+use crate::{Bytes, Plain, Queue, Region, Result};
+use access::{Borrowed, Owned, Shared, Unique, Writable};
+use std::array::from_fn;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// The ways to hold a [`Strided`] array.
+pub mod access {
+    use std::marker::PhantomData;
+
+    /// A [`Field`](super::Field) owns its points.
+    pub struct Owned(());
+    /// A [`View`](super::View) borrows points to read.
+    #[derive(Clone, Copy)]
+    pub struct Shared<'a>(PhantomData<&'a ()>);
+    /// A [`ViewMut`](super::ViewMut) borrows points to write.
+    pub struct Unique<'a>(PhantomData<&'a mut ()>);
+
+    /// Fields and mutable views.
+    pub trait Writable {}
+    impl Writable for Owned {}
+    impl Writable for Unique<'_> {}
+
+    /// Both kinds of view.
+    pub trait Borrowed {}
+    impl Borrowed for Shared<'_> {}
+    impl Borrowed for Unique<'_> {}
+}
+
+/// A [`Field`], a [`View`] or a [`ViewMut`]: `D` dimensions of `T` in a backend's memory.
+pub struct Strided<T, const D: usize, A> {
+    pub(crate) window: Window,
+    marker: PhantomData<(T, A)>,
+}
+
+/// An array of one to three dimensions in C order, with a halo of extra points on every side.
+///
+/// Indices count from the first interior point. Rows are padded by at most a sixteenth, so that
+/// each starts on a cache line.
+pub type Field<T, const D: usize> = Strided<T, D, Owned>;
+
+/// A field of one dimension.
+pub type Buffer<T> = Field<T, 1>;
+
+/// Some of a field's points, to read.
+pub type View<'a, T, const D: usize> = Strided<T, D, Shared<'a>>;
+
+/// Some of a field's points, to read and write.
+pub type ViewMut<'a, T, const D: usize> = Strided<T, D, Unique<'a>>;
+
+impl<T: Plain, const D: usize> Field<T, D> {
+    /// A field of zeroes, with `halo` more points on each side of every axis.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory), before anything is allocated.
+    pub fn zeros(queue: &Queue, shape: [usize; D], halo: usize) -> Result<Self> {
+        const { assert!(align_of::<T>() <= ALIGNMENT, "elements are aligned to at most 64 bytes") };
+        // An empty axis counts as one point, which keeps every stride and offset inside the allocation.
+        let layout = Layout::new(&shape.map(|length| length.max(1)), halo, size_of::<T>());
+        let mut window = Window::allocate(queue, layout.bytes, size_of::<T>())?;
+        window.advance([0, 0, layout.first as isize]);
+        window.rank = D;
+        window.shape = three_axes(shape, 1);
+        window.strides = layout.strides.map(|stride| stride as isize);
+        window.halo = halo;
+        Ok(Self::over(window))
+    }
+
+    /// The memory that [`zeros`](Self::zeros) would take.
+    pub fn bytes_needed(shape: [usize; D], halo: usize) -> Bytes {
+        Layout::new(&shape, halo, size_of::<T>()).bytes
+    }
+}
+
+impl<T: Plain> Buffer<T> {
+    /// The same elements as a field with no padding.
+    pub(super) fn reshaped<const D: usize>(self, shape: [usize; D]) -> Field<T, D> {
+        assert_eq!(Region::from(shape).len(), self.len());
+        let mut window = self.window;
+        let [_, rows, columns] = three_axes(shape, 1).map(|length| length as isize);
+        (window.rank, window.shape, window.strides) = (D, three_axes(shape, 1), [rows * columns, columns, 1]);
+        Field::over(window)
+    }
+}
+
+impl<T: Plain, const D: usize, A> Strided<T, D, A> {
+    fn over(window: Window) -> Self {
+        Self { window, marker: PhantomData }
+    }
+
+    /// The queue that this memory belongs to.
+    pub fn queue(&self) -> &Queue {
+        self.window.queue()
+    }
+
+    /// The number of points along each axis, without the halo.
+    pub fn shape(&self) -> [usize; D] {
+        own_axes(self.window.shape)
+    }
+
+    /// All points but the halo.
+    pub fn interior(&self) -> Region<D> {
+        self.shape().into()
+    }
+
+    /// The number of points, without the halo.
+    pub fn len(&self) -> usize {
+        self.interior().len()
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.interior().is_empty()
+    }
+
+    /// The width of the halo. A view loses it when it is sliced or strided.
+    pub fn halo(&self) -> usize {
+        self.window.halo
+    }
+
+    /// Borrows the points to read.
+    pub fn view(&self) -> View<'_, T, D> {
+        Strided::over(self.window.clone())
+    }
+
+    /// Borrows the points to write.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T, D>
+    where
+        A: Writable,
+    {
+        Strided::over(self.window.clone())
+    }
+}
+
+impl<T: Plain, const D: usize, A: Borrowed> Strided<T, D, A> {
+    /// Makes the halo part of the view, so that index zero is the halo's first corner.
+    #[must_use]
+    pub fn with_halo(mut self) -> Self {
+        let (shape, halo) = (self.shape(), std::mem::take(&mut self.window.halo));
+        self.window.advance(three_axes([-(halo as isize); D], 0));
+        self.window.shape = three_axes(shape.map(|length| length + 2 * halo), 1);
+        self
+    }
+
+    /// Narrows the view to `region`.
+    pub fn slice(mut self, region: impl Into<Region<D>>) -> Result<Self> {
+        let region = region.into();
+        let (shape, end) = (self.shape(), region.end());
+        if (0..D).any(|axis| end[axis] > shape[axis]) {
+            invalid!("a slice that reaches {end:?} does not fit in the shape {shape:?}; shrink it");
+        }
+        if !region.is_empty() {
+            self.window.advance(three_axes(region.start().map(|index| index as isize), 0));
+        }
+        self.window.shape = three_axes(region.shape(), 1);
+        self.window.halo = 0;
+        Ok(self)
+    }
+
+    /// Keeps every `steps[axis]`-th point along each axis, from the first on.
+    pub fn step_by(mut self, steps: [usize; D]) -> Result<Self> {
+        if steps.contains(&0) {
+            invalid!("the steps {steps:?} include zero; use 1 to keep every point");
+        }
+        for (axis, step) in three_axes(steps, 1).into_iter().enumerate() {
+            let length = &mut self.window.shape[axis];
+            self.window.strides[axis] *= step.min(*length).max(1) as isize;
+            *length = length.div_ceil(step);
+        }
+        self.window.halo = 0;
+        Ok(self)
+    }
+
+    /// Reverses the order of the points along `axis`.
+    pub fn reversed(mut self, axis: usize) -> Result<Self> {
+        let last = self.length(axis)?.saturating_sub(1) as isize;
+        self.window.advance(three_axes(from_fn::<_, D, _>(|each| if each == axis { last } else { 0 }), 0));
+        self.window.strides[3 - D + axis] *= -1;
+        Ok(self)
+    }
+
+    /// The points before `index` along `axis`, and the rest. One kernel may write one and read the other.
+    pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
+        let (whole, length) = (self.interior(), self.length(axis)?);
+        let before = Self::over(self.window.clone()).slice(whole.along(axis, 0..index))?;
+        Ok((before, self.slice(whole.along(axis, index..length))?))
+    }
+
+    fn length(&self, axis: usize) -> Result<usize> {
+        match self.shape().get(axis) {
+            Some(&length) => Ok(length),
+            None => invalid!("a {D}-D view has no axis {axis}; axes count from 0"),
+        }
+    }
+}
+
+impl<'a, T: Plain> View<'a, T, 1> {
+    /// Repeats this row along the other axes of `shape`, without copying it.
+    pub fn broadcast<const D: usize>(self, shape: [usize; D]) -> Result<View<'a, T, D>> {
+        let mut window = self.window;
+        let (length, repeated) = (window.shape[2], three_axes(shape, 1));
+        if repeated[2] != length || isize::try_from(Region::from(shape).len()).is_err() {
+            invalid!("a row of {length} points cannot be repeated to the shape {shape:?}; end the shape in {length}");
+        }
+        (window.rank, window.shape, window.halo) = (D, repeated, 0);
+        window.strides = [0, 0, window.strides[2]];
+        Ok(View::over(window))
+    }
+}
+
+impl<T: Plain, const D: usize> Clone for View<'_, T, D> {
+    fn clone(&self) -> Self {
+        Self::over(self.window.clone())
+    }
+}
+
+impl<T: Plain, const D: usize, A> fmt::Debug for Strided<T, D, A> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let backend = self.queue().device().backend;
+        write!(formatter, "{:?} of {} with halo {} on {backend}", self.shape(), std::any::type_name::<T>(), self.halo())
+    }
+}

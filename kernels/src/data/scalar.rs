@@ -1,0 +1,39 @@
+//! Single values that stay on the device.
+
+use super::Window;
+use crate::{Buffer, Plain, Queue, Result};
+
+/// One value in a backend's memory.
+///
+/// A reduction writes one and a later kernel reads it, with no wait on the host in between. A kernel
+/// launched over one point may also write one through `&mut T`.
+#[derive(Debug)]
+pub struct Scalar<T: Plain>(Buffer<T>);
+
+impl Queue {
+    /// A scalar that starts as `value`.
+    pub fn scalar<T: Plain>(&self, value: T) -> Result<Scalar<T>> {
+        self.upload(&[value]).map(Scalar)
+    }
+}
+
+impl<T: Plain> Scalar<T> {
+    /// Waits for earlier work, and copies the value to the host.
+    pub fn read(&self) -> Result<T> {
+        Ok(self.0.to_vec()?[0])
+    }
+
+    /// Overwrites the value, after earlier work.
+    pub fn write(&mut self, value: T) -> Result<()> {
+        self.0.write(&[value])
+    }
+
+    /// The queue that this memory belongs to.
+    pub fn queue(&self) -> &Queue {
+        self.0.queue()
+    }
+
+    pub(crate) fn window(&self) -> &Window {
+        &self.0.window
+    }
+}

@@ -1,0 +1,74 @@
+//! What can go wrong, and how to say it.
+
+use crate::Fault;
+use std::fmt;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. Each message names the cause and the cure.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    /// The backend cannot run on this machine, or is not built in.
+    #[error("the {backend} backend is not available: {reason}")]
+    Unavailable { backend: &'static str, reason: String },
+
+    /// An allocation would not fit.
+    #[error("{needed} of memory is needed, but {device} has {available} available; make the problem smaller")]
+    OutOfMemory { device: String, needed: Bytes, available: Bytes },
+
+    /// An argument does not fit the launch that it was given to.
+    #[error("argument `{argument}` of kernel `{kernel}` {problem}")]
+    Argument { kernel: &'static str, argument: &'static str, problem: String },
+
+    /// A kernel would read neighbours that its field does not have.
+    #[error(
+        "kernel `{kernel}` reads `{argument}` up to {radius} points away, but its halo is {halo} wide; \
+         create the field with a halo of {radius}, or shrink the launch region"
+    )]
+    HaloTooThin { kernel: &'static str, argument: &'static str, radius: usize, halo: usize },
+
+    /// A kernel failed while running, and its outputs are unspecified.
+    ///
+    /// A GPU reports this from the next wait or read, not from the launch.
+    #[error("kernel `{kernel}` at {location} {fault}")]
+    Fault { kernel: &'static str, location: &'static str, fault: Fault },
+
+    /// Shapes, sizes or settings that make no sense, or pass a limit.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// The device, its driver or its compiler failed.
+    #[error("{operation} failed: {reason}")]
+    Device { operation: String, reason: String },
+}
+
+/// Returns an [`Error::Invalid`] with a formatted message.
+macro_rules! invalid {
+    ($($message:tt)*) => {
+        return Err($crate::Error::Invalid(format!($($message)*)))
+    };
+}
+pub(crate) use invalid;
+
+/// An amount of memory, which prints in the unit that suits it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bytes(pub u128);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 < 1000 {
+            return write!(formatter, "{} B", self.0);
+        }
+        let mut amount = self.0 as f64;
+        for unit in ["kB", "MB", "GB", "TB", "PB", "EB"] {
+            amount /= 1000.0;
+            if amount < 999.95 {
+                return write!(formatter, "{amount:.1} {unit}");
+            }
+        }
+        write!(formatter, "{:.1e} B", self.0 as f64)
+    }
+}

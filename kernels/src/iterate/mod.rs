@@ -1,0 +1,129 @@
+//! Repeating a step until it settles.
+
+mod batched;
+mod boundary;
+mod stencil;
+
+pub use batched::Loop;
+pub use boundary::Boundary;
+pub use stencil::Stencil;
+
+use crate::error::invalid;
+use crate::{Queue, Result, device};
+
+/// When a run ends. It also ends as soon as the monitored value is not finite.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Stop {
+    /// The most iterations that this run may take.
+    pub max_iterations: u64,
+    /// The run ends after the first iteration whose monitored value is at most this.
+    pub tolerance: Option<f64>,
+}
+
+impl Stop {
+    /// After exactly this many iterations.
+    pub fn after(iterations: u64) -> Self {
+        Self { max_iterations: iterations, tolerance: None }
+    }
+
+    /// When the monitored value is at most `tolerance`, or else after `max_iterations`.
+    pub fn at_tolerance(tolerance: f64, max_iterations: u64) -> Self {
+        Self { max_iterations, tolerance: Some(tolerance) }
+    }
+
+    /// A tolerance that no finite value meets, if there is none.
+    fn threshold(&self) -> f64 {
+        self.tolerance.unwrap_or(f64::NEG_INFINITY)
+    }
+}
+
+/// Why a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The monitored value met the tolerance.
+    Converged,
+    /// There was no tolerance, and every iteration was done.
+    Completed,
+    /// The iterations ran out before the tolerance was met.
+    LimitReached,
+    /// The monitored value became infinite or NaN.
+    NotFinite,
+    /// The progress callback asked to stop.
+    Cancelled,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Why it ended.
+    pub outcome: Outcome,
+    /// The iterations done, earlier runs included.
+    pub iterations: u64,
+    /// The monitored value of the last iteration, or NaN if this run took none.
+    pub value: f64,
+}
+
+/// What a batch of iterations did. Producing it moves these values from the device and nothing else.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The iterations done so far, earlier runs included.
+    pub iterations: u64,
+    /// The monitored value of each iteration in the batch. The last belongs to `iterations`.
+    pub values: &'a [f64],
+}
+
+/// The stop test. The device applies it to skip steps, and the host to the same values to count them.
+#[device]
+fn ends_run(value: f64, threshold: f64) -> bool {
+    value <= threshold || !value.is_finite()
+}
+
+/// Keeps a batch's values under a kilobyte.
+const MAX_BATCH: usize = 96;
+
+/// An even number of steps: enough to hide the wait for the host, and few enough for prompt progress.
+fn batch_length(queue: &Queue, points_per_step: usize) -> usize {
+    let points_per_batch: u64 = if queue.device().separate_memory { 1 << 33 } else { 1 << 27 };
+    let steps = points_per_batch / points_per_step.max(1) as u64;
+    steps.clamp(2, MAX_BATCH as u64) as usize / 2 * 2
+}
+
+/// Runs batches until `stop` is met or `cancelled` says so, counting into `iterations`.
+///
+/// `batch` gets the iterations done and the number still allowed, and returns the monitored values
+/// of at least one more. Values past the end of the run are ignored.
+fn drive(
+    iterations: &mut u64,
+    stop: Stop,
+    mut batch: impl FnMut(u64, u64) -> Result<Vec<f64>>,
+    mut cancelled: impl FnMut(Progress) -> Result<bool>,
+) -> Result<Report> {
+    if stop.threshold().is_nan() {
+        invalid!("the tolerance is NaN, which nothing can meet; give a number");
+    }
+    let (mut left, mut value) = (stop.max_iterations, f64::NAN);
+    let mut cancel = false;
+    let outcome = loop {
+        if left == 0 {
+            break if stop.tolerance.is_some() { Outcome::LimitReached } else { Outcome::Completed };
+        } else if cancel {
+            break Outcome::Cancelled;
+        }
+        let mut values = batch(*iterations, left)?;
+        values.truncate(usize::try_from(left).unwrap_or(usize::MAX));
+        let end = values.iter().position(|&value| ends_run(value, stop.threshold()));
+        values.truncate(end.map_or(usize::MAX, |last| last + 1));
+        *iterations += values.len() as u64;
+        left -= values.len() as u64;
+        value = values[values.len() - 1];
+        cancel = cancelled(Progress { iterations: *iterations, values: &values })?;
+        if end.is_some() {
+            break if value.is_finite() { Outcome::Converged } else { Outcome::NotFinite };
+        }
+    };
+    Ok(Report { outcome, iterations: *iterations, value })
+}

@@ -1,0 +1,158 @@
+//! The driver for iterated stencils.
+
+use super::{Boundary, Loop, Progress, Report, Stop, batch_length, boundary, drive, ends_run};
+use crate::comm::Domain;
+use crate::error::invalid;
+use crate::kernel::Fold;
+use crate::{Call, Field, Launch, Max, Number, Result, Scalar};
+use std::ops::ControlFlow;
+
+/// Sweeps a kernel over a field again and again, until a reduction of that kernel meets a [`Stop`].
+///
+/// It owns the pair of buffers, refreshes the halo at the grid's edges and between ranks, and runs the
+/// stop test. `T` is the field's element and `M` the monitored value. The field and the count are the
+/// same, bit for bit, as those of a plain loop that tests after every sweep.
+///
+/// ```
+/// use oxsolve_kernels::comm::Domain;
+/// use oxsolve_kernels::{Boundary, Field, Max, Near, Outcome, Queue, Stencil, Stop, kernel};
+/// use std::ops::ControlFlow;
+///
+/// #[kernel]
+/// fn smooth(next: &mut f64, u: Near<f64, 1, 1>, change: &mut Max<f64>) {
+///     *next = 0.25 * u[[-1]] + 0.5 * u[[0]] + 0.25 * u[[1]];
+///     change.add((*next - u[[0]]).abs());
+/// }
+///
+/// let queue = Queue::cpu(None)?;
+/// let mut ring = Field::zeros(&queue, [4], 1)?;
+/// ring.write(&[8.0, 0.0, 0.0, 0.0])?;
+/// let ends = [[Boundary::Periodic; 2]];
+/// let mut stencil = Stencil::new(Domain::whole([4])?, ring, ends, |next, now, change| smooth(next, now, change))?;
+/// let report = stencil.run(Stop::at_tolerance(1e-12, 1000), |_| ControlFlow::Continue(()))?;
+/// assert_eq!(report.outcome, Outcome::Converged);
+/// assert!(stencil.field().to_vec()?.iter().all(|u| (u - 2.0).abs() < 1e-11));
+/// # Ok::<(), oxsolve_kernels::Error>(())
+/// ```
+pub struct Stencil<T, const D: usize, M: Number = T> {
+    domain: Domain<D>,
+    /// Iteration `n` leaves its result in field `n % 2`.
+    fields: [Field<T, D>; 2],
+    monitor: Scalar<M>,
+    /// How the sweep reduces into the monitor, if it does.
+    fold: Option<Fold>,
+    engine: Engine,
+    iterations: u64,
+}
+
+enum Engine {
+    /// One rank: whole batches stay on the device.
+    Batched(Box<Loop>),
+    /// Several ranks: the host exchanges halos and gathers the monitor after each sweep.
+    Exchanging { steps: [crate::Graph; 2], periodic: bool },
+}
+
+impl<T: Number, const D: usize, M: Number> Stencil<T, D, M> {
+    /// Allocates the second buffer and compiles the loop.
+    ///
+    /// `field` is this rank's block of the starting state. Its halo is as wide as the kernel's radius,
+    /// and holds the values of any fixed boundaries. `boundaries` has the low and the high end of
+    /// each axis. `sweep` binds the kernel to the next field, the current one and the monitor; it
+    /// is called once for each direction of the pair. A kernel with no reduction ignores the monitor.
+    pub fn new(
+        domain: Domain<D>,
+        field: Field<T, D>,
+        boundaries: [[Boundary; 2]; D],
+        mut sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call,
+    ) -> Result<Self> {
+        let block = domain.block().shape();
+        if field.shape() != block {
+            invalid!(
+                "the field has the shape {:?}, but this rank's block is {block:?}; make them agree",
+                field.shape()
+            );
+        }
+        boundary::check(&domain, &boundaries, field.halo())?;
+        let queue = field.queue().clone();
+        let mut monitor = queue.scalar(M::ZERO)?;
+        let (mut odd, mut even) = (field.try_clone()?, field);
+
+        let mut step = |next: &mut Field<T, D>, now: &Field<T, D>| -> Result<Vec<Launch>> {
+            let sweep = Launch::new(domain.interior(), sweep(next, now, &mut monitor))?;
+            if !sweep.memory().any(|(role, window)| role.writes() && window.shares_storage(&next.window)) {
+                invalid!("kernel `{}` does not write the next field; pass it for a `&mut T` parameter", sweep.name());
+            }
+            Ok([vec![sweep], boundary::refresh(&domain, &boundaries, next)?].concat())
+        };
+        let steps = [step(&mut odd, &even)?, step(&mut even, &odd)?];
+        let sweep = &steps[0][0];
+        let fold =
+            sweep.reductions().find(|(_, result)| result.shares_storage(monitor.window())).map(|(&fold, _)| fold);
+
+        queue.run(boundary::refresh(&domain, &boundaries, &mut even)?)?;
+        let engine = if domain.communicator().size() == 1 {
+            // A sweep too many spoils only the spare buffer, unless the kernel has other outputs.
+            let outputs = sweep.memory().filter(|(role, _)| role.writes()).count();
+            let lag = usize::from(outputs == 1 + usize::from(fold.is_some()));
+            Engine::Batched(Box::new(Loop::with_lag(steps, &monitor, lag)?))
+        } else {
+            let periodic = boundaries[0][0] == Boundary::Periodic;
+            domain.exchange(&mut even, periodic)?;
+            let [first, second] = steps;
+            Engine::Exchanging { steps: [queue.record(first)?, queue.record(second)?], periodic }
+        };
+        queue.wait()?;
+        Ok(Self { domain, fields: [even, odd], monitor, fold, engine, iterations: 0 })
+    }
+
+    /// Carries on from the last run. `progress` is called after each batch of sweeps. If it cancels on
+    /// any rank, all stop.
+    pub fn run(&mut self, stop: Stop, mut progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+        if stop.tolerance.is_some() && self.fold.is_none() {
+            invalid!("the sweep does not reduce into the monitor, so no tolerance can be tested; use `Stop::after`");
+        }
+        let (steps, periodic) = match &mut self.engine {
+            Engine::Batched(batched) => {
+                let report = batched.run(stop, progress);
+                self.iterations = batched.iterations();
+                return report;
+            }
+            Engine::Exchanging { steps, periodic } => (steps, *periodic),
+        };
+        let domain = &self.domain;
+        let length = batch_length(self.monitor.queue(), domain.partition().block(0).len()) as u64;
+        let length = domain.reduce::<Max<u64>>(length)?;
+        let batch = |done: u64, left: u64| {
+            let mut values = vec![];
+            for iteration in done..done + left.min(length) {
+                let parity = (iteration % 2) as usize;
+                steps[parity].replay()?;
+                domain.exchange(&mut self.fields[1 - parity], periodic)?;
+                let mine = self.monitor.read()?;
+                let value = self.fold.map_or(Ok(mine), |fold| domain.fold(&fold, mine))?.convert();
+                values.push(value);
+                if ends_run(value, stop.threshold()) {
+                    break;
+                }
+            }
+            Ok(values)
+        };
+        let cancelled = |batch: Progress| Ok(domain.reduce::<Max<u8>>(progress(batch).is_break().into())? == 1);
+        drive(&mut self.iterations, stop, batch, cancelled)
+    }
+
+    /// This rank's block of the current field, with its halo up to date.
+    pub fn field(&self) -> &Field<T, D> {
+        &self.fields[(self.iterations % 2) as usize]
+    }
+
+    /// The sweeps done so far, over all runs.
+    pub fn iterations(&self) -> u64 {
+        self.iterations
+    }
+
+    /// The grid, and this rank's block of it.
+    pub fn domain(&self) -> &Domain<D> {
+        &self.domain
+    }
+}

@@ -1,0 +1,171 @@
+//! Turns the macros' templates into C++, at run time, with the types that rustc inferred.
+#![allow(missing_docs, reason = "only the macros' expansions use these")]
+
+use crate::error::invalid;
+use crate::{Plain, Result};
+use std::any::TypeId;
+use std::fmt::Write;
+use std::marker::PhantomData;
+
+/// A type with a counterpart in the emitted C++.
+///
+/// # Safety
+/// The counterpart behaves the same in kernel code.
+#[diagnostic::on_unimplemented(
+    message = "kernel code cannot use the type `{Self}`",
+    note = "use numbers, `bool`, arrays, tuples, or a struct with `#[derive(Clone, Copy, Plain)]` and `#[repr(C)]`"
+)]
+pub unsafe trait DeviceType {
+    /// The C++ name, after any definition that it needs has been added to `module`.
+    fn spelling(module: &mut Module) -> String;
+}
+
+macro_rules! tuples {
+    ($($name:literal: $($part:ident)+;)*) => {$(
+        // SAFETY: `ops.cuh` defines a struct with the same parts. Tuples never reach memory.
+        unsafe impl<$($part: DeviceType),+> DeviceType for ($($part,)+) {
+            fn spelling(module: &mut Module) -> String {
+                format!("ox::{}<{}>", $name, [$($part::spelling(module)),+].join(", "))
+            }
+        }
+    )*};
+}
+
+tuples!("Tuple2": A B; "Tuple3": A B C; "Tuple4": A B C D;);
+
+// SAFETY: neither holds anything.
+unsafe impl DeviceType for () {
+    fn spelling(_: &mut Module) -> String {
+        "ox::Unit".to_owned()
+    }
+}
+
+/// A kernel or device function, for one choice of its generics.
+///
+/// # Safety
+/// The C++ does what the Rust body does.
+pub unsafe trait Translated: 'static {
+    const NAME: &'static str;
+    /// The C++ function `name`, after what it uses has been added to `module`.
+    fn definition(module: &mut Module, name: &str) -> String;
+}
+
+/// The C++ definitions that some kernels need, each once and in order of use.
+#[derive(Default)]
+pub struct Module {
+    text: String,
+    names: Vec<(TypeId, String)>,
+    /// The functions being defined, outermost first.
+    unfinished: Vec<TypeId>,
+    recursive: Option<&'static str>,
+}
+
+impl Module {
+    pub fn type_name<T: DeviceType>(&mut self) -> String {
+        T::spelling(self)
+    }
+
+    pub fn inferred_type<T: DeviceType>(&mut self, _: Slot<T>) -> String {
+        T::spelling(self)
+    }
+
+    pub fn constant<T: Plain>(&mut self, value: T) -> String {
+        value.literal(self)
+    }
+
+    pub fn callee<F: Translated>(&mut self, _: Slot<F>) -> String {
+        self.function::<F>()
+    }
+
+    pub(crate) fn function<F: Translated>(&mut self) -> String {
+        if self.unfinished.contains(&TypeId::of::<F>()) {
+            self.recursive = Some(F::NAME);
+        }
+        self.once::<F>(F::NAME, |module, name| {
+            module.unfinished.push(TypeId::of::<F>());
+            let definition = F::definition(module, name);
+            module.unfinished.pop();
+            definition
+        })
+    }
+
+    pub fn structure<T: 'static>(&mut self, name: &str, fields: &[(&str, String)]) -> String {
+        self.once::<T>(name, |_, name| {
+            let mut text = format!("struct alignas({}) {name} {{\n", align_of::<T>());
+            for (field, ty) in fields {
+                let _ = writeln!(text, "  {ty} {field};");
+            }
+            text + &format!("}};\nstatic_assert(sizeof({name}) == {});\n", size_of::<T>())
+        })
+    }
+
+    fn once<T: 'static>(&mut self, stem: &str, define: impl FnOnce(&mut Self, &str) -> String) -> String {
+        if let Some((_, name)) = self.names.iter().find(|(id, _)| *id == TypeId::of::<T>()) {
+            return name.clone();
+        }
+        // A variable's suffix is digits alone, so it cannot hide this name.
+        let name = format!("{stem}_g{}", self.names.len());
+        self.names.push((TypeId::of::<T>(), name.clone()));
+        let definition = define(self, &name);
+        let _ = writeln!(self.text, "{definition}");
+        name
+    }
+
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub(crate) fn finish(self) -> Result<String> {
+        match self.recursive {
+            Some(name) => {
+                invalid!("device function `{name}` reaches itself again, and a GPU cannot recurse; write a loop")
+            }
+            None => Ok(self.text),
+        }
+    }
+}
+
+/// Replaces `$n$` by hole `n`, and `$$` by the function's name.
+pub fn fill(template: &str, name: &str, holes: &[String]) -> String {
+    let pieces = template.split('$').enumerate();
+    let text = |(position, piece)| match position % 2 {
+        0 => piece,
+        _ => str::parse(piece).map_or(name, |hole: usize| &holes[hole]),
+    };
+    pieces.map(text).collect()
+}
+
+/// Carries a type out of code that is checked and never run.
+pub struct Slot<T>(PhantomData<T>);
+
+impl<T> Slot<T> {
+    pub fn tie(self, value: T) -> T {
+        value
+    }
+}
+
+impl<T> Default for Slot<T> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Slot<T> {}
+
+/// Stands in for a callee that lacks `#[device]`, to say so.
+pub struct NotDevice;
+
+#[diagnostic::on_unimplemented(
+    message = "kernel code can only call `#[device]` functions",
+    label = "mark this function `#[device]`"
+)]
+pub trait MarkedDevice {}
+
+impl NotDevice {
+    pub fn probe<A: MarkedDevice, R>(_: Slot<()>, _: A) -> R {
+        unreachable!("nothing implements `MarkedDevice`")
+    }
+}
