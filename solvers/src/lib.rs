@@ -1,1 +1,15 @@
-//! The solvers of oxsolve.
+//! Solvers that run on all cores or on a GPU, written as plain [`oxsolve_kernels`] kernels.
+//!
+//! They never print, exit or read a job file, and the backend is the [`Queue`] that you pass.
+//!
+//! - [`laplace`]: Laplace's and Poisson's equations, by Jacobi sweeps.
+//! - [`himeno`]: the Himeno benchmark's pressure solver.
+
+mod error;
+pub mod himeno;
+pub mod laplace;
+mod values;
+
+pub use error::{Error, Result};
+pub use oxsolve_kernels::{Choice, Outcome, Progress, Queue, Real, Report, Stop};
+pub use values::{Data, Values};

@@ -1,0 +1,26 @@
+//! Why a solver could not be set up or run.
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a solver could not be set up or run. Not converging is no error: see [`Outcome`](crate::Outcome).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Part of the problem's definition is wrong, or could not be read.
+    #[error("`{setting}`: {problem}")]
+    Problem {
+        /// The problem's field, such as `size` or `source`, or an edge's name, such as `top`.
+        setting: &'static str,
+        /// What is wrong with it, and the cure.
+        problem: String,
+    },
+
+    /// The execution layer failed, for example for lack of memory.
+    #[error(transparent)]
+    Kernels(#[from] oxsolve_kernels::Error),
+}
+
+pub(crate) fn refuse<T>(setting: &'static str, problem: impl Into<String>) -> Result<T> {
+    Err(Error::Problem { setting, problem: problem.into() })
+}

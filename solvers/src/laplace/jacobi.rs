@@ -1,0 +1,100 @@
+//! The Jacobi solver.
+
+use super::kernels::{average, relax};
+use super::setup::{Heating, write, write_edges};
+use super::summary::residual_norm;
+use super::{Edge, Problem, Summary};
+use crate::{Data, Result};
+use oxsolve_kernels::comm::{Communicator, Domain, OneProcess, Partition};
+use oxsolve_kernels::{Bytes, Field, Progress, Queue, Real, Report, Stencil, Stop, View};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+/// Solves a [`Problem`] by Jacobi sweeps, in precision `T`.
+///
+/// A sweep sets each point to the value that satisfies its equation, given its neighbours' old values.
+/// With no fixed edge it goes 0.8 of the way there, and the mean of the starting field is kept.
+/// The field is the same, bit for bit, on every backend, thread count and rank count.
+///
+/// The monitored value is the sweep's largest change. **A small change is not the steady state**: the
+/// error left can be about `N² / 5` times larger, on a square of `N` points a side.
+///
+/// # Cost
+/// Two arrays, and a third if the source varies. A sweep reads one and writes the other. The number of
+/// sweeps to a given error grows as `N²`.
+pub struct Jacobi<T: Real, const D: usize> {
+    stencil: Stencil<T, D>,
+    heating: Heating<T, D>,
+    weights: [f64; D],
+    spacing: [f64; D],
+    /// What the relative residual is relative to.
+    reference_norm: f64,
+}
+
+impl<T: Real, const D: usize> Jacobi<T, D> {
+    /// Checks the problem, puts it on the queue's device, and compiles the sweeps.
+    ///
+    /// # Errors
+    /// What [`Problem::check`] finds, or too little memory, before anything is allocated.
+    pub fn new(queue: &Queue, problem: &Problem<D>) -> Result<Self> {
+        Self::on_ranks(queue, problem, Arc::new(OneProcess))
+    }
+
+    /// As [`new`](Self::new), for this rank's block. Every rank passes the same problem.
+    pub fn on_ranks(queue: &Queue, problem: &Problem<D>, communicator: Arc<dyn Communicator>) -> Result<Self> {
+        let scheme = problem.scheme::<T>()?;
+        queue.require_memory(Self::bytes_needed(problem, communicator.size())?)?;
+        let domain = Domain::split(problem.size, communicator)?;
+        let (block, weights) = (domain.block(), scheme.weights);
+
+        let heating = Heating::new(queue, problem, &scheme, block)?;
+        let heat = heating.view(block.shape())?;
+        let mut field = Field::zeros(queue, block.shape(), 1)?;
+        write_edges(&mut field, problem, &domain)?;
+        // While the interior is still zero, the residual is the right-hand side.
+        let mut reference_norm = residual_norm(&field, &heat, weights, &domain)?;
+        write(field.view_mut(), &problem.initial, "initial", problem.size, block)?;
+
+        let plain = problem.has_fixed_edge()
+            && matches!(problem.source, Data::Uniform(0.0))
+            && problem.spacing.iter().all(|&spacing| spacing == problem.spacing[0]);
+        let boundaries = problem.edges.each_ref().map(|ends| ends.each_ref().map(Edge::boundary));
+        let stencil = Stencil::new(domain, field, boundaries, |next, now, change| {
+            if plain { average(next, now, change) } else { relax(next, now, &heat, weights.map(T::of), change) }
+        })?;
+        if reference_norm == 0.0 {
+            reference_norm = residual_norm(stencil.field(), &heat, weights, stencil.domain())?;
+        }
+        Ok(Self { stencil, heating, weights, spacing: problem.spacing, reference_norm })
+    }
+
+    /// The device memory that the problem takes on the fullest of `ranks` ranks.
+    pub fn bytes_needed(problem: &Problem<D>, ranks: usize) -> Result<Bytes> {
+        let block = Partition::new(problem.size, ranks)?.block(0).shape();
+        let pair = Field::<T, D>::bytes_needed(block, 1).0.saturating_mul(2);
+        Ok(Bytes(pair.saturating_add(Heating::<T, D>::bytes_needed(problem, block).0)))
+    }
+
+    /// Sweeps on from the current field. `progress` gets the largest change of each sweep, a batch at
+    /// a time, and may cancel the rest.
+    pub fn run(&mut self, stop: Stop, progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+        Ok(self.stencil.run(stop, progress)?)
+    }
+
+    /// This rank's interior points, still on the device.
+    pub fn temperature(&self) -> View<'_, T, D> {
+        self.stencil.field().view()
+    }
+
+    /// The grid, and this rank's block of it.
+    pub fn domain(&self) -> &Domain<D> {
+        self.stencil.domain()
+    }
+
+    /// Measures the current field on the device.
+    pub fn summary(&self) -> Result<Summary<D>> {
+        let (field, domain) = (self.stencil.field(), self.domain());
+        let norm = residual_norm(field, &self.heating.view(field.shape())?, self.weights, domain)?;
+        Summary::new(field, domain, self.spacing, if norm == 0.0 { 0.0 } else { norm / self.reference_norm })
+    }
+}

@@ -1,0 +1,112 @@
+//! Putting a problem's edges, source and starting field on the device.
+
+use super::problem::Scheme;
+use super::{Edge, Problem};
+use crate::values::BLOCK_POINTS;
+use crate::{Data, Result};
+use oxsolve_kernels::comm::Domain;
+use oxsolve_kernels::vector::fill;
+use oxsolve_kernels::{Buffer, Bytes, Field, Queue, Real, Region, View, ViewMut};
+use std::array::from_fn;
+
+/// What the source adds to each point in one sweep.
+pub enum Heating<T, const D: usize> {
+    /// One row stands for all.
+    Uniform(Buffer<T>),
+    Varying(Field<T, D>),
+}
+
+impl<T: Real, const D: usize> Heating<T, D> {
+    pub fn new(queue: &Queue, problem: &Problem<D>, scheme: &Scheme<D>, block: Region<D>) -> Result<Self> {
+        let scaled = |source: f64| scheme.gain * (source - scheme.offset);
+        if let Data::Uniform(source) = problem.source {
+            let mut row = queue.zeros(block.shape()[D - 1])?;
+            queue.launch(row.len(), fill(&mut row, T::of(scaled(source))))?;
+            return Ok(Self::Uniform(row));
+        }
+        // The halo gives it the strides of the temperature, so that a sweep computes one offset for both.
+        let mut field = Field::zeros(queue, block.shape(), 1)?;
+        upload(field.view_mut(), block, |chunk| {
+            Ok(problem.source.read("source", problem.size, chunk)?.into_iter().map(scaled).collect())
+        })?;
+        Ok(Self::Varying(field))
+    }
+
+    pub fn bytes_needed(problem: &Problem<D>, block: [usize; D]) -> Bytes {
+        match problem.source {
+            Data::Uniform(_) => Buffer::<T>::bytes_needed([block[D - 1]], 0),
+            Data::Array(_) => Field::<T, D>::bytes_needed(block, 1),
+        }
+    }
+
+    pub fn view(&self, block: [usize; D]) -> Result<View<'_, T, D>> {
+        match self {
+            Self::Uniform(row) => Ok(row.view().broadcast(block)?),
+            Self::Varying(field) => Ok(field.view()),
+        }
+    }
+}
+
+/// One layer of points across `axis`, in a view that includes the halo: layer 0 is the low halo.
+pub fn layer<const D: usize>(block: [usize; D], axis: usize, index: usize) -> Region<D> {
+    Region::new([1; D], block).along(axis, index..index + 1)
+}
+
+/// Writes the fixed edges that this rank's block touches into its halo.
+pub fn write_edges<T: Real, const D: usize>(
+    field: &mut Field<T, D>,
+    problem: &Problem<D>,
+    domain: &Domain<D>,
+) -> Result<()> {
+    let block = domain.block();
+    for (axis, names) in Problem::<D>::edge_names().into_iter().enumerate() {
+        for side in (0..2).filter(|&side| domain.touches(axis)[side]) {
+            let ghosts = layer(block.shape(), axis, side * (block.shape()[axis] + 1));
+            let (ghosts, part) = (field.view_mut().with_halo().slice(ghosts)?, block.along(axis, 0..1));
+            match problem.edges[axis][side] {
+                Edge::Fixed(ref data) => write(ghosts, data, names[side], problem.face(axis), part)?,
+                Edge::Ramp { from, to } => upload(ghosts, part, |chunk| {
+                    let rise = |point: [usize; D]| {
+                        let along = (0..D).filter(|&other| other != axis);
+                        along.fold(to - from, |rise, other| {
+                            rise / problem.size[other] as f64 * (point[other] + 1) as f64
+                        })
+                    };
+                    Ok(chunk.chunks(1).map(|point| from + rise(point.start())).collect())
+                })?,
+                Edge::Insulated | Edge::Periodic => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Fills `view` with one `part` of `data`, whose whole has the shape `shape`.
+pub fn write<T: Real, const D: usize>(
+    view: ViewMut<T, D>,
+    data: &Data,
+    setting: &'static str,
+    shape: [usize; D],
+    part: Region<D>,
+) -> Result<()> {
+    match *data {
+        // New fields hold zeroes already.
+        Data::Uniform(value) if value.to_bits() == 0 => Ok(()),
+        Data::Uniform(value) => Ok(view.queue().clone().launch(view.interior(), fill(view, T::of(value)))?),
+        Data::Array(_) => upload(view, part, |chunk| data.read(setting, shape, chunk)),
+    }
+}
+
+/// Fills `view` a chunk at a time. `values` gets each chunk of `part`, which has the view's shape.
+fn upload<T: Real, const D: usize>(
+    mut view: ViewMut<T, D>,
+    part: Region<D>,
+    values: impl Fn(Region<D>) -> Result<Vec<f64>>,
+) -> Result<()> {
+    for chunk in part.chunks(BLOCK_POINTS) {
+        let rounded: Vec<T> = values(chunk)?.into_iter().map(T::of).collect();
+        let start = from_fn(|axis| chunk.start()[axis] - part.start()[axis]);
+        view.view_mut().slice(Region::new(start, chunk.shape()))?.write(&rounded)?;
+    }
+    Ok(())
+}
