@@ -3,7 +3,6 @@
 use super::simd::Simd;
 use super::team::Work;
 use super::tiling::Tiling;
-use crate::kernel::tile::Entry;
 use crate::launch::MAX_REDUCTIONS;
 use crate::{Error, Fault, Launch, Result};
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
@@ -13,13 +12,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub struct Launches {
     launches: Arc<[Launch]>,
     steps: Vec<Step>,
+    simd: Simd,
     /// The current launch's reductions, for each tile. The team orders access to them.
     partials: Vec<AtomicU64>,
 }
 
 struct Step {
     tiling: Tiling,
-    entry: Entry,
     identities: Vec<u64>,
 }
 
@@ -29,12 +28,11 @@ impl Launches {
     pub unsafe fn new(launches: Arc<[Launch]>, simd: Simd) -> Self {
         let step = |launch: &Launch| Step {
             tiling: Tiling::new(launch),
-            entry: simd.entry(launch),
             identities: launch.reductions().map(|(fold, _)| fold.identity).collect(),
         };
         let steps: Vec<_> = launches.iter().map(step).collect();
         let words = steps.iter().map(|step| step.tiling.count() * step.identities.len()).max().unwrap_or(0);
-        Self { launches, steps, partials: (0..words).map(|_| AtomicU64::new(0)).collect() }
+        Self { launches, steps, simd, partials: (0..words).map(|_| AtomicU64::new(0)).collect() }
     }
 }
 
@@ -51,12 +49,12 @@ impl Work for Launches {
     }
 
     fn run(&self, step: usize, tile: usize) -> Result<()> {
-        let (launch, Step { tiling, entry, identities }) = (&self.launches[step], &self.steps[step]);
+        let (launch, Step { tiling, identities }) = (&self.launches[step], &self.steps[step]);
         let words = &mut [0; MAX_REDUCTIONS][..identities.len()];
         words.copy_from_slice(identities);
-        // SAFETY: `Simd::entry` chose the entry for this launch and processor. Tiles are disjoint, and
+        // SAFETY: `new` was promised the memory. Tiles are disjoint, and
         // the team runs each once, after every tile of the step before.
-        let outcome = Fault::catch(|| unsafe { entry(launch, tiling.tile(tile), words) });
+        let outcome = Fault::catch(|| unsafe { (launch.kernel.run_tile)(launch, tiling.tile(tile), self.simd, words) });
         for (partial, &word) in self.partials[tile * words.len()..].iter().zip(&*words) {
             partial.store(word, Relaxed);
         }

@@ -8,12 +8,12 @@ mod team;
 mod tiling;
 
 pub use available::available_host_memory;
+pub(crate) use simd::Simd;
 
 use crate::backend::{Backend, Device, Memory};
 use crate::error::invalid;
 use crate::{Launch, Result};
 use launches::Launches;
-use simd::Simd;
 use std::num::NonZero;
 use std::sync::Arc;
 use team::Team;

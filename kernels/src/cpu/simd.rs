@@ -1,8 +1,7 @@
 //! Choosing the instruction set at run time.
 
 use crate::error::invalid;
-use crate::kernel::tile::Entry;
-use crate::{Launch, Result};
+use crate::Result;
 
 /// Names a lower level than the processor's best.
 const VARIABLE: &str = "OXSOLVE_SIMD";
@@ -56,18 +55,6 @@ impl Simd {
             Self::Avx2 => "AVX2",
             #[cfg(target_arch = "x86_64")]
             Self::Avx512 => "AVX512",
-        }
-    }
-
-    pub fn entry(self, launch: &Launch) -> Entry {
-        let entries = &launch.kernel.host;
-        match self {
-            _ if !launch.is_dense() => entries.strided,
-            Self::Baseline => entries.baseline,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => entries.avx2,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => entries.avx512,
         }
     }
 }

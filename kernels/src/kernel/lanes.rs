@@ -218,16 +218,10 @@ impl<R: Reduction> Params for Reduce<R> {
 
     #[inline(always)]
     fn drain<const W: usize>(lanes: [R; W], words: &mut [Word]) -> &mut [Word] {
-        merge_lanes::<R>(&mut words[0], &mut { lanes });
+        let merge = |total, mut lane: R| R::merge(total, *lane.running());
+        words[0] = to_word(lanes.into_iter().fold(from_word(words[0]), merge));
         &mut words[1..]
     }
-}
-
-/// Kept out of line, so that the accumulators are stored as whole vectors. Inlined, its scalar uses
-/// of them talk the optimiser out of vectorising the loop.
-#[inline(never)]
-fn merge_lanes<R: Reduction>(word: &mut Word, lanes: &mut [R]) {
-    *word = to_word(lanes.iter_mut().fold(from_word(*word), |total, lane| R::merge(total, *lane.running())));
 }
 
 /// Implements [`Params`] for a kind that keeps nothing in its lanes.

@@ -7,7 +7,7 @@ mod lookup;
 pub mod ops;
 pub mod param;
 mod reduce;
-pub(crate) mod tile;
+mod tile;
 
 pub use fault::Fault;
 pub use lanes::Params;
@@ -17,6 +17,8 @@ pub(crate) use param::{Binding, Role};
 pub(crate) use reduce::Fold;
 pub use reduce::{Max, Min, Reduction, Sum};
 
+use crate::cpu::Simd;
+use crate::{Launch, Region};
 use emit::{Module, Translated};
 use std::any::TypeId;
 use std::fmt;
@@ -39,7 +41,8 @@ pub(crate) struct Kernel {
     pub name: &'static str,
     pub location: &'static str,
     pub id: fn() -> TypeId,
-    pub host: tile::Entries,
+    /// [`tile::run`].
+    pub run_tile: unsafe fn(&Launch, Region<3>, Simd, &mut [reduce::Word]),
     /// Defines the body in a module, and returns its C++ name.
     pub define: fn(&mut Module) -> String,
 }
@@ -68,7 +71,7 @@ pub unsafe fn call<B: Body>(bindings: Vec<Binding>) -> Call {
             name: B::LABEL,
             location: B::LOCATION,
             id: TypeId::of::<B>,
-            host: tile::Entries::of::<B>(),
+            run_tile: tile::run::<B>,
             define: Module::function::<B>,
         }
     };

@@ -1,7 +1,8 @@
-//! The host's loop over one tile of a launch, compiled for each SIMD level.
+//! The host's loop over one tile of a launch.
 
 use super::reduce::Word;
 use super::{Body, Params};
+use crate::cpu::Simd;
 use crate::{Launch, Region};
 
 /// Points in a full block. It is the same at every SIMD level, so that sums are too.
@@ -9,79 +10,81 @@ const WIDE: usize = 16;
 /// Points in a block at the end of a row.
 const NARROW: usize = 4;
 
+type Cursor<B> = <<B as Body>::Params as Params>::Cursor;
+type Lanes<B, const W: usize> = <<B as Body>::Params as Params>::Lanes<W>;
+
+struct AllLanes<B: Body> {
+    wide: Lanes<B, WIDE>,
+    narrow: Lanes<B, NARROW>,
+    single: Lanes<B, 1>,
+}
+
 /// Runs a tile, and merges each of its reductions into a word.
 ///
 /// # Safety
-/// The launch is of this entry's kernel, its memory is the host's, the tile lies within its extent,
-/// nothing else touches the tile's outputs, and the processor has the entry's instructions.
-pub type Entry = unsafe fn(&Launch, Region<3>, &mut [Word]);
-
-pub struct Entries {
-    /// For any strides. The others need [`Launch::is_dense`].
-    pub strided: Entry,
-    pub baseline: Entry,
-    #[cfg(target_arch = "x86_64")]
-    pub avx2: Entry,
-    #[cfg(target_arch = "x86_64")]
-    pub avx512: Entry,
-}
-
-impl Entries {
-    pub const fn of<B: Body>() -> Self {
-        Self {
-            strided: tile::<B, false>,
-            baseline: tile::<B, true>,
-            #[cfg(target_arch = "x86_64")]
-            avx2: avx2::<B>,
-            #[cfg(target_arch = "x86_64")]
-            avx512: avx512::<B>,
-        }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-unsafe fn avx2<B: Body>(launch: &Launch, points: Region<3>, words: &mut [Word]) {
-    // SAFETY: the conditions of `Entry`.
-    unsafe { tile::<B, true>(launch, points, words) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw")]
-unsafe fn avx512<B: Body>(launch: &Launch, points: Region<3>, words: &mut [Word]) {
-    // SAFETY: the conditions of `Entry`.
-    unsafe { tile::<B, true>(launch, points, words) }
-}
-
-#[inline(always)]
-unsafe fn tile<B: Body, const DENSE: bool>(launch: &Launch, points: Region<3>, words: &mut [Word]) {
-    let (mut wide, mut narrow, mut single) = (B::Params::lanes(), B::Params::lanes(), B::Params::lanes());
-    let [planes, rows, length] = points.shape();
-    // SAFETY: by the conditions of `Entry` the bindings match, and every point visited is in the tile.
+/// The launch is of kernel `B`, its memory is the host's, the tile lies within its extent, and nothing
+/// else touches the tile's outputs.
+pub unsafe fn run<B: Body>(launch: &Launch, tile: Region<3>, simd: Simd, words: &mut [Word]) {
+    let run_row: unsafe fn(&Cursor<B>, usize, &mut AllLanes<B>) = match simd {
+        _ if !launch.is_dense() => strided::<B>,
+        Simd::Baseline => baseline::<B>,
+        #[cfg(target_arch = "x86_64")]
+        Simd::Avx2 => avx2::<B>,
+        #[cfg(target_arch = "x86_64")]
+        Simd::Avx512 => avx512::<B>,
+    };
+    let mut lanes = AllLanes { wide: B::Params::lanes(), narrow: B::Params::lanes(), single: B::Params::lanes() };
+    let [planes, rows, length] = tile.shape();
+    // SAFETY: the bindings are `B`'s, every point visited is in the tile, and a `Simd` above the
+    // baseline exists only on a processor that has it.
     unsafe {
-        let corner = B::Params::seek(B::Params::open(launch, &launch.bindings), points.start());
+        let corner = B::Params::seek(B::Params::open(launch, &launch.bindings), tile.start());
         for z in 0..planes {
             for y in 0..rows {
-                let row = B::Params::seek(corner, [z, y, 0]);
-                let mut x = 0;
-                if DENSE {
-                    x = blocks::<B, WIDE, true>(&row, &mut wide, x, length);
-                    x = blocks::<B, NARROW, true>(&row, &mut narrow, x, length);
-                }
-                blocks::<B, 1, DENSE>(&row, &mut single, x, length);
+                run_row(&B::Params::seek(corner, [z, y, 0]), length, &mut lanes);
             }
         }
     }
-    B::Params::drain::<WIDE>(wide, words);
-    B::Params::drain::<NARROW>(narrow, words);
-    B::Params::drain::<1>(single, words);
+    B::Params::drain::<WIDE>(lanes.wide, words);
+    B::Params::drain::<NARROW>(lanes.narrow, words);
+    B::Params::drain::<1>(lanes.single, words);
+}
+
+/// A row is a function of its own for each SIMD level. Its reference parameters tell the optimiser
+/// that the lanes alias no array, and it has no outer loops to compete for registers.
+macro_rules! dense_rows {
+    ($($(#[$features:meta])* $name:ident)*) => {$(
+        $(#[$features])*
+        #[inline(never)]
+        unsafe fn $name<B: Body>(row: &Cursor<B>, length: usize, lanes: &mut AllLanes<B>) {
+            // SAFETY: the caller promises that the row has `length` adjacent points.
+            unsafe {
+                let x = blocks::<B, WIDE, true>(row, &mut lanes.wide, 0, length);
+                let x = blocks::<B, NARROW, true>(row, &mut lanes.narrow, x, length);
+                blocks::<B, 1, true>(row, &mut lanes.single, x, length);
+            }
+        }
+    )*};
+}
+
+dense_rows!(baseline);
+#[cfg(target_arch = "x86_64")]
+dense_rows! {
+    #[target_feature(enable = "avx2,fma")] avx2
+    #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw")] avx512
+}
+
+#[inline(never)]
+unsafe fn strided<B: Body>(row: &Cursor<B>, length: usize, lanes: &mut AllLanes<B>) {
+    // SAFETY: the caller promises that the row has `length` points.
+    unsafe { blocks::<B, 1, false>(row, &mut lanes.single, 0, length) };
 }
 
 /// Runs as many blocks of `W` points as fit between `x` and `length`, and returns where it stopped.
 #[inline(always)]
 unsafe fn blocks<B: Body, const W: usize, const DENSE: bool>(
-    row: &<B::Params as Params>::Cursor,
-    lanes: &mut <B::Params as Params>::Lanes<W>,
+    row: &Cursor<B>,
+    lanes: &mut Lanes<B, W>,
     mut x: usize,
     length: usize,
 ) -> usize {
