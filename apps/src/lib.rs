@@ -1,1 +1,21 @@
-//! The oxsolve program.
+//! The oxsolve program: job files, the command line, a driver for each app, and result files.
+//!
+//! To call the solvers from Rust, use `oxsolve-solvers` instead.
+
+mod app;
+mod cli;
+mod commands;
+mod console;
+mod error;
+mod fields;
+mod himeno;
+mod job;
+mod laplace;
+mod output;
+mod precision;
+mod progress;
+mod summary;
+mod text;
+mod words;
+
+pub use cli::main;

@@ -1,3 +1,5 @@
 //! The oxsolve command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    oxsolve::main(std::env::args_os())
+}

@@ -1,0 +1,131 @@
+//! What the commands need from an app. A new app implements these traits and joins [`APPS`].
+
+use std::ops::ControlFlow;
+
+use oxsolve_kernels::comm::Partition;
+use oxsolve_kernels::{Bytes, Progress, Queue, Report, Stop};
+use serde_json::Value;
+
+use crate::error::{Error, Refusal, lacks};
+use crate::job::{Entry, Key, NamedFile, Place};
+use crate::output::Solution;
+use crate::precision::Precision;
+use crate::{himeno, laplace, words};
+
+/// Every app.
+pub static APPS: [&AppKind; 2] = [&laplace::KIND, &himeno::KIND];
+
+/// Names that are refused as missing from this version, not as slips.
+const RESERVED_NAMES: [&str; 3] = ["cg", "md", "pipeline"];
+
+/// How to read one app's jobs.
+pub struct AppKind {
+    /// The value of `app`, and the name of the app's table.
+    pub name: &'static str,
+    pub keys: &'static [Key],
+    pub default_precision: Precision,
+    /// What `oxsolve new` prints.
+    pub template: &'static str,
+    pub read: ReadTable,
+}
+
+type ReadTable = fn(&Entry, Precision) -> Result<Box<dyn App>, Refusal>;
+
+/// Reads the name of an app.
+pub fn read_kind(entry: &Entry) -> Result<&'static AppKind, Refusal> {
+    if let Some(name) = RESERVED_NAMES.iter().find(|name| entry.is_name(name)) {
+        let cure = format!("it has {}", words::list(APPS.map(|app| app.name), "and"));
+        return Err(entry.place.refuse(lacks(&format!("the {name} app"), &cure)));
+    }
+    entry.one_of(&APPS.map(|app| (app.name, app)))
+}
+
+/// A problem as its job describes it.
+pub trait App {
+    /// The points of the solution.
+    fn grid(&self) -> Grid;
+
+    /// When the iteration ends.
+    fn goal(&self) -> Goal;
+
+    /// The files that the job reads.
+    fn inputs(&self) -> Vec<Input<'_>>;
+
+    /// The memory that the solver allocates on one rank of `ranks`, and that rank's share.
+    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint>;
+
+    /// Finds whatever [`set_up`](Self::set_up) would refuse, without allocating the problem.
+    fn check(&self) -> Result<(), Error>;
+
+    /// Reads the inputs and builds the solver.
+    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error>;
+}
+
+/// A problem in its backend's memory.
+pub trait Solver {
+    /// Iterates until `stop`, and tells `progress` of each batch.
+    fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error>;
+
+    /// Measures the solution of a solve that took `seconds`.
+    fn findings(&self, report: Report, seconds: f64) -> Result<Findings, Error>;
+
+    /// The field to write.
+    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error>;
+}
+
+/// The points of a solution, and how to label them.
+pub struct Grid {
+    pub shape: Vec<usize>,
+    /// The key that sets the shape.
+    pub place: Place,
+    pub spacing: Vec<f64>,
+    pub axis_names: &'static [&'static str],
+    pub quantity: &'static str,
+}
+
+/// The end of an iteration: `quantity` meets `tolerance`, or `limit` iterations are done.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    /// The name in the result and the history.
+    pub quantity: &'static str,
+    pub quantity_in_words: &'static str,
+    pub tolerance: Option<f64>,
+    pub limit: u64,
+}
+
+impl Goal {
+    /// The same, as solvers take it.
+    pub fn stop(self) -> Stop {
+        self.tolerance.map_or(Stop::after(self.limit), |tolerance| Stop::at_tolerance(tolerance, self.limit))
+    }
+}
+
+/// A file that a job reads.
+pub struct Input<'a> {
+    pub file: &'a NamedFile,
+    /// Whether the solution may replace it, so that each run continues the last.
+    pub is_starting_field: bool,
+}
+
+/// The largest share of a problem that any rank holds.
+pub struct Footprint {
+    /// Ranks along each axis.
+    pub ranks: Vec<usize>,
+    pub points: Vec<usize>,
+    pub bytes: Bytes,
+}
+
+impl Footprint {
+    /// For a grid of `interior` points, whose fullest rank needs `bytes`.
+    pub fn new<const D: usize>(interior: [usize; D], ranks: usize, bytes: Bytes) -> oxsolve_solvers::Result<Self> {
+        let partition = Partition::new(interior, ranks)?;
+        Ok(Self { ranks: partition.ranks_per_axis().to_vec(), points: partition.block(0).shape().to_vec(), bytes })
+    }
+}
+
+/// What there is to say about a solution.
+pub struct Findings {
+    /// The summary's `result`, an object.
+    pub result: Value,
+    pub warning: Option<String>,
+}

@@ -1,0 +1,119 @@
+//! Job files: the settings that every app shares, and the tools that apps read their own with.
+
+mod document;
+mod entry;
+mod schema;
+
+use std::path::{Path, PathBuf};
+
+use oxsolve_kernels::{Bytes, Choice};
+
+pub use document::Override;
+pub use entry::{Entry, NamedFile, Place, Value};
+pub use schema::Key;
+
+use crate::app::{self, APPS, App, AppKind};
+use crate::error::Refusal;
+use crate::output::{self, Request};
+use crate::precision::Precision;
+use crate::words;
+
+/// More than any one node has cores; a slip such as `1e6` would exhaust the system.
+const MAX_THREADS: usize = 2048;
+/// The counts up to here are exact as floats, and so in any reader of the JSON.
+const MAX_ITERATIONS: usize = 1 << 53;
+/// Petabytes, yet small enough that no count of bytes overflows.
+const MAX_POINTS: f64 = (1_u64 << 48) as f64;
+
+const COMMON_KEYS: &[Key] = &[
+    Key::value("app"),
+    Key::value("precision"),
+    Key::table("run", &[Key::value("backend"), Key::value("threads"), Key::lacking("time_limit", "time limits")]),
+    Key::table("output", output::KEYS),
+    Key::lacking("checkpoint", "checkpoints"),
+];
+
+/// A job whose every key has been checked. The files that it names have not been opened.
+pub struct Job {
+    pub path: PathBuf,
+    pub kind: &'static AppKind,
+    pub app: Box<dyn App>,
+    pub precision: Precision,
+    pub backend: Choice,
+    /// Where the backend was chosen, if it was.
+    pub backend_place: Option<Place>,
+    pub threads: Option<usize>,
+    pub output: Request,
+}
+
+impl Job {
+    /// Reads the job at `path`, with `overrides` applied in order.
+    pub fn load(path: &Path, overrides: &[Override]) -> Result<Self, Refusal> {
+        let root = document::load(path, overrides)?;
+        let kind = check_keys(&root)?;
+        let precision = root.optional("precision", Precision::read)?;
+        let precision = precision.unwrap_or(kind.default_precision);
+        let cure = format_args!("add a [{}] table with a `size`", kind.name);
+        let app = (kind.read)(root.required(kind.name, cure)?, precision)?;
+
+        let run_key = |name| root.get("run").and_then(|run| run.get(name));
+        let backend = run_key("backend").map(read_backend).transpose()?;
+        let threads = run_key("threads").map(|threads| threads.count(1..=MAX_THREADS));
+        let output = root.optional("output", |table| Request::read(table, &app.grid().shape))?;
+        Ok(Self {
+            path: path.to_owned(),
+            kind,
+            app,
+            precision,
+            backend: backend.unwrap_or(Choice::Auto),
+            backend_place: run_key("backend").map(|entry| entry.place.clone()),
+            threads: threads.transpose()?,
+            output: output.unwrap_or_default(),
+        })
+    }
+}
+
+/// Finds the job's app, and refuses any key that such a job cannot have.
+fn check_keys(root: &Entry) -> Result<&'static AppKind, Refusal> {
+    let kind = root.optional("app", app::read_kind)?;
+    let mut schema = COMMON_KEYS.to_vec();
+    for app in APPS {
+        match (kind.filter(|kind| kind.name != app.name), root.get(app.name)) {
+            (None, _) => schema.push(Key::table(app.name, app.keys)),
+            (Some(kind), Some(table)) => {
+                let fault = format!("a {} job has no use for this table; remove it, or change `app`", kind.name);
+                return Err(table.place.refuse(fault));
+            }
+            (Some(_), None) => {}
+        }
+    }
+    // Before `app` is missed, because it may be there under a wrong name or table.
+    schema::check(root, &schema)?;
+    kind.ok_or_else(|| {
+        let lines = APPS.map(|app| format!("app = \"{}\"", app.name));
+        root.missing("app", format_args!("start the job with {}", words::list(lines, "or")))
+    })
+}
+
+fn read_backend(entry: &Entry) -> Result<Choice, Refusal> {
+    entry.one_of(&[("auto", Choice::Auto), ("serial", Choice::Serial), ("cpu", Choice::Cpu), ("cuda", Choice::Cuda)])
+}
+
+/// Reads a number of iterations.
+pub fn read_iterations(entry: &Entry) -> Result<u64, Refusal> {
+    Ok(entry.count(1..=MAX_ITERATIONS)? as u64)
+}
+
+/// Reads `lengths`, the items of `size`, as a shape with at least `least` points on each axis.
+pub fn read_shape(size: &Entry, lengths: &[Entry], least: usize) -> Result<Vec<usize>, Refusal> {
+    let shape = lengths.iter().map(|length| length.count(least..=usize::MAX));
+    let shape: Vec<usize> = shape.collect::<Result<_, _>>()?;
+    let points: f64 = shape.iter().map(|&length| length as f64).product();
+    if points > MAX_POINTS {
+        return Err(size.place.refuse(format_args!(
+            "{points:.1e} points need at least {} of memory; choose a smaller size",
+            Bytes((2.0 * points * Precision::F32.bytes() as f64) as u128)
+        )));
+    }
+    Ok(shape)
+}

@@ -1,0 +1,205 @@
+//! The job's `[laplace]` table.
+
+use oxsolve_solvers::laplace::Problem;
+
+use crate::error::{Refusal, lacks};
+use crate::fields::Format;
+use crate::job::{Entry, Key, NamedFile, Place, Value, read_iterations, read_shape};
+use crate::precision::Precision;
+use crate::words;
+
+const FILE_KEYS: &[Key] = &[Key::value("file")];
+
+const EDGE_KEYS: &[Key] = &[
+    Key::value("ramp"),
+    Key::value("file"),
+    Key::lacking("face", "edges fixed on the face"),
+    Key::lacking("flux", "flux edges"),
+    Key::lacking("h", "convective edges"),
+    Key::lacking("ambient", "convective edges"),
+];
+
+/// The keys of the table.
+pub const KEYS: &[Key] = &[
+    Key::value("size"),
+    Key::value("method"),
+    Key::value("tolerance"),
+    Key::value("max_iterations"),
+    Key::value("sweeps_per_pass"),
+    Key::value("spacing"),
+    Key::value_or_table("source", FILE_KEYS),
+    Key::value_or_table("initial", FILE_KEYS),
+    Key::value("conductivity"),
+    Key::table(
+        "boundary",
+        &[
+            Key::value_or_table("front", EDGE_KEYS),
+            Key::value_or_table("back", EDGE_KEYS),
+            Key::value_or_table("top", EDGE_KEYS),
+            Key::value_or_table("bottom", EDGE_KEYS),
+            Key::value_or_table("left", EDGE_KEYS),
+            Key::value_or_table("right", EDGE_KEYS),
+        ],
+    ),
+    Key::lacking("region", "regions"),
+];
+
+/// Values at a set of points.
+#[derive(Debug)]
+pub enum Given {
+    Uniform(f64),
+    File(NamedFile),
+}
+
+/// The condition on one edge.
+#[derive(Debug)]
+pub enum EdgeSetting {
+    Fixed(Given),
+    Ramp { from: f64, to: f64 },
+    Insulated,
+    Periodic,
+}
+
+/// What the table says, with defaults filled in.
+#[derive(Debug)]
+pub struct Settings {
+    table: Entry,
+    pub precision: Precision,
+    pub size: Vec<usize>,
+    /// Absent when the job runs a fixed number of iterations.
+    pub tolerance: Option<f64>,
+    pub max_iterations: u64,
+    pub spacing: Vec<f64>,
+    pub source: Given,
+    pub initial: Given,
+    /// The low and the high edge of each axis; absent for the heated plate.
+    pub boundary: Option<Vec<[EdgeSetting; 2]>>,
+}
+
+impl Settings {
+    /// Reads the table.
+    pub fn read(table: &Entry, precision: Precision) -> Result<Self, Refusal> {
+        refuse_missing_features(table)?;
+        let size_entry = table.required("size", "add the interior points, as in size = [64, 48]")?;
+        let lengths = size_entry.list(2..=3, "[rows, columns] or [planes, rows, columns]")?;
+        let size = read_shape(size_entry, lengths, 1)?;
+        let dimensions = size.len();
+
+        let source = table.optional("source", |entry| read_given(entry, precision))?.unwrap_or(Given::Uniform(0.0));
+        if !matches!(source, Given::Uniform(0.0)) {
+            let cure = "a job with a source must name its method, so add method = \"jacobi\"";
+            table.required("method", cure)?;
+        }
+        let tolerance = table.optional("tolerance", |entry| {
+            entry.number_where("a finite number of at least 0", |tolerance| tolerance >= 0.0)
+        })?;
+        let spacing = table.optional("spacing", |entry| read_spacing(entry, dimensions))?;
+        let initial = table.optional("initial", |entry| read_given(entry, precision))?;
+        Ok(Self {
+            table: table.clone(),
+            precision,
+            size,
+            tolerance: Some(tolerance.unwrap_or(0.01)).filter(|&tolerance| tolerance > 0.0),
+            max_iterations: table.optional("max_iterations", read_iterations)?.unwrap_or(100_000),
+            spacing: spacing.unwrap_or_else(|| vec![1.0; dimensions]),
+            source,
+            initial: initial.unwrap_or(Given::Uniform(0.0)),
+            boundary: table.optional("boundary", |edges| read_boundary(edges, dimensions, precision))?,
+        })
+    }
+
+    /// Where `setting`, a key or an edge, was written; for a default, where the table was.
+    pub fn place_of(&self, setting: &str) -> &Place {
+        let entry = self.table.get(setting).or_else(|| self.table.get("boundary")?.get(setting));
+        &entry.unwrap_or(&self.table).place
+    }
+}
+
+/// Checks the keys of which this version takes only the default value.
+fn refuse_missing_features(table: &Entry) -> Result<(), Refusal> {
+    if let Some(method) = table.get("method") {
+        if method.is_name("multigrid") {
+            return Err(method.place.refuse(lacks("multigrid", "use \"jacobi\"")));
+        }
+        method.one_of(&[("jacobi", ())])?;
+    }
+    if let Some(sweeps) = table.get("sweeps_per_pass").filter(|sweeps| !sweeps.is_name("auto")) {
+        let wanted = |_| sweeps.unknown_name("1 or \"auto\"", ["auto"]);
+        if sweeps.count(1..=usize::MAX).map_err(wanted)? > 1 {
+            return Err(sweeps.place.refuse(lacks("temporal blocking", "use 1 or \"auto\"")));
+        }
+    }
+    if let Some(conductivity) = table.get("conductivity")
+        && !matches!(conductivity.value, Value::Integer(1) | Value::Float(1.0))
+    {
+        let cure = "for a uniform one, divide the source by it";
+        return Err(conductivity.place.refuse(lacks("conductivities other than 1", cure)));
+    }
+    Ok(())
+}
+
+fn read_spacing(entry: &Entry, dimensions: usize) -> Result<Vec<f64>, Refusal> {
+    let wanted = format!("a positive number, or a list of {dimensions}, one for each axis");
+    let positive = |entry: &Entry| entry.number_where(&wanted, |spacing| spacing > 0.0);
+    match entry.value {
+        Value::List(_) => entry.list(dimensions..=dimensions, &wanted)?.iter().map(positive).collect(),
+        _ => Ok(vec![positive(entry)?; dimensions]),
+    }
+}
+
+fn read_given(entry: &Entry, precision: Precision) -> Result<Given, Refusal> {
+    let is_file_name = entry.text().is_some_and(|text| text.trim().parse::<f64>().is_err());
+    match entry.get("file") {
+        Some(name) => read_field_file(name),
+        None if is_file_name => read_field_file(entry),
+        None => precision.number(entry, "a finite number or a file name").map(Given::Uniform),
+    }
+}
+
+fn read_field_file(entry: &Entry) -> Result<Given, Refusal> {
+    let file = entry.file()?;
+    Format::of(&file).map(|_| Given::File(file))
+}
+
+fn read_boundary(table: &Entry, dimensions: usize, precision: Precision) -> Result<Vec<[EdgeSetting; 2]>, Refusal> {
+    if dimensions == 2
+        && let Some(edge) = table.get("front").or(table.get("back"))
+    {
+        let fault = "a 2-D plate has no such edge; remove it, or give `size` three numbers";
+        return Err(edge.place.refuse(fault));
+    }
+    let names = &Problem::<3>::edge_names()[3 - dimensions..];
+    let cure =
+        format!("once there is a [laplace.boundary] table, it must name {}", words::list(names.as_flattened(), "and"));
+    let read_axis = |&[low_name, high_name]: &[&str; 2]| {
+        let (low, high) = (table.required(low_name, &cure)?, table.required(high_name, &cure)?);
+        let edges = [read_edge(low, precision)?, read_edge(high, precision)?];
+        let (lone, opposite) = match edges.each_ref().map(|edge| matches!(edge, EdgeSetting::Periodic)) {
+            [true, false] => (low, high_name),
+            [false, true] => (high, low_name),
+            _ => return Ok(edges),
+        };
+        Err(lone.place.refuse(format_args!("periodic edges come in pairs; make `{opposite}` periodic too")))
+    };
+    names.iter().map(read_axis).collect()
+}
+
+fn read_edge(entry: &Entry, precision: Precision) -> Result<EdgeSetting, Refusal> {
+    const FORMS: &str = "a finite number, \"insulated\", \"periodic\", { ramp = [from, to] } \
+                         or { file = \"edge.csv\" }";
+    match (entry.get("ramp"), entry.get("file")) {
+        (Some(_), Some(_)) => Err(entry.place.refuse("has both `ramp` and `file`; keep one")),
+        (Some(ramp), None) => {
+            let ends = ramp.list(2..=2, "[from, to]")?;
+            Ok(EdgeSetting::Ramp {
+                from: precision.number(&ends[0], "a finite number")?,
+                to: precision.number(&ends[1], "a finite number")?,
+            })
+        }
+        (None, Some(file)) => read_field_file(file).map(EdgeSetting::Fixed),
+        _ if entry.is_name("insulated") => Ok(EdgeSetting::Insulated),
+        _ if entry.is_name("periodic") => Ok(EdgeSetting::Periodic),
+        _ if entry.text().is_some() => Err(entry.unknown_name(FORMS, ["insulated", "periodic"])),
+        _ => Ok(EdgeSetting::Fixed(Given::Uniform(precision.number(entry, FORMS)?))),
+    }
+}

@@ -1,0 +1,182 @@
+//! The `laplace` app.
+
+mod job;
+
+use std::array::from_fn;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
+use oxsolve_solvers::{Data, Outcome, Progress, Queue, Real, Report, Stop};
+use serde_json::{Map, json};
+
+use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Solver};
+use crate::error::{Error, Refusal};
+use crate::fields::FieldFile;
+use crate::job::Entry;
+use crate::output::Solution;
+use crate::precision::Precision;
+use job::{EdgeSetting, Given, Settings};
+
+/// Above this relative residual, a field is too far from solving the equations to pass without a warning.
+const UNSETTLED_RESIDUAL: f64 = 1e-3;
+
+/// The app's entry in the list of apps.
+pub static KIND: AppKind = AppKind {
+    name: "laplace",
+    keys: job::KEYS,
+    default_precision: Precision::F64,
+    template: include_str!("../../../configs/laplace.toml"),
+    read,
+};
+
+fn read(table: &Entry, precision: Precision) -> Result<Box<dyn App>, Refusal> {
+    let settings = Settings::read(table, precision)?;
+    Ok(match (precision, settings.size.len()) {
+        (Precision::F32, 2) => Box::new(Driver::<f32, 2> { settings, float: PhantomData }),
+        (Precision::F64, 2) => Box::new(Driver::<f64, 2> { settings, float: PhantomData }),
+        (Precision::F32, _) => Box::new(Driver::<f32, 3> { settings, float: PhantomData }),
+        (Precision::F64, _) => Box::new(Driver::<f64, 3> { settings, float: PhantomData }),
+    })
+}
+
+struct Driver<T, const D: usize> {
+    settings: Settings,
+    float: PhantomData<T>,
+}
+
+impl<T: Real, const D: usize> Driver<T, D> {
+    fn size(&self) -> [usize; D] {
+        from_fn(|axis| self.settings.size[axis])
+    }
+
+    /// Opens the job's files.
+    fn problem(&self) -> Result<Problem<'static, D>, Refusal> {
+        let settings = &self.settings;
+        let mut problem = Problem::heated_plate(self.size());
+        problem.spacing = from_fn(|axis| settings.spacing[axis]);
+        problem.source = self.open(&settings.source, &settings.size)?;
+        problem.initial = self.open(&settings.initial, &settings.size)?;
+        for (axis, ends) in settings.boundary.iter().flatten().enumerate() {
+            let mut face = settings.size.clone();
+            face.remove(axis);
+            for (edge, setting) in problem.edges[axis].iter_mut().zip(ends) {
+                *edge = match *setting {
+                    EdgeSetting::Fixed(ref given) => Edge::Fixed(self.open(given, &face)?),
+                    EdgeSetting::Ramp { from, to } => Edge::Ramp { from, to },
+                    EdgeSetting::Insulated => Edge::Insulated,
+                    EdgeSetting::Periodic => Edge::Periodic,
+                };
+            }
+        }
+        Ok(problem)
+    }
+
+    fn open(&self, given: &Given, shape: &[usize]) -> Result<Data<'static>, Refusal> {
+        Ok(match given {
+            Given::Uniform(value) => (*value).into(),
+            Given::File(file) => FieldFile::open(file, shape, self.settings.precision)?.into(),
+        })
+    }
+
+    /// Points the solver's complaint at the key that caused it.
+    fn blame(&self, error: oxsolve_solvers::Error) -> Error {
+        let setting = match error {
+            oxsolve_solvers::Error::Problem { setting, .. } => setting,
+            _ => "size",
+        };
+        Error::before_solving(error, self.settings.place_of(setting))
+    }
+}
+
+impl<T: Real, const D: usize> App for Driver<T, D> {
+    fn grid(&self) -> Grid {
+        Grid {
+            shape: self.settings.size.clone(),
+            place: self.settings.place_of("size").clone(),
+            spacing: self.settings.spacing.clone(),
+            axis_names: &["plane", "row", "column"][3 - D..],
+            quantity: "temperature",
+        }
+    }
+
+    fn goal(&self) -> Goal {
+        Goal {
+            quantity: "max_change",
+            quantity_in_words: "largest change",
+            tolerance: self.settings.tolerance,
+            limit: self.settings.max_iterations,
+        }
+    }
+
+    fn inputs(&self) -> Vec<Input<'_>> {
+        let edges = self.settings.boundary.iter().flatten().flatten().filter_map(|edge| match edge {
+            EdgeSetting::Fixed(given) => Some((given, false)),
+            _ => None,
+        });
+        let all = edges.chain([(&self.settings.source, false), (&self.settings.initial, true)]);
+        let files = all.filter_map(|(given, is_starting_field)| match given {
+            Given::File(file) => Some(Input { file, is_starting_field }),
+            Given::Uniform(_) => None,
+        });
+        files.collect()
+    }
+
+    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint> {
+        let mut outline = Problem::new(self.size());
+        if let Given::File(_) = self.settings.source {
+            // Any array costs the same, and the file is not read until the problem is known to fit.
+            outline.source = ndarray::arr0(0.0).into();
+        }
+        Footprint::new(outline.size, ranks, Jacobi::<T, D>::bytes_needed(&outline, ranks)?)
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        self.problem()?.check::<T>().map_err(|error| self.blame(error))
+    }
+
+    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error> {
+        Ok(Box::new(Jacobi::<T, D>::new(queue, &self.problem()?).map_err(|error| self.blame(error))?))
+    }
+}
+
+impl<T: Real, const D: usize> Solver for Jacobi<T, D> {
+    fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
+        Ok(self.run(stop, progress)?)
+    }
+
+    fn findings(&self, report: Report, _seconds: f64) -> Result<Findings, Error> {
+        let summary = self.summary()?;
+        let names = Problem::<D>::edge_names().into_iter().flatten();
+        let flows = names.zip(summary.heat_flow.into_iter().flatten());
+        let heat_flow: Map<_, _> = flows.map(|(name, flow)| (name.to_owned(), flow.into())).collect();
+        let result = json!({
+            "max_change": report.value,
+            "relative_residual": summary.relative_residual,
+            "sum": summary.sum,
+            "min": summary.min,
+            "max": summary.max,
+            "max_at": summary.max_at.as_slice(),
+            "heat_flow": heat_flow,
+        });
+        let warning =
+            (summary.relative_residual > UNSETTLED_RESIDUAL).then(|| unsettled(report, summary.relative_residual));
+        Ok(Findings { result, warning })
+    }
+
+    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
+        Ok(Box::new(self.temperature()))
+    }
+}
+
+fn unsettled(report: Report, residual: f64) -> String {
+    let cure = match report.outcome {
+        _ if report.value == 0.0 => "rounding has stalled the sweeps, so use f64 and temperatures nearer to zero",
+        Outcome::Converged => "lower laplace.tolerance to get closer",
+        _ => "raise laplace.max_iterations to get closer",
+    };
+    format!(
+        "the relative residual is {residual:.2e}, so this field is not the steady state; {cure} \
+         (multigrid would be much faster, but this version lacks it)"
+    )
+}

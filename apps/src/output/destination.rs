@@ -1,0 +1,121 @@
+//! A file that appears whole or not at all.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::error::Refusal;
+use crate::job::NamedFile;
+
+/// The limit that Linux puts on a chain of symbolic links.
+const MAX_LINKS: usize = 40;
+
+/// An output's path, known to have been writable before the solve.
+#[derive(Debug)]
+pub struct Destination {
+    named: NamedFile,
+    folder: PathBuf,
+    /// The real file, in `folder`. Renaming onto a symbolic link would replace the link.
+    target: PathBuf,
+}
+
+impl Destination {
+    /// Checks that `named` can be written, and leaves nothing behind.
+    pub fn probe(named: &NamedFile) -> Result<Self, Refusal> {
+        let unwritable =
+            |error: io::Error| named.refuse(format_args!("cannot be written: {error}; choose another path"));
+        let path = follow_links(&named.path).map_err(unwritable)?;
+        let ends_as_folder = |path: &Path| {
+            let text = path.to_string_lossy();
+            text.ends_with('/') || text.ends_with("/.") || path.is_dir()
+        };
+        let Some(name) = path.file_name().filter(|_| !ends_as_folder(&path)) else {
+            return Err(named.refuse("is a directory; name a file"));
+        };
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
+        let folder = folder.canonicalize().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                named.refuse(format_args!("the folder {} does not exist; create it first", folder.display()))
+            }
+            _ => unwritable(error),
+        })?;
+        let destination = Self { named: named.clone(), target: folder.join(name), folder };
+        match fs::metadata(&destination.target) {
+            Ok(existing) if !existing.is_file() => {
+                return Err(named.refuse("is not a regular file; choose another path"));
+            }
+            // A rename would succeed, but whoever protected the file meant it to stay.
+            Ok(existing) if existing.permissions().readonly() => {
+                return Err(named.refuse("is read-only; make it writable or choose another path"));
+            }
+            Ok(_) => {
+                let opened = OpenOptions::new().write(true).open(&destination.target);
+                opened.map_err(unwritable)?;
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(unwritable(error)),
+        }
+        // One byte also finds a disk or quota that is already full.
+        let trial = destination.temporary().and_then(|mut file| file.write_all(b"\n"));
+        trial.map_err(unwritable)?;
+        Ok(destination)
+    }
+
+    /// The file as the job names it.
+    pub fn named(&self) -> &NamedFile {
+        &self.named
+    }
+
+    /// Whether writing this would replace the file at `path`.
+    pub fn replaces(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|real| real == self.target)
+    }
+
+    /// Whether `other` is the same file under any name.
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.target == other.target
+    }
+
+    /// A nameless file on the same disk, which vanishes even if the process is killed.
+    pub fn scratch(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.folder)
+    }
+
+    /// Has `fill` write a temporary file, syncs it, and renames it into place.
+    pub fn write(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {
+        let temporary = self.temporary()?;
+        if let Ok(existing) = fs::metadata(&self.target) {
+            // Some file systems have no modes, which is no reason to lose the result.
+            let _ = temporary.as_file().set_permissions(existing.permissions());
+        }
+        let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
+        fill(&mut out)?;
+        out.into_inner()?.sync_all()?;
+        temporary.persist(&self.target)?;
+        // Makes the rename durable, on the file systems that can sync a folder.
+        let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
+        Ok(())
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        // Created like any other file, so the umask sets its mode, not tempfile's 0600.
+        tempfile::Builder::new().prefix(".oxsolve-").suffix(".tmp").make_in(&self.folder, |path| File::create_new(path))
+    }
+}
+
+/// Follows links at the end of `path`, even to a file that does not exist yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..=MAX_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        let link = fs::read_link(&path)?;
+        path.pop();
+        path.push(link);
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
+}

@@ -1,0 +1,159 @@
+//! The files that a run writes.
+
+mod canvas;
+mod destination;
+mod heat_map;
+mod history;
+mod request;
+mod scale;
+mod solution;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+pub use history::History;
+pub use request::{KEYS, Request};
+pub use solution::Solution;
+
+use crate::app::Grid;
+use crate::error::Refusal;
+use crate::fields::{Format, csv, npy_header};
+use crate::job::{Job, NamedFile};
+use crate::precision::Precision;
+use destination::Destination;
+use heat_map::{Axis, HeatMap};
+use request::Slice;
+
+/// An image reads no more points than this along an axis.
+const MAX_SAMPLES: usize = 1024;
+
+/// A job's outputs, each known to be writable and to replace nothing that the job needs.
+pub struct Outputs<'a> {
+    job: &'a Job,
+    field: Option<(Destination, Format)>,
+    image: Option<(Destination, Option<Slice>)>,
+    history: Option<Destination>,
+}
+
+impl<'a> Outputs<'a> {
+    /// Checks every output of `job`, and leaves nothing behind.
+    pub fn probe(job: &'a Job) -> Result<Self, Refusal> {
+        fn probe<T: Copy>(wanted: &(NamedFile, T)) -> Result<(Destination, T), Refusal> {
+            Ok((Destination::probe(&wanted.0)?, wanted.1))
+        }
+        let outputs = Self {
+            job,
+            field: job.output.field.as_ref().map(probe).transpose()?,
+            image: job.output.image.as_ref().map(probe).transpose()?,
+            history: job.output.history.as_ref().map(Destination::probe).transpose()?,
+        };
+        outputs.refuse_clashes()?;
+        Ok(outputs)
+    }
+
+    fn refuse_clashes(&self) -> Result<(), Refusal> {
+        let field = self.field.iter().map(|(destination, _)| (destination, true));
+        let image = self.image.iter().map(|(destination, _)| (destination, false));
+        let history = self.history.iter().map(|destination| (destination, false));
+        let mut earlier: Vec<&Destination> = Vec::new();
+        for (destination, is_field) in field.chain(image).chain(history) {
+            let clash = |what: &str| {
+                let fault = format_args!("would replace {what}; choose another name");
+                Err(destination.named().refuse(fault))
+            };
+            if destination.replaces(&self.job.path) {
+                return clash("the job itself");
+            }
+            if let Some(other) = earlier.iter().find(|other| other.collides_with(destination)) {
+                return clash(&other.named().place.key);
+            }
+            for input in self.job.app.inputs() {
+                if destination.replaces(&input.file.path) && !(is_field && input.is_starting_field) {
+                    return clash(&format!("the input {}", input.file.place.key));
+                }
+            }
+            earlier.push(destination);
+        }
+        Ok(())
+    }
+
+    /// Starts the history, if the job has one.
+    pub fn start_history(&self) -> Option<History> {
+        let quantity = self.job.app.goal().quantity;
+        self.history.as_ref().map(|destination| History::start(destination, quantity))
+    }
+
+    /// Writes each file, and gives its path or a message. One failure does not stop the rest.
+    pub fn write(
+        &self,
+        solution: &dyn Solution,
+        iterations: u64,
+        history: Option<History>,
+    ) -> Vec<Result<PathBuf, String>> {
+        let grid = self.job.app.grid();
+        let mut outcomes = Vec::new();
+        let mut record = |destination: &Destination, outcome: io::Result<()>| {
+            let named = destination.named();
+            outcomes.push(
+                outcome
+                    .map(|()| named.path.clone())
+                    .map_err(|error| format!("{}: cannot write {}: {error}", named.place, named.path.display())),
+            );
+        };
+        if let Some((destination, format)) = &self.field {
+            let outcome = destination.write(|out| match format {
+                Format::Npy => write_npy(out, solution, &grid.shape, self.job.precision),
+                Format::Csv => write_csv(out, solution, &grid.shape),
+            });
+            record(destination, outcome);
+        }
+        if let Some((destination, slice)) = &self.image {
+            let outcome = destination.write(|out| heat_map(solution, &grid, *slice, iterations)?.draw().write_png(out));
+            record(destination, outcome);
+        }
+        if let Some((destination, history)) = self.history.as_ref().zip(history) {
+            record(destination, history.finish(destination));
+        }
+        outcomes
+    }
+}
+
+fn write_npy(out: &mut impl Write, solution: &dyn Solution, shape: &[usize], precision: Precision) -> io::Result<()> {
+    npy_header::write(out, shape, precision.bytes())?;
+    solution.for_each_block(&mut |values| {
+        values.iter().try_for_each(|&value| match precision {
+            // Exact, because the value was widened from an f32.
+            Precision::F32 => out.write_all(&(value as f32).to_le_bytes()),
+            Precision::F64 => out.write_all(&value.to_le_bytes()),
+        })
+    })
+}
+
+fn write_csv(out: &mut impl Write, solution: &dyn Solution, shape: &[usize]) -> io::Result<()> {
+    let mut writer = csv::Writer::new(out, shape);
+    solution.for_each_block(&mut |values| values.iter().try_for_each(|&value| writer.push(value)))
+}
+
+fn heat_map(solution: &dyn Solution, grid: &Grid, slice: Option<Slice>, iterations: u64) -> io::Result<HeatMap> {
+    let steps: Vec<usize> = grid.shape.iter().map(|points| points.div_ceil(MAX_SAMPLES)).collect();
+    let [down, across] = match slice.map(|slice| slice.axis) {
+        Some(0) => [1, 2],
+        Some(1) => [0, 2],
+        _ => [0, 1],
+    }
+    .map(|axis| Axis {
+        name: grid.axis_names[axis],
+        points: grid.shape[axis],
+        step: steps[axis],
+        spacing: grid.spacing[axis],
+    });
+    let mut title = format!("Iteration {iterations}");
+    if let Some(Slice { axis, index }) = slice {
+        title += &format!(", {} = {index}", grid.axis_names[axis]);
+    }
+    if down.step > 1 || across.step > 1 {
+        title += &format!(" (one point in {} x {})", down.step, across.step);
+    }
+    let samples = solution.sample(slice, &steps)?;
+    Ok(HeatMap { title, quantity: grid.quantity, down, across, samples })
+}

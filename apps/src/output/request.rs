@@ -1,0 +1,86 @@
+//! The job's `[output]` table.
+
+use crate::error::Refusal;
+use crate::fields::Format;
+use crate::job::{Entry, Key, NamedFile, Value};
+
+/// The keys of the table.
+pub const KEYS: &[Key] = &[
+    Key::value("file"),
+    Key::value("image"),
+    Key::value("history"),
+    Key::value_or_table("slice", &[Key::value("axis"), Key::value("index")]),
+];
+
+/// The files that a job asks for.
+#[derive(Debug, Default)]
+pub struct Request {
+    pub field: Option<(NamedFile, Format)>,
+    /// With the plane to draw, if the field is 3-D.
+    pub image: Option<(NamedFile, Option<Slice>)>,
+    pub history: Option<NamedFile>,
+}
+
+/// The plane of a 3-D field on which `axis` has `index`.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    pub axis: usize,
+    pub index: usize,
+}
+
+impl Request {
+    /// Reads the table of a job whose solution has `shape`.
+    pub fn read(table: &Entry, shape: &[usize]) -> Result<Self, Refusal> {
+        let field = table.optional("file", |entry| {
+            let file = entry.file()?;
+            Format::of(&file).map(|format| (file, format))
+        })?;
+        let image = table.optional("image", |entry| file_ending(entry, "png"))?;
+        let slice = match (table.get("slice"), shape.len()) {
+            (Some(slice), _) if image.is_none() => {
+                let fault = "there is no image to slice; name one in output.image, or remove this";
+                return Err(slice.place.refuse(fault));
+            }
+            (Some(slice), 3) => Some(Slice::read(slice, shape)?),
+            (Some(slice), _) => {
+                return Err(slice.place.refuse("a 2-D field is drawn whole; remove this"));
+            }
+            (None, 3) => Some(Slice::middle(0, shape)),
+            (None, _) => None,
+        };
+        Ok(Self {
+            field,
+            image: image.map(|image| (image, slice)),
+            history: table.optional("history", |entry| file_ending(entry, "csv"))?,
+        })
+    }
+}
+
+impl Slice {
+    fn middle(axis: usize, shape: &[usize]) -> Self {
+        let index = shape[axis] / 2;
+        Self { axis, index }
+    }
+
+    fn read(entry: &Entry, shape: &[usize]) -> Result<Self, Refusal> {
+        let (axis, index) = match entry.value {
+            Value::Table(_) => (entry.get("axis"), entry.get("index")),
+            Value::Integer(_) | Value::Float(_) => (None, Some(entry)),
+            _ => return Err(entry.expected("an index, or a table like { axis = 1, index = 20 }")),
+        };
+        let axis = axis.map_or(Ok(0), |axis| axis.count(0..=2))?;
+        let Some(index) = index else {
+            return Ok(Self::middle(axis, shape));
+        };
+        let index = index.count(0..=shape[axis] - 1)?;
+        Ok(Self { axis, index })
+    }
+}
+
+fn file_ending(entry: &Entry, extension: &str) -> Result<NamedFile, Refusal> {
+    let file = entry.file()?;
+    if file.extension() != extension {
+        return Err(file.refuse(format_args!("unknown format; end the name with .{extension}")));
+    }
+    Ok(file)
+}

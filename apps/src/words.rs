@@ -1,0 +1,70 @@
+//! Numbers, shapes and lists as they appear in messages.
+
+use std::fmt::Display;
+
+/// `[64, 48]` as `64 x 48`.
+pub fn shape(lengths: &[usize]) -> String {
+    let lengths: Vec<String> = lengths.iter().map(usize::to_string).collect();
+    lengths.join(" x ")
+}
+
+/// `a, b or c`, with `conjunction` before the last item.
+pub fn list(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, rest)) => format!("{} {conjunction} {last}", rest.join(", ")),
+        None => String::new(),
+    }
+}
+
+/// `1 rank`, `4 ranks`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The shortest digits that read back as `value`.
+pub fn number(value: f64) -> String {
+    zmij::Buffer::new().format(value).to_owned()
+}
+
+/// The start of a piece of the user's text, short enough to quote.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The candidate that `typed` is most likely a slip for, if any is close.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = excerpt(typed).to_lowercase();
+    let scored = candidates.into_iter().filter_map(|candidate| {
+        let known = candidate.to_lowercase();
+        let edits = strsim::osa_distance(&typed, &known);
+        let abbreviated = typed.len().min(known.len()) >= 3 && (known.contains(&typed) || typed.contains(&known));
+        (edits <= known.len() / 3 || abbreviated).then_some((edits, candidate))
+    });
+    scored.min_by_key(|&(edits, _)| edits).map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_and_abbreviations_find_their_word() {
+        let keys = ["size", "tolerance", "max_iterations", "source"];
+        for (typed, meant) in [
+            ("tolerence", Some("tolerance")),
+            ("tol", Some("tolerance")),
+            ("SIZE", Some("size")),
+            ("szie", Some("size")),
+            ("iterations", Some("max_iterations")),
+            ("colour", None),
+            ("", None),
+        ] {
+            assert_eq!(closest(typed, keys), meant, "{typed}");
+        }
+    }
+}
