@@ -1,0 +1,16 @@
+//! Tests that run the `oxsolve` binary as a user would.
+//!
+//! `OXSOLVE_BIN` names another binary to test. `OXSOLVE_REQUIRE_GPU=1` makes a missing GPU a
+//! failure instead of a skip.
+
+mod bad_jobs;
+mod commands;
+mod field_files;
+mod harness;
+mod himeno;
+mod images;
+mod job_forms;
+mod laplace;
+mod mutation;
+mod npy;
+mod outputs;
