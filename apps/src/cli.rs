@@ -122,11 +122,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
                 Error::Failed(_) => 1,
             }
         }),
-        Err(usage) => {
-            // Fails only when nobody is reading.
-            let _ = usage.print();
-            if usage.use_stderr() { 2 } else { 0 }
+        Err(mistake) if mistake.use_stderr() => {
+            mistake.to_string().lines().for_each(console::note);
+            2
         }
+        Err(help) => console::print(&help.to_string()).map_or(1, |()| 0),
     };
     ExitCode::from(exit)
 }

@@ -29,7 +29,7 @@ fn the_summary_is_readable_and_auto_says_what_it_took() {
     let folder = Folder::with_job(PLATE.replace("[3, 4]", "[64, 48]"));
     let outcome = folder.oxsolve(&["run", "job.toml", "--set", "output.file=t.npy"]);
     assert_has(&outcome.exits(0).stdout, &["converged", "1194", "0.009988659714466053", "t.npy"]);
-    assert_has(&outcome.stderr, &["auto took cpu", "no GPU"]);
+    assert_has(&outcome.stderr, &["auto took cpu", "not cuda: "]);
 
     let best = Outcome::of(&mut folder.command_with_gpu(&["run", "job.toml", "--json"]));
     assert_eq!(best.exits(0).json()["backend"], *backends().last().unwrap());

@@ -117,6 +117,7 @@ fn doubtful_csv_is_refused_by_line() {
         ("1,2,3\n4,5,1.#INF\n", &["line 2, column 3"]),
         ("1,2,3\n#N/A,5,6\n7,8,9\n", &["line 2, column 1"]),
         ("1;2;3\n4;1,234;6\n", &["line 2", "`1,234` is ambiguous"]),
+        ("1;2;3\n4;1.234;6\n", &["line 2", "`1.234` is ambiguous"]),
         ("1,5;2;3\n4;1.234;6\n", &["line 1", "ambiguous", "line 2"]),
         ("1,2,3\n4;5;6\n", &["line 2", "one kind of separator"]),
         ("1,4\n2,5\n3,6\n", &["3 rows of 2", "transpose"]),

@@ -31,7 +31,10 @@ impl Backend {
             Choice::Auto => {
                 let (queue, why) = match Queue::cuda(0) {
                     Ok(queue) => (queue, String::new()),
-                    Err(error) => (cpu()?, format!("; no GPU: {}", cause(&error))),
+                    // The cure, after the semicolon, is left to `oxsolve devices`.
+                    Err(error) => {
+                        (cpu()?, format!(", not cuda: {}", cause(&error).split(';').next().unwrap_or_default()))
+                    }
                 };
                 notes.push(format!("auto took {}{why}", label(queue.device())));
                 queue

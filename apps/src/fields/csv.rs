@@ -1,7 +1,6 @@
 //! Fields as delimited text: one line for each run of the last axis, and in 3-D a blank line
 //! between planes.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use ndarray::ArrayD;
@@ -110,45 +109,47 @@ fn is_heading(line: &str) -> bool {
         && cells.iter().all(|cell| parse_number(cell).is_none())
 }
 
-/// Evidence on whether the commas inside numbers are decimal marks.
+/// Evidence on whether one mark, a comma or a point, is the decimal one.
 #[derive(Default)]
-struct DecimalMarks<'a> {
-    first_comma: Option<(usize, &'a str)>,
-    first_point: Option<(usize, &'a str)>,
-    /// Some comma is not where a thousands separator could be.
-    comma_is_decimal: bool,
+struct Evidence<'a> {
+    /// The first line and cell that have the mark.
+    first: Option<(usize, &'a str)>,
+    /// Somewhere the mark stands where a thousands separator could not.
+    is_decimal: bool,
 }
 
-impl<'a> DecimalMarks<'a> {
-    fn see(&mut self, line: usize, cell: &'a str) {
-        if let Some((whole, fraction)) = cell.split_once(',') {
-            self.first_comma.get_or_insert((line, cell));
+impl<'a> Evidence<'a> {
+    fn see(&mut self, mark: char, line: usize, cell: &'a str) {
+        if !self.is_decimal
+            && let Some((whole, fraction)) = cell.split_once(mark)
+        {
+            self.first.get_or_insert((line, cell));
             let whole = whole.trim_start_matches(['+', '-', '\u{2212}']);
             let groups_thousands = (1..=3).contains(&whole.len())
                 && !whole.starts_with('0')
                 && fraction.len() == 3
                 && fraction.bytes().all(|digit| digit.is_ascii_digit());
-            self.comma_is_decimal |= !groups_thousands;
-        } else if self.first_point.is_none() && cell.contains('.') {
-            self.first_point = Some((line, cell));
+            self.is_decimal = !groups_thousands;
         }
     }
+}
 
-    fn check(&self) -> Result<(), String> {
-        let Some((line, cell)) = self.first_comma else {
-            return Ok(());
-        };
-        let doubt: Cow<str> = match self.first_point {
-            Some((line, cell)) => format!("line {line} has `{}`, with a point", words::excerpt(cell)).into(),
-            None if self.comma_is_decimal => return Ok(()),
-            None => "its comma may separate thousands".into(),
-        };
-        Err(format!(
-            "line {line}: `{}` is ambiguous, because {doubt}; save the numbers with decimal \
-             points and no thousands separators",
-            words::excerpt(cell)
-        ))
-    }
+/// Refuses a table in which a mark that was read as decimal may separate thousands.
+fn check_decimal_marks(commas: &Evidence, points: &Evidence, separator: Option<Separator>) -> Result<(), String> {
+    let ((line, cell), doubt) = match (commas.first, points.first) {
+        (Some(comma), Some((line, cell))) => (comma, format!("line {line} has `{}`", words::excerpt(cell))),
+        (Some(comma), None) if !commas.is_decimal => (comma, "its comma may separate thousands".to_owned()),
+        // Spreadsheets write semicolons in the countries where 1.234 is over a thousand.
+        (None, Some(point)) if !points.is_decimal && separator == Some(Separator::Mark(';')) => {
+            (point, "among semicolons its point may separate thousands".to_owned())
+        }
+        _ => return Ok(()),
+    };
+    Err(format!(
+        "line {line}: `{}` is ambiguous, because {doubt}; save the table with commas between numbers, \
+         decimal points, and no thousands separators",
+        words::excerpt(cell)
+    ))
 }
 
 /// Rows that follow one another with no blank line between them.
@@ -168,7 +169,7 @@ struct Table {
 impl Table {
     fn parse(text: &str, precision: Precision) -> Result<Self, String> {
         let mut table = Self::default();
-        let mut marks = DecimalMarks::default();
+        let (mut commas, mut points) = (Evidence::default(), Evidence::default());
         let mut separator = None;
         let mut after_blank = true;
         for (number, line) in (1..).zip(text.lines()) {
@@ -185,13 +186,14 @@ impl Table {
             for (column, cell) in (1..).zip(&cells) {
                 let value =
                     read_cell(cell, precision).map_err(|fault| format!("line {number}, column {column}: {fault}"))?;
-                marks.see(number, cell);
+                commas.see(',', number, cell);
+                points.see('.', number, cell);
                 table.values.push(value);
             }
             table.end_row(number, cells.len(), after_blank)?;
             after_blank = false;
         }
-        marks.check()?;
+        check_decimal_marks(&commas, &points, separator)?;
         Ok(table)
     }
 
