@@ -50,18 +50,18 @@ fn npy_is_read_in_every_type_order_and_version() {
 
 #[test]
 fn a_field_of_several_blocks_arrives_in_order() {
-    let (rows, columns) = (1100, 1201);
-    let folder = echo_job("[1100, 1201]");
+    let (rows, columns) = (1100, 2101);
+    let folder = echo_job("[1100, 2101]");
     let expected: Vec<f64> = (0..rows * columns).map(f64::from).collect();
     let by_columns = (0..columns).flat_map(|j| (0..rows).map(move |i| i * columns + j));
     let by_columns: Vec<u8> = by_columns.flat_map(u32::to_le_bytes).collect();
-    let fortran = npy::file(1, "<u4", true, "(1100, 1201)", &by_columns);
+    let fortran = npy::file(1, "<u4", true, "(1100, 2101)", &by_columns);
     assert!(read_back(&folder, "f.npy", fortran) == expected);
-    assert!(read_back(&folder, "f.npy", npy::of("(1100, 1201)", expected.clone())) == expected);
+    assert!(read_back(&folder, "f.npy", npy::of("(1100, 2101)", expected.clone())) == expected);
 
     let mut spoilt = expected;
-    spoilt[1099 * 1201 + 7] = f64::NAN;
-    folder.write("f.npy", npy::of("(1100, 1201)", spoilt));
+    spoilt[1099 * 2101 + 7] = f64::NAN;
+    folder.write("f.npy", npy::of("(1100, 2101)", spoilt));
     folder.refuses(&["laplace.initial=f.npy"], &["laplace.initial: f.npy", "[1099, 7]", "NaN"]);
 }
 

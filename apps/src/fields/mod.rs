@@ -43,6 +43,15 @@ pub fn is_hdf5(file: &NamedFile) -> bool {
     matches!(file.extension().as_str(), "h5" | "hdf5" | "hdf")
 }
 
+/// Fills `block` with the values of `array` from `start` on.
+fn copy_block(array: &ArrayD<f64>, start: &[usize], mut block: ArrayViewMutD<f64>) {
+    let part = array.slice_each_axis(|along| {
+        let first = start[along.axis.index()];
+        Slice::from(first..first + block.len_of(along.axis))
+    });
+    block.assign(&part);
+}
+
 enum Storage {
     OnDisk(NpyFile),
     InMemory(ArrayD<f64>),
@@ -95,12 +104,8 @@ impl FieldFile {
     }
 
     fn read_finite(&self, start: &[usize], mut block: ArrayViewMutD<f64>) -> Result<(), String> {
-        let extent = block.raw_dim();
         match &self.storage {
-            Storage::InMemory(array) => block.assign(&array.slice_each_axis(|along| {
-                let axis = along.axis.index();
-                Slice::from(start[axis]..start[axis] + extent[axis])
-            })),
+            Storage::InMemory(array) => copy_block(array, start, block.view_mut()),
             Storage::OnDisk(npy) => {
                 npy.read(start, block.view_mut()).map_err(|error| format!("cannot read it: {error}"))?
             }

@@ -4,13 +4,16 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Mutex, PoisonError};
 
-use ndarray::{ArrayViewMutD, Dimension};
+use ndarray::{ArrayD, ArrayViewMutD, Dimension, ShapeBuilder};
 
+use super::copy_block;
 use super::npy_header::{Element, Header, damaged};
 use crate::words;
 
 /// The most values that one system call fetches.
 const RUN_VALUES: usize = 1 << 15;
+/// How far to read ahead in a file in Fortran order.
+const SLAB_VALUES: usize = 1 << 21;
 
 /// An open `.npy` file whose header and length have been checked.
 #[derive(Debug)]
@@ -20,6 +23,14 @@ pub struct NpyFile {
     fortran_order: bool,
     shape: Vec<usize>,
     data_offset: u64,
+    slab: Mutex<Option<Slab>>,
+}
+
+/// Whole layers of the array, from index `first` of its first axis on.
+#[derive(Debug)]
+struct Slab {
+    first: usize,
+    values: ArrayD<f64>,
 }
 
 impl NpyFile {
@@ -55,11 +66,40 @@ impl NpyFile {
             fortran_order: header.fortran_order,
             shape: shape.to_vec(),
             data_offset: header.data_offset,
+            slab: Mutex::default(),
         })
     }
 
     /// Fills `block` with the values from `start` on. The block must lie inside the array.
-    pub fn read(&self, start: &[usize], mut block: ArrayViewMutD<'_, f64>) -> io::Result<()> {
+    pub fn read(&self, start: &[usize], block: ArrayViewMutD<'_, f64>) -> io::Result<()> {
+        // Blocks come a few layers at a time, and Fortran order scatters those in runs of a few values.
+        // A thicker slab takes no more system calls, and serves the blocks that follow.
+        let layers = start[0]..start[0] + block.shape()[0];
+        let mut slab_shape = self.shape.clone();
+        slab_shape[0] = (SLAB_VALUES / self.shape[1..].iter().product::<usize>()).min(self.shape[0] - layers.start);
+        if !self.fortran_order || slab_shape[0] < layers.len() {
+            return self.fetch(start, block);
+        }
+        let mut kept = self.slab.lock().unwrap_or_else(PoisonError::into_inner);
+        let covers = |slab: &Slab| slab.first <= layers.start && layers.end <= slab.first + slab.values.shape()[0];
+        let slab = match kept.take().filter(covers) {
+            Some(slab) => slab,
+            None => {
+                let mut corner = vec![0; start.len()];
+                corner[0] = layers.start;
+                let mut values = ArrayD::zeros(slab_shape.f());
+                self.fetch(&corner, values.view_mut())?;
+                Slab { first: layers.start, values }
+            }
+        };
+        let mut start_in_slab = start.to_vec();
+        start_in_slab[0] -= slab.first;
+        copy_block(&slab.values, &start_in_slab, block);
+        *kept = Some(slab);
+        Ok(())
+    }
+
+    fn fetch(&self, start: &[usize], mut block: ArrayViewMutD<'_, f64>) -> io::Result<()> {
         let (mut start, mut shape) = (start.to_vec(), self.shape.clone());
         if self.fortran_order {
             // Fortran order is the C order of the transpose.
@@ -125,14 +165,19 @@ mod tests {
             file.rewind().unwrap();
             let npy = NpyFile::open(file, bytes.len() as u64, &shape).unwrap();
 
-            let start: Vec<usize> = shape.iter().map(|&length| rng.usize(..length)).collect();
-            let expected = array.slice_each_axis(|along| {
-                let first = start[along.axis.index()];
-                Slice::from(first..rng.usize(first..=along.len))
-            });
-            let mut block = ArrayD::zeros(expected.shape());
-            npy.read(&start, block.view_mut()).unwrap();
-            assert_eq!(block, expected, "seed {seed}");
+            for _ in 0..4 {
+                let start: Vec<usize> = shape.iter().map(|&length| rng.usize(..length)).collect();
+                let expected = array.slice_each_axis(|along| {
+                    let first = start[along.axis.index()];
+                    Slice::from(first..rng.usize(first..=along.len))
+                });
+                let mut block = ArrayD::zeros(expected.shape());
+                npy.read(&start, block.view_mut()).unwrap();
+                assert_eq!(block, expected, "seed {seed}");
+                block.fill(0.0);
+                npy.fetch(&start, block.view_mut()).unwrap();
+                assert_eq!(block, expected, "seed {seed}, without reading ahead");
+            }
         }
     }
 }

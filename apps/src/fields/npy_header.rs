@@ -67,13 +67,13 @@ impl Header {
         let between = |key, open, close| Some(after(key)?.strip_prefix(open)?.split_once(close)?.0);
         let unreadable = |key| damaged(&format!("the header has no readable `{key}`"));
 
-        let descr = after("descr").ok_or_else(|| unreadable("descr"))?;
-        let type_code = between("descr", '\'', '\'');
-        let element = type_code.and_then(element_of).ok_or_else(|| {
+        let is_record = after("descr").is_some_and(|descr| descr.starts_with('['));
+        let type_code = if is_record { Some("record") } else { between("descr", '\'', '\'') };
+        let type_code = type_code.ok_or_else(|| unreadable("descr"))?;
+        let element = element_of(type_code).ok_or_else(|| {
             format!(
-                "its values have the type `{}`, which is not a plain real number; convert them \
-                 with .astype(float)",
-                words::excerpt(type_code.unwrap_or(descr))
+                "its type is `{}`, not float32, float64, an integer or bool; convert it with .astype(float)",
+                words::excerpt(type_code)
             )
         })?;
         let fortran_order = match after("fortran_order") {
