@@ -157,12 +157,11 @@ fn declared_type(parameter: &Parameter) -> TokenStream {
 
 /// The type that says how a parameter is bound and loaded.
 fn marker(parameter: &Parameter) -> TokenStream {
-    let ty = parameter.ty;
+    let ty = parameter.target;
     let wrapper = match parameter.kind {
-        Kind::Near | Kind::Table | Kind::Index => return quote!(#ty),
+        Kind::Near | Kind::Table | Kind::Index | Kind::Scalar => return quote!(#ty),
         Kind::Output => "Output",
         Kind::Input => "Input",
-        Kind::Scalar => "OnDevice",
         Kind::Reduction => "Reduce",
         Kind::Value => "Uniform",
     };

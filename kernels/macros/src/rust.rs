@@ -21,11 +21,12 @@ pub fn body(function: &Function) -> TokenStream {
 pub fn probe(function: &Function, params: &TokenStream, output: &syn::ReturnType) -> TokenStream {
     let items = &function.items;
     let statements = Writer { holes: &function.holes, probe: true }.statements(&function.body);
+    let module = Ident::new("__ox_module", Span::call_site());
     let (mut declarations, mut texts) = (vec![], vec![]);
     for (id, hole) in function.holes.iter().enumerate() {
         let (span, method) = match hole {
             Hole::Written(ty) => {
-                texts.push(quote_spanned!(ty.span()=> __ox_module.type_name::<#ty>()));
+                texts.push(quote_spanned!(ty.span()=> #module.type_name::<#ty>()));
                 continue;
             }
             Hole::Constant(value) => (value.span(), "constant"),
@@ -37,7 +38,6 @@ pub fn probe(function: &Function, params: &TokenStream, output: &syn::ReturnType
             Hole::Constant(value) => quote!(let #name = #value;),
             _ => quote!(let #name = #support::Slot::default();),
         });
-        let module = Ident::new("__ox_module", Span::call_site());
         texts.push(quote_spanned!(span=> #module.#method(#name)));
     }
     quote! {

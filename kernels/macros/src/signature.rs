@@ -22,6 +22,8 @@ pub struct Parameter<'a> {
     pub kind: Kind,
     /// The type, less any reference and any `Scalar` around it.
     pub ty: &'a Type,
+    /// The type, less any reference.
+    pub target: &'a Type,
 }
 
 impl Parameter<'_> {
@@ -64,15 +66,26 @@ fn parameter(input: &FnArg) -> Result<Parameter<'_>> {
         Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => name,
         other => return refuse(other, "give the parameter a name, and take it apart with `let`"),
     };
-    let (kind, ty) = classify(bare(&input.ty))?;
-    Ok(Parameter { name: &name.ident, mutable: name.mutability.is_some(), kind, ty })
+    let (kind, ty) = classify(&input.ty)?;
+    Ok(Parameter {
+        name: &name.ident,
+        mutable: name.mutability.is_some(),
+        kind,
+        ty,
+        target: behind_reference(&input.ty).0,
+    })
+}
+
+/// What a type refers to, and whether mutably if it is a reference.
+fn behind_reference(ty: &Type) -> (&Type, Option<bool>) {
+    match bare(ty) {
+        Type::Reference(reference) => (bare(&reference.elem), Some(reference.mutability.is_some())),
+        value => (value, None),
+    }
 }
 
 fn classify(ty: &Type) -> Result<(Kind, &Type)> {
-    let (target, mutable) = match ty {
-        Type::Reference(reference) => (bare(&reference.elem), Some(reference.mutability.is_some())),
-        _ => (ty, None),
-    };
+    let (target, mutable) = behind_reference(ty);
     if let Type::ImplTrait(_) = target {
         return refuse(ty, "name the type: `fn f<T: Real>(x: T)`");
     }

@@ -1,7 +1,7 @@
 //! Choosing the instruction set at run time.
 
-use crate::error::invalid;
 use crate::Result;
+use crate::error::invalid;
 
 /// Names a lower level than the processor's best.
 const VARIABLE: &str = "OXSOLVE_SIMD";

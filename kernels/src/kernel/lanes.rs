@@ -2,13 +2,14 @@
 //!
 //! Outputs are copied to a local array and back, and a reduction keeps one accumulator a lane. The
 //! optimiser then sees that lanes neither alias nor depend on each other, and vectorises the body.
+//! Offsets are worked out with wrapping arithmetic, because an overflow check would stop it.
 #![allow(missing_docs, reason = "only the macros' expansions name these")]
 
-use super::param::{Binding, Input, OnDevice, Output, Reduce, Uniform};
+use super::param::{Binding, Input, Output, Reduce, Uniform};
 use super::reduce::{Word, from_word, to_word};
 use super::{Index, Near, Reduction, Table};
 use crate::region::own_axes;
-use crate::{Launch, Plain};
+use crate::{Launch, Plain, Scalar};
 use std::array::from_fn;
 use std::mem::MaybeUninit;
 
@@ -141,7 +142,7 @@ impl<T> Pointer<T> {
     #[inline(always)]
     unsafe fn along<const DENSE: bool>(&self, x: usize) -> *mut T {
         // SAFETY: the caller's promise.
-        unsafe { self.at.offset(x as isize * if DENSE { 1 } else { self.strides[2] }) }
+        unsafe { self.at.offset((x as isize).wrapping_mul(if DENSE { 1 } else { self.strides[2] })) }
     }
 }
 
@@ -259,7 +260,7 @@ macro_rules! read_only {
                 x: usize,
                 lane: usize,
             ) -> Self::Values<'a> {
-                let $x = x + lane;
+                let $x = x.wrapping_add(lane);
                 // SAFETY: the point exists, and no argument of the same launch can write it.
                 unsafe { $value }
             }
@@ -312,7 +313,7 @@ read_only! {
 }
 
 read_only! {
-    [T: Plain] OnDevice<T> => &'a T, T;
+    [T: Plain] Scalar<T> => &'a T, T;
     open(launch, bindings) = Uniform::<T>::open(launch, bindings);
     seek(from, _) = from;
     value::<DENSE>(value, _) = value;

@@ -19,12 +19,12 @@ pub struct Near<T, const D: usize, const R: usize> {
 impl<T: Plain, const D: usize, const R: usize> Near<T, D, R> {
     #[inline(always)]
     pub(super) fn at(self, offsets: [isize; D]) -> T {
-        let mut distance = 0;
+        let mut distance = 0_isize;
         for (offset, stride) in offsets.into_iter().zip(self.strides) {
             if offset.unsigned_abs() > R {
                 Fault::BeyondRadius { offset: offset as i64, radius: R as u64 }.raise();
             }
-            distance += offset * stride;
+            distance = distance.wrapping_add(offset.wrapping_mul(stride));
         }
         // SAFETY: only a launch builds a `Near`, after `Launch::new` has shown that the region grown by
         // `R` lies inside the field. The loop keeps the offset within `R`, and no argument of the same

@@ -16,8 +16,6 @@ pub struct Output<T>(PhantomData<T>);
 pub struct Input<T>(PhantomData<T>);
 /// `T`: takes a value, or `&Scalar<T>`.
 pub struct Uniform<T>(PhantomData<T>);
-/// `&Scalar<T>`.
-pub struct OnDevice<T>(PhantomData<T>);
 /// `&mut Sum<T>` and its like: takes `&mut Scalar<T>`.
 pub struct Reduce<R>(PhantomData<R>);
 
@@ -129,7 +127,7 @@ arguments! {
 
     [T: Plain] T => Uniform<T>, |value| by_value(&value);
     [T: Plain] &Scalar<T> => Uniform<T>, |scalar| binding::<T>(Role::Scalar, Some(scalar.window()));
-    [T: Plain] &Scalar<T> => OnDevice<T>, |scalar| binding::<T>(Role::Scalar, Some(scalar.window()));
+    [T: Plain] &Scalar<T> => Scalar<T>, |scalar| binding::<T>(Role::Scalar, Some(scalar.window()));
 
     [R: Reduction] &mut Scalar<R::Value> => Reduce<R>,
         |scalar| binding::<R>(Role::Reduce(Fold::of::<R>()), Some(scalar.window()));

@@ -1,0 +1,144 @@
+//! A backend that runs the CUDA backend's kernels on the host.
+//!
+//! It takes the same plan, source and parameters as a GPU would, so it checks the translator, the
+//! schedule and the fusion of launches. It cannot check warp-level code or the driver calls.
+
+use libloading::Library;
+use oxsolve_kernels::backend::{ALIGNMENT, Backend, Device, Memory};
+use oxsolve_kernels::cuda::{self, Node, Plan, Scratch};
+use oxsolve_kernels::{Error, Launch, Result};
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::process::Command;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, Once, OnceLock};
+
+/// An H100.
+const CAPABILITY: u32 = 90;
+/// Undefined behaviour, a misaligned vector load for one, stops the test.
+const FLAGS: &str = "-std=c++17 -O1 -w -shared -fPIC -ffp-contract=off -fno-strict-aliasing \
+    -fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error";
+
+type RunBlock = unsafe extern "C" fn(*const MaybeUninit<u8>, u32);
+
+pub struct Emulator {
+    device: Device,
+    /// The fault record's four words, and then the claim.
+    faults: Block,
+    /// Blocks run in either order by turns, since a GPU promises none.
+    backwards: AtomicBool,
+}
+
+impl Emulator {
+    pub fn new() -> Result<Self, String> {
+        Command::new("c++").arg("--version").output().map_err(|error| format!("`c++` cannot be run: {error}"))?;
+        let mut device = Device::new("emulated", "CUDA C++ on the host");
+        device.separate_memory = true;
+        Ok(Self { device, faults: Block::new(5 * size_of::<u64>()), backwards: AtomicBool::new(false) })
+    }
+}
+
+// SAFETY: each call finishes its work before it returns.
+unsafe impl Backend for Emulator {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn available_memory(&self) -> Result<u64> {
+        Ok(oxsolve_kernels::available_host_memory())
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Block::new(bytes)))
+    }
+
+    unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller promises both ranges.
+        unsafe { from.copy_to_nonoverlapping(with_exposed_provenance_mut(to), bytes) };
+        Ok(())
+    }
+
+    unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller promises both ranges.
+        unsafe { to.copy_from_nonoverlapping(with_exposed_provenance(from), bytes) };
+        self.wait()
+    }
+
+    unsafe fn run(&self, launches: &Arc<[Launch]>) -> Result<()> {
+        let plan = Plan::new(launches)?;
+        let partials = Block::new(plan.partial_bytes());
+        let fault_record = self.faults.address();
+        let scratch = Scratch { partials: partials.address(), fault_claim: fault_record + 32, fault_record };
+        for node in plan.nodes() {
+            let (run_block, parameters) = (compiled(node)?, node.parameters(&scratch));
+            let backwards = self.backwards.fetch_not(Relaxed);
+            for block in 0..node.blocks() {
+                // SAFETY: the parameters come from the same node as the code, and name this backend's memory.
+                unsafe { run_block(parameters.as_ptr(), if backwards { node.blocks() - 1 - block } else { block }) };
+            }
+        }
+        Ok(())
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the block is five aligned words, which only finished kernels have written.
+        let fault = unsafe {
+            let [record @ .., _claim] = with_exposed_provenance_mut::<[u64; 5]>(self.faults.address()).replace([0; 5]);
+            cuda::decode_fault(record)
+        };
+        fault.map_or(Ok(()), Err)
+    }
+}
+
+struct Block(Box<[AtomicU8]>);
+
+impl Block {
+    fn new(bytes: usize) -> Self {
+        Self((0..bytes + ALIGNMENT).map(|_| AtomicU8::new(0)).collect())
+    }
+}
+
+// SAFETY: a box does not move its contents.
+unsafe impl Memory for Block {
+    fn address(&self) -> usize {
+        self.0.as_ptr().expose_provenance().next_multiple_of(ALIGNMENT)
+    }
+}
+
+/// Compiles each source once a process, and different sources at the same time.
+fn compiled(node: &Node) -> Result<RunBlock> {
+    type Compiled = Arc<OnceLock<Result<RunBlock>>>;
+    static KNOWN: LazyLock<Mutex<HashMap<String, Compiled>>> = LazyLock::new(Mutex::default);
+    let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"))?;
+    let entry = KNOWN.lock().expect("no lookup panics").entry(source.clone()).or_default().clone();
+    let compile = || {
+        compile_for_gpu(node)?;
+        compile_for_host(&(source + include_str!("epilogue.hpp")))
+            .map_err(|error| Error::Device { operation: "compiling a kernel as C++".into(), reason: error.to_string() })
+    };
+    entry.get_or_init(compile).clone()
+}
+
+fn compile_for_gpu(node: &Node) -> Result<()> {
+    static NOTICE: Once = Once::new();
+    match cuda::compile(&node.source()?, CAPABILITY) {
+        Err(why @ Error::Unavailable { .. }) => {
+            crate::skip(&NOTICE, "compiling with NVRTC", why, crate::REQUIRE_COMPILERS);
+            Ok(())
+        }
+        outcome => outcome.map(drop),
+    }
+}
+
+fn compile_for_host(source: &str) -> Result<RunBlock, Box<dyn std::error::Error>> {
+    let folder = tempfile::tempdir()?;
+    let (file, library) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
+    std::fs::write(&file, source)?;
+    let compiler = Command::new("c++").args(FLAGS.split_whitespace()).arg(&file).arg("-o").arg(&library).output()?;
+    if !compiler.status.success() {
+        return Err(String::from_utf8_lossy(&compiler.stderr).into());
+    }
+    // SAFETY: the library is the one just built, whose `run_block` has this type. It is never unloaded.
+    unsafe { Ok(*Box::leak(Box::new(Library::new(&library)?)).get::<RunBlock>(b"run_block")?) }
+}

@@ -1,0 +1,6 @@
+extern "C" void run_block(const void* bytes, unsigned block) {
+  Parameters parameters;
+  memcpy(&parameters, bytes, sizeof parameters);
+  blockIdx.x = block;
+  for (threadIdx.x = OX_THREADS; threadIdx.x-- > 0;) oxsolve_entry(parameters);
+}

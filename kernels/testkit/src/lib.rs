@@ -1,0 +1,73 @@
+//! Runs one test on every backend, and on several ranks.
+//!
+//! A backend that this machine lacks is skipped with a notice. `OXSOLVE_REQUIRE_GPU=1` makes a missing
+//! GPU a failure, and `OXSOLVE_REQUIRE_COMPILERS=1` a missing NVRTC or C++ compiler.
+
+mod emulator;
+mod ranks;
+
+pub use ranks::on_ranks;
+
+use oxsolve_kernels::{Queue, Real, device};
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::Once;
+
+/// What a test returns, so that it can use `?` on any error.
+pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// Makes a test for each backend out of each `fn(&Queue) -> Outcome` named.
+#[macro_export]
+macro_rules! on_every_backend {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            $crate::on_every_backend!(@one $test serial);
+            $crate::on_every_backend!(@one $test cpu);
+            $crate::on_every_backend!(@one $test emulated);
+            $crate::on_every_backend!(@one $test cuda);
+        }
+    )+};
+    (@one $test:ident $backend:ident) => {
+        #[test]
+        fn $backend() -> $crate::Outcome {
+            $crate::$backend().map_or(Ok(()), |queue| super::$test(&queue))
+        }
+    };
+}
+
+/// The serial backend.
+pub fn serial() -> Option<Queue> {
+    Some(Queue::serial())
+}
+
+/// The cpu backend, on a number of threads that divides no tile count evenly.
+pub fn cpu() -> Option<Queue> {
+    Some(Queue::cpu(Some(3)).expect("three threads can be started"))
+}
+
+/// The emitted CUDA C++, compiled by NVRTC for a GPU and by a C++ compiler to run here.
+pub fn emulated() -> Option<Queue> {
+    static NOTICE: Once = Once::new();
+    let emulator = emulator::Emulator::new();
+    emulator.map(Queue::new).map_err(|why| skip(&NOTICE, "the emulated GPU runs", why, REQUIRE_COMPILERS)).ok()
+}
+
+/// The first GPU.
+pub fn cuda() -> Option<Queue> {
+    static NOTICE: Once = Once::new();
+    Queue::cuda(0).map_err(|why| skip(&NOTICE, "the GPU runs", why, "OXSOLVE_REQUIRE_GPU")).ok()
+}
+
+const REQUIRE_COMPILERS: &str = "OXSOLVE_REQUIRE_COMPILERS";
+
+fn skip(notice: &Once, what: &str, why: impl Display, variable: &str) {
+    assert!(std::env::var_os(variable).is_none_or(|value| value != "1"), "{variable} is set, but {why}");
+    // The test harness captures `eprintln!`, and shows it only on failure.
+    notice.call_once(|| drop(writeln!(std::io::stderr(), "\nSKIPPED {what}: {why}")));
+}
+
+/// A device function in another crate than its callers.
+#[device]
+pub fn cube<T: Real>(x: T) -> T {
+    x * x * x
+}

@@ -1,0 +1,20 @@
+// What CUDA C++ has built in. Threads run one after another, and thread 0 of a block runs last.
+#define OX_FN inline
+#define __global__
+#define __launch_bounds__(threads)
+#define memcpy __builtin_memcpy
+
+static thread_local struct { unsigned x; } threadIdx, blockIdx;
+
+inline void __syncthreads() {}
+inline int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
+inline int __clzll(unsigned long long a) { return a ? __builtin_clzll(a) : 64; }
+inline unsigned atomicExch(unsigned* at, unsigned value) { return __atomic_exchange_n(at, value, __ATOMIC_RELAXED); }
+
+// Declared here, because <cmath> would take longer to compile than the kernel.
+#define ONE(name) extern "C" { float name##f(float); double name(double); }
+#define TWO(name) extern "C" { float name##f(float, float); double name(double, double); }
+ONE(fabs) ONE(sqrt) ONE(cbrt) ONE(floor) ONE(ceil) ONE(round) ONE(trunc) ONE(exp) ONE(exp2) ONE(expm1) ONE(log)
+ONE(log1p) ONE(log2) ONE(log10) ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) ONE(sinh) ONE(cosh) ONE(tanh)
+TWO(pow) TWO(atan2) TWO(hypot) TWO(copysign) TWO(fmod)
+extern "C" { float fmaf(float, float, float); double fma(double, double, double); }

@@ -1,0 +1,39 @@
+//! One suite for every backend. Results are compared with closed forms and with plain Rust, not with
+//! another backend: backends share one source, and so would share its faults.
+
+mod data;
+mod errors;
+mod language;
+mod launches;
+mod loops;
+mod numbers;
+mod reductions;
+mod stencils;
+
+use oxsolve_kernels::{Buffer, Call, Plain, Queue, Result};
+
+/// Runs a kernel over `inputs`, and returns its outputs.
+fn map<I: Plain, O: Plain>(
+    queue: &Queue,
+    inputs: &[I],
+    call: impl FnOnce(&mut Buffer<O>, &Buffer<I>) -> Call,
+) -> Result<Vec<O>> {
+    let mut outputs = queue.zeros(inputs.len())?;
+    queue.launch(inputs.len(), call(&mut outputs, &queue.upload(inputs)?))?;
+    outputs.to_vec()
+}
+
+/// The message of the error that an operation must give.
+#[track_caller]
+fn message<T>(outcome: Result<T>) -> String {
+    outcome.err().expect("this must be refused").to_string()
+}
+
+/// Asserts that an operation fails with a message that holds each of some words.
+macro_rules! assert_refused {
+    ($outcome:expr, $($words:expr),+) => {{
+        let message = $crate::message($outcome);
+        $(assert!(message.contains($words), "{message:?} lacks {:?}", $words);)+
+    }};
+}
+use assert_refused;

@@ -1,0 +1,129 @@
+use oxsolve_kernels::vector::{dot, sum};
+use oxsolve_kernels::{Index, Max, Min, Number, Queue, Scalar, Sum, kernel};
+use oxsolve_testkit::{Outcome, on_every_backend};
+
+/// Empty, single, either side of a block's edge, and primes that span many blocks and unroll.
+const LENGTHS: [usize; 10] = [0, 1, 15, 17, 255, 256, 257, 100_003, 1 << 18, 300_007];
+
+fn dot_is_exact_on_small_integers(queue: &Queue) -> Outcome {
+    let mut total = queue.scalar(f64::NAN)?;
+    for n in LENGTHS {
+        let ramp: Vec<f64> = (1..=n).map(|i| i as f64).collect();
+        queue.launch(n, dot(&queue.upload(&ramp)?, &queue.upload(&vec![2.0; n])?, &mut total))?;
+        assert_eq!(total.read()?, (n * (n + 1)) as f64, "n = {n}");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn extremes<T: Number>(x: &T, least: &mut Min<T>, count: &mut Sum<u32>, most: &mut Max<T>) {
+    least.add(*x);
+    most.add(*x);
+    count.add(1);
+    count.add(2);
+}
+
+fn least_and_most<T: Number>(queue: &Queue, values: &[T]) -> oxsolve_kernels::Result<(T, T)> {
+    let (mut least, mut count, mut most) = (queue.scalar(T::ONE)?, queue.scalar(9)?, queue.scalar(T::ONE)?);
+    queue.launch(values.len(), extremes(&queue.upload(values)?, &mut least, &mut count, &mut most))?;
+    assert_eq!(count.read()? as usize, 3 * values.len());
+    Ok((least.read()?, most.read()?))
+}
+
+fn extremes_are_found_anywhere(queue: &Queue) -> Outcome {
+    let mut random = fastrand::Rng::with_seed(4);
+    for n in LENGTHS {
+        // All of one sign as well, which would expose a zero taken for the identity.
+        for shift in [-1.0, -0.5, 0.25] {
+            let values: Vec<f64> = (0..n).map(|_| random.f64() + shift).collect();
+            let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+            let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            assert_eq!(least_and_most(queue, &values)?, (least, most), "n = {n}");
+            let narrow: Vec<f32> = values.iter().map(|&value| value as f32).collect();
+            assert_eq!(least_and_most(queue, &narrow)?, (least as f32, most as f32), "n = {n}");
+        }
+    }
+    // These differ in their last 32 bits only.
+    let close: Vec<f64> = (0..1000).map(|i| f64::from_bits(1.0_f64.to_bits() + (i * 7919 + 5) % 1000)).collect();
+    assert_eq!(least_and_most(queue, &close)?, (1.0, 1.0 + 999.0 * f64::EPSILON));
+    assert_eq!(least_and_most::<i16>(queue, &[-5, -300, -7])?, (-300, -5));
+    assert_eq!(least_and_most::<u64>(queue, &[u64::MAX - 1, 1 << 63])?, (1 << 63, u64::MAX - 1));
+    Ok(())
+}
+
+fn extremes_keep_a_nan(queue: &Queue) -> Outcome {
+    let mut random = fastrand::Rng::with_seed(5);
+    for n in &LENGTHS[1..] {
+        for (place, nan) in [(0, f64::NAN), (n - 1, -f64::NAN), (random.usize(..n), f64::NAN)] {
+            let mut values: Vec<f64> = (0..*n).map(|i| [1.0, f64::INFINITY, f64::NEG_INFINITY][i % 3]).collect();
+            values[place] = nan;
+            let (least, most) = least_and_most(queue, &values)?;
+            assert!(least.is_nan() && most.is_nan(), "NaN at {place} of {n}");
+            let (least, most) = least_and_most(queue, &values.iter().map(|&value| value as f32).collect::<Vec<_>>())?;
+            assert!(least.is_nan() && most.is_nan(), "f32 NaN at {place} of {n}");
+        }
+    }
+    Ok(())
+}
+
+fn a_launch_needs_no_arrays_and_may_be_long(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn triangle(at: Index, total: &mut Sum<u64>) {
+        total.add(at[0] as u64);
+    }
+    // Long enough that a GPU's threads go round more than once.
+    let (start, end) = (5_000_000_000_usize, 5_040_000_003);
+    let mut total = queue.scalar(0)?;
+    queue.launch(start..end, triangle(&mut total))?;
+    assert_eq!(total.read()? as usize, (start + end - 1) * (end - start) / 2);
+    Ok(())
+}
+
+fn a_result_feeds_the_next_kernel_without_a_transfer(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn normalise(x: &mut f64, total: &Scalar<f64>, offset: f64) {
+        *x = *x / *total + offset;
+    }
+    let (mut x, mut total, ten) = (queue.upload(&[1.0, 3.0, 4.0])?, queue.scalar(0.0)?, queue.scalar(10.0)?);
+    let before = queue.transfers();
+    queue.launch(3, sum(&x, &mut total))?;
+    queue.launch(3, normalise(&mut x, &total, &ten))?;
+    assert_eq!(queue.transfers(), before);
+    assert_eq!(x.to_vec()?, [10.125, 10.375, 10.5]);
+    Ok(())
+}
+
+/// The sum of values that round differently in almost any other order.
+fn rough_sum(queue: &Queue) -> oxsolve_kernels::Result<u32> {
+    let mut random = fastrand::Rng::with_seed(6);
+    let values: Vec<f32> = (0..400_009).map(|_| (random.f32() - 0.5) * 10_f32.powi(random.i32(-3..4))).collect();
+    let (values, mut total) = (queue.upload(&values)?, queue.scalar(0.0)?);
+    queue.launch(values.len(), sum(&values, &mut total))?;
+    Ok(total.read()?.to_bits())
+}
+
+fn sums_repeat_bit_for_bit(queue: &Queue) -> Outcome {
+    let first = rough_sum(queue)?;
+    for _ in 0..5 {
+        assert_eq!(rough_sum(queue)?, first);
+    }
+    Ok(())
+}
+
+#[test]
+fn sums_do_not_depend_on_threads_or_simd_level() -> Outcome {
+    let baseline = rough_sum(&Queue::serial())?;
+    for threads in [1, 2, 3, 7, 64] {
+        assert_eq!(rough_sum(&Queue::cpu(Some(threads))?)?, baseline, "{threads} threads");
+    }
+    Ok(())
+}
+
+on_every_backend!(
+    dot_is_exact_on_small_integers,
+    extremes_are_found_anywhere,
+    extremes_keep_a_nan,
+    a_launch_needs_no_arrays_and_may_be_long,
+    a_result_feeds_the_next_kernel_without_a_transfer,
+    sums_repeat_bit_for_bit,
+);

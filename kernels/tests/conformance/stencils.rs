@@ -1,0 +1,166 @@
+//! The stencil driver against a plain loop over `ndarray`, on one rank and on several.
+
+use crate::assert_refused;
+use Boundary::{Fixed, Mirror, Periodic};
+use ndarray::{Array2, s};
+use oxsolve_kernels::comm::{Communicator, Domain, OneProcess, Partition};
+use oxsolve_kernels::cuda::Plan;
+use oxsolve_kernels::vector::{copy, fill, sum};
+use oxsolve_kernels::{Boundary, Field, Launch, Max, Near, Outcome as End, Queue, Stencil, Stop, Sum, kernel};
+use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
+use std::ops::ControlFlow::{Break, Continue};
+
+const RADIUS: usize = 2;
+
+/// Reads corners and both rings, and no two directions alike.
+#[kernel]
+fn scramble(next: &mut u32, u: Near<u32, 2, RADIUS>, checksum: &mut Sum<u32>) {
+    *next = (u[[-2, -2]] + 2 * u[[-1, 2]] + 3 * u[[2, 1]] + 5 * u[[1, -1]] + 7 * u[[0, 0]]) % 1009;
+    checksum.add(*next);
+}
+
+/// Sweeps `padded` in place, and returns the sum of the new interior.
+fn plain_sweep(padded: &mut Array2<u32>, boundaries: [[Boundary; 2]; 2]) -> u32 {
+    let source = |axis: usize, index: usize| {
+        let n = padded.shape()[axis] - 2 * RADIUS;
+        match boundaries[axis] {
+            [Mirror, _] if index < RADIUS => 2 * RADIUS - 1 - index,
+            [_, Mirror] if index >= n + RADIUS => 2 * (n + RADIUS) - 1 - index,
+            [Periodic, _] => (index + n - RADIUS) % n + RADIUS,
+            _ => index,
+        }
+    };
+    let u = |i, j| padded[[source(0, i), source(1, j)]];
+    let next = Array2::from_shape_fn((padded.nrows() - 4, padded.ncols() - 4), |(i, j)| {
+        (u(i, j) + 2 * u(i + 1, j + 4) + 3 * u(i + 4, j + 3) + 5 * u(i + 3, j + 1) + 7 * u(i + 2, j + 2)) % 1009
+    });
+    padded.slice_mut(s![2..-2, 2..-2]).assign(&next);
+    next.sum()
+}
+
+fn any_edges_and_ranks_match_a_plain_loop(queue: &Queue) -> Outcome {
+    let mut random = fastrand::Rng::with_seed(14);
+    let ends = [[Fixed, Fixed], [Fixed, Mirror], [Mirror, Fixed], [Mirror, Mirror], [Periodic, Periodic]];
+    for case in 0..50 {
+        let boundaries = [ends[case % 5], ends[case / 5 % 5]];
+        let ranks = if case < 25 { 1 } else { random.usize(2..5) };
+        let shape = [random.usize(2 * ranks..20), random.usize(2..30)];
+        let start = Array2::from_shape_simple_fn(shape.map(|n| n + 2 * RADIUS), || random.u32(..1009));
+
+        // Stop at the lowest sum of the first sweeps, and then go on for a fixed number.
+        let mut expected = start.clone();
+        let sums: Vec<_> = (0..9).map(|_| plain_sweep(&mut expected, boundaries)).collect();
+        let lowest = *sums[..6].iter().min().unwrap();
+        let count = sums.iter().position(|&sum| sum == lowest).unwrap() as u64 + 1;
+
+        let blocks = on_ranks(ranks, |communicator| -> oxsolve_kernels::Result<_> {
+            let domain = Domain::split(shape, communicator)?;
+            let block = domain.block();
+            let mut field = Field::zeros(queue, block.shape(), RADIUS)?;
+            field.view_mut().with_halo().assign(&start.slice(s![block.start()[0]..block.end()[0] + 2 * RADIUS, ..]))?;
+            let mut stencil = Stencil::new(domain, field, boundaries, |next, now, sum| scramble(next, now, sum))?;
+            let report = stencil.run(Stop::at_tolerance(lowest.into(), 100), |_| Continue(()))?;
+            assert_eq!((report.outcome, report.iterations), (End::Converged, count));
+            assert_eq!(stencil.run(Stop::after(9 - count), |_| Continue(()))?.value, f64::from(sums[8]));
+            stencil.field().to_vec()
+        });
+        let field = blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        assert!(field.iter().eq(expected.slice(s![2..-2, 2..-2])), "{shape:?} {boundaries:?} on {ranks} ranks");
+    }
+    Ok(())
+}
+
+fn a_second_output_sees_no_extra_sweep(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn halve(next: &mut f32, u: Near<f32, 1, 0>, sweeps: &mut u32, largest: &mut Max<f32>) {
+        *next = 0.5 * u[[0]];
+        *sweeps += 1;
+        largest.add(*next);
+    }
+    let mut sweeps = queue.zeros(3)?;
+    let mut stencil =
+        Stencil::new(Domain::whole([3])?, queue.upload(&[32.0; 3])?, [[Fixed; 2]], |next, now, largest| {
+            halve(next, now, &mut sweeps, largest)
+        })?;
+    assert_eq!(stencil.run(Stop::at_tolerance(1.0, 50), |_| Continue(()))?.iterations, 5);
+    assert_eq!((stencil.field().to_vec()?, sweeps.to_vec()?), (vec![1.0; 3], vec![5; 3]));
+    Ok(())
+}
+
+fn bad_set_ups_are_refused(queue: &Queue) -> Outcome {
+    let build = |shape, halo, boundaries| {
+        let field = Field::zeros(queue, shape, halo)?;
+        Stencil::new(Domain::whole([5, 1])?, field, boundaries, |next, now, sum| scramble(next, now, sum))
+    };
+    assert_refused!(build([5, 2], 2, [[Fixed; 2]; 2]), "[5, 2]", "[5, 1]");
+    assert_refused!(build([5, 1], 1, [[Fixed; 2]; 2]), "`scramble`", "halo is 1");
+    assert_refused!(build([5, 1], 2, [[Periodic, Fixed], [Fixed; 2]]), "axis 0", "one end");
+    assert_refused!(build([5, 1], 2, [[Fixed; 2], [Mirror, Fixed]]), "axis 1", "halo of 2");
+
+    let line = || Ok::<_, oxsolve_kernels::Error>((Domain::whole([3])?, queue.zeros::<f64>(3)?));
+    let (domain, field) = line()?;
+    assert_refused!(Stencil::new(domain, field, [[Fixed; 2]], |_, now, total| sum(now, total)), "does not write");
+    let (domain, field) = line()?;
+    let mut unmonitored = Stencil::<f64, 1>::new(domain, field, [[Fixed; 2]], |next, now, _| copy(next, now))?;
+    assert_refused!(unmonitored.run(Stop::at_tolerance(0.1, 5), |_| Continue(())), "no tolerance");
+    assert_eq!(unmonitored.run(Stop::after(5), |_| Continue(()))?.outcome, End::Completed);
+    Ok(())
+}
+
+#[test]
+fn one_rank_cancels_all_and_a_nan_on_one_stops_all() {
+    #[kernel]
+    fn keep(next: &mut f64, u: Near<f64, 1, 1>, largest: &mut Max<f64>) {
+        *next = u[[0]];
+        largest.add(*next);
+    }
+    for (middle, end) in [(1.0, End::Cancelled), (f64::NAN, End::NotFinite)] {
+        let ends = on_ranks(3, |communicator| {
+            let (queue, rank) = (Queue::serial(), communicator.rank());
+            let mut field = Field::zeros(&queue, [1], 1)?;
+            field.write(&[if rank == 1 { middle } else { 2.0 }])?;
+            let mut stencil =
+                Stencil::new(Domain::split([3], communicator)?, field, [[Fixed; 2]], |a, b, c| keep(a, b, c))?;
+            stencil.run(Stop::after(1000), |_| if rank == 2 { Break(()) } else { Continue(()) })
+        });
+        assert!(ends.into_iter().all(|report| report.unwrap().outcome == end));
+    }
+}
+
+#[test]
+fn blocks_tile_the_grid_evenly() -> Outcome {
+    for (layers, ranks) in (1..30).flat_map(|layers| (1..=layers).map(move |ranks| (layers, ranks))) {
+        let partition = Partition::new([layers, 3], ranks)?;
+        let blocks: Vec<_> = (0..ranks).map(|rank| partition.block(rank)).collect();
+        assert!(blocks.iter().flat_map(|block| block.start()[0]..block.end()[0]).eq(0..layers));
+        assert!(blocks.iter().all(|block| blocks[0].len() - block.len() <= 3));
+    }
+    assert_refused!(Partition::new([3, 9], 4), "4 ranks", "1 to 3");
+    assert_refused!(Partition::new([3, 0], 1), "no points");
+    Ok(())
+}
+
+#[test]
+fn a_lone_process_can_send_to_itself_only() -> Outcome {
+    let mut received = [0; 2];
+    OneProcess.shift(Some((0, &[1, 2])), Some((0, &mut received)))?;
+    assert_eq!(received, [1, 2]);
+    assert_refused!(OneProcess.shift(Some((1, &[1])), None), "lone process");
+    Ok(())
+}
+
+#[test]
+fn small_launches_ride_along_unless_the_next_one_needs_them() -> Outcome {
+    let queue = Queue::serial();
+    let (mut x, mut total, mut flag) = (queue.zeros::<f64>(999)?, queue.scalar(0.0)?, queue.scalar(false)?);
+    let start = [Launch::new(999, sum(&x, &mut total))?, Launch::new(1, fill(&mut flag, true))?];
+    let independent = Launch::new(999, fill(&mut x, 1.0))?;
+    for (last, kernels) in
+        [(independent.clone().unless(&flag)?, 3), (Launch::new(999, fill(&mut x, &total))?, 3), (independent, 2)]
+    {
+        assert_eq!(Plan::new(&[&start[..], &[last]].concat())?.nodes().len(), kernels);
+    }
+    Ok(())
+}
+
+on_every_backend!(any_edges_and_ranks_match_a_plain_loop, a_second_output_sees_no_extra_sweep, bad_set_ups_are_refused);
