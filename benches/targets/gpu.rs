@@ -1,0 +1,68 @@
+//! Speed on the GPU, beside hand-written CUDA. Those programs print medians of their own.
+
+use crate::measure::{Job, Yardstick, agree, medians};
+use crate::{Result, Table};
+use oxsolve_kernels::vector::dot;
+use oxsolve_kernels::{Call, Index, Queue, kernel};
+use std::time::Instant;
+
+#[kernel]
+fn triad(a: &mut f64, b: &f64, c: &f64, scale: f64) {
+    *a = *b + scale * *c;
+}
+
+#[kernel]
+fn sawtooth(a: &mut f64, at: Index) {
+    *a = (at[0] % 1009) as f64 * 1e-3;
+}
+
+pub fn speed(table: &mut Table, queue: &Queue) -> Result<()> {
+    let yardstick = |source| Yardstick::build("nvcc", source, "-O3 -std=c++20 -arch=native")?.run("");
+
+    let theirs = yardstick("stream.cu")?;
+    let [triad, dot] = bandwidths(queue)?;
+    table.rate("Triad, 2^27 f64", "GB/s", triad, theirs.number("triad", " GB/s")?, 0.95);
+    table.rate("Dot, 2^27 f64", "GB/s", dot, theirs.number("dot", " GB/s")?, 0.95);
+
+    let theirs = yardstick("laplace.cu")?;
+    let [ours] = medians(|| {
+        let ours = Job::plate().run("cuda")?;
+        agree("the count", ours.number("/iterations")?, theirs.number("laplace 1000", " sweeps")?, 0.0)?;
+        Ok([ours.solve_seconds()?])
+    })?;
+    table.time("Laplace 1000², to 0.01", ours, theirs.number("laplace 1000", " ms")? / 1e3, 3.0);
+    let [ours] =
+        medians(|| Ok([96.0 * 16384.0 * 16384.0 / 1e9 / Job::sweeps(16384, 96).run("cuda")?.solve_seconds()?]))?;
+    table.rate("Laplace 16384², 96 sweeps", "G updates/s", ours, theirs.number("laplace 16384", " G updates/s")?, 0.9);
+
+    let theirs = yardstick("himeno.cu")?;
+    let [ours] = medians(|| Ok([Job::himeno("XL", 20).run("cuda")?.number("/result/gflops")?]))?;
+    table.rate("Himeno XL, 20 sweeps", "GFLOP/s", ours, theirs.number("himeno XL", " GFLOP/s")?, 0.95);
+    Ok(())
+}
+
+/// Triad and dot in GB/s, each timed on the host from its launch to the end of the wait.
+fn bandwidths(queue: &Queue) -> Result<[f64; 2]> {
+    const LENGTH: usize = 1 << 27;
+    let (mut a, mut b, mut c) = (queue.zeros(LENGTH)?, queue.zeros(LENGTH)?, queue.zeros(LENGTH)?);
+    let mut total = queue.scalar(0.0)?;
+    queue.launch(LENGTH, sawtooth(&mut b))?;
+    queue.launch(LENGTH, sawtooth(&mut c))?;
+    let rate = |arrays: f64, call: &mut dyn FnMut() -> Call| {
+        medians(|| {
+            let start = Instant::now();
+            queue.launch(LENGTH, call())?;
+            queue.wait()?;
+            Ok([arrays * 8e-9 * LENGTH as f64 / start.elapsed().as_secs_f64()])
+        })
+    };
+    let [triad] = rate(3.0, &mut || triad(&mut a, &b, &c, 0.4))?;
+    let [dot] = rate(2.0, &mut || dot(&b, &c, &mut total))?;
+
+    let last = ((LENGTH - 1) % 1009) as f64 * 1e-3;
+    agree("the triad", a.view().slice(LENGTH - 1..LENGTH)?.to_vec()?[0], last + 0.4 * last, 0.0)?;
+    let squares_below = |n: usize| ((n - 1) * n * (2 * n - 1) / 6) as f64 * 1e-6;
+    let squares = (LENGTH / 1009) as f64 * squares_below(1009) + squares_below(LENGTH % 1009);
+    agree("the dot product", total.read()?, squares, 1e-12 * squares)?;
+    Ok([triad, dot])
+}

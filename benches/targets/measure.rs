@@ -1,0 +1,144 @@
+//! Running the program and the yardsticks.
+
+use crate::Result;
+use serde_json::Value;
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use tempfile::TempDir;
+
+/// Every figure is the median of this many runs.
+const RUNS: usize = 7;
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The median of each figure that `run` returns, after one run to warm up. A run that measures both
+/// sides exposes them to the same drift in the machine's speed.
+pub fn medians<const N: usize>(mut run: impl FnMut() -> Result<[f64; N]>) -> Result<[f64; N]> {
+    run()?;
+    let runs = (0..RUNS).map(|_| run()).collect::<Result<Vec<_>>>()?;
+    Ok(std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure]).collect())))
+}
+
+/// A job file, which the program runs as it would a user's.
+pub struct Job(String);
+
+pub struct Run {
+    pub summary: Value,
+    /// From starting the process until it has exited.
+    pub wall_seconds: f64,
+    pub peak_bytes: f64,
+}
+
+impl Job {
+    pub fn plate() -> Self {
+        Self("app = 'laplace'\n[laplace]\nsize = [1000, 1000]\nsweeps_per_pass = 1\n".to_owned())
+    }
+
+    pub fn sweeps(side: usize, sweeps: usize) -> Self {
+        let stop = format!("tolerance = 0\nmax_iterations = {sweeps}");
+        Self(format!("app = 'laplace'\n[laplace]\nsize = [{side}, {side}]\nsweeps_per_pass = 1\n{stop}\n"))
+    }
+
+    pub fn himeno(size: &str, iterations: usize) -> Self {
+        Self(format!("app = 'himeno'\n[himeno]\nsize = '{size}'\niterations = {iterations}\n"))
+    }
+
+    pub fn with_outputs(self) -> Self {
+        Self(self.0 + "[output]\nfile = 'field.npy'\nimage = 'field.png'\n")
+    }
+
+    #[allow(clippy::zombie_processes, reason = "`wait4` reaps the child")]
+    pub fn run(&self, backend: &str) -> Result<Run> {
+        let folder = TempDir::new()?;
+        let job = folder.path().join("job.toml");
+        std::fs::write(&job, &self.0)?;
+        let program = std::env::var_os("OXSOLVE_BIN").unwrap_or(OsString::from(env!("CARGO_BIN_EXE_oxsolve")));
+        let mut command = Command::new(program);
+        command.arg("run").arg(job).args(["--json", "--backend", backend]).stdout(Stdio::piped()).stderr(Stdio::null());
+
+        let start = Instant::now();
+        let mut child = command.spawn()?;
+        let mut summary = String::new();
+        child.stdout.take().ok_or("no pipe")?.read_to_string(&mut summary)?;
+        // SAFETY: both results are plain integers, for which zero is a value.
+        let (status, usage) = unsafe {
+            let (mut status, mut usage) = (-1, std::mem::zeroed::<libc::rusage>());
+            libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
+            (status, usage)
+        };
+        let wall_seconds = start.elapsed().as_secs_f64();
+        if status != 0 {
+            return Err(format!("this job failed on {backend}: {summary}\n{}", self.0).into());
+        }
+        Ok(Run { summary: serde_json::from_str(&summary)?, wall_seconds, peak_bytes: 1024.0 * usage.ru_maxrss as f64 })
+    }
+}
+
+impl Run {
+    /// A number of the summary, by its JSON pointer.
+    pub fn number(&self, pointer: &str) -> Result<f64> {
+        Ok(self.summary.pointer(pointer).and_then(Value::as_f64).ok_or(format!("the summary has no {pointer}"))?)
+    }
+
+    pub fn solve_seconds(&self) -> Result<f64> {
+        self.number("/seconds/solve")
+    }
+}
+
+/// A compiled program of `benches/yardsticks`.
+pub struct Yardstick(TempDir);
+
+impl Yardstick {
+    pub fn build(compiler: &str, source: &str, flags: &str) -> Result<Self> {
+        let folder = TempDir::new()?;
+        let mut command = Command::new(compiler);
+        command.arg(Path::new("benches/yardsticks").join(source)).args(flags.split(' '));
+        output(command.arg("-o").arg(folder.path().join("yardstick")))?;
+        Ok(Self(folder))
+    }
+
+    pub fn run(&self, arguments: &str) -> Result<Printed> {
+        let mut command = Command::new(self.0.path().join("yardstick"));
+        output(command.args(arguments.split_whitespace()).env("OMP_PROC_BIND", "spread")).map(Printed)
+    }
+}
+
+pub struct Printed(String);
+
+impl Printed {
+    /// The number before `unit`, on the first line that starts with `line`.
+    pub fn number(&self, line: &str, unit: &str) -> Result<f64> {
+        let before = self.0.lines().find(|each| each.starts_with(line)).and_then(|each| each.split_once(unit));
+        let word = before.and_then(|(before, _)| before.split([' ', '(']).rfind(|word| !word.is_empty()));
+        Ok(word.ok_or(format!("the yardstick printed no {unit} for {line}:\n{}", self.0))?.parse()?)
+    }
+
+    /// The number between `label` and the next comma.
+    pub fn number_after(&self, label: &str) -> Result<f64> {
+        let word = self.0.split_once(label).and_then(|(_, rest)| rest.split(',').next());
+        Ok(word.ok_or(format!("the yardstick printed no {label}:\n{}", self.0))?.parse()?)
+    }
+
+    pub fn last_number(&self) -> Result<f64> {
+        Ok(self.0.split_whitespace().last().unwrap_or_default().parse()?)
+    }
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// A wrong answer fails the benchmark, however fast it came.
+pub fn agree(what: &str, ours: f64, expected: f64, tolerance: f64) -> Result<()> {
+    if (ours - expected).abs() <= tolerance { Ok(()) } else { Err(format!("{what} is {ours}, not {expected}").into()) }
+}
