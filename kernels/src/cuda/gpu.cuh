@@ -50,11 +50,33 @@ template <int Site, class R> OX_FN void merge_block(R& reduction) {
   }
 }
 
-template <class T> OX_FN T load_once(const T* from) {
-  if constexpr (sizeof(T) == 16 && alignof(T) == 16) return bit_cast<T>(__ldcs((const uint4*)from));
-  else if constexpr (sizeof(T) == 8 && alignof(T) == 8) return bit_cast<T>(__ldcs((const u64*)from));
-  else if constexpr (sizeof(T) == 4 && alignof(T) == 4) return bit_cast<T>(__ldcs((const u32*)from));
-  else return *from;
+OX_FN i64 settled(i64 value) {
+  asm("" : "+l"(value));
+  return value;
+}
+
+// Left to itself, the compiler splits a vector whose elements are used apart. These statements are not
+// volatile, so it still drops one that is unused or repeated.
+#define OX_LOAD(type, operands, ...) \
+  if constexpr (once) asm("ld.global.cs." type " " operands ";" : __VA_ARGS__ : "l"(from)); \
+  else asm("ld.global." type " " operands ";" : __VA_ARGS__ : "l"(from));
+
+template <bool once, class T> OX_FN T load(const T* from) {
+  if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
+    Array<u64, 2> words;
+    OX_LOAD("v2.u64", "{%0, %1}, [%2]", "=l"(words.items[0]), "=l"(words.items[1]))
+    return bit_cast<T>(words);
+  } else if constexpr (sizeof(T) == 8 && alignof(T) == 8) {
+    u64 word;
+    OX_LOAD("u64", "%0, [%1]", "=l"(word))
+    return bit_cast<T>(word);
+  } else if constexpr (sizeof(T) == 4 && alignof(T) == 4) {
+    u32 word;
+    OX_LOAD("u32", "%0, [%1]", "=r"(word))
+    return bit_cast<T>(word);
+  } else {
+    return *from;
+  }
 }
 
 }  // namespace ox

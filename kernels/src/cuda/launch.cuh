@@ -5,19 +5,49 @@ namespace ox {
 // Along the planes, rows and columns of a grid.
 using Axes = Array<i64, 3>;
 
-template <class T, int D, i64 R> struct Near {
-  const T* centre;
+OX_FN Axes moved(Axes point, int axis, i64 distance) { return point.items[axis] += distance, point; }
+
+OX_FN i64 offset_of(Axes point, Axes strides) {
+  return point.items[0] * strides.items[0] + point.items[1] * strides.items[1] + point.items[2] * strides.items[2];
+}
+template <class T> OX_FN T* locate(T* first, Axes strides, Axes point) { return first + offset_of(point, strides); }
+
+// Hides how a number was worked out, so that the compiler uses it as it is and does not redo the sum.
+OX_FN i64 settled(i64 value);
+
+// `V` adjacent elements, moved in one instruction.
+template <class T, int V> struct alignas(V == 1 ? alignof(T) : V * sizeof(T)) Vector { T items[V]; };
+
+// Loads, in one instruction, memory that no thread of this kernel writes. With `once`, it is the first
+// to leave the caches.
+template <bool once, class T> OX_FN T load(const T* from);
+
+// The neighbours of point `lane` in the aligned group of `V` that lies at `group` from `first`. Offsets
+// are added up before they meet the strides, so that two points find a shared neighbour at an address
+// that the compiler can see is the same.
+template <class T, int D, i64 R, int V> struct Near {
+  const T* first;
+  Axes group;
+  int lane;
   Axes strides;
 
   OX_FN T at(Array<isize, D> offsets, Fault& fault) const {
-    i64 distance = 0;
+    Axes place = group;
 #pragma unroll
     for (int axis = 0; axis < D; ++axis) {
-      i64 offset = offsets.items[axis];
+      i64& offset = offsets.items[axis];
       if (offset < -R || offset > R) fault.raise(Fault::beyond_radius, offset, R), offset = 0;
-      distance += offset * strides.items[3 - D + axis];
+      if (axis < D - 1) place.items[3 - D + axis] += offset;
     }
-    return centre[distance];
+    const T* row = first + settled(offset_of(place, strides));
+    i64 column = lane + offsets.items[D - 1];
+    if (V == 1 || column < 0 || column >= V) return row[column * strides.items[2]];
+    // The group's points then share one wide load of this row.
+    Vector<T, V> whole = load<false>((const Vector<T, V>*)row);
+    T value = whole.items[0];
+#pragma unroll
+    for (int other = 1; other < V; ++other) value = other == column ? whole.items[other] : value;
+    return value;
   }
 };
 
@@ -61,28 +91,22 @@ template <int Site, class R> OX_FN void merge_block(R& reduction);
 // Merges the results of a launch's blocks, in an order that depends only on how many there are.
 template <int Site, class R> OX_FN void merge_partials(const decltype(R::value)* partials, u64 blocks, decltype(R::value)* result) {
   R reduction;
-#pragma unroll 8
-  for (u64 block = threadIdx.x; block < blocks; block += OX_THREADS) reduction.add(partials[block]);
+  constexpr int in_flight = 8;
+#pragma unroll 1
+  for (u64 first = threadIdx.x; first < blocks; first += in_flight * OX_THREADS) {
+    R loaded[in_flight];
+#pragma unroll
+    for (int n = 0; n < in_flight; ++n)
+      if (first + n * OX_THREADS < blocks) loaded[n].value = partials[first + n * OX_THREADS];
+#pragma unroll
+    for (int n = 0; n < in_flight; ++n) reduction.add(loaded[n].value);
+  }
   merge_block<Site>(reduction);
   if (threadIdx.x == 0) *result = reduction.value;
 }
 
-// `V` adjacent elements, moved in one instruction.
-template <class T, int V> struct alignas(V == 1 ? alignof(T) : V * sizeof(T)) Vector { T items[V]; };
-
-// Loads what will not be read again, without pushing other data out of the caches.
-template <class T> OX_FN T load_once(const T* from);
-
-// Dense strides arrive divided by the vector width, which shows the compiler that each row is aligned.
-template <bool dense, int V> OX_FN Axes strides(Axes packed) {
-  return dense ? Axes{{packed.items[0] * V, packed.items[1] * V, 1}} : packed;
-}
-
-// The address of the `u`-th group of `V` points from `at`, in steps of `step` along `axis`.
-template <int V, int axis, class T> OX_FN T* locate(T* first, Axes strides, Axes at, i64 step, int u) {
-  i64 offset = at.items[0] * strides.items[0] + at.items[1] * strides.items[1] + at.items[2] * strides.items[2];
-  return (T*)__builtin_assume_aligned(first + offset + u * step * strides.items[axis], alignof(Vector<T, V>));
-}
+// Lets the compiler fold a row's offsets into its load instructions.
+OX_FN Axes dense(Axes strides) { return {{strides.items[0], strides.items[1], 1}}; }
 
 // How blocks and threads cover a launch. `Schedule::words` writes this.
 struct Geometry {
@@ -107,17 +131,15 @@ struct Geometry {
   }
 };
 
-OX_FN Axes moved(Axes point, int axis, i64 distance) { return point.items[axis] += distance, point; }
-
 // Runs this thread's points: `repeat` times, `U` groups along `axis` of `V` adjacent points each.
 // Along a row, a thread's groups lie a block's width apart, so that a warp's loads are contiguous.
-template <int U, int V, int axis, class Part, class... Reductions>
+template <int U, int V, int axis, bool repeats, class Part, class... Reductions>
 OX_FN void cover(const Part& part, u32 block, Fault& fault, Reductions&... reductions) {
   const Geometry& geometry = part.geometry;
   i64 step = axis == 2 ? i64(1u << u32(geometry.shift_x)) * V : 1;
   Axes at = geometry.first_point(block);
 #pragma unroll 1
-  for (u64 round = 0; round < geometry.repeat; ++round, at = moved(at, axis, U * step)) {
+  for (u64 round = 0; round < (repeats ? geometry.repeat : 1); ++round, at = moved(at, axis, U * step)) {
     if (geometry.contains(moved(moved(at, axis, (U - 1) * step), 2, V - 1))) {
       part.template points<U, V>(at, step, fault, reductions...);
     } else {

@@ -35,6 +35,8 @@ pub struct Unrolling {
     pub axis: usize,
     /// Whether `&T` arguments bypass the caches, to leave them to the neighbours.
     pub load_once: bool,
+    /// Whether a thread goes round more than once. The loop costs registers.
+    pub repeats: bool,
 }
 
 #[derive(Clone)]
@@ -68,6 +70,7 @@ impl Schedule {
         if launch.reductions().next().is_some() {
             let most = if stencil { STENCIL_PARTIALS } else { STREAM_PARTIALS };
             schedule.repeat = schedule.blocks().div_ceil(most);
+            schedule.unrolling.repeats = schedule.repeat > 1;
         }
         schedule
     }
@@ -106,7 +109,7 @@ impl Schedule {
 fn unrolling(launch: &Launch, stencil: bool) -> Unrolling {
     // A gather is a chain of dependent loads, which more threads hide better than a longer thread.
     if launch.points() < UNROLLED_POINTS || launch.has(|role| matches!(role, Role::Table)) {
-        return Unrolling { vector: 1, groups: 1, axis: 2, load_once: false };
+        return Unrolling { vector: 1, groups: 1, axis: 2, load_once: false, repeats: false };
     }
     let bytes = |wanted: fn(&Role) -> bool| -> usize {
         launch.arrays().filter(|(role, _)| wanted(role)).map(|(_, window)| window.element_bytes).sum()
@@ -120,7 +123,7 @@ fn unrolling(launch: &Launch, stencil: bool) -> Unrolling {
     let axis = (0..2).find(|&axis| launch.extent[axis] >= groups.max(2)).unwrap_or(2);
     let streamed = launch.points().saturating_mul(bytes(|_| true)) > CACHED_BYTES;
     let load_once = stencil && streamed && launch.has(|role| matches!(role, Role::Input));
-    Unrolling { vector, groups, axis, load_once }
+    Unrolling { vector, groups, axis, load_once, repeats: false }
 }
 
 /// The most adjacent points for which every row of every array is aligned.

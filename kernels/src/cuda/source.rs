@@ -81,10 +81,7 @@ fn list_members(part: &Part, partials: usize, members: &mut impl Members) {
             (role, Some(window)) => {
                 members.words(|module| format!("{}* arg{n}", ty(module)), [window.address]);
                 if role.follows_points() && layout_of(launch, n) == n {
-                    let width = schedule.unrolling.vector as isize;
-                    let [plane, row, column] = window.strides;
-                    let packed = [plane / width, row / width, column].map(|stride| stride as usize);
-                    members.words(|_| format!("ox::Axes layout{n}"), packed);
+                    members.words(|_| format!("ox::Axes layout{n}"), window.strides.map(|stride| stride as usize));
                 }
             }
             (&Role::Value { alignment }, None) => {
@@ -200,7 +197,7 @@ fn merge(part: &Part, module: &mut Module) -> String {
 }
 
 fn points_and_run(part: &Part, module: &mut Module) -> String {
-    let Unrolling { vector, groups, axis, .. } = part.schedule.unrolling;
+    let Unrolling { vector, groups, axis, repeats, .. } = part.schedule.unrolling;
     let reductions = reductions(part.launch, module);
     let each = |text: &dyn Fn(usize, &str) -> String| reductions.iter().map(|(n, ty)| text(*n, ty)).collect::<String>();
     let points = points(part, &each(&|n, ty| format!(", {ty}& total{n}")), module);
@@ -208,7 +205,7 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
         Task::Grid => (
             ", u32 block",
             format!(
-                "{}    ox::cover<{groups}, {vector}, {axis}>(*this, block, fault{});\n{}",
+                "{}    ox::cover<{groups}, {vector}, {axis}, {repeats}>(*this, block, fault{});\n{}",
                 each(&|n, ty| format!("    {ty} total{n};\n")),
                 each(&|n, _| format!(", total{n}")),
                 each(&|n, _| format!(
@@ -228,30 +225,33 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
 /// all loads at once and load a shared neighbour only once. It drops the loads that the body never reads.
 fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
     let launch = part.launch;
-    let Unrolling { vector, axis, load_once, .. } = part.schedule.unrolling;
+    let Unrolling { axis, load_once, .. } = part.schedule.unrolling;
+    let group = format!("ox::moved({{}}, {axis}, u * step)");
     let (mut setup, mut loads, mut stores, mut arguments) =
         (String::new(), String::new(), String::new(), String::new());
     for (n, binding) in launch.bindings.iter().enumerate() {
         let ty = (binding.spelling)(module);
         let layout = layout_of(launch, n);
-        let address = format!("ox::locate<V, {axis}>(arg{n}, strides{layout}, at, step, u)");
+        let first = format!("arg{n} + offset{layout}");
         if binding.role.follows_points() && layout == n {
-            setup += &format!("    ox::Axes strides{n} = ox::strides<{}, {vector}>(layout{n});\n", launch.is_dense());
+            let known = if launch.is_dense() { "ox::dense" } else { "" };
+            setup += &format!("    ox::Axes strides{n} = {known}(layout{n});\n");
+            setup += &format!("    i64 offset{n} = ox::settled(ox::offset_of(at, strides{n}));\n");
         }
         let argument = match binding.role {
             Role::Output | Role::Input => {
-                let group = format!("(ox::Vector<{ty}, V>*){address}");
-                let load = if load_once && !binding.role.writes() { "ox::load_once" } else { "*" };
+                let vector = format!("(ox::Vector<{ty}, V>*)ox::locate({first}, strides{layout}, {group})");
+                let load = if load_once && !binding.role.writes() { "ox::load<true>" } else { "*" };
                 setup += &format!("    ox::Vector<{ty}, V> values{n}[U];\n");
-                loads += &format!("      values{n}[u] = {load}({group});\n");
+                loads += &format!("      values{n}[u] = {load}({vector});\n");
                 if binding.role.writes() {
-                    stores += &format!("      *{group} = values{n}[u];\n");
+                    stores += &format!("      *{vector} = values{n}[u];\n");
                 }
                 format!("values{n}[u].items[v]")
             }
             Role::Near { radius } => {
                 let rank = binding.window.as_ref().map_or(0, |window| window.rank);
-                format!("ox::Near<{ty}, {rank}, {radius}>{{{address} + v, strides{layout}}}")
+                format!("ox::Near<{ty}, {rank}, {radius}, V>{{{first}, {group}, v, strides{layout}}}")
             }
             Role::Index { rank } => format!("ox::global_index<{rank}>(origin{n}, ox::moved(at, {axis}, u * step), v)"),
             Role::Reduce(_) => format!("total{n}"),

@@ -7,6 +7,8 @@ template <int Site, class R> inline void merge_block(R& reduction) {
   if (threadIdx.x == 0) reduction = so_far, so_far = R();
 }
 
-template <class T> inline T load_once(const T* from) { return *from; }
+inline i64 settled(i64 value) { return value; }
+
+template <bool once, class T> inline T load(const T* from) { return *from; }
 
 }  // namespace ox

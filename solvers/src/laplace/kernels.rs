@@ -17,7 +17,7 @@ pub fn average<T: Real, const D: usize>(next: &mut T, t: Near<T, D, 1>, change: 
     for axis in 1..D {
         total = total + beside(t, axis, 1) + beside(t, axis, -1);
     }
-    *next = total / (2 * D) as T;
+    *next = total * T::of(0.5 / D as f64);
     change.add((*next - t[[0; D]]).abs());
 }
 
