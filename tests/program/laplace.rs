@@ -73,6 +73,20 @@ fn the_thread_count_changes_no_bit() {
 }
 
 #[test]
+fn the_simd_level_changes_no_bit() {
+    let folder = Folder::with_job(PLATE);
+    let run = |level: &str| {
+        let mut command = folder.command(&["run", "job.toml", "--json", "--set", WIDE_PLATE.size]);
+        crate::harness::Outcome::of(command.env("OXSOLVE_SIMD", level))
+    };
+    let (baseline, refusal) = (run("baseline").exits(0).json(), run("mmx"));
+    refusal.is_refusal(&["OXSOLVE_SIMD", "has: baseline"]);
+    for level in ["AVX2", "AVX512"].into_iter().filter(|level| refusal.stderr.contains(level)) {
+        assert_eq!(run(level).exits(0).json()["result"], baseline["result"], "{level}");
+    }
+}
+
+#[test]
 fn ramps_and_edge_files_can_spell_out_the_plate() {
     let folder = Folder::with_job(format!(
         "{PLATE}[laplace.boundary]\ntop = 0\nleft = 0\n\

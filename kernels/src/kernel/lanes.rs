@@ -11,19 +11,20 @@ use super::{Index, Near, Reduction, Table};
 use crate::region::own_axes;
 use crate::{Launch, Plain, Scalar};
 use std::array::from_fn;
-use std::mem::MaybeUninit;
 
 /// One parameter, or a list of them as nested pairs that end in `()`.
 ///
 /// The unsafe methods need `bindings` to match `Self`, to lie in host memory, and to cover the points
-/// named. `DENSE` promises that the points of a row are adjacent in every array.
+/// named. `DENSE` promises that the points of a row are adjacent in every array, and otherwise `W` is one.
 pub trait Params: 'static {
     /// What the body receives.
     type Values<'a>;
     /// Where a row starts.
     type Cursor: Copy;
-    /// What a block of `W` points keeps in registers.
-    type Lanes<const W: usize>;
+    /// The outputs of a block of `W` points.
+    type Block<const W: usize>;
+    /// The accumulators that such blocks add to.
+    type Totals<const W: usize>;
 
     /// # Safety
     /// See the trait.
@@ -31,32 +32,32 @@ pub trait Params: 'static {
 
     fn seek(cursor: Self::Cursor, by: [usize; 3]) -> Self::Cursor;
 
-    fn lanes<const W: usize>() -> Self::Lanes<W>;
+    fn totals<const W: usize>() -> Self::Totals<W>;
 
-    /// Starts the block whose first point is `x` along the row.
+    /// Reads the block whose first point is `x` along the row. The optimiser drops what is never used.
     ///
     /// # Safety
     /// See the trait.
-    #[inline(always)]
-    unsafe fn load<const W: usize, const DENSE: bool>(_row: &Self::Cursor, _lanes: &mut Self::Lanes<W>, _x: usize) {}
+    unsafe fn load<const W: usize, const DENSE: bool>(row: &Self::Cursor, x: usize) -> Self::Block<W>;
 
     /// # Safety
-    /// See the trait. The block at `x` has been loaded.
+    /// See the trait.
     unsafe fn values<'a, const W: usize, const DENSE: bool>(
         row: &'a Self::Cursor,
-        lanes: &'a mut Self::Lanes<W>,
+        block: &'a mut Self::Block<W>,
+        totals: &'a mut Self::Totals<W>,
         x: usize,
         lane: usize,
     ) -> Self::Values<'a>;
 
     /// # Safety
-    /// See the trait. The block at `x` has been loaded.
+    /// See the trait.
     #[inline(always)]
-    unsafe fn store<const W: usize, const DENSE: bool>(_row: &Self::Cursor, _lanes: &Self::Lanes<W>, _x: usize) {}
+    unsafe fn store<const W: usize, const DENSE: bool>(_row: &Self::Cursor, _block: Self::Block<W>, _x: usize) {}
 
     /// Merges each reduction into the next of `words`, and returns the rest.
     #[inline(always)]
-    fn drain<const W: usize>(_lanes: Self::Lanes<W>, words: &mut [Word]) -> &mut [Word] {
+    fn drain<const W: usize>(_totals: Self::Totals<W>, words: &mut [Word]) -> &mut [Word] {
         words
     }
 }
@@ -64,7 +65,8 @@ pub trait Params: 'static {
 impl<A: Params, B: Params> Params for (A, B) {
     type Values<'a> = (A::Values<'a>, B::Values<'a>);
     type Cursor = (A::Cursor, B::Cursor);
-    type Lanes<const W: usize> = (A::Lanes<W>, B::Lanes<W>);
+    type Block<const W: usize> = (A::Block<W>, B::Block<W>);
+    type Totals<const W: usize> = (A::Totals<W>, B::Totals<W>);
 
     #[inline(always)]
     unsafe fn open(launch: &Launch, bindings: &[Binding]) -> Self::Cursor {
@@ -78,44 +80,48 @@ impl<A: Params, B: Params> Params for (A, B) {
     }
 
     #[inline(always)]
-    fn lanes<const W: usize>() -> Self::Lanes<W> {
-        (A::lanes(), B::lanes())
+    fn totals<const W: usize>() -> Self::Totals<W> {
+        (A::totals(), B::totals())
     }
 
     #[inline(always)]
-    unsafe fn load<const W: usize, const DENSE: bool>(row: &Self::Cursor, lanes: &mut Self::Lanes<W>, x: usize) {
+    unsafe fn load<const W: usize, const DENSE: bool>((a, b): &Self::Cursor, x: usize) -> Self::Block<W> {
         // SAFETY: the caller's promise covers both halves.
-        unsafe {
-            A::load::<W, DENSE>(&row.0, &mut lanes.0, x);
-            B::load::<W, DENSE>(&row.1, &mut lanes.1, x);
-        }
+        unsafe { (A::load::<W, DENSE>(a, x), B::load::<W, DENSE>(b, x)) }
     }
 
     #[inline(always)]
     unsafe fn values<'a, const W: usize, const DENSE: bool>(
         row: &'a Self::Cursor,
-        (a, b): &'a mut Self::Lanes<W>,
+        block: &'a mut Self::Block<W>,
+        totals: &'a mut Self::Totals<W>,
         x: usize,
         lane: usize,
     ) -> Self::Values<'a> {
         // SAFETY: the caller's promise covers both halves.
-        unsafe { (A::values::<W, DENSE>(&row.0, a, x, lane), B::values::<W, DENSE>(&row.1, b, x, lane)) }
-    }
-
-    #[inline(always)]
-    unsafe fn store<const W: usize, const DENSE: bool>(row: &Self::Cursor, lanes: &Self::Lanes<W>, x: usize) {
-        // SAFETY: the caller's promise covers both halves.
         unsafe {
-            A::store::<W, DENSE>(&row.0, &lanes.0, x);
-            B::store::<W, DENSE>(&row.1, &lanes.1, x);
+            let first = A::values::<W, DENSE>(&row.0, &mut block.0, &mut totals.0, x, lane);
+            (first, B::values::<W, DENSE>(&row.1, &mut block.1, &mut totals.1, x, lane))
         }
     }
 
     #[inline(always)]
-    fn drain<const W: usize>((a, b): Self::Lanes<W>, words: &mut [Word]) -> &mut [Word] {
+    unsafe fn store<const W: usize, const DENSE: bool>(row: &Self::Cursor, (a, b): Self::Block<W>, x: usize) {
+        // SAFETY: the caller's promise covers both halves.
+        unsafe {
+            A::store::<W, DENSE>(&row.0, a, x);
+            B::store::<W, DENSE>(&row.1, b, x);
+        }
+    }
+
+    #[inline(always)]
+    fn drain<const W: usize>((a, b): Self::Totals<W>, words: &mut [Word]) -> &mut [Word] {
         B::drain(b, A::drain(a, words))
     }
 }
+
+const CACHE_LINE: usize = 64;
+const PREFETCH_BYTES: usize = 1024;
 
 /// A place in an array that has an element for each point.
 #[derive(Clone, Copy)]
@@ -137,6 +143,19 @@ impl<T> Pointer<T> {
         Self { at: self.at.wrapping_offset(z as isize * plane + y as isize * row + x as isize * column), ..self }
     }
 
+    /// Asks early for the memory that lies ahead of the block at `x`. A core's own prefetcher stops at
+    /// each page, and follows only so many arrays.
+    #[inline(always)]
+    fn prefetch<const W: usize>(&self, x: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..W * size_of::<T>() / CACHE_LINE {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            let ahead = self.at.wrapping_add(x).wrapping_byte_add(PREFETCH_BYTES + line * CACHE_LINE);
+            // SAFETY: every x86-64 processor has the instruction, and it never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(ahead.cast()) };
+        }
+    }
+
     /// # Safety
     /// Point `x` of this row exists.
     #[inline(always)]
@@ -149,7 +168,8 @@ impl<T> Pointer<T> {
 impl<T: Plain> Params for Output<T> {
     type Values<'a> = &'a mut T;
     type Cursor = Pointer<T>;
-    type Lanes<const W: usize> = [MaybeUninit<T>; W];
+    type Block<const W: usize> = [T; W];
+    type Totals<const W: usize> = ();
 
     #[inline(always)]
     unsafe fn open(_: &Launch, bindings: &[Binding]) -> Pointer<T> {
@@ -162,39 +182,38 @@ impl<T: Plain> Params for Output<T> {
     }
 
     #[inline(always)]
-    fn lanes<const W: usize>() -> Self::Lanes<W> {
-        [MaybeUninit::uninit(); W]
-    }
+    fn totals<const W: usize>() {}
 
     #[inline(always)]
-    unsafe fn load<const W: usize, const DENSE: bool>(row: &Pointer<T>, lanes: &mut Self::Lanes<W>, x: usize) {
-        const { assert!(DENSE || W == 1) };
-        // SAFETY: the block's points exist and are adjacent. The load is dropped if the body never reads it.
-        *lanes = unsafe { row.along::<DENSE>(x).cast::<Self::Lanes<W>>().read() };
+    unsafe fn load<const W: usize, const DENSE: bool>(row: &Pointer<T>, x: usize) -> [T; W] {
+        row.prefetch::<W>(x);
+        // SAFETY: the block's points exist and are adjacent.
+        unsafe { row.along::<DENSE>(x).cast::<[T; W]>().read() }
     }
 
     #[inline(always)]
     unsafe fn values<'a, const W: usize, const DENSE: bool>(
         _: &'a Pointer<T>,
-        lanes: &'a mut Self::Lanes<W>,
+        block: &'a mut [T; W],
+        (): &'a mut (),
         _: usize,
         lane: usize,
     ) -> &'a mut T {
-        // SAFETY: `load` has filled the lanes.
-        unsafe { lanes[lane].assume_init_mut() }
+        &mut block[lane]
     }
 
     #[inline(always)]
-    unsafe fn store<const W: usize, const DENSE: bool>(row: &Pointer<T>, lanes: &Self::Lanes<W>, x: usize) {
+    unsafe fn store<const W: usize, const DENSE: bool>(row: &Pointer<T>, block: [T; W], x: usize) {
         // SAFETY: the block's points exist, are adjacent, and belong to this tile alone.
-        unsafe { row.along::<DENSE>(x).cast::<Self::Lanes<W>>().write(*lanes) }
+        unsafe { row.along::<DENSE>(x).cast::<[T; W]>().write(block) }
     }
 }
 
 impl<R: Reduction> Params for Reduce<R> {
     type Values<'a> = &'a mut R;
     type Cursor = ();
-    type Lanes<const W: usize> = [R; W];
+    type Block<const W: usize> = ();
+    type Totals<const W: usize> = [R; W];
 
     #[inline(always)]
     unsafe fn open(_: &Launch, _: &[Binding]) {}
@@ -203,41 +222,47 @@ impl<R: Reduction> Params for Reduce<R> {
     fn seek((): (), _: [usize; 3]) {}
 
     #[inline(always)]
-    fn lanes<const W: usize>() -> [R; W] {
+    fn totals<const W: usize>() -> [R; W] {
         from_fn(|_| R::holding(R::IDENTITY))
     }
 
     #[inline(always)]
+    unsafe fn load<const W: usize, const DENSE: bool>((): &(), _: usize) {}
+
+    #[inline(always)]
     unsafe fn values<'a, const W: usize, const DENSE: bool>(
         (): &'a (),
-        lanes: &'a mut [R; W],
+        (): &'a mut (),
+        totals: &'a mut [R; W],
         _: usize,
         lane: usize,
     ) -> &'a mut R {
-        &mut lanes[lane]
+        &mut totals[lane]
     }
 
     #[inline(always)]
-    fn drain<const W: usize>(lanes: [R; W], words: &mut [Word]) -> &mut [Word] {
+    fn drain<const W: usize>(totals: [R; W], words: &mut [Word]) -> &mut [Word] {
         let merge = |total, mut lane: R| R::merge(total, *lane.running());
-        words[0] = to_word(lanes.into_iter().fold(from_word(words[0]), merge));
+        words[0] = to_word(totals.into_iter().fold(from_word(words[0]), merge));
         &mut words[1..]
     }
 }
 
-/// Implements [`Params`] for a kind that keeps nothing in its lanes.
+/// Implements [`Params`] for a kind that is only read.
 macro_rules! read_only {
     (
         [$($generics:tt)*] $kind:ty => $values:ty, $cursor:ty;
         open($launch:pat, $bindings:pat) = $open:expr;
         seek($from:pat, $by:pat) = $seek:expr;
         value::<$dense:ident>($row:pat, $x:pat) = $value:expr;
+        $(stream($of:pat) = $stream:expr;)?
     ) => {
         #[allow(unused_unsafe, clippy::unused_unit)]
         impl<$($generics)*> Params for $kind {
             type Values<'a> = $values;
             type Cursor = $cursor;
-            type Lanes<const W: usize> = ();
+            type Block<const W: usize> = ();
+            type Totals<const W: usize> = ();
 
             #[inline(always)]
             unsafe fn open($launch: &Launch, $bindings: &[Binding]) -> $cursor {
@@ -251,11 +276,17 @@ macro_rules! read_only {
             }
 
             #[inline(always)]
-            fn lanes<const W: usize>() {}
+            fn totals<const W: usize>() {}
+
+            #[inline(always)]
+            unsafe fn load<const W: usize, const DENSE: bool>(_row: &$cursor, _x: usize) {
+                $(let $of = _row; $stream.prefetch::<W>(_x);)?
+            }
 
             #[inline(always)]
             unsafe fn values<'a, const W: usize, const $dense: bool>(
                 $row: &'a $cursor,
+                (): &'a mut (),
                 (): &'a mut (),
                 x: usize,
                 lane: usize,
@@ -280,6 +311,7 @@ read_only! {
     open(_, bindings) = Pointer::new(&bindings[0]);
     seek(from, by) = from.seek(by);
     value::<DENSE>(row, x) = &*row.along::<DENSE>(x);
+    stream(row) = row;
 }
 
 read_only! {
@@ -290,6 +322,8 @@ read_only! {
         let [plane, line, column] = row.strides;
         Near { centre: row.along::<DENSE>(x), strides: own_axes([plane, line, if DENSE { 1 } else { column }]) }
     };
+    // The leading layer is the one that no earlier point has read.
+    stream(row) = row.seek(from_fn(|axis| if axis == 3 - D { R } else { 0 }));
 }
 
 read_only! {

@@ -65,9 +65,16 @@ reductions! {
     /// The sum of the values added. Integers wrap. See [`Reduction`].
     Sum from ZERO by |a, b| a.plus(b);
     /// The largest value added, or NaN if any is: divergence never looks like convergence. See [`Reduction`].
-    Max from LOWEST by |a, b| if (b > a) | super::ops::unordered(b) { b } else { a };
+    Max from LOWEST by |a, b| keeping_nan(b, if b > a { b } else { a });
     /// The smallest value added, or NaN if any is. See [`Reduction`].
-    Min from HIGHEST by |a, b| if (b < a) | super::ops::unordered(b) { b } else { a };
+    Min from HIGHEST by |a, b| keeping_nan(b, if b < a { b } else { a });
+}
+
+/// A comparison keeps a NaN that has won already, and this lets a new one in. All bits set is a NaN, and
+/// is what a SIMD test for NaN yields, so this costs that test and an `or`.
+#[inline(always)]
+fn keeping_nan<T: Number>(added: T, winner: T) -> T {
+    if super::ops::unordered(added) { from_word(!0) } else { winner }
 }
 
 /// A value of any [`Number`] type, in the leading bytes.

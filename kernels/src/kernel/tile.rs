@@ -11,12 +11,13 @@ const WIDE: usize = 16;
 const NARROW: usize = 4;
 
 type Cursor<B> = <<B as Body>::Params as Params>::Cursor;
-type Lanes<B, const W: usize> = <<B as Body>::Params as Params>::Lanes<W>;
+type Totals<B, const W: usize> = <<B as Body>::Params as Params>::Totals<W>;
 
-struct AllLanes<B: Body> {
-    wide: Lanes<B, WIDE>,
-    narrow: Lanes<B, NARROW>,
-    single: Lanes<B, 1>,
+#[repr(C, align(64))]
+struct AllTotals<B: Body> {
+    wide: Totals<B, WIDE>,
+    narrow: Totals<B, NARROW>,
+    single: Totals<B, 1>,
 }
 
 /// Runs a tile, and merges each of its reductions into a word.
@@ -25,7 +26,7 @@ struct AllLanes<B: Body> {
 /// The launch is of kernel `B`, its memory is the host's, the tile lies within its extent, and nothing
 /// else touches the tile's outputs.
 pub unsafe fn run<B: Body>(launch: &Launch, tile: Region<3>, simd: Simd, words: &mut [Word]) {
-    let run_row: unsafe fn(&Cursor<B>, usize, &mut AllLanes<B>) = match simd {
+    let run_row: unsafe fn(&Cursor<B>, usize, &mut AllTotals<B>) = match simd {
         _ if !launch.is_dense() => strided::<B>,
         Simd::Baseline => baseline::<B>,
         #[cfg(target_arch = "x86_64")]
@@ -33,35 +34,35 @@ pub unsafe fn run<B: Body>(launch: &Launch, tile: Region<3>, simd: Simd, words: 
         #[cfg(target_arch = "x86_64")]
         Simd::Avx512 => avx512::<B>,
     };
-    let mut lanes = AllLanes { wide: B::Params::lanes(), narrow: B::Params::lanes(), single: B::Params::lanes() };
-    let [planes, rows, length] = tile.shape();
+    let mut totals = AllTotals { wide: B::Params::totals(), narrow: B::Params::totals(), single: B::Params::totals() };
+    let [ptotals, rows, length] = tile.shape();
     // SAFETY: the bindings are `B`'s, every point visited is in the tile, and a `Simd` above the
     // baseline exists only on a processor that has it.
     unsafe {
         let corner = B::Params::seek(B::Params::open(launch, &launch.bindings), tile.start());
-        for z in 0..planes {
+        for z in 0..ptotals {
             for y in 0..rows {
-                run_row(&B::Params::seek(corner, [z, y, 0]), length, &mut lanes);
+                run_row(&B::Params::seek(corner, [z, y, 0]), length, &mut totals);
             }
         }
     }
-    B::Params::drain::<WIDE>(lanes.wide, words);
-    B::Params::drain::<NARROW>(lanes.narrow, words);
-    B::Params::drain::<1>(lanes.single, words);
+    B::Params::drain::<WIDE>(totals.wide, words);
+    B::Params::drain::<NARROW>(totals.narrow, words);
+    B::Params::drain::<1>(totals.single, words);
 }
 
 /// A row is a function of its own for each SIMD level. Its reference parameters tell the optimiser
-/// that the lanes alias no array, and it has no outer loops to compete for registers.
+/// that the totals alias no array, and it has no outer loops to compete for registers.
 macro_rules! dense_rows {
     ($($(#[$features:meta])* $name:ident)*) => {$(
         $(#[$features])*
         #[inline(never)]
-        unsafe fn $name<B: Body>(row: &Cursor<B>, length: usize, lanes: &mut AllLanes<B>) {
+        unsafe fn $name<B: Body>(row: &Cursor<B>, length: usize, totals: &mut AllTotals<B>) {
             // SAFETY: the caller promises that the row has `length` adjacent points.
             unsafe {
-                let x = blocks::<B, WIDE, true>(row, &mut lanes.wide, 0, length);
-                let x = blocks::<B, NARROW, true>(row, &mut lanes.narrow, x, length);
-                blocks::<B, 1, true>(row, &mut lanes.single, x, length);
+                let x = blocks::<B, WIDE, true>(row, &mut totals.wide, 0, length);
+                let x = blocks::<B, NARROW, true>(row, &mut totals.narrow, x, length);
+                blocks::<B, 1, true>(row, &mut totals.single, x, length);
             }
         }
     )*};
@@ -75,27 +76,28 @@ dense_rows! {
 }
 
 #[inline(never)]
-unsafe fn strided<B: Body>(row: &Cursor<B>, length: usize, lanes: &mut AllLanes<B>) {
+unsafe fn strided<B: Body>(row: &Cursor<B>, length: usize, totals: &mut AllTotals<B>) {
     // SAFETY: the caller promises that the row has `length` points.
-    unsafe { blocks::<B, 1, false>(row, &mut lanes.single, 0, length) };
+    unsafe { blocks::<B, 1, false>(row, &mut totals.single, 0, length) };
 }
 
 /// Runs as many blocks of `W` points as fit between `x` and `length`, and returns where it stopped.
 #[inline(always)]
 unsafe fn blocks<B: Body, const W: usize, const DENSE: bool>(
     row: &Cursor<B>,
-    lanes: &mut Lanes<B, W>,
+    totals: &mut Totals<B, W>,
     mut x: usize,
     length: usize,
 ) -> usize {
+    const { assert!(DENSE || W == 1) };
     while length - x >= W {
         // SAFETY: the caller promises that the row has `length` points.
         unsafe {
-            B::Params::load::<W, DENSE>(row, lanes, x);
+            let mut block = B::Params::load::<W, DENSE>(row, x);
             for lane in 0..W {
-                B::point(B::Params::values::<W, DENSE>(row, lanes, x, lane));
+                B::point(B::Params::values::<W, DENSE>(row, &mut block, totals, x, lane));
             }
-            B::Params::store::<W, DENSE>(row, lanes, x);
+            B::Params::store::<W, DENSE>(row, block, x);
         }
         x += W;
     }
