@@ -1,6 +1,6 @@
 //! The items that `#[kernel]` and `#[device]` expand to.
 
-use crate::ir::{Function, LocalKind};
+use crate::ir::Function;
 use crate::signature::{self, Kind, Parameter};
 use crate::{cuda, lower, refuse, rust, support};
 use proc_macro2::{Span, TokenStream};
@@ -147,17 +147,13 @@ fn params(function: &Function, parameters: &[Parameter]) -> TokenStream {
 
 /// The type that the body sees. A `&Scalar<T>` arrives as a reference to its value.
 fn declared_type(parameter: &Parameter) -> TokenStream {
-    let ty = parameter.ty;
-    match parameter.local_kind() {
-        LocalKind::Unique => quote_spanned!(ty.span()=> &mut #ty),
-        LocalKind::Shared => quote_spanned!(ty.span()=> &#ty),
-        LocalKind::Value | LocalKind::Near(_) => quote!(#ty),
-    }
+    let Parameter { ty, written, .. } = parameter;
+    if parameter.kind == Kind::Scalar { quote!(&#ty) } else { quote!(#written) }
 }
 
 /// The type that says how a parameter is bound and loaded.
 fn marker(parameter: &Parameter) -> TokenStream {
-    let ty = parameter.target;
+    let (ty, _) = signature::behind_reference(parameter.written);
     let wrapper = match parameter.kind {
         Kind::Near | Kind::Table | Kind::Index | Kind::Scalar => return quote!(#ty),
         Kind::Output => "Output",

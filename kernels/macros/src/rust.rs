@@ -121,7 +121,7 @@ impl Writer<'_> {
 
     /// Evaluates the value, then each index once, as Rust does for numbers.
     fn assignment(&self, place: &Expr, op: Option<&Ident>, value: &Expr) -> TokenStream {
-        let name = Ident::new("__ox_value", Span::call_site().located_at(value.span));
+        let name = Ident::new("__ox_value", value.span);
         let value = self.expr(value);
         let mut indices = vec![];
         let target = self.settled_place(place, &mut indices);

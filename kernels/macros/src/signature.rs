@@ -22,8 +22,7 @@ pub struct Parameter<'a> {
     pub kind: Kind,
     /// The type, less any reference and any `Scalar` around it.
     pub ty: &'a Type,
-    /// The type, less any reference.
-    pub target: &'a Type,
+    pub written: &'a Type,
 }
 
 impl Parameter<'_> {
@@ -67,17 +66,11 @@ fn parameter(input: &FnArg) -> Result<Parameter<'_>> {
         other => return refuse(other, "give the parameter a name, and take it apart with `let`"),
     };
     let (kind, ty) = classify(&input.ty)?;
-    Ok(Parameter {
-        name: &name.ident,
-        mutable: name.mutability.is_some(),
-        kind,
-        ty,
-        target: behind_reference(&input.ty).0,
-    })
+    Ok(Parameter { name: &name.ident, mutable: name.mutability.is_some(), kind, ty, written: &input.ty })
 }
 
 /// What a type refers to, and whether mutably if it is a reference.
-fn behind_reference(ty: &Type) -> (&Type, Option<bool>) {
+pub fn behind_reference(ty: &Type) -> (&Type, Option<bool>) {
     match bare(ty) {
         Type::Reference(reference) => (bare(&reference.elem), Some(reference.mutability.is_some())),
         value => (value, None),

@@ -164,8 +164,16 @@ pub struct NotDevice;
 )]
 pub trait MarkedDevice {}
 
+// SAFETY: no program that compiles reaches this. It only saves the user a second error.
+unsafe impl Translated for NotDevice {
+    const NAME: &'static str = "";
+    fn definition(_: &mut Module, _: &str) -> String {
+        String::new()
+    }
+}
+
 impl NotDevice {
-    pub fn probe<A: MarkedDevice, R>(_: Slot<()>, _: A) -> R {
+    pub fn probe<A: MarkedDevice, R>(_: Slot<Self>, _: A) -> R {
         unreachable!("nothing implements `MarkedDevice`")
     }
 }

@@ -34,7 +34,7 @@ fn plain_sweep(padded: &mut Array2<u32>, boundaries: [[Boundary; 2]; 2]) -> u32 
     let next = Array2::from_shape_fn((padded.nrows() - 4, padded.ncols() - 4), |(i, j)| {
         (u(i, j) + 2 * u(i + 1, j + 4) + 3 * u(i + 4, j + 3) + 5 * u(i + 3, j + 1) + 7 * u(i + 2, j + 2)) % 1009
     });
-    padded.slice_mut(s![2..-2, 2..-2]).assign(&next);
+    padded.slice_mut(s![2..2 + next.nrows(), 2..2 + next.ncols()]).assign(&next);
     next.sum()
 }
 
@@ -65,7 +65,10 @@ fn any_edges_and_ranks_match_a_plain_loop(queue: &Queue) -> Outcome {
             stencil.field().to_vec()
         });
         let field = blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-        assert!(field.iter().eq(expected.slice(s![2..-2, 2..-2])), "{shape:?} {boundaries:?} on {ranks} ranks");
+        assert!(
+            field.iter().eq(expected.slice(s![2..2 + shape[0], 2..2 + shape[1]])),
+            "{shape:?} {boundaries:?} on {ranks} ranks"
+        );
     }
     Ok(())
 }
