@@ -19,3 +19,10 @@ mod text;
 mod words;
 
 pub use cli::main;
+
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../../docs/laplace.md")]
+#[doc = include_str!("../../docs/himeno.md")]
+struct Manual;
