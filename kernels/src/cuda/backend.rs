@@ -28,17 +28,17 @@ struct Prepared {
 
 impl Gpu {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let devices = driver::devices()?;
-        let Some(device) = devices.get(ordinal).cloned() else {
-            return Err(driver::unavailable(format!("there is no GPU {ordinal}: the driver sees {}", devices.len())));
-        };
-        // Both take a good part of a short job's time, and neither needs the other.
-        let stream = std::thread::scope(|scope| {
+        let driver_major = driver::major_version()?;
+        // Starting the GPU and loading NVRTC each take a good part of a short job's time.
+        let (device, stream) = std::thread::scope(|scope| {
             let _ = std::thread::Builder::new().spawn_scoped(scope, nvrtc::version);
-            Stream::open(ordinal)
+            let devices = driver::devices()?;
+            let missing =
+                || driver::unavailable(format!("there is no GPU {ordinal}: the driver sees {}", devices.len()));
+            Ok::<_, crate::Error>((devices.get(ordinal).cloned().ok_or_else(missing)?, Stream::open(ordinal)?))
         })?;
         let capability = stream.capability()?;
-        nvrtc::require(capability)?;
+        nvrtc::require(capability, driver_major)?;
         let partials = Arc::new(Allocation::zeroed(&stream, 1 << 17)?);
         Ok(Self {
             device,

@@ -6,10 +6,10 @@ use crate::{Error, Result};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-/// CUDA 12.0, as the driver counts.
-const OLDEST_DRIVER: i32 = 12_000;
+/// The oldest major version of the driver and of NVRTC that has every function used.
+pub const OLDEST_CUDA: i32 = 12;
 
 pub fn unavailable(reason: impl Into<String>) -> Error {
     Error::Unavailable { backend: "cuda", reason: reason.into() }
@@ -32,21 +32,30 @@ fn describe(error: DriverError) -> String {
         .map_or_else(|_| format!("{:?}", error.0), |text| format!("{} ({:?})", text.to_string_lossy(), error.0))
 }
 
-/// Loads and starts the driver. cudarc would panic on a missing library or symbol.
+/// The major CUDA version that the driver supports, loading it on first use. cudarc would panic on a
+/// missing library or symbol.
+pub fn major_version() -> Result<i32> {
+    static VERSION: OnceLock<Option<i32>> = OnceLock::new();
+    let major = VERSION.get_or_init(|| {
+        let mut version = 0;
+        // SAFETY: loading the driver has no side effects, and every version has this function.
+        let found = unsafe { sys::is_culib_present() && sys::cuDriverGetVersion(&mut version).result().is_ok() };
+        found.then_some(version / 1000)
+    });
+    match *major {
+        Some(major) if major >= OLDEST_CUDA => Ok(major),
+        Some(major) => Err(unavailable(format!(
+            "the NVIDIA driver supports CUDA {major}, and {OLDEST_CUDA} or later is needed; update it"
+        ))),
+        None => {
+            Err(unavailable("no NVIDIA driver (libcuda.so) was found; use a machine with a GPU, or the cpu backend"))
+        }
+    }
+}
+
+/// Starts the driver, and lists the GPUs.
 pub fn devices() -> Result<Vec<Device>> {
-    let mut version = 0;
-    // SAFETY: loading the driver has no side effects, and every version has this function.
-    if !unsafe { sys::is_culib_present() && sys::cuDriverGetVersion(&mut version).result().is_ok() } {
-        return Err(unavailable(
-            "no NVIDIA driver (libcuda.so) was found; use a machine with a GPU, or the cpu backend",
-        ));
-    }
-    if version < OLDEST_DRIVER {
-        return Err(unavailable(format!(
-            "the NVIDIA driver supports CUDA {}, and 12 or later is needed; update it",
-            version / 1000
-        )));
-    }
+    major_version()?;
     let count = result::init().and_then(|()| result::device::get_count()).map_err(|error| {
         unavailable(format!(
             "the NVIDIA driver reports: {}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
@@ -191,8 +200,7 @@ impl Function {
         stream.enter()?;
         // SAFETY: the caller's promise. The module is unloaded only on drop.
         unsafe {
-            let module = result::module::load_data(cubin.as_ptr().cast())
-                .during("loading a kernel (the driver may be older than NVRTC)")?;
+            let module = result::module::load_data(cubin.as_ptr().cast()).during("loading a kernel")?;
             let mut function = Self { stream: stream.clone(), module, entry: ptr::null_mut() };
             function.entry =
                 result::module::get_function(module, c"oxsolve_entry".into()).during("finding a kernel")?;

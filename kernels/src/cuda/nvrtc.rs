@@ -1,5 +1,6 @@
 //! Compiling CUDA C++ at run time.
 
+use super::driver::{OLDEST_CUDA, unavailable};
 use crate::{Error, Result};
 use cudarc::nvrtc::{result, sys};
 use std::ffi::{CStr, CString};
@@ -7,7 +8,6 @@ use std::sync::OnceLock;
 
 /// No fused multiply-add unless a kernel asks for one: results must match the host's bits.
 pub(super) const OPTIONS: [&str; 3] = ["--std=c++17", "--fmad=false", "--disable-warnings"];
-const OLDEST_MAJOR_VERSION: i32 = 12;
 
 /// NVRTC's version, loading it on first use. cudarc would panic on a missing library or symbol.
 pub(super) fn version() -> Result<(i32, i32)> {
@@ -19,19 +19,24 @@ pub(super) fn version() -> Result<(i32, i32)> {
         found.then_some((major, minor))
     });
     let problem = match *version {
-        Some(version) if version.0 >= OLDEST_MAJOR_VERSION => return Ok(version),
-        Some((major, minor)) => format!("is version {major}.{minor}, and {OLDEST_MAJOR_VERSION} or later is needed"),
+        Some(version) if version.0 >= OLDEST_CUDA => return Ok(version),
+        Some((major, minor)) => format!("is version {major}.{minor}, and {OLDEST_CUDA} or later is needed"),
         None => "was not found".to_owned(),
     };
-    Err(super::driver::unavailable(format!(
+    Err(unavailable(format!(
         "the NVRTC compiler (libnvrtc.so) {problem}; load a CUDA toolkit module, \
          or `pip install nvidia-cuda-nvrtc` and add its lib folder to LD_LIBRARY_PATH"
     )))
 }
 
-/// Fails unless NVRTC can compile for this compute capability.
-pub(super) fn require(capability: u32) -> Result<()> {
+/// Fails unless NVRTC can compile for this compute capability, to code that this driver can load.
+pub(super) fn require(capability: u32, driver_major: i32) -> Result<()> {
     let (major, minor) = version()?;
+    if major > driver_major {
+        return Err(unavailable(format!(
+            "NVRTC {major}.{minor} is newer than the driver, which supports CUDA {driver_major}; load a CUDA {driver_major} toolkit"
+        )));
+    }
     let mut count = 0;
     // SAFETY: `version` has loaded the library, and the list has the length that it asked for.
     let supported = unsafe {
@@ -41,7 +46,7 @@ pub(super) fn require(capability: u32) -> Result<()> {
         supported
     };
     if !supported.contains(&(capability as i32)) {
-        return Err(super::driver::unavailable(format!(
+        return Err(unavailable(format!(
             "NVRTC {major}.{minor} cannot compile for this GPU (sm_{capability}); load a CUDA toolkit that supports it"
         )));
     }
