@@ -32,9 +32,10 @@ pub enum Error {
 
     /// A kernel failed while running, and its outputs are unspecified.
     ///
-    /// A GPU reports this from the next wait or read, not from the launch.
+    /// A GPU reports this from the next wait or read, not from the launch. `position` is the launch's
+    /// place among those that were run or recorded together.
     #[error("kernel `{kernel}` at {location} {fault}")]
-    Fault { kernel: &'static str, location: &'static str, fault: Fault },
+    Fault { kernel: &'static str, location: &'static str, position: usize, fault: Fault },
 
     /// Shapes, sizes or settings that make no sense, or pass a limit.
     #[error("{0}")]

@@ -90,6 +90,12 @@ impl Launch {
         self.bindings.iter().filter_map(|binding| Some((&binding.role, binding.window.as_ref()?)))
     }
 
+    /// The outputs whose old values the kernel neither reads nor keeps.
+    pub(crate) fn overwritten(&self) -> impl Iterator<Item = &Window> {
+        let outputs = self.bindings.iter().zip(self.kernel.overwrites).filter(|(_, overwritten)| **overwritten);
+        outputs.filter_map(|(binding, _)| binding.window.as_ref())
+    }
+
     /// Whether the points of a row are adjacent in every array.
     pub(crate) fn is_dense(&self) -> bool {
         self.arrays().all(|(_, window)| window.strides[2] == 1)

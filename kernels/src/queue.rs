@@ -202,6 +202,10 @@ pub struct Graph {
 }
 
 impl Graph {
+    pub(crate) fn launches(&self) -> &[Launch] {
+        &self.launches
+    }
+
     /// Runs the launches once more, in order with the queue's other work.
     pub fn replay(&self) -> Result<()> {
         let _turn = self.queue.turn();

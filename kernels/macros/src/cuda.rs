@@ -21,7 +21,7 @@ pub fn template(function: &Function) -> String {
     for param in &function.params {
         let name = variable(&param.local);
         params.push(match (param.ty.map(hole), param.local.kind) {
-            (Some(ty), LocalKind::Unique) => format!("{ty}& {name}"),
+            (Some(ty), LocalKind::Unique | LocalKind::Reduction) => format!("{ty}& {name}"),
             (Some(ty), LocalKind::Shared) => format!("const {ty}& {name}"),
             (Some(ty), _) => format!("{ty} {name}"),
             (None, _) => {
@@ -279,8 +279,8 @@ fn hole(id: HoleId) -> String {
     format!("${id}$")
 }
 
-fn variable(local: &Local) -> String {
-    format!("{}_{}", ascii(&local.name), local.id)
+pub fn variable(local: &Local) -> String {
+    local.choice.map_or_else(|| format!("{}_{}", ascii(&local.name), local.id), hole)
 }
 
 /// The trailing underscore keeps a field clear of C++ keywords and macros.

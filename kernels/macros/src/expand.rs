@@ -2,9 +2,9 @@
 
 use crate::ir::Function;
 use crate::signature::{self, Kind, Parameter};
-use crate::{cuda, lower, refuse, rust, support};
+use crate::{cuda, flow, lower, refuse, rust, support};
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, Generics, Ident, ItemFn, Result, ReturnType};
 
@@ -42,6 +42,7 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
     let params = params(&function, &parameters);
     let body = rust::body(&function);
     let instance = instance(source, &function, &params);
+    let overwrites = function.params.iter().map(|param| flow::overwrites(&function, &param.local));
     let location = quote_spanned!(name.span()=> concat!(file!(), ":", line!()));
     Ok(quote! {
         #(#attrs)*
@@ -53,6 +54,7 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
             impl #impl_generics #support::Body for __OxInstance #type_generics #bounds {
                 const LABEL: &'static str = #label;
                 const LOCATION: &'static str = #location;
+                const OVERWRITES: &'static [bool] = &[#(#overwrites),*];
                 type Params = #list;
                 #[inline(always)]
                 fn point(#values: <Self::Params as #support::Params>::Values<'_>) {
@@ -77,7 +79,10 @@ pub fn device(source: &ItemFn) -> Result<TokenStream> {
     let ItemFn { attrs, vis, sig, .. } = source;
     let (name, output) = (&sig.ident, &sig.output);
     let (impl_generics, type_generics, bounds) = sig.generics.split_for_impl();
+    let turbofish = type_generics.as_turbofish();
     let types = parameters.iter().map(declared_type);
+    let names: Vec<_> = (0..parameters.len()).map(|position| format_ident!("__ox_argument{position}")).collect();
+    let recursion_check = rust::recursion_check(&function);
     let params = params(&function, &parameters);
     let body = rust::body(&function);
     let instance = instance(source, &function, &params);
@@ -96,13 +101,18 @@ pub fn device(source: &ItemFn) -> Result<TokenStream> {
             pub #instance
             impl #name {
                 #[doc(hidden)]
-                pub fn probe #impl_generics(
+                #recursion_check
+
+                #[doc(hidden)]
+                #[inline(always)]
+                pub fn call #impl_generics(
                     _: #support::Slot<__OxInstance #type_generics>,
-                    _: (#(#types,)*),
+                    (#(#names,)*): (#(#types,)*),
                 ) #output #bounds {
-                    ::core::unreachable!("a probe is type-checked and never run")
+                    #name #turbofish(#(#names),*)
                 }
             }
+            #name::KERNEL_CODE_CANNOT_RECURSE
         };
     })
 }

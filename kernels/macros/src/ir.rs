@@ -30,7 +30,10 @@ pub enum Hole {
     /// The type of the expression that carries this hole.
     Inferred(Span),
     /// The instance of the device function that a call resolves to.
-    Callee(Span),
+    Callee(Path),
+    /// Which of the variables spelt alike a name means, innermost last. Under `macro_rules` hygiene,
+    /// that need not be the innermost.
+    Variable(Ident, Vec<Local>),
 }
 
 #[derive(Clone)]
@@ -39,6 +42,8 @@ pub struct Local {
     /// Tells shadowed names apart.
     pub id: usize,
     pub kind: LocalKind,
+    /// The [`Hole::Variable`] of a use that has several declarations to choose from.
+    pub choice: Option<HoleId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +51,7 @@ pub enum LocalKind {
     Value,
     Shared,
     Unique,
+    Reduction,
     /// The radius is known here when it is a literal.
     Near(Option<u64>),
 }

@@ -6,6 +6,8 @@
 
 mod cuda;
 mod expand;
+mod flow;
+mod groups;
 mod ir;
 mod lower;
 mod plain;
@@ -20,7 +22,8 @@ use syn::{DeriveInput, ItemFn, parse_macro_input};
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(options as Nothing);
-    let item = parse_macro_input!(item as ItemFn);
+    let mut item = parse_macro_input!(item as ItemFn);
+    groups::parenthesise(&mut item);
     expand::kernel(&item).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
@@ -28,7 +31,8 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(options as Nothing);
-    let item = parse_macro_input!(item as ItemFn);
+    let mut item = parse_macro_input!(item as ItemFn);
+    groups::parenthesise(&mut item);
     expand::device(&item).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 

@@ -43,6 +43,13 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
                 ::std::format!("{}{{{}}}", module.type_name::<Self>(), fields.join(", "))
             }
         }
+        // Through `Deref`, a field or an index in kernel code would run Rust that no GPU has.
+        const _: () = {
+            #[allow(dead_code)]
+            trait PlainDataCannotImplementDeref {}
+            impl<T: ::core::ops::Deref> PlainDataCannotImplementDeref for T {}
+            impl #impl_generics PlainDataCannotImplementDeref for #name #type_generics #bounds {}
+        };
     })
 }
 

@@ -4,8 +4,8 @@
 //! a GPU, in debug builds too. The probe is a second copy that is never run: it ties each hole to an
 //! expression, so that rustc infers the types that the C++ needs.
 
-use crate::ir::{Block, Expr, ExprKind, Function, Hole, HoleId, Jump, Pattern, Repetition, Statement};
-use crate::support;
+use crate::ir::{Block, Expr, ExprKind, Function, Hole, HoleId, Jump, Local, Pattern, Repetition, Statement};
+use crate::{cuda, support};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -29,9 +29,13 @@ pub fn probe(function: &Function, params: &TokenStream, output: &syn::ReturnType
                 texts.push(quote_spanned!(ty.span()=> #module.type_name::<#ty>()));
                 continue;
             }
+            Hole::Variable(name, alike) => {
+                texts.push(chosen_variable(name, alike));
+                continue;
+            }
             Hole::Constant(value) => (value.span(), "constant"),
             Hole::Inferred(span) => (*span, "inferred_type"),
-            Hole::Callee(span) => (*span, "callee"),
+            Hole::Callee(path) => (path.span(), "callee"),
         };
         let (name, method, support) = (hole_name(id, span), Ident::new(method, span), support(span));
         declarations.push(match hole {
@@ -46,6 +50,40 @@ pub fn probe(function: &Function, params: &TokenStream, output: &syn::ReturnType
         let _ = |#params| #output { #statements };
         let __ox_holes = [#(#texts),*];
     }
+}
+
+/// The C++ name of the declaration that `name` resolves to. The body was lowered for the innermost,
+/// so one of another kind fails to compile.
+fn chosen_variable(name: &Ident, alike: &[Local]) -> TokenStream {
+    let declarations = alike.iter().map(|local| {
+        let (name, spelling) = (&local.name, cuda::variable(local));
+        let usable = alike.last().is_some_and(|innermost| innermost.kind == local.kind);
+        if usable { quote!(let #name = #spelling;) } else { quote!(let #name = ();) }
+    });
+    quote!({ #(#declarations)* ::std::string::String::from(#name) })
+}
+
+/// A constant that names the same constant of every callee, so that rustc finds any cycle of calls.
+pub fn recursion_check(function: &Function) -> TokenStream {
+    let items = &function.items;
+    let callees = function.holes.iter().filter_map(|hole| match hole {
+        Hole::Callee(path) => Some(callee_item(path, |_| quote_spanned!(path.span()=> KERNEL_CODE_CANNOT_RECURSE))),
+        _ => None,
+    });
+    quote!(pub const KERNEL_CODE_CANNOT_RECURSE: () = { #(#items)* #(#callees;)* };)
+}
+
+/// An associated item of the type that `#[device]` defines beside a function. That type hides the
+/// fallback. An ordinary function has none, so it meets the fallback's error message.
+fn callee_item(path: &syn::Path, item: impl FnOnce(Option<PathArguments>) -> TokenStream) -> TokenStream {
+    let (span, mut path) = (path.span(), path.clone());
+    let item = item(path.segments.last_mut().map(|segment| std::mem::take(&mut segment.arguments)));
+    let (support, ours) = (support(span), Span::call_site().located_at(span));
+    quote_spanned! {ours=> ({
+        #[allow(unused_imports)]
+        use #support::NotDevice as __OxCallee;
+        { use #path as __OxCallee; __OxCallee::#item }
+    })}
 }
 
 fn hole_name(id: HoleId, span: Span) -> Ident {
@@ -248,21 +286,13 @@ impl Writer<'_> {
         if self.probe { quote!(#slot.tie(#value)) } else { value }
     }
 
+    /// Both copies go through the callee's type, so that they cannot resolve one name differently.
     fn call(&self, path: &syn::Path, callee: HoleId, args: &[TokenStream]) -> TokenStream {
         let span = path.span();
-        if !self.probe {
-            return quote_spanned!(span=> #path(#(#args),*));
-        }
-        let mut path = path.clone();
-        let last = path.segments.last_mut();
-        let generics = last.map(|segment| std::mem::replace(&mut segment.arguments, PathArguments::None));
+        let function = callee_item(path, |generics| quote_spanned!(span=> call #generics));
         let (support, slot) = (support(span), hole_name(callee, span));
-        // A device function is also a type, which hides the fallback. An ordinary function is not, so
-        // it meets the fallback's error message.
-        quote_spanned! {span=> ({
-            use #support::NotDevice as __OxCallee;
-            { use #path as __OxCallee; __OxCallee::probe #generics }
-        })(#slot, (#(#args,)*))}
+        let slot = if self.probe { quote!(#slot) } else { quote!(#support::Slot::default()) };
+        quote_spanned!(span=> #function(#slot, (#(#args,)*)))
     }
 }
 

@@ -28,7 +28,8 @@ pub struct Parameter<'a> {
 impl Parameter<'_> {
     pub fn local_kind(&self) -> LocalKind {
         match self.kind {
-            Kind::Output | Kind::Reduction => LocalKind::Unique,
+            Kind::Output => LocalKind::Unique,
+            Kind::Reduction => LocalKind::Reduction,
             Kind::Input | Kind::Scalar => LocalKind::Shared,
             Kind::Near => LocalKind::Near(literal_radius(self.ty)),
             Kind::Table | Kind::Index | Kind::Value => LocalKind::Value,

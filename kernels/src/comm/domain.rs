@@ -2,7 +2,8 @@
 
 use super::{Communicator, OneProcess, Partition};
 use crate::kernel::Fold;
-use crate::{Field, Number, Reduction, Region, Result};
+use crate::{Field, Number, Plain, Reduction, Region, Result};
+use bytemuck::Pod;
 use std::sync::Arc;
 
 /// A grid, and the block of it that this rank holds.
@@ -65,7 +66,7 @@ impl<const D: usize> Domain<D> {
     }
 
     /// Fills the halo between this block and its neighbours, corners included.
-    pub(crate) fn exchange<T: Number>(&self, field: &mut Field<T, D>, periodic: bool) -> Result<()> {
+    pub(crate) fn exchange<T: Plain + Pod>(&self, field: &mut Field<T, D>, periodic: bool) -> Result<()> {
         let (rank, ranks) = (self.communicator.rank(), self.communicator.size());
         let (layers, halo) = (field.shape()[0], field.halo());
         let [first, last] = self.touches(0);
@@ -79,7 +80,7 @@ impl<const D: usize> Domain<D> {
             [(below, slab(halo), above, slab(layers + halo)), (above, slab(layers), below, slab(0))]
         {
             let sent = to.map(|_| padded.view().slice(rim)?.to_vec()).transpose()?.unwrap_or_default();
-            let mut received = vec![T::ZERO; ghosts.len()];
+            let mut received = vec![T::zeroed(); ghosts.len()];
             self.communicator.shift(
                 to.map(|rank| (rank, bytemuck::cast_slice(&sent))),
                 from.map(|rank| (rank, bytemuck::cast_slice_mut(&mut received))),

@@ -58,7 +58,8 @@ impl Work for Launches {
         for (partial, &word) in self.partials[tile * words.len()..].iter().zip(&*words) {
             partial.store(word, Relaxed);
         }
-        outcome.map_err(|fault| Error::Fault { kernel: launch.kernel.name, location: launch.kernel.location, fault })
+        let (kernel, location) = (launch.kernel.name, launch.kernel.location);
+        outcome.map_err(|fault| Error::Fault { kernel, location, position: step, fault })
     }
 
     fn close(&self, step: usize) {

@@ -67,7 +67,7 @@ impl Gpu {
             let function = match prepared.functions.entry(node.signature()) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    let cubin = cache::cubin(&node.source()?, self.capability)?;
+                    let cubin = cache::cubin(&node.source(), self.capability)?;
                     // SAFETY: the code is fresh from NVRTC, or has passed the cache's checksum.
                     new.insert(Arc::new(unsafe { Function::load(&self.stream, &cubin) }?))
                 }

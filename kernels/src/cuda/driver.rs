@@ -1,6 +1,6 @@
 //! Owned handles to the CUDA driver's objects.
 
-use super::THREADS;
+use super::{FaultRecord, THREADS};
 use crate::backend::{Device, Memory};
 use crate::{Error, Result};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
@@ -143,7 +143,7 @@ impl Drop for Allocation {
     }
 }
 
-/// Four words of host memory that kernels can write.
+/// A fault record in host memory, which kernels can write.
 pub struct Mailbox {
     stream: Stream,
     address: usize,
@@ -154,9 +154,9 @@ impl Mailbox {
         stream.enter()?;
         // SAFETY: the words are written before they are read.
         unsafe {
-            let words = result::malloc_host(size_of::<[u64; 4]>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
+            let words = result::malloc_host(size_of::<FaultRecord>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
                 .during("pinning host memory")?;
-            words.cast::<[u64; 4]>().write([0; 4]);
+            words.cast::<FaultRecord>().write(FaultRecord::default());
             Ok(Self { stream: stream.clone(), address: words.expose_provenance() })
         }
     }
@@ -168,9 +168,9 @@ impl Mailbox {
 
     /// # Safety
     /// The stream is idle, and no other thread is here.
-    pub unsafe fn take(&self) -> [u64; 4] {
+    pub unsafe fn take(&self) -> FaultRecord {
         // SAFETY: the caller's promise.
-        unsafe { ptr::with_exposed_provenance_mut::<[u64; 4]>(self.address).replace([0; 4]) }
+        unsafe { ptr::with_exposed_provenance_mut::<FaultRecord>(self.address).replace(FaultRecord::default()) }
     }
 }
 

@@ -160,8 +160,9 @@ struct FaultSink {
   u32* claimed;
   volatile u64* record;
 
-  OX_FN void report(const Fault& fault, u64 kernel) const {
-    if (fault && atomicExch(claimed, 1u) == 0) record[1] = fault.value, record[2] = fault.limit, record[3] = kernel, record[0] = fault.kind;
+  OX_FN void report(const Fault& fault, u64 kernel, u64 position) const {
+    if (!fault || atomicExch(claimed, 1u) != 0) return;
+    record[0] = fault.kind, record[1] = fault.value, record[2] = fault.limit, record[3] = kernel, record[4] = position;
   }
 };
 

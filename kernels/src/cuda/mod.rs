@@ -14,5 +14,5 @@ mod source;
 pub(crate) use backend::Gpu;
 pub(crate) use driver::devices;
 pub use nvrtc::compile;
-pub use plan::{Node, Plan, Scratch, decode_fault};
+pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
 pub use schedule::THREADS;

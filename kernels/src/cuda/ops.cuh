@@ -52,6 +52,7 @@ template <class T, usize N> struct Array {
   }
 };
 template <class T, class... Rest> OX_FN Array<T, 1 + sizeof...(Rest)> array(T first, Rest... rest) { return {{first, rest...}}; }
+template <class T, usize N> OX_FN Array<T, N> elements(Array<T, N> array) { return array; }
 template <class T, usize N> OX_FN usize len(const Array<T, N>&) { return N; }
 
 template <class To, class From> OX_FN To bit_cast(const From& from) {

@@ -21,6 +21,9 @@ const PART_BYTES: usize = 256;
 const MAX_RIDERS: usize = 4;
 const MAX_BLOCKS: usize = i32::MAX as usize - 1;
 
+/// What a kernel leaves of its fault, for [`decode_fault`]. It starts as zeroes.
+pub type FaultRecord = [u64; 5];
+
 /// Device addresses that kernels need beside their arguments.
 #[derive(Debug, Clone, Copy)]
 pub struct Scratch {
@@ -28,7 +31,7 @@ pub struct Scratch {
     pub partials: usize,
     /// A `u32` that is zero until a kernel faults.
     pub fault_claim: usize,
-    /// Four `u64`, for [`decode_fault`].
+    /// A [`FaultRecord`].
     pub fault_record: usize,
 }
 
@@ -50,6 +53,8 @@ pub struct Node<'a> {
 #[derive(Clone)]
 pub(super) struct Part<'a> {
     pub launch: &'a Launch,
+    /// The launch's place in the sequence.
+    pub position: usize,
     pub task: Task,
     pub schedule: Schedule,
     /// Where in the scratch memory the launch's partial results start.
@@ -73,13 +78,13 @@ impl<'a> Plan<'a> {
         let area = words.max().unwrap_or(0) * size_of::<u64>();
 
         let (mut nodes, mut next, mut partials) = (vec![], Node::default(), 0);
-        for (launch, schedule) in launches.iter().zip(schedules) {
+        for (position, (launch, schedule)) in launches.iter().zip(schedules).enumerate() {
             if schedule.blocks() > MAX_BLOCKS {
                 invalid!("kernel `{}` would need more than {MAX_BLOCKS} blocks; split the region", launch.name());
             }
             let reduces = launch.reductions().next().is_some();
             let task = if launch.points() == 1 && !reduces { Task::OnePoint } else { Task::Grid };
-            let part = Part { launch, task, schedule, partials };
+            let part = Part { launch, position, task, schedule, partials };
             if !next.has_room_for(&part) {
                 nodes.push(std::mem::take(&mut next));
             }
@@ -116,13 +121,13 @@ impl<'a> Node<'a> {
     }
 
     /// The whole CUDA C++ source.
-    pub fn source(&self) -> Result<String> {
+    pub fn source(&self) -> String {
         self.source_with("#define OX_FN __device__ __forceinline__\n", include_str!("gpu.cuh"))
     }
 
     /// The source between another `prologue` and other `collectives`, which stand in for what only
     /// a GPU has. This lets a C++ compiler check a kernel's meaning on the host.
-    pub fn source_with(&self, prologue: &str, collectives: &str) -> Result<String> {
+    pub fn source_with(&self, prologue: &str, collectives: &str) -> String {
         source::write(self, prologue, collectives)
     }
 
@@ -169,7 +174,7 @@ impl Part<'_> {
 ///
 /// # Safety
 /// The words are all zero, or a kernel of this process wrote them and has finished.
-pub unsafe fn decode_fault([kind, value, limit, kernel]: [u64; 4]) -> Option<Error> {
+pub unsafe fn decode_fault([kind, value, limit, kernel, position]: FaultRecord) -> Option<Error> {
     let fault = match kind {
         0 => return None,
         1 => Fault::OutOfRange { index: value, length: limit },
@@ -178,5 +183,5 @@ pub unsafe fn decode_fault([kind, value, limit, kernel]: [u64; 4]) -> Option<Err
     };
     // SAFETY: the kernel copied the address of its `&'static Kernel` from its parameters.
     let kernel = unsafe { &*std::ptr::with_exposed_provenance::<Kernel>(kernel as usize) };
-    Some(Error::Fault { kernel: kernel.name, location: kernel.location, fault })
+    Some(Error::Fault { kernel: kernel.name, location: kernel.location, position: position as usize, fault })
 }

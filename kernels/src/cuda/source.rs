@@ -4,9 +4,9 @@
 
 use super::plan::{Node, Part, Scratch, Task};
 use super::schedule::{THREADS, Unrolling};
+use crate::Launch;
 use crate::kernel::emit::Module;
 use crate::kernel::{Binding, Role};
-use crate::{Launch, Result};
 use std::any::TypeId;
 use std::mem::{Discriminant, MaybeUninit, discriminant};
 
@@ -54,7 +54,8 @@ trait Members {
 
 fn list_members(part: &Part, partials: usize, members: &mut impl Members) {
     let Part { launch, task, schedule, .. } = part;
-    members.words(|_| "u64 kernel".to_owned(), [std::ptr::from_ref(launch.kernel).expose_provenance()]);
+    let kernel = std::ptr::from_ref(launch.kernel).expose_provenance();
+    members.words(|_| "u64 kernel, position".to_owned(), [kernel, part.position]);
     if let Some(gate) = &launch.gate {
         members.words(|_| "const bool* skip".to_owned(), [gate.address]);
     }
@@ -147,7 +148,7 @@ impl Members for Declarer<'_> {
     }
 }
 
-pub(super) fn write(node: &Node, prologue: &str, collectives: &str) -> Result<String> {
+pub(super) fn write(node: &Node, prologue: &str, collectives: &str) -> String {
     let mut module = Module::default();
     let (mut structs, mut members, mut riders, mut grid) = (String::new(), String::new(), String::new(), String::new());
     for (number, part) in node.parts().enumerate() {
@@ -174,13 +175,13 @@ pub(super) fn write(node: &Node, prologue: &str, collectives: &str) -> Result<St
         riders = format!("  if (blockIdx.x == 0) {{\n{riders}    return;\n  }}\n");
     }
     let bytes = parameters(node, &Scratch { partials: 0, fault_claim: 0, fault_record: 0 }).len();
-    let (ops, launch, definitions) = (include_str!("ops.cuh"), include_str!("launch.cuh"), module.finish()?);
-    Ok(format!(
+    let (ops, launch, definitions) = (include_str!("ops.cuh"), include_str!("launch.cuh"), module.finish());
+    format!(
         "{prologue}#define OX_THREADS {THREADS}\n{ops}\n{launch}\n{collectives}\n{definitions}{structs}\
          struct Parameters {{ {members}ox::FaultSink faults; }};\n\
          static_assert(sizeof(Parameters) == {bytes});\n\n\
          extern \"C\" __global__ void __launch_bounds__(OX_THREADS) oxsolve_entry(const Parameters p) {{\n{riders}{grid}}}\n"
-    ))
+    )
 }
 
 /// The position and C++ type of each reduction.
@@ -217,7 +218,7 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
     };
     format!(
         "{points}\n  OX_FN void run(const ox::FaultSink& faults{block}) const {{\n    \
-         ox::Fault fault = {{}};\n{work}    faults.report(fault, kernel);\n  }}\n"
+         ox::Fault fault = {{}};\n{work}    faults.report(fault, kernel, position);\n  }}\n"
     )
 }
 

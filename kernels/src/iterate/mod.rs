@@ -22,7 +22,7 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// After exactly this many iterations.
+    /// After this many iterations, with no tolerance.
     pub fn after(iterations: u64) -> Self {
         Self { max_iterations: iterations, tolerance: None }
     }

@@ -4,14 +4,17 @@ use super::{Boundary, Loop, Progress, Report, Stop, batch_length, boundary, driv
 use crate::comm::Domain;
 use crate::error::invalid;
 use crate::kernel::Fold;
-use crate::{Call, Field, Launch, Max, Number, Result, Scalar};
+use crate::{Call, Field, Launch, Max, Number, Plain, Result, Scalar};
 use std::ops::ControlFlow;
 
 /// Sweeps a kernel over a field again and again, until a reduction of that kernel meets a [`Stop`].
 ///
 /// It owns the pair of buffers, refreshes the halo at the grid's edges and between ranks, and runs the
-/// stop test. `T` is the field's element and `M` the monitored value. The field and the count are the
-/// same, bit for bit, as those of a plain loop that tests after every sweep.
+/// stop test. The field and the count are the same, bit for bit, as those of a plain loop that tests
+/// after every sweep.
+///
+/// `M` is the monitored value, and `T` the field's element: a number, an array of numbers, or a plain-data
+/// struct that is also [`bytemuck::Pod`], so that ranks can exchange its bytes.
 ///
 /// ```
 /// use oxsolve_kernels::comm::Domain;
@@ -52,13 +55,15 @@ enum Engine {
     Exchanging { steps: [crate::Graph; 2], periodic: bool },
 }
 
-impl<T: Number, const D: usize, M: Number> Stencil<T, D, M> {
+impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
     /// Allocates the second buffer and compiles the loop.
     ///
     /// `field` is this rank's block of the starting state. Its halo is as wide as the kernel's radius,
     /// and holds the values of any fixed boundaries. `boundaries` has the low and the high end of
     /// each axis. `sweep` binds the kernel to the next field, the current one and the monitor; it
     /// is called once for each direction of the pair. A kernel with no reduction ignores the monitor.
+    ///
+    /// On entry to the kernel, the next field holds the one before the current, or at first the starting one.
     pub fn new(
         domain: Domain<D>,
         field: Field<T, D>,
@@ -91,9 +96,11 @@ impl<T: Number, const D: usize, M: Number> Stencil<T, D, M> {
 
         queue.run(boundary::refresh(&domain, &boundaries, &mut even)?)?;
         let engine = if domain.communicator().size() == 1 {
-            // A sweep too many spoils only the spare buffer, unless the kernel has other outputs.
+            // A sweep too many spoils only the spare buffer, unless the kernel has other outputs, and
+            // that shows only if the next sweep depends on what the spare buffer holds.
             let outputs = sweep.memory().filter(|(role, _)| role.writes()).count();
-            let lag = usize::from(outputs == 1 + usize::from(fold.is_some()));
+            let harmless = outputs == 1 + usize::from(fold.is_some()) && sweep.overwritten().count() == 1;
+            let lag = usize::from(harmless && queue.device().separate_memory);
             Engine::Batched(Box::new(Loop::with_lag(steps, &monitor, lag)?))
         } else {
             let periodic = boundaries[0][0] == Boundary::Periodic;
@@ -144,6 +151,12 @@ impl<T: Number, const D: usize, M: Number> Stencil<T, D, M> {
     /// This rank's block of the current field, with its halo up to date.
     pub fn field(&self) -> &Field<T, D> {
         &self.fields[(self.iterations % 2) as usize]
+    }
+
+    /// Frees the spare buffer, and returns what [`field`](Self::field) does.
+    pub fn into_field(self) -> Field<T, D> {
+        let [even, odd] = self.fields;
+        if self.iterations.is_multiple_of(2) { even } else { odd }
     }
 
     /// The sweeps done so far, over all runs.

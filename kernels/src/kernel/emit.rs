@@ -1,8 +1,7 @@
 //! Turns the macros' templates into C++, at run time, with the types that rustc inferred.
 #![allow(missing_docs, reason = "only the macros' expansions use these")]
 
-use crate::error::invalid;
-use crate::{Plain, Result};
+use crate::Plain;
 use std::any::TypeId;
 use std::fmt::Write;
 use std::marker::PhantomData;
@@ -55,18 +54,17 @@ pub unsafe trait Translated: 'static {
 pub struct Module {
     text: String,
     names: Vec<(TypeId, String)>,
-    /// The functions being defined, outermost first.
-    unfinished: Vec<TypeId>,
-    recursive: Option<&'static str>,
 }
 
 impl Module {
     pub fn type_name<T: DeviceType>(&mut self) -> String {
+        // Sixteen lanes' copies must fit a thread's stack, and a GPU keeps one for each resident thread.
+        const { assert!(size_of::<T>() <= 16 << 10, "a value in kernel code takes at most 16 kB; use a `Table`") };
         T::spelling(self)
     }
 
     pub fn inferred_type<T: DeviceType>(&mut self, _: Slot<T>) -> String {
-        T::spelling(self)
+        self.type_name::<T>()
     }
 
     pub fn constant<T: Plain>(&mut self, value: T) -> String {
@@ -78,15 +76,7 @@ impl Module {
     }
 
     pub(crate) fn function<F: Translated>(&mut self) -> String {
-        if self.unfinished.contains(&TypeId::of::<F>()) {
-            self.recursive = Some(F::NAME);
-        }
-        self.once::<F>(F::NAME, |module, name| {
-            module.unfinished.push(TypeId::of::<F>());
-            let definition = F::definition(module, name);
-            module.unfinished.pop();
-            definition
-        })
+        self.once::<F>(F::NAME, F::definition)
     }
 
     pub fn structure<T: 'static>(&mut self, name: &str, fields: &[(&str, String)]) -> String {
@@ -112,13 +102,8 @@ impl Module {
     }
 
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-    pub(crate) fn finish(self) -> Result<String> {
-        match self.recursive {
-            Some(name) => {
-                invalid!("device function `{name}` reaches itself again, and a GPU cannot recurse; write a loop")
-            }
-            None => Ok(self.text),
-        }
+    pub(crate) fn finish(self) -> String {
+        self.text
     }
 }
 
@@ -173,7 +158,9 @@ unsafe impl Translated for NotDevice {
 }
 
 impl NotDevice {
-    pub fn probe<A: MarkedDevice, R>(_: Slot<Self>, _: A) -> R {
+    pub const KERNEL_CODE_CANNOT_RECURSE: () = ();
+
+    pub fn call<A: MarkedDevice, R>(_: Slot<Self>, _: A) -> R {
         unreachable!("nothing implements `MarkedDevice`")
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Fault;
 use super::emit::{DeviceType, Module};
-use super::ops::{At, Length};
+use super::ops::{At, Elements, Length};
 use crate::Plain;
 use std::ops;
 
@@ -66,7 +66,7 @@ unsafe impl<T: Plain> DeviceType for Table<T> {
     }
 }
 
-/// This point's global index: `at[0]` along the first axis, and so on. The caller passes nothing for it.
+/// This point's global index: `at[0]` along the first axis, or `let [i, j] = at`. The caller passes nothing for it.
 ///
 /// It is the point's place in the launch region's grid, plus the region's
 /// [origin](crate::Region::with_origin).
@@ -82,7 +82,16 @@ impl<const D: usize> ops::Index<At> for Index<D> {
     }
 }
 
-// SAFETY: kernel code can only index it, as it does an array.
+impl<const D: usize> Elements for Index<D> {
+    type Array = [usize; D];
+
+    #[inline(always)]
+    fn elements(self) -> [usize; D] {
+        self.0
+    }
+}
+
+// SAFETY: kernel code can only index it or take it apart, as it does an array.
 unsafe impl<const D: usize> DeviceType for Index<D> {
     fn spelling(module: &mut Module) -> String {
         <[usize; D]>::spelling(module)

@@ -29,6 +29,8 @@ pub trait Body: Translated {
     const LABEL: &'static str;
     /// Its file and line.
     const LOCATION: &'static str;
+    /// For each parameter, whether the body always assigns it before any use, so its old value cannot matter.
+    const OVERWRITES: &'static [bool];
     /// Its parameters, as nested pairs.
     type Params: Params;
     /// Runs one point.
@@ -40,6 +42,7 @@ pub trait Body: Translated {
 pub(crate) struct Kernel {
     pub name: &'static str,
     pub location: &'static str,
+    pub overwrites: &'static [bool],
     pub id: fn() -> TypeId,
     /// [`tile::run`].
     pub run_tile: unsafe fn(&Launch, Region<3>, Simd, &mut [reduce::Word]),
@@ -70,6 +73,7 @@ pub unsafe fn call<B: Body>(bindings: Vec<Binding>) -> Call {
         &Kernel {
             name: B::LABEL,
             location: B::LOCATION,
+            overwrites: B::OVERWRITES,
             id: TypeId::of::<B>,
             run_tile: tile::run::<B>,
             define: Module::function::<B>,

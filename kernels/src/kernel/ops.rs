@@ -193,6 +193,27 @@ pub fn len<C: Length>(collection: &C) -> usize {
     collection.length()
 }
 
+/// What `let [a, b] = ...` can take apart.
+#[diagnostic::on_unimplemented(message = "only an array or an `Index` fits this pattern, not `{Self}`")]
+pub trait Elements {
+    type Array;
+    fn elements(self) -> Self::Array;
+}
+
+impl<T, const N: usize> Elements for [T; N] {
+    type Array = Self;
+
+    #[inline(always)]
+    fn elements(self) -> Self {
+        self
+    }
+}
+
+#[inline(always)]
+pub fn elements<C: Elements>(collection: C) -> C::Array {
+    collection.elements()
+}
+
 /// An index that raises a [`Fault`] when it is out of range, where a `usize` would panic.
 #[derive(Clone, Copy)]
 pub struct At(pub usize);

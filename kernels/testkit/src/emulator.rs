@@ -5,7 +5,7 @@
 
 use libloading::Library;
 use oxsolve_kernels::backend::{ALIGNMENT, Backend, Device, Memory};
-use oxsolve_kernels::cuda::{self, Node, Plan, Scratch};
+use oxsolve_kernels::cuda::{self, FaultRecord, Node, Plan, Scratch};
 use oxsolve_kernels::{Error, Launch, Result};
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
@@ -24,7 +24,7 @@ type RunBlock = unsafe extern "C" fn(*const MaybeUninit<u8>, u32);
 
 pub struct Emulator {
     device: Device,
-    /// The fault record's four words, and then the claim.
+    /// The fault record, and then the claim.
     faults: Block,
     /// Blocks run in either order by turns, since a GPU promises none.
     backwards: AtomicBool,
@@ -35,7 +35,11 @@ impl Emulator {
         Command::new("c++").arg("--version").output().map_err(|error| format!("`c++` cannot be run: {error}"))?;
         let mut device = Device::new("emulated", "CUDA C++ on the host");
         device.separate_memory = true;
-        Ok(Self { device, faults: Block::new(5 * size_of::<u64>()), backwards: AtomicBool::new(false) })
+        Ok(Self {
+            device,
+            faults: Block::new(size_of::<FaultRecord>() + size_of::<u64>()),
+            backwards: AtomicBool::new(false),
+        })
     }
 }
 
@@ -69,7 +73,11 @@ unsafe impl Backend for Emulator {
         let plan = Plan::new(launches)?;
         let partials = Block::new(plan.partial_bytes());
         let fault_record = self.faults.address();
-        let scratch = Scratch { partials: partials.address(), fault_claim: fault_record + 32, fault_record };
+        let scratch = Scratch {
+            partials: partials.address(),
+            fault_claim: fault_record + size_of::<FaultRecord>(),
+            fault_record,
+        };
         for node in plan.nodes() {
             let (run_block, parameters) = (compiled(node)?, node.parameters(&scratch));
             let backwards = self.backwards.fetch_not(Relaxed);
@@ -82,9 +90,9 @@ unsafe impl Backend for Emulator {
     }
 
     fn wait(&self) -> Result<()> {
-        // SAFETY: the block is five aligned words, which only finished kernels have written.
+        // SAFETY: the block is six aligned words, which only finished kernels have written.
         let fault = unsafe {
-            let [record @ .., _claim] = with_exposed_provenance_mut::<[u64; 5]>(self.faults.address()).replace([0; 5]);
+            let [record @ .., _claim] = with_exposed_provenance_mut::<[u64; 6]>(self.faults.address()).replace([0; 6]);
             cuda::decode_fault(record)
         };
         fault.map_or(Ok(()), Err)
@@ -110,7 +118,7 @@ unsafe impl Memory for Block {
 fn compiled(node: &Node) -> Result<RunBlock> {
     type Compiled = Arc<OnceLock<Result<RunBlock>>>;
     static KNOWN: LazyLock<Mutex<HashMap<String, Compiled>>> = LazyLock::new(Mutex::default);
-    let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"))?;
+    let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"));
     let entry = KNOWN.lock().expect("no lookup panics").entry(source.clone()).or_default().clone();
     let compile = || {
         compile_for_gpu(node)?;
@@ -122,7 +130,7 @@ fn compiled(node: &Node) -> Result<RunBlock> {
 
 fn compile_for_gpu(node: &Node) -> Result<()> {
     static NOTICE: Once = Once::new();
-    match cuda::compile(&node.source()?, CAPABILITY) {
+    match cuda::compile(&node.source(), CAPABILITY) {
         Err(why @ Error::Unavailable { .. }) => {
             crate::skip(&NOTICE, "compiling with NVRTC", why, crate::REQUIRE_COMPILERS);
             Ok(())

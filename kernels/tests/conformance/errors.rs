@@ -1,9 +1,8 @@
 //! Mistakes that only show at run time become errors that name the kernel.
 
 use crate::{assert_refused, map};
-use oxsolve_kernels::cuda::Plan;
 use oxsolve_kernels::vector::{copy, fill, sum};
-use oxsolve_kernels::{Choice, Field, Index, Launch, Near, Queue, Sum, Table, device, kernel};
+use oxsolve_kernels::{Choice, Field, Index, Launch, Near, Queue, Sum, Table, kernel};
 use oxsolve_testkit::{Outcome, on_every_backend};
 
 #[kernel]
@@ -101,25 +100,6 @@ fn limits_are_refused_before_anything_runs() -> Outcome {
     assert_refused!(Queue::cuda(usize::MAX), "cuda backend is not available");
     assert_refused!("gpu".parse::<Choice>(), "gpu", "cuda");
     assert_eq!("CuDa".parse::<Choice>()?, Choice::Cuda);
-    Ok(())
-}
-
-#[test]
-fn mutual_recursion_is_refused_for_a_gpu() -> Outcome {
-    #[device]
-    fn even(n: u32) -> bool {
-        n == 0 || odd(n - 1)
-    }
-    #[device]
-    fn odd(n: u32) -> bool {
-        n != 0 && even(n - 1)
-    }
-    #[kernel]
-    fn parity(y: &mut bool) {
-        *y = even(4);
-    }
-    let launches = [Launch::new(2, parity(&mut Queue::serial().zeros(2)?))?];
-    assert_refused!(Plan::new(&launches)?.nodes()[0].source(), "`even`", "recurse");
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod errors;
 mod language;
 mod launches;
 mod loops;
+mod names;
 mod numbers;
 mod reductions;
 mod stencils;

@@ -90,6 +90,41 @@ fn a_second_output_sees_no_extra_sweep(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn a_kernel_may_read_the_field_before_last(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn fibonacci(next: &mut i64, u: Near<i64, 1, 0>, negated: &mut Max<i64>) {
+        *next += u[[0]];
+        negated.add(-*next);
+    }
+    let (domain, ones) = (Domain::whole([3])?, queue.upload(&[1; 3])?);
+    let mut stencil = Stencil::new(domain, ones, [[Fixed; 2]], |next, now, negated| fibonacci(next, now, negated))?;
+    assert_eq!(stencil.run(Stop::at_tolerance(-13.0, 500), |_| Continue(()))?.iterations, 5);
+    stencil.run(Stop::after(2), |_| Continue(()))?;
+    assert_eq!(stencil.into_field().to_vec()?, [34; 3]);
+    Ok(())
+}
+
+fn only_a_counted_sweep_can_fault(queue: &Queue) -> Outcome {
+    /// Divides by zero in the sweep after the one that reaches zero.
+    #[kernel]
+    fn descend(next: &mut [i32; 2], u: Near<[i32; 2], 1, 0>, largest: &mut Max<i32>) {
+        let [height, _] = u[[0]];
+        *next = [height - 1, 600 / height];
+        largest.add(height - 1);
+    }
+    for height in [1, 6, 95, 96, 97] {
+        let (domain, start) = (Domain::whole([2])?, queue.upload(&[[height, 0]; 2])?);
+        let mut stencil = Stencil::new(domain, start, [[Fixed; 2]], |next, now, largest| descend(next, now, largest))?;
+        assert_eq!(stencil.run(Stop::at_tolerance(0.0, 500), |_| Continue(()))?.iterations, height as u64);
+        assert_eq!(stencil.field().to_vec()?, [[0, 600]; 2]);
+        assert_refused!(stencil.run(Stop::at_tolerance(0.0, 2), |_| Continue(())), "`descend`", "by zero");
+    }
+    let (domain, start) = (Domain::whole([2])?, queue.upload(&[[6, 0]; 2])?);
+    let mut stencil = Stencil::new(domain, start, [[Fixed; 2]], |next, now, largest| descend(next, now, largest))?;
+    assert_refused!(stencil.run(Stop::at_tolerance(-1.0, 500), |_| Continue(())), "by zero");
+    Ok(())
+}
+
 fn bad_set_ups_are_refused(queue: &Queue) -> Outcome {
     let build = |shape, halo, boundaries| {
         let field = Field::zeros(queue, shape, halo)?;
@@ -166,4 +201,10 @@ fn small_launches_ride_along_unless_the_next_one_needs_them() -> Outcome {
     Ok(())
 }
 
-on_every_backend!(any_edges_and_ranks_match_a_plain_loop, a_second_output_sees_no_extra_sweep, bad_set_ups_are_refused);
+on_every_backend!(
+    any_edges_and_ranks_match_a_plain_loop,
+    a_second_output_sees_no_extra_sweep,
+    a_kernel_may_read_the_field_before_last,
+    only_a_counted_sweep_can_fault,
+    bad_set_ups_are_refused
+);

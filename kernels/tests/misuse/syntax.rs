@@ -1,5 +1,5 @@
 #![allow(unused_imports)]
-use oxsolve_kernels::{Near, device, kernel};
+use oxsolve_kernels::{Near, Sum, device, kernel};
 
 #[kernel]
 fn prints(y: &mut f64) {
@@ -68,6 +68,18 @@ fn writes_a_neighbour(y: &mut f64, t: Near<f64, 1, 1>) {
 #[device]
 fn factorial(n: u64) -> u64 {
     if n == 0 { 1 } else { n * factorial(n - 1) }
+}
+
+#[kernel]
+fn adds_to_a_reduction(x: &f64, total: &mut Sum<f64>) {
+    *total += *x;
+}
+
+#[kernel]
+fn repeats_a_label(y: &mut f64) {
+    'again: loop {
+        'again: loop {}
+    }
 }
 
 fn main() {}

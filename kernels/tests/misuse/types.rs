@@ -1,4 +1,4 @@
-use oxsolve_kernels::{Near, Sum, kernel};
+use oxsolve_kernels::{Near, kernel};
 
 fn ordinary(x: f64) -> f64 {
     x
@@ -27,11 +27,6 @@ fn writes_an_input(y: &mut f64, x: &f64) {
 #[kernel]
 fn misses_an_axis(y: &mut f64, t: Near<f64, 2, 1>) {
     *y = t[[1]];
-}
-
-#[kernel]
-fn reads_a_reduction(y: &mut f64, total: &mut Sum<f64>) {
-    *y = *total;
 }
 
 fn main() {}

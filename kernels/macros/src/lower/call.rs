@@ -45,19 +45,28 @@ impl Lowering<'_> {
         Ok(ExprKind::Call {
             path: path.clone(),
             args: call.args.iter().map(|argument| self.argument(argument)).collect::<Result<_>>()?,
-            callee: self.hole(Hole::Callee(name.span())),
+            callee: self.hole(Hole::Callee(path.clone())),
         })
     }
 
     fn argument(&mut self, source: &syn::Expr) -> Result<Expr> {
         match (bare(source), self.local(source)) {
             (syn::Expr::Reference(reference), _) => self.borrow(&reference.expr, reference.mutability.is_some()),
-            (_, Some(local)) if local.is_reference() => self.borrow(source, local.kind == LocalKind::Unique),
+            (_, Some(local)) if local.is_reference() => self.borrow(source, local.is_unique()),
             _ => self.expr(source),
         }
     }
 
     fn borrow(&mut self, source: &syn::Expr, mutable: bool) -> Result<Expr> {
+        let source = match bare(source) {
+            // A reborrow, which unlike a read is allowed of a reduction.
+            syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. })
+                if self.local(expr).is_some_and(|local| local.is_reference()) =>
+            {
+                expr
+            }
+            other => other,
+        };
         let place = if mutable { self.assignable(source)? } else { self.place(source)? };
         Ok(Expr { kind: ExprKind::Borrow { mutable, place: Box::new(place) }, span: source.span() })
     }
@@ -66,7 +75,7 @@ impl Lowering<'_> {
         no_attributes(&call.attrs)?;
         let name = &call.method;
         let (op, receiver) = if name == "add" {
-            if !matches!(self.local(&call.receiver), Some(Local { kind: LocalKind::Unique, .. })) {
+            if !matches!(self.local(&call.receiver), Some(Local { kind: LocalKind::Reduction, .. })) {
                 return refuse(name, "`add` feeds a reduction parameter; add numbers with `+`");
             }
             (Ident::new("accumulate", name.span()), self.borrow(&call.receiver, true)?)

@@ -28,14 +28,14 @@ impl Lowering<'_> {
                 Some(Local { kind: LocalKind::Unique, name, .. }) => {
                     return refuse(source, format!("`{name}` is a reference; write `*{name}` for its value"));
                 }
-                Some(local) => ExprKind::Local(local),
+                Some(local) => self.value_of(local)?,
                 None => ExprKind::Constant(self.hole(Hole::Constant(source.clone()))),
             },
             E::Unary(unary) => match unary.op {
                 UnOp::Neg(token) => return Ok(op("neg", token.span, vec![self.expr(&unary.expr)?])),
                 UnOp::Not(token) => return Ok(op("invert", token.span, vec![self.expr(&unary.expr)?])),
                 _ => match self.local(&unary.expr).filter(Local::is_reference) {
-                    Some(local) => ExprKind::Local(local),
+                    Some(local) => self.value_of(local)?,
                     None => return refuse(unary.op, "this is a value, not a reference parameter; remove the `*`"),
                 },
             },
@@ -74,6 +74,14 @@ impl Lowering<'_> {
         Ok(Expr { kind, span })
     }
 
+    fn value_of(&mut self, local: Local) -> Result<ExprKind> {
+        let name = &local.name;
+        if local.kind == LocalKind::Reduction {
+            return refuse(name, format!("a reduction cannot be read or assigned; feed it with `{name}.add(value)`"));
+        }
+        Ok(ExprKind::Local(self.resolved(local)))
+    }
+
     pub(super) fn exprs<'e>(&mut self, list: impl IntoIterator<Item = &'e syn::Expr>) -> Result<Vec<Expr>> {
         list.into_iter().map(|expr| self.expr(expr)).collect()
     }
@@ -81,7 +89,7 @@ impl Lowering<'_> {
     /// Like `expr`, where Rust itself would look through a reference.
     pub(super) fn place(&mut self, source: &syn::Expr) -> Result<Expr> {
         match self.local(source) {
-            Some(local) => Ok(Expr { kind: ExprKind::Local(local), span: source.span() }),
+            Some(local) => Ok(Expr { kind: ExprKind::Local(self.resolved(local)), span: source.span() }),
             None => self.expr(source),
         }
     }
@@ -111,7 +119,7 @@ impl Lowering<'_> {
                 if let (Some(radius), syn::Expr::Array(offsets)) = (radius, bare(&source.index)) {
                     offsets.elems.iter().try_for_each(|offset| within_radius(offset, radius, &near))?;
                 }
-                Ok(ExprKind::Neighbour(near, index))
+                Ok(ExprKind::Neighbour(self.resolved(near), index))
             }
             _ => Ok(ExprKind::Element(Box::new(self.place(&source.expr)?), index)),
         }
@@ -134,7 +142,11 @@ impl Lowering<'_> {
 
 impl Local {
     pub fn is_reference(&self) -> bool {
-        matches!(self.kind, LocalKind::Shared | LocalKind::Unique)
+        self.kind == LocalKind::Shared || self.is_unique()
+    }
+
+    pub fn is_unique(&self) -> bool {
+        matches!(self.kind, LocalKind::Unique | LocalKind::Reduction)
     }
 }
 

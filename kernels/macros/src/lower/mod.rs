@@ -59,20 +59,23 @@ impl Lowering<'_> {
     }
 
     fn declare(&mut self, name: &Ident, kind: LocalKind) -> Local {
-        let local = Local { name: name.clone(), id: self.fresh_id(), kind };
+        let local = Local { name: name.clone(), id: self.fresh_id(), kind, choice: None };
         self.locals.push(local.clone());
         local
     }
 
-    /// The variable that `expr` names, carrying the span of this use.
+    /// The innermost variable spelt as `expr` is, carrying the span of this use.
     fn local(&self, expr: &syn::Expr) -> Option<Local> {
         let syn::Expr::Path(path) = expr::bare(expr) else { return None };
         let name = path.path.get_ident()?;
         let found = self.locals.iter().rev().find(|local| local.name == *name)?;
-        // Names are matched by spelling, so rustc must resolve this one the same way.
-        let mut local = found.clone();
-        local.name.set_span(name.span().resolved_at(found.name.span()));
-        Some(local)
+        Some(Local { name: name.clone(), ..found.clone() })
+    }
+
+    /// Leaves it to rustc to say which declaration a shadowed name means.
+    fn resolved(&mut self, local: Local) -> Local {
+        let alike: Vec<_> = self.locals.iter().filter(|other| other.name == local.name).cloned().collect();
+        Local { choice: (alike.len() > 1).then(|| self.hole(Hole::Variable(local.name.clone(), alike))), ..local }
     }
 
     fn pattern(&mut self, pattern: &Pat) -> Result<Pattern> {

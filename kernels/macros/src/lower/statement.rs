@@ -54,11 +54,14 @@ impl Lowering<'_> {
         if let Some((token, _)) = &init.diverge {
             return refuse(token, "kernel code has no `let ... else`; use `if`");
         }
-        let value = self.expr(&init.expr)?;
+        let mut value = self.expr(&init.expr)?;
         let (pattern, ty) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, Some(typed.ty.clone())),
             pattern => (pattern, None),
         };
+        if let Pat::Slice(_) = pattern {
+            value = op("elements", value.span, vec![value]);
+        }
         Ok(Statement::Let(self.pattern(pattern)?, ty, value))
     }
 
@@ -141,6 +144,11 @@ impl Lowering<'_> {
     }
 
     fn repeat(&mut self, label: &Option<Label>, repetition: Repetition, body: &syn::Block) -> Result<Statement> {
+        if let Some(label) = label
+            && self.loops.iter().any(|outer| outer.label.as_ref() == Some(&label.name))
+        {
+            return refuse(&label.name, "an outer loop has this label too; rename one of them");
+        }
         let this = Loop { label: label.as_ref().map(|label| label.name.clone()), id: self.fresh_id() };
         self.loops.push(this.clone());
         let body = self.block(&body.stmts, Tail::Discard)?;
