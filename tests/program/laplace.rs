@@ -150,6 +150,17 @@ fn an_early_stop_is_warned_of_and_a_small_residual_is_not() {
     assert!(!settled.exits(0).stderr.contains("warning"), "{settled:?}");
 }
 
+#[test]
+fn a_source_that_rounds_away_is_warned_of() {
+    let edges = "boundary = { top = 300, bottom = 300, left = 300, right = 300 }";
+    let folder = Folder::with_job(format!("{PLATE}method = 'jacobi'\ninitial = 300\ntolerance = 1e-9\n{edges}"));
+    assert_has(&folder.run(&["precision=f32", "laplace.source=4e-5"]).exits(0).stderr, &["warning", "stalled", "f64"]);
+    for settings in [["precision=f64", "laplace.source=4e-5"], ["precision=f32", "laplace.source=0"]] {
+        let outcome = folder.run(&settings);
+        assert!(!outcome.exits(0).stderr.contains("warning"), "{outcome:?}");
+    }
+}
+
 /// Between two opposite edges, `-T'' = f` gives a parabola, which the stencil has exactly.
 #[test]
 fn each_edge_name_and_spacing_belongs_to_its_axis() {

@@ -159,14 +159,36 @@ impl<T: Real, const D: usize> Solver for Jacobi<T, D> {
             "max_at": summary.max_at.as_slice(),
             "heat_flow": heat_flow,
         });
-        let warning =
-            (summary.relative_residual > UNSETTLED_RESIDUAL).then(|| unsettled(report, summary.relative_residual));
+        let warning = if summary.relative_residual > UNSETTLED_RESIDUAL {
+            Some(unsettled(report, summary.relative_residual))
+        } else if summary.relative_residual > 0.0 {
+            lost_to_rounding::<T>(report, summary.max.abs().max(summary.min.abs()))
+        } else {
+            None
+        };
         Ok(Findings { result, warning })
     }
 
     fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
         Ok(Box::new(self.temperature()))
     }
+}
+
+/// Large edge values dominate the relative residual, which can then hide a source that rounds away.
+fn lost_to_rounding<T: Real>(report: Report, hottest: f64) -> Option<String> {
+    let resolution = 0.5 * <T as Real>::EPSILON.as_f64() * hottest;
+    (report.outcome == Outcome::Converged && report.value < resolution).then(|| {
+        let cure = if T::NAME == "f32" {
+            "use f64, or temperatures nearer to zero"
+        } else {
+            "use temperatures nearer to zero"
+        };
+        format!(
+            "near {hottest:.3e}, {} can round away changes below {resolution:.1e}, so the sweeps may have stalled \
+             short of the steady state; check that the heat flows balance the source, and if not, {cure}",
+            T::NAME
+        )
+    })
 }
 
 fn unsettled(report: Report, residual: f64) -> String {
