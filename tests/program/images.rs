@@ -48,6 +48,24 @@ fn a_large_field_is_drawn_with_its_first_row_at_the_top() {
 }
 
 #[test]
+fn writing_the_field_too_gives_the_same_picture_and_downloads_it_once() {
+    let folder = Folder::with_job(format!("{PLATE}tolerance = 0\nmax_iterations = 9\n[output]\nimage = 't.png'"));
+    let cases: [(usize, &[&str]); 4] = [
+        (1025 * 2100, &["laplace.size=[1025,2100]"]),
+        (7 * 1030 * 90, &["laplace.size=[7,1030,90]", "output.slice={axis=0,index=5}"]),
+        (7 * 1030 * 90, &["laplace.size=[7,1030,90]", "output.slice={axis=1,index=1028}"]),
+        (7 * 1030 * 90, &["laplace.size=[7,1030,90]", "output.slice={axis=2,index=89}"]),
+    ];
+    for (backend, (points, settings)) in backends().iter().flat_map(|backend| cases.map(|case| (backend, case))) {
+        folder.on(backend, settings).exits(0);
+        let alone = folder.read("t.png");
+        let summary = folder.on(backend, &[settings, &["output.file=t.npy"]].concat()).exits(0).json();
+        assert!(folder.read("t.png") == alone, "{settings:?} on {backend}");
+        assert!(summary["transfers"]["to_host_bytes"].as_u64().unwrap() < 8 * points as u64 + 2000);
+    }
+}
+
+#[test]
 fn constant_fields_of_any_proportions_get_the_middle_colour() {
     let folder =
         Folder::with_job(format!("{PLATE}initial = 5\nboundary = {{ top = 5, bottom = 5, left = 5, right = 5 }}"));

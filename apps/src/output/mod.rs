@@ -5,6 +5,7 @@ mod destination;
 mod heat_map;
 mod history;
 mod request;
+mod samples;
 mod scale;
 mod solution;
 
@@ -23,9 +24,7 @@ use crate::precision::Precision;
 use destination::Destination;
 use heat_map::{Axis, HeatMap};
 use request::Slice;
-
-/// An image reads no more points than this along an axis.
-const MAX_SAMPLES: usize = 1024;
+use samples::Samples;
 
 /// A job's outputs, each known to be writable and to replace nothing that the job needs.
 pub struct Outputs<'a> {
@@ -100,15 +99,24 @@ impl<'a> Outputs<'a> {
                     .map_err(|error| format!("{}: cannot write {}: {error}", named.place, named.path.display())),
             );
         };
+        let mut image =
+            self.image.as_ref().map(|(destination, slice)| (destination, Samples::new(&grid.shape, *slice)));
         if let Some((destination, format)) = &self.field {
+            let blocks: Blocks = &mut |visit| {
+                solution.for_each_block(&mut |values| {
+                    image.iter_mut().for_each(|(_, samples)| samples.offer(values));
+                    visit(values)
+                })
+            };
             let outcome = destination.write(|out| match format {
-                Format::Npy => write_npy(out, solution, &grid.shape, self.job.precision),
-                Format::Csv => write_csv(out, solution, &grid.shape),
+                Format::Npy => write_npy(out, blocks, &grid.shape, self.job.precision),
+                Format::Csv => write_csv(out, blocks, &grid.shape),
             });
             record(destination, outcome);
         }
-        if let Some((destination, slice)) = &self.image {
-            let outcome = destination.write(|out| heat_map(solution, &grid, *slice, iterations)?.draw().write_png(out));
+        if let Some((destination, samples)) = image {
+            let outcome =
+                destination.write(|out| heat_map(solution, &grid, samples, iterations)?.draw().write_png(out));
             record(destination, outcome);
         }
         if let Some((destination, history)) = self.history.as_ref().zip(history) {
@@ -118,9 +126,12 @@ impl<'a> Outputs<'a> {
     }
 }
 
-fn write_npy(out: &mut impl Write, solution: &dyn Solution, shape: &[usize], precision: Precision) -> io::Result<()> {
+/// Calls its argument with each block of the field.
+type Blocks<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()>;
+
+fn write_npy(out: &mut impl Write, blocks: Blocks, shape: &[usize], precision: Precision) -> io::Result<()> {
     npy_header::write(out, shape, precision.bytes())?;
-    solution.for_each_block(&mut |values| {
+    blocks(&mut |values| {
         values.iter().try_for_each(|&value| match precision {
             // Exact, because the value was widened from an f32.
             Precision::F32 => out.write_all(&(value as f32).to_le_bytes()),
@@ -129,31 +140,24 @@ fn write_npy(out: &mut impl Write, solution: &dyn Solution, shape: &[usize], pre
     })
 }
 
-fn write_csv(out: &mut impl Write, solution: &dyn Solution, shape: &[usize]) -> io::Result<()> {
+fn write_csv(out: &mut impl Write, blocks: Blocks, shape: &[usize]) -> io::Result<()> {
     let mut writer = csv::Writer::new(out, shape);
-    solution.for_each_block(&mut |values| values.iter().try_for_each(|&value| writer.push(value)))
+    blocks(&mut |values| values.iter().try_for_each(|&value| writer.push(value)))
 }
 
-fn heat_map(solution: &dyn Solution, grid: &Grid, slice: Option<Slice>, iterations: u64) -> io::Result<HeatMap> {
-    let steps: Vec<usize> = grid.shape.iter().map(|points| points.div_ceil(MAX_SAMPLES)).collect();
-    let [down, across] = match slice.map(|slice| slice.axis) {
-        Some(0) => [1, 2],
-        Some(1) => [0, 2],
-        _ => [0, 1],
-    }
-    .map(|axis| Axis {
+fn heat_map(solution: &dyn Solution, grid: &Grid, samples: Samples, iterations: u64) -> io::Result<HeatMap> {
+    let [down, across] = samples.axes.map(|axis| Axis {
         name: grid.axis_names[axis],
         points: grid.shape[axis],
-        step: steps[axis],
+        step: samples.steps[axis],
         spacing: grid.spacing[axis],
     });
     let mut title = format!("Iteration {iterations}");
-    if let Some(Slice { axis, index }) = slice {
+    if let Some(Slice { axis, index }) = samples.slice {
         title += &format!(", {} = {index}", grid.axis_names[axis]);
     }
     if down.step > 1 || across.step > 1 {
         title += &format!(" (one point in {} x {})", down.step, across.step);
     }
-    let samples = solution.sample(slice, &steps)?;
-    Ok(HeatMap { title, quantity: grid.quantity, down, across, samples })
+    Ok(HeatMap { title, quantity: grid.quantity, down, across, samples: samples.finish(solution)? })
 }
