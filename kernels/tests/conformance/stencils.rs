@@ -38,12 +38,20 @@ fn plain_sweep(padded: &mut Array2<u32>, boundaries: [[Boundary; 2]; 2]) -> u32 
     next.sum()
 }
 
+fn any_edges_match_a_plain_loop(queue: &Queue) -> Outcome {
+    match_a_plain_loop(queue, 1..2)
+}
+
 fn any_edges_and_ranks_match_a_plain_loop(queue: &Queue) -> Outcome {
+    match_a_plain_loop(queue, 2..5)
+}
+
+fn match_a_plain_loop(queue: &Queue, ranks: std::ops::Range<usize>) -> Outcome {
     let mut random = fastrand::Rng::with_seed(14);
     let ends = [[Fixed, Fixed], [Fixed, Mirror], [Mirror, Fixed], [Mirror, Mirror], [Periodic, Periodic]];
-    for case in 0..50 {
-        let boundaries = [ends[case % 5], ends[case / 5 % 5]];
-        let ranks = if case < 25 { 1 } else { random.usize(2..5) };
+    for case in 0..25 {
+        let boundaries = [ends[case % 5], ends[case / 5]];
+        let ranks = random.usize(ranks.clone());
         let shape = [random.usize(2 * ranks..20), random.usize(2..30)];
         let start = Array2::from_shape_simple_fn(shape.map(|n| n + 2 * RADIUS), || random.u32(..1009));
 
@@ -59,7 +67,8 @@ fn any_edges_and_ranks_match_a_plain_loop(queue: &Queue) -> Outcome {
             let mut field = Field::zeros(queue, block.shape(), RADIUS)?;
             field.view_mut().with_halo().assign(&start.slice(s![block.start()[0]..block.end()[0] + 2 * RADIUS, ..]))?;
             let mut stencil = Stencil::new(domain, field, boundaries, |next, now, sum| scramble(next, now, sum))?;
-            let report = stencil.run(Stop::at_tolerance(lowest.into(), 100), |_| Continue(()))?;
+            let report = stencil
+                .run(Stop::at_tolerance(lowest.into(), if case % 4 == 0 { 100 } else { 10 }), |_| Continue(()))?;
             assert_eq!((report.outcome, report.iterations), (End::Converged, count));
             assert_eq!(stencil.run(Stop::after(9 - count), |_| Continue(()))?.value, f64::from(sums[8]));
             stencil.field().to_vec()
@@ -202,6 +211,7 @@ fn small_launches_ride_along_unless_the_next_one_needs_them() -> Outcome {
 }
 
 on_every_backend!(
+    any_edges_match_a_plain_loop,
     any_edges_and_ranks_match_a_plain_loop,
     a_second_output_sees_no_extra_sweep,
     a_kernel_may_read_the_field_before_last,
