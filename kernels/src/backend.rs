@@ -1,74 +1,131 @@
 //! What a device must provide to run kernels.
 
 use crate::{Launch, Result};
+use std::any::Any;
 use std::sync::Arc;
+
+pub use crate::cpu::run_on_host;
 
 /// Every allocation starts at a multiple of this many bytes.
 pub const ALIGNMENT: usize = 64;
 
+/// Queues, and so streams, are numbered below this.
+pub const MAX_QUEUES: usize = 32;
+
 /// A place to hold data and run kernels. [`Queue::new`](crate::Queue::new) puts one to work.
 ///
-/// The queue checks every launch and transfer first, and makes one of them at a time. A backend whose
-/// memory the host can address needs no more than [`Launch::run_on_host`] to run any kernel.
+/// The queues check every launch and transfer first. Each has a `stream` of its own number, on which it
+/// makes one call at a time. Calls on other streams may come at the same time, for other memory.
+///
+/// The simplest backend finishes each call's work before it returns, and needs only the required
+/// methods: the queues then overlap its work with threads. If the host can address its memory,
+/// [`run_on_host`] runs any kernel. One that is [asynchronous](Device::asynchronous) also implements
+/// [`wait`](Self::wait), [`mark`](Self::mark), [`follow`](Self::follow) and [`fault`](Self::fault).
 ///
 /// # Safety
-/// Launches, replays and transfers must take effect in the order that they were made, touching only
-/// the memory that they name.
-pub unsafe trait Backend: Send + Sync + 'static {
+/// Work on one stream must take effect in the order that it was given, touching only the memory that
+/// it names. The [`Device`] must be truthful.
+pub unsafe trait Backend: Any + Send + Sync {
     /// What this backend runs on.
     fn device(&self) -> &Device;
 
     /// The bytes that could be allocated now.
     fn available_memory(&self) -> Result<u64>;
 
-    /// At least one byte of zeroed memory, aligned to [`ALIGNMENT`].
+    /// At least one byte of memory, aligned to [`ALIGNMENT`], that every stream sees as zeroes.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
 
-    /// Copies from the host. `from` is no longer needed once this returns.
-    ///
-    /// # Safety
-    /// `from` is readable, and `to` lies in an allocation of this backend, for `bytes` bytes.
-    unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()>;
+    /// The same in the host's memory, of the kind that this device copies to and from best.
+    fn allocate_pinned(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        crate::cpu::allocate_alone(bytes)
+    }
 
-    /// Waits for earlier work, and copies to the host.
+    /// Copies from the host.
     ///
     /// # Safety
-    /// `from` lies in an allocation of this backend, and `to` is writable, for `bytes` bytes.
-    unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()>;
+    /// `from` is readable until the copy is done, and `to` is this device's, for `bytes` bytes.
+    unsafe fn upload(&self, stream: usize, from: *const u8, to: usize, bytes: usize) -> Result<()>;
 
-    /// Runs launches in order. They may still be running when this returns.
+    /// Copies to the host.
     ///
     /// # Safety
-    /// Their memory is this backend's, and no other thread is using it.
-    unsafe fn run(&self, launches: &Arc<[Launch]>) -> Result<()>;
+    /// `from` is this device's, and `to` is writable until the copy is done, for `bytes` bytes.
+    unsafe fn download(&self, stream: usize, from: usize, to: *mut u8, bytes: usize) -> Result<()>;
+
+    /// Runs launches in order.
+    ///
+    /// # Safety
+    /// Their memory is this device's, and no other stream conflicts with them there until they are done.
+    unsafe fn run(&self, stream: usize, launches: &Arc<[Launch]>) -> Result<()>;
 
     /// Prepares launches to be run many times. With `None`, each replay goes through [`run`](Self::run).
-    fn record(&self, _launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {
+    fn record(&self, _stream: usize, _launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {
         Ok(None)
     }
 
-    /// Waits for all earlier work, and reports any fault in it.
-    fn wait(&self) -> Result<()> {
+    /// How a launch would be spread over the device.
+    fn dispatch(&self, _launch: &Launch) -> Result<Dispatch> {
+        Ok(Dispatch::default())
+    }
+
+    /// Waits for all work given to a stream so far.
+    fn wait(&self, _stream: usize) -> Result<()> {
         Ok(())
+    }
+
+    /// Marks the end of the work given to a stream so far. Any thread may do so at any time. A `timed`
+    /// marker also notes when it is reached.
+    fn mark(&self, _stream: usize, _timed: bool) -> Result<Option<Box<dyn Marker>>> {
+        Ok(None)
+    }
+
+    /// Holds a stream's later work back until one of this backend's markers is reached.
+    fn follow(&self, _stream: usize, marker: &dyn Marker) -> Result<()> {
+        marker.wait()
+    }
+
+    /// Reports, once, an error in work that has finished on any stream.
+    fn fault(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the device current on this thread, and returns the handle by which foreign code knows a stream.
+    fn native_stream(&self, _stream: usize) -> Result<usize> {
+        Ok(0)
     }
 }
 
-/// An allocation. Dropping it waits for any work that still uses it.
+/// An allocation. No work is using it when it is dropped.
 ///
 /// # Safety
 /// The address must stay the same, and valid, until the value is dropped.
 pub unsafe trait Memory: Send + Sync {
-    /// Where the allocation starts, in the device's address space.
+    /// Where the allocation starts.
     fn address(&self) -> usize;
 }
 
-/// Launches that a backend has prepared for replay.
+/// Launches that a backend has prepared for replay on one stream.
 pub trait Recording: Send + Sync {
-    /// Runs them once, in order with the backend's other work.
+    /// Runs them once, in order with the stream's other work.
     ///
     /// # Safety
     /// The recorded launches are still alive, and the conditions of [`Backend::run`] hold.
     unsafe fn replay(&self) -> Result<()>;
+}
+
+/// A point in a stream's work.
+///
+/// # Safety
+/// It must not claim to be reached before that work is done.
+pub unsafe trait Marker: Any + Send + Sync {
+    /// Whether the work before it is done, without waiting.
+    fn is_reached(&self) -> Result<bool>;
+
+    /// Waits for that work.
+    fn wait(&self) -> Result<()>;
+
+    /// The time from an earlier marker of the same backend. Both are timed and reached.
+    fn seconds_since(&self, earlier: &dyn Marker) -> Result<f64>;
 }
 
 /// Describes what a backend runs on.
@@ -81,13 +138,45 @@ pub struct Device {
     pub name: String,
     /// The host threads that it keeps busy.
     pub threads: usize,
-    /// Whether its memory is apart from the host's, so that transfers cross a bus.
+    /// Whether its memory is apart from the host's. If not, kernels are also given the host's own arrays.
     pub separate_memory: bool,
+    /// Whether a call may return before its work is done.
+    pub asynchronous: bool,
 }
 
 impl Device {
-    /// A device of one thread that works in the host's memory.
+    /// A device of one thread that works in the host's memory, and finishes each call before it returns.
     pub fn new(backend: &'static str, name: impl Into<String>) -> Self {
-        Self { backend, name: name.into(), threads: 1, separate_memory: false }
+        Self { backend, name: name.into(), threads: 1, separate_memory: false, asynchronous: false }
     }
+}
+
+/// How a launch is spread over a device, as [`Queue::dispatch`](crate::Queue::dispatch) reports it.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[non_exhaustive]
+pub struct Dispatch {
+    /// A GPU's blocks, or the pieces of work that the host's threads share out.
+    pub gangs: usize,
+    /// The points that a gang takes at a time, along planes, rows and columns.
+    pub tile: [usize; 3],
+    /// The host's instruction set, or `scalar` where a launch's rows are strided.
+    pub simd: Option<&'static str>,
+    /// What a GPU adds.
+    pub block: Option<Block>,
+}
+
+/// One block of a GPU kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[non_exhaustive]
+pub struct Block {
+    /// Its threads.
+    pub threads: usize,
+    /// The threads that share one point's [`Row`](crate::Row).
+    pub team: usize,
+    /// The registers of each thread.
+    pub registers: usize,
+    /// The bytes of each thread that did not fit in registers: spills, and arrays indexed at run time.
+    pub spilled_bytes: usize,
+    /// The share of a multiprocessor's thread slots that such blocks can fill.
+    pub occupancy: f64,
 }

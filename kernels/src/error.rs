@@ -23,6 +23,10 @@ pub enum Error {
     #[error("argument `{argument}` of kernel `{kernel}` {problem}")]
     Argument { kernel: &'static str, argument: &'static str, problem: String },
 
+    /// An array cannot be used as asked.
+    #[error("array `{name}` {problem}")]
+    Array { name: String, problem: String },
+
     /// A kernel would read neighbours that its field does not have.
     #[error(
         "kernel `{kernel}` reads `{argument}` up to {radius} points away, but its halo is {halo} wide; \
@@ -32,7 +36,7 @@ pub enum Error {
 
     /// A kernel failed while running, and its outputs are unspecified.
     ///
-    /// A GPU reports this from the next wait or read, not from the launch. `position` is the launch's
+    /// A GPU or a numbered queue reports this from the next wait or read, not from the launch. `position` is the launch's
     /// place among those that were run or recorded together.
     #[error("kernel `{kernel}` at {location} {fault}")]
     Fault { kernel: &'static str, location: &'static str, position: usize, fault: Fault },

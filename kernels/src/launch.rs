@@ -3,8 +3,9 @@
 use crate::data::Window;
 use crate::error::invalid;
 use crate::kernel::{Binding, Fold, Kernel, Role};
-use crate::region::{own_axes, three_axes};
-use crate::{Call, Error, Queue, Region, Result, Scalar};
+use crate::queue::Access;
+use crate::region::three_axes;
+use crate::{Call, Error, Queue, Region, Result, Scalar, Schedule};
 use std::array::from_fn;
 
 const MAX_POINTS: usize = 1 << 48;
@@ -26,24 +27,32 @@ pub struct Launch {
     pub(crate) origin: [usize; 3],
     /// A `bool` on the device that skips the launch while it is true.
     pub(crate) gate: Option<Window>,
+    pub(crate) schedule: Schedule,
 }
 
 impl Launch {
-    /// Checks that every argument of `call` covers `region`.
-    pub fn new<const D: usize>(region: impl Into<Region<D>>, call: Call) -> Result<Self> {
-        let region = region.into();
+    /// Checks that every argument of `call` covers `region`. The arrays must be on a device.
+    pub fn new<const D: usize>(region: impl Into<Region<D>>, call: Call<'static>) -> Result<Self> {
+        Self::borrowing(region.into(), call)
+    }
+
+    /// The launch's host arrays are valid only for as long as `call` borrows them.
+    pub(crate) fn borrowing<const D: usize>(region: Region<D>, call: Call<'_>) -> Result<Self> {
         let mut launch = Self {
             kernel: call.kernel,
             bindings: call.bindings,
             extent: three_axes(region.shape(), 1),
             origin: three_axes(from_fn::<_, D, _>(|axis| region.origin()[axis].wrapping_add(region.start()[axis])), 0),
             gate: None,
+            schedule: call.schedule,
         };
         launch.check_limits()?;
+        launch.schedule.check(launch.name(), D, launch.has_rows())?;
         for binding in &mut launch.bindings {
-            fit(launch.kernel, binding, &region)?;
+            binding.fit(launch.kernel.name, &region)?;
         }
-        if !launch.has(|role| matches!(role, Role::Near { .. } | Role::Index { .. })) {
+        let knows_its_place = launch.has(|role| matches!(role, Role::Near { .. } | Role::Index { .. } | Role::Row));
+        if !knows_its_place && launch.schedule.is_automatic() {
             launch.lengthen_rows();
         }
         Ok(launch)
@@ -72,6 +81,62 @@ impl Launch {
 
     pub(crate) fn has(&self, test: impl Fn(&Role) -> bool) -> bool {
         self.bindings.iter().any(|binding| test(&binding.role))
+    }
+
+    pub(crate) fn has_rows(&self) -> bool {
+        self.has(|role| matches!(role, Role::Row))
+    }
+
+    /// That of the first `Row` argument, over all of its rows.
+    pub(crate) fn mean_row_length(&self) -> Option<usize> {
+        self.bindings.iter().find_map(|binding| match binding.role {
+            Role::Row => Some(binding.row_length),
+            _ => None,
+        })
+    }
+
+    /// Whether the work at a point depends on the data.
+    pub(crate) fn is_irregular(&self) -> bool {
+        self.has(|role| matches!(role, Role::Table | Role::Row | Role::Atomic))
+    }
+
+    /// The same launch over some of its points, counted from its first.
+    pub(crate) fn part(&self, part: Region<3>) -> Self {
+        let origin = from_fn(|axis| self.origin[axis].wrapping_add(part.start()[axis]));
+        let mut launch = Self { extent: part.shape(), origin, ..self.clone() };
+        launch.bindings.iter_mut().for_each(|binding| binding.advance(part.start()));
+        launch
+    }
+
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = Access> {
+        let arguments = self
+            .bindings
+            .iter()
+            .filter_map(|binding| binding.footprint(self.extent).map(|window| window.access(binding.role.writes())));
+        arguments.chain(self.extras().map(|(_, window)| window.access(false)))
+    }
+
+    /// What the launch reads beside its arguments' own windows.
+    pub(crate) fn extras(&self) -> impl Iterator<Item = (&'static str, &Window)> {
+        let offsets = self.bindings.iter().filter_map(|binding| Some((binding.name, binding.offsets.as_ref()?)));
+        offsets.chain(self.gate.iter().map(|gate| ("unless", gate)))
+    }
+
+    /// Whether the old values of the argument at `position` can matter.
+    pub(crate) fn reads(&self, position: usize) -> bool {
+        !matches!(self.bindings[position].role, Role::Reduce(_)) && !self.kernel.overwrites[position]
+    }
+
+    /// The bytes that the launch reads and writes, if it touches each element of its arrays once.
+    pub(crate) fn traffic(&self) -> u64 {
+        let passes = |position, role: &Role| usize::from(self.reads(position)) + usize::from(role.writes());
+        let arguments = self.bindings.iter().enumerate().filter_map(|(position, binding)| {
+            let Window { shape, strides, element_bytes, .. } = binding.footprint(self.extent)?;
+            let distinct: usize =
+                (0..3).map(|axis| if strides[axis] == 0 { shape[axis].min(1) } else { shape[axis] }).product();
+            Some(distinct * element_bytes * passes(position, &binding.role))
+        });
+        arguments.chain(self.extras().map(|(_, window)| window.bytes())).sum::<usize>() as u64
     }
 
     /// The arguments that have an element for each point.
@@ -104,20 +169,20 @@ impl Launch {
     pub(crate) fn argument_bytes(&self) -> usize {
         let bytes = |binding: &Binding| match binding.role {
             Role::Value { alignment } => binding.value.len() + alignment.max(8),
+            Role::Row => 40,
             _ => 32,
         };
         self.bindings.iter().map(bytes).sum()
     }
 
-    pub(crate) fn check_queue(&self, queue: &Queue) -> Result<()> {
-        let arguments = self.bindings.iter().map(|binding| (binding.name, &binding.window));
-        for (argument, window) in arguments.chain([("unless", &self.gate)]) {
-            if window.as_ref().is_some_and(|window| !window.queue().is(queue)) {
-                let problem = "belongs to another queue; create it on the queue that launches the kernel".to_owned();
-                return Err(Error::Argument { kernel: self.name(), argument, problem });
+    pub(crate) fn check_device(&self, queue: &Queue) -> Result<()> {
+        let arguments = self.bindings.iter().filter_map(|binding| Some((binding.name, binding.window.as_ref()?)));
+        match arguments.chain(self.extras()).find(|(_, window)| !window.is_on(queue)) {
+            Some((argument, window)) => {
+                Err(Error::Argument { kernel: self.name(), argument, problem: window.elsewhere(queue) })
             }
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn check_limits(&self) -> Result<()> {
@@ -162,38 +227,5 @@ impl Launch {
                 window.strides = from_fn(|axis| sources[axis].map_or(unused[axis], |source| window.strides[source]));
             }
         }
-    }
-}
-
-/// Checks one argument against the region, and moves its window to the region's first point.
-fn fit<const D: usize>(kernel: &Kernel, binding: &mut Binding, region: &Region<D>) -> Result<()> {
-    let (kernel, argument) = (kernel.name, binding.name);
-    let refuse = |problem| Err(Error::Argument { kernel, argument, problem });
-    let other_rank = |rank| refuse(format!("is {rank}-D, but the launch region is {D}-D; make them agree"));
-    match (&binding.role, &mut binding.window) {
-        (&Role::Index { rank }, _) if rank != D => other_rank(rank),
-        (Role::Table, Some(window)) if window.strides[2] != 1 => {
-            refuse("is strided, and a `Table` must be contiguous; copy it into a `Buffer`".to_owned())
-        }
-        (role, Some(window)) if role.follows_points() => {
-            if window.rank != D {
-                return other_rank(window.rank);
-            }
-            let (start, end, shape) = (region.start(), region.end(), own_axes::<_, D>(window.shape));
-            if (0..D).any(|axis| end[axis] > shape[axis]) {
-                return refuse(format!(
-                    "has the shape {shape:?}, but the launch region reaches {end:?}; shrink the region or pass a larger array"
-                ));
-            }
-            if let &Role::Near { radius } = role {
-                let margin = (0..D).map(|axis| start[axis].min(shape[axis] - end[axis])).min().unwrap_or(0);
-                if margin + window.halo < radius && !region.is_empty() {
-                    return Err(Error::HaloTooThin { kernel, argument, radius, halo: window.halo });
-                }
-            }
-            window.advance(three_axes(start.map(|index| index as isize), 0));
-            Ok(())
-        }
-        _ => Ok(()),
     }
 }

@@ -25,6 +25,9 @@
 //! - [`kernel`](macro@kernel), [`device`] and [`Plain`](derive@Plain) say what kernel code may hold.
 //! - A [`Queue`] runs launches in order on one [`Backend`](backend::Backend).
 //! - [`Field`], [`Buffer`] and [`Scalar`] live in that backend's memory.
+//! - [`Queue::data`] maps host arrays to it, and a [`Pipeline`] streams them through a kernel.
+//! - A [`Schedule`] overrides how a launch is spread, and [`profile`] shows what it cost.
+//! - [`Queue::lend`] hands memory and a stream to foreign code.
 //! - [`Loop`] iterates without waiting for the host, and [`Stencil`] drives any stencil with it.
 //! - [`comm`] splits a grid over ranks.
 
@@ -38,21 +41,29 @@ mod cpu;
 pub mod cuda;
 mod data;
 mod error;
+mod host;
 mod iterate;
 mod kernel;
 mod launch;
+pub mod profile;
 mod queue;
 mod region;
+mod schedule;
 pub mod vector;
 
 pub use cpu::available_host_memory;
 pub use data::{Buffer, Field, Integer, Number, Plain, Real, Scalar, Strided, View, ViewMut, access};
 pub use error::{Bytes, Error, Result};
+pub use host::{
+    Data, DataMut, DataRegion, Entered, HostView, InFlight, Mapped, Pinned, Pipeline, Scope, Streamed, scope,
+};
 pub use iterate::{Boundary, Loop, Outcome, Progress, Report, Stencil, Stop};
-pub use kernel::{Argument, Call, Fault, Index, Max, Min, Near, Reduction, Sum, Table, param};
+pub use kernel::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
+pub use kernel::{Argument, Atomic, Call, Fault, Index, Near, Row, Rows, Table, param};
 pub use launch::Launch;
-pub use queue::{Choice, Graph, Queue, Transfers, gpus};
-pub use region::Region;
+pub use queue::{Choice, Event, Foreign, Graph, Loan, Queue, Transfers, gpus};
+pub use region::{Region, Section};
+pub use schedule::Schedule;
 
 /// Turns a function that describes one point into a kernel that any backend can launch.
 ///
@@ -66,8 +77,12 @@ pub use region::Region;
 /// | `&Scalar<T>` | `&Scalar<T>` | The same, and always read on the device |
 /// | [`Near<T, D, R>`](Near) | `&Field`, [`View`] | The neighbours within `R` points |
 /// | [`Table<T>`](Table) | `&Buffer` | Any element, by a checked index |
-/// | `&mut` [`Sum<T>`](Sum), [`Max<T>`](Max), [`Min<T>`](Min) | `&mut Scalar<T>` | A reduction over all points |
+/// | [`Row<T>`](Row) | A 2-D `&Field`, or [`Rows`] | This point's row, and a loop along it |
+/// | `&mut` [`Atomic<T>`](Atomic) | `&mut Buffer` | Any element, to update atomically |
+/// | `&mut` [`Sum<T>`](Sum), or another [`Reduction`] | `&mut Scalar<T>`, `&mut T` | A reduction over all points |
 /// | [`Index<D>`](Index) | none | This point's global index |
+///
+/// Any [`Data`] can stand for a field: a handle from [`Queue::data`], or a host array.
 ///
 /// The body may use `let`, `if`, `for` over ranges, `while`, `loop`, `break`, `continue`, `return`,
 /// casts, arrays, tuples, [`Plain`](derive@Plain) structs, constants, the maths methods of numbers

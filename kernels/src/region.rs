@@ -66,6 +66,15 @@ impl<const D: usize> Region<D> {
         self.shape.contains(&0)
     }
 
+    /// Every `steps[axis]`-th point of the box, from its first on.
+    pub fn step_by(self, steps: [usize; D]) -> Section<D> {
+        Section { region: self, steps }
+    }
+
+    pub(crate) fn in_three_axes(self) -> Region<3> {
+        Region::new(three_axes(self.start, 0), three_axes(self.shape, 1))
+    }
+
     /// Splits the box into boxes of at most `max_points`, whose points follow each other in C order.
     pub fn chunks(self, max_points: usize) -> impl Iterator<Item = Self> {
         let mut step = [1; D];
@@ -83,6 +92,19 @@ impl<const D: usize> Region<D> {
             Some(next)
         });
         starts.map(move |start| Self { start, shape: from_fn(|axis| step[axis].min(end[axis] - start[axis])), ..self })
+    }
+}
+
+/// Evenly spaced points of a box: a [`Region`], anything that converts into one, or [`Region::step_by`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Section<const D: usize> {
+    pub(crate) region: Region<D>,
+    pub(crate) steps: [usize; D],
+}
+
+impl<const D: usize, R: Into<Region<D>>> From<R> for Section<D> {
+    fn from(region: R) -> Self {
+        region.into().step_by([1; D])
     }
 }
 

@@ -21,7 +21,7 @@ pub fn template(function: &Function) -> String {
     for param in &function.params {
         let name = variable(&param.local);
         params.push(match (param.ty.map(hole), param.local.kind) {
-            (Some(ty), LocalKind::Unique | LocalKind::Reduction) => format!("{ty}& {name}"),
+            (Some(ty), LocalKind::Unique | LocalKind::Reduction | LocalKind::Atomic) => format!("{ty}& {name}"),
             (Some(ty), LocalKind::Shared) => format!("const {ty}& {name}"),
             (Some(ty), _) => format!("{ty} {name}"),
             (None, _) => {
@@ -223,6 +223,23 @@ impl Writer {
             ExprKind::Local(local) => variable(local),
             ExprKind::Borrow { place, .. } => self.expr(place),
             ExprKind::Op(name, args) => operation(&name.to_string(), &self.operands(args)),
+            ExprKind::Effect(name, args) => {
+                let args = self.operands(args).join(", ");
+                self.store("auto", &format!("ox::{name}({args}, fault)"))
+            }
+            ExprKind::Along { op, row, index, term, ty } => {
+                let (row, result, at) = (self.expr(row), self.temporary(), self.temporary());
+                self.braces(
+                    format!("auto {result} = ox::{op}({row}, fault, [&](usize {at}) -> {} ", hole(*ty)),
+                    |writer| {
+                        writer.bind(index, &at);
+                        let term = writer.expr(term);
+                        writer.line(format!("return {term};"));
+                    },
+                );
+                self.line(");");
+                result
+            }
             ExprKind::Logical { and, left, right } => {
                 let left = self.expr(left);
                 let result = self.store("bool", &left);

@@ -14,7 +14,7 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
         return refuse(ty, "a kernel returns nothing; write through `&mut T`, or reduce into `&mut Sum<T>`");
     }
     let parameters = signature::parameters(&source.sig)?;
-    if !parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Output | Kind::Reduction)) {
+    if !parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Output | Kind::Reduction | Kind::Atomic)) {
         return refuse(&source.sig.ident, "this kernel has no effect; give it a `&mut T` or `&mut Sum<T>` parameter");
     }
     let function = lower::function(source, &parameters)?;
@@ -23,6 +23,7 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
     let (name, label) = (&sig.ident, sig.ident.to_string());
     let (impl_generics, type_generics, bounds) = sig.generics.split_for_impl();
     let turbofish = type_generics.as_turbofish();
+    let generics = sig.generics.params.iter();
 
     let (mut inputs, mut bindings) = (vec![], vec![]);
     let (mut list, mut values) = (quote!(()), quote!(()));
@@ -31,7 +32,7 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
         let argument = if parameter.kind == Kind::Index {
             quote!(#support::Implicit)
         } else {
-            inputs.insert(0, quote!(#name: impl ::oxsolve_kernels::Argument<#marker>));
+            inputs.insert(0, quote!(#name: impl ::oxsolve_kernels::Argument<'host, #marker>));
             quote!(#name)
         };
         bindings.insert(0, quote!(#support::bind::<#marker>(#label, #argument)));
@@ -42,12 +43,13 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
     let params = params(&function, &parameters);
     let body = rust::body(&function);
     let instance = instance(source, &function, &params);
-    let overwrites = function.params.iter().map(|param| flow::overwrites(&function, &param.local));
+    let overwrites = (function.params.iter().zip(&parameters))
+        .map(|(param, parameter)| parameter.kind == Kind::Output && flow::overwrites(&function, &param.local));
     let location = quote_spanned!(name.span()=> concat!(file!(), ":", line!()));
     Ok(quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]
-        #vis fn #name #impl_generics(#(#inputs),*) -> ::oxsolve_kernels::Call #bounds {
+        #vis fn #name<'host, #(#generics),*>(#(#inputs),*) -> ::oxsolve_kernels::Call<'host> #bounds {
             #[inline(always)]
             fn __ox_point #impl_generics(#params) #bounds { #body }
             #instance
@@ -165,7 +167,7 @@ fn declared_type(parameter: &Parameter) -> TokenStream {
 fn marker(parameter: &Parameter) -> TokenStream {
     let (ty, _) = signature::behind_reference(parameter.written);
     let wrapper = match parameter.kind {
-        Kind::Near | Kind::Table | Kind::Index | Kind::Scalar => return quote!(#ty),
+        Kind::Near | Kind::Table | Kind::Atomic | Kind::Index | Kind::Scalar => return quote!(#ty),
         Kind::Output => "Output",
         Kind::Input => "Input",
         Kind::Reduction => "Reduce",

@@ -73,11 +73,13 @@ impl Search<'_> {
             | ExprKind::Repeat { value: inner, .. } => self.expr(inner),
             ExprKind::Logical { left, right, .. } | ExprKind::Element(left, right) => self.exprs([&**left, &**right]),
             ExprKind::Op(_, list)
+            | ExprKind::Effect(_, list)
             | ExprKind::Call { args: list, .. }
             | ExprKind::Array(list)
             | ExprKind::Tuple(list) => {
                 self.exprs(list);
             }
+            ExprKind::Along { row, term, .. } => self.exprs([&**row, &**term]),
             ExprKind::Struct { fields, rest, .. } => {
                 self.exprs(fields.iter().map(|(_, value)| value).chain(rest.as_deref()));
             }

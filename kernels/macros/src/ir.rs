@@ -52,6 +52,7 @@ pub enum LocalKind {
     Shared,
     Unique,
     Reduction,
+    Atomic,
     /// The radius is known here when it is a literal.
     Near(Option<u64>),
 }
@@ -123,6 +124,16 @@ pub enum ExprKind {
     },
     /// A function that `ops.rs` and `ops.cuh` both define.
     Op(Ident, Vec<Expr>),
+    /// The same, with an effect: an atomic update.
+    Effect(Ident, Vec<Expr>),
+    /// `row.sum(|index| term)` and its like.
+    Along {
+        op: Ident,
+        row: Box<Expr>,
+        index: Pattern,
+        term: Box<Expr>,
+        ty: HoleId,
+    },
     Logical {
         and: bool,
         left: Box<Expr>,
@@ -167,10 +178,15 @@ pub enum ExprKind {
 impl Expr {
     /// Whether this names memory that outlives the expression.
     pub fn is_place(&self) -> bool {
+        self.root().is_some()
+    }
+
+    /// The variable that a place is part of.
+    pub fn root(&self) -> Option<&Local> {
         match &self.kind {
-            ExprKind::Local(_) => true,
-            ExprKind::Field(base, _) | ExprKind::Element(base, _) => base.is_place(),
-            _ => false,
+            ExprKind::Local(local) => Some(local),
+            ExprKind::Field(base, _) | ExprKind::Element(base, _) => base.root(),
+            _ => None,
         }
     }
 }

@@ -221,9 +221,14 @@ impl Writer<'_> {
                 let (mutable, place) = (mutable.then(|| quote!(mut)), self.expr(place));
                 quote_spanned!(ours=> &#mutable #place)
             }
-            ExprKind::Op(name, args) => {
+            ExprKind::Op(name, args) | ExprKind::Effect(name, args) => {
                 let (support, args) = (crate::support(name.span()), self.exprs(args));
                 quote_spanned!(name.span()=> #support::ops::#name(#(#args),*))
+            }
+            ExprKind::Along { op, row, index, term, ty } => {
+                let (row, index, term) = (self.expr(row), pattern(index), self.expr(term));
+                let closure = quote_spanned!(ours=> #[inline(always)] |#index| #term);
+                self.tied(*ty, span, quote_spanned!(op.span()=> #support::ops::#op(#row, #closure)))
             }
             ExprKind::Logical { and, left, right } => {
                 let op = if *and { quote!(&&) } else { quote!(||) };

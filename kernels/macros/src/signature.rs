@@ -4,6 +4,8 @@ use crate::ir::LocalKind;
 use crate::refuse;
 use syn::{Expr, FnArg, GenericArgument, GenericParam, Ident, Lit, Pat, PathArguments, Result, Signature, Type};
 
+const REDUCTIONS: [&str; 8] = ["Sum", "Product", "Max", "Min", "And", "Or", "ArgMax", "ArgMin"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Output,
@@ -11,7 +13,9 @@ pub enum Kind {
     Scalar,
     Reduction,
     Near,
+    /// Or a `Row`.
     Table,
+    Atomic,
     Index,
     Value,
 }
@@ -30,6 +34,7 @@ impl Parameter<'_> {
         match self.kind {
             Kind::Output => LocalKind::Unique,
             Kind::Reduction => LocalKind::Reduction,
+            Kind::Atomic => LocalKind::Atomic,
             Kind::Input | Kind::Scalar => LocalKind::Shared,
             Kind::Near => LocalKind::Near(literal_radius(self.ty)),
             Kind::Table | Kind::Index | Kind::Value => LocalKind::Value,
@@ -92,14 +97,17 @@ fn classify(ty: &Type) -> Result<(Kind, &Type)> {
         );
     }
     let kind = match (name.as_deref().unwrap_or(""), mutable) {
-        ("Sum" | "Max" | "Min", Some(true)) => Kind::Reduction,
-        (name @ ("Sum" | "Max" | "Min"), _) => {
-            return refuse(ty, format!("a reduction is added to; write `&mut {name}<T>`"));
+        (name, Some(true)) if REDUCTIONS.contains(&name) => Kind::Reduction,
+        (name, _) if REDUCTIONS.contains(&name) => {
+            let generic = if matches!(name, "And" | "Or") { "" } else { "<T>" };
+            return refuse(ty, format!("a reduction is added to; write `&mut {name}{generic}`"));
         }
+        ("Atomic", Some(true)) => Kind::Atomic,
+        ("Atomic", _) => return refuse(ty, "an `Atomic` is updated; write `&mut Atomic<T>`"),
         ("Near", None) => Kind::Near,
-        ("Table", None) => Kind::Table,
+        ("Table" | "Row", None) => Kind::Table,
         ("Index", None) => Kind::Index,
-        (name @ ("Near" | "Table" | "Index"), Some(_)) => {
+        (name @ ("Near" | "Table" | "Row" | "Index"), Some(_)) => {
             return refuse(ty, format!("`{name}` is read-only and passed by value; remove the reference"));
         }
         ("Scalar", mutable) => {

@@ -1,8 +1,8 @@
 //! One rank's part of a grid.
 
 use super::{Communicator, OneProcess, Partition};
-use crate::kernel::Fold;
-use crate::{Field, Number, Plain, Reduction, Region, Result};
+use crate::kernel::{Fold, Packed, Word};
+use crate::{Field, Plain, Reduction, Region, Result};
 use bytemuck::Pod;
 use std::sync::Arc;
 
@@ -59,10 +59,10 @@ impl<const D: usize> Domain<D> {
         self.fold(&Fold::of::<R>(), mine)
     }
 
-    pub(crate) fn fold<T: Number>(&self, fold: &Fold, mine: T) -> Result<T> {
-        let all = self.communicator.all_gather(bytemuck::bytes_of(&mine))?;
-        let values: Vec<T> = all.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
-        Ok(fold.values(&values))
+    pub(crate) fn fold<T: Packed>(&self, fold: &Fold, mine: T) -> Result<T> {
+        let all = self.communicator.all_gather(bytemuck::bytes_of(&mine.to_word()))?;
+        let words: Vec<Word> = all.chunks_exact(size_of::<Word>()).map(bytemuck::pod_read_unaligned).collect();
+        Ok(T::from_word(fold.tree(0..words.len(), &|rank| words[rank])))
     }
 
     /// Fills the halo between this block and its neighbours, corners included.

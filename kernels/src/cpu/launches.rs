@@ -3,6 +3,7 @@
 use super::simd::Simd;
 use super::team::Work;
 use super::tiling::Tiling;
+use crate::kernel::Word;
 use crate::launch::MAX_REDUCTIONS;
 use crate::{Error, Fault, Launch, Result};
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
@@ -13,13 +14,13 @@ pub struct Launches {
     launches: Arc<[Launch]>,
     steps: Vec<Step>,
     simd: Simd,
-    /// The current launch's reductions, for each tile. The team orders access to them.
-    partials: Vec<AtomicU64>,
+    /// The current launch's reductions, for each gang. The team orders access to them.
+    partials: Vec<[AtomicU64; 2]>,
 }
 
 struct Step {
     tiling: Tiling,
-    identities: Vec<u64>,
+    identities: Vec<Word>,
 }
 
 impl Launches {
@@ -31,8 +32,8 @@ impl Launches {
             identities: launch.reductions().map(|(fold, _)| fold.identity).collect(),
         };
         let steps: Vec<_> = launches.iter().map(step).collect();
-        let words = steps.iter().map(|step| step.tiling.count() * step.identities.len()).max().unwrap_or(0);
-        Self { launches, steps, simd, partials: (0..words).map(|_| AtomicU64::new(0)).collect() }
+        let words = steps.iter().map(|step| step.tiling.gangs() * step.identities.len()).max().unwrap_or(0);
+        Self { launches, steps, simd, partials: (0..words).map(|_| Default::default()).collect() }
     }
 }
 
@@ -45,17 +46,18 @@ impl Work for Launches {
         // SAFETY: a gate is a `bool` in host memory, and no tile runs between steps.
         let closed = |address| unsafe { with_exposed_provenance::<bool>(address).read() };
         let skipped = self.launches[step].gate.as_ref().is_some_and(|gate| closed(gate.address));
-        (!skipped).then(|| self.steps[step].tiling.count())
+        (!skipped).then(|| self.steps[step].tiling.gangs())
     }
 
-    fn run(&self, step: usize, tile: usize) -> Result<()> {
+    fn run(&self, step: usize, gang: usize) -> Result<()> {
         let (launch, Step { tiling, identities }) = (&self.launches[step], &self.steps[step]);
-        let words = &mut [0; MAX_REDUCTIONS][..identities.len()];
+        let words = &mut [Word::default(); MAX_REDUCTIONS][..identities.len()];
         words.copy_from_slice(identities);
         // SAFETY: `new` was promised the memory. Tiles are disjoint, and
         // the team runs each once, after every tile of the step before.
-        let outcome = Fault::catch(|| unsafe { (launch.kernel.run_tile)(launch, tiling.tile(tile), self.simd, words) });
-        for (partial, &word) in self.partials[tile * words.len()..].iter().zip(&*words) {
+        let run = |tile| unsafe { (launch.kernel.run_tile)(launch, tile, self.simd, words) };
+        let outcome = Fault::catch(|| tiling.tiles(gang).for_each(run));
+        for (partial, &word) in self.partials[gang * words.len()..].as_flattened().iter().zip(words.as_flattened()) {
             partial.store(word, Relaxed);
         }
         let (kernel, location) = (launch.kernel.name, launch.kernel.location);
@@ -65,11 +67,13 @@ impl Work for Launches {
     fn close(&self, step: usize) {
         let Step { tiling, identities, .. } = &self.steps[step];
         for (position, (fold, result)) in self.launches[step].reductions().enumerate() {
-            let partial = |tile: usize| self.partials[tile * identities.len() + position].load(Relaxed);
-            let bytes = fold.tree(0..tiling.count(), &partial).to_ne_bytes();
+            let partial = |gang: usize| {
+                self.partials[gang * identities.len() + position].each_ref().map(|half| half.load(Relaxed))
+            };
+            let word = fold.tree(0..tiling.gangs(), &partial);
             let target = with_exposed_provenance_mut::<u8>(result.address);
             // SAFETY: the scalar is in host memory and has the reduction's type, which leads the word.
-            unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), result.element_bytes) };
+            unsafe { target.copy_from_nonoverlapping(word.as_ptr().cast(), result.element_bytes) };
         }
     }
 }

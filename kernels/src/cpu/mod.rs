@@ -10,13 +10,14 @@ mod tiling;
 pub use available::available_host_memory;
 pub(crate) use simd::Simd;
 
-use crate::backend::{Backend, Device, Memory};
+use crate::backend::{Backend, Device, Dispatch, Memory};
 use crate::error::invalid;
 use crate::{Launch, Result};
 use launches::Launches;
 use std::num::NonZero;
 use std::sync::Arc;
 use team::Team;
+use tiling::Tiling;
 
 const MAX_THREADS: usize = 4096;
 
@@ -57,31 +58,40 @@ unsafe impl Backend for Host {
         memory::allocate(bytes, &self.team)
     }
 
-    unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the caller promises both ranges, and no reference into an allocation ever exists.
+    unsafe fn upload(&self, _: usize, from: *const u8, to: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller promises both ranges, and the queue that no reference into this one exists.
         unsafe { from.copy_to_nonoverlapping(std::ptr::with_exposed_provenance_mut(to), bytes) };
         Ok(())
     }
 
-    unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+    unsafe fn download(&self, _: usize, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
         // SAFETY: as for `upload`.
         unsafe { to.copy_from_nonoverlapping(std::ptr::with_exposed_provenance(from), bytes) };
         Ok(())
     }
 
-    unsafe fn run(&self, launches: &Arc<[Launch]>) -> Result<()> {
+    unsafe fn run(&self, _: usize, launches: &Arc<[Launch]>) -> Result<()> {
         // SAFETY: the caller promises that the memory is ours and otherwise unused.
         self.team.run(unsafe { Launches::new(launches.clone(), self.simd) })
     }
+
+    fn dispatch(&self, launch: &Launch) -> Result<Dispatch> {
+        let tiling = Tiling::new(launch);
+        let simd = Some(if launch.is_dense() { self.simd.name() } else { "scalar" });
+        Ok(Dispatch { gangs: tiling.gangs(), tile: tiling.shape(), simd, block: None })
+    }
 }
 
-impl Launch {
-    /// Runs the launch on the calling thread, with the same bits as the `serial` and `cpu` backends.
-    ///
-    /// # Safety
-    /// The host can address the launch's memory, and no other thread is using it.
-    pub unsafe fn run_on_host(&self) -> Result<()> {
-        // SAFETY: the caller's promise.
-        Team::alone().run(unsafe { Launches::new(Arc::new([self.clone()]), Simd::Baseline) })
-    }
+/// Runs launches in order on the calling thread, with the same bits as the `serial` and `cpu` backends.
+///
+/// # Safety
+/// The host can address the launches' memory, and no other thread conflicts with them there.
+pub unsafe fn run_on_host(launches: &Arc<[Launch]>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    Team::alone().run(unsafe { Launches::new(launches.clone(), Simd::Baseline) })
+}
+
+/// Zeroed host memory, first touched by the calling thread.
+pub(crate) fn allocate_alone(bytes: usize) -> Result<Box<dyn Memory>> {
+    memory::allocate(bytes, &Team::alone())
 }

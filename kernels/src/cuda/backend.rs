@@ -1,143 +1,217 @@
 //! [`Backend`] for one NVIDIA GPU.
 
-use super::driver::{self, Allocation, Chain, During, Function, Link, Mailbox, Stream};
-use super::plan::{Plan, Scratch, decode_fault};
+use super::driver::{self, Context, During, Event, Function, Stream};
+use super::graph::{Chain, Link};
+use super::memory::{Allocation, HostAllocation};
+use super::plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
 use super::source::Signature;
 use super::{cache, nvrtc};
-use crate::backend::{Backend, Device, Memory, Recording};
+use crate::backend::{Backend, Device, Dispatch, MAX_QUEUES, Marker, Memory, Recording};
+use crate::queue::lock;
 use crate::{Launch, Result};
 use cudarc::driver::{result, sys};
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ffi::CStr;
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// Enough for most reductions, so that a stream seldom has to replace its scratch memory.
+const LEAST_PARTIAL_BYTES: usize = 1 << 17;
 
 pub struct Gpu {
     device: Device,
+    context: Context,
     capability: u32,
-    stream: Stream,
+    /// Made on first use.
+    streams: [OnceLock<Stream>; MAX_QUEUES],
+    /// Zeroes new memory, without waiting for any queue.
+    clearing: Stream,
+    /// Shared by a stream's launches, which it keeps in order.
+    partials: [Mutex<Option<Arc<Partials>>>; MAX_QUEUES],
+    functions: Mutex<HashMap<Vec<Signature>, Arc<Function>>>,
     fault_claim: Allocation,
-    fault_record: Mailbox,
-    prepared: Mutex<Prepared>,
+    /// In the host's memory, so that looking at it costs no transfer.
+    fault_record: HostAllocation,
+    reading_fault: Mutex<()>,
 }
 
-struct Prepared {
-    functions: HashMap<Vec<Signature>, Arc<Function>>,
-    /// Shared by all launches, which the stream keeps in order. It is replaced when it is too small.
-    partials: Arc<Allocation>,
+/// Unlike an array's memory, this is dropped while work may be using it.
+struct Partials(Allocation, Stream);
+
+impl Drop for Partials {
+    fn drop(&mut self) {
+        // An error recurs at the next wait.
+        let _ = self.1.synchronize();
+    }
 }
 
 impl Gpu {
     pub fn open(ordinal: usize) -> Result<Self> {
         let driver_major = driver::major_version()?;
         // Starting the GPU and loading NVRTC each take a good part of a short job's time.
-        let (device, stream) = std::thread::scope(|scope| {
+        let (device, context) = std::thread::scope(|scope| {
             let _ = std::thread::Builder::new().spawn_scoped(scope, nvrtc::version);
             let devices = driver::devices()?;
             let missing =
                 || driver::unavailable(format!("there is no GPU {ordinal}: the driver sees {}", devices.len()));
-            Ok::<_, crate::Error>((devices.get(ordinal).cloned().ok_or_else(missing)?, Stream::open(ordinal)?))
+            Ok::<_, crate::Error>((devices.get(ordinal).cloned().ok_or_else(missing)?, Context::open(ordinal)?))
         })?;
-        let capability = stream.capability()?;
+        let (capability, clearing) = (context.capability()?, context.stream()?);
         nvrtc::require(capability, driver_major)?;
-        let partials = Arc::new(Allocation::zeroed(&stream, 1 << 17)?);
         Ok(Self {
             device,
             capability,
-            fault_claim: Allocation::zeroed(&stream, size_of::<u32>())?,
-            fault_record: Mailbox::new(&stream)?,
-            prepared: Mutex::new(Prepared { functions: HashMap::new(), partials }),
-            stream,
+            streams: Default::default(),
+            partials: Default::default(),
+            functions: Mutex::default(),
+            fault_claim: Allocation::zeroed(&clearing, size_of::<u32>())?,
+            fault_record: HostAllocation::zeroed(&context, size_of::<FaultRecord>())?,
+            reading_fault: Mutex::default(),
+            clearing,
+            context,
         })
     }
 
-    /// The kernels for some launches, compiled on first use, and the scratch memory that they name.
-    fn prepare(&self, launches: &[Launch]) -> Result<(Vec<Link>, Arc<Allocation>)> {
-        let plan = Plan::new(launches)?;
-        let mut prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
-        if prepared.partials.bytes < plan.partial_bytes() {
-            prepared.partials = Arc::new(Allocation::zeroed(&self.stream, plan.partial_bytes())?);
+    fn stream(&self, number: usize) -> Result<&Stream> {
+        match self.streams[number].get() {
+            Some(stream) => Ok(stream),
+            None => self.context.stream().map(|stream| self.streams[number].get_or_init(|| stream)),
         }
+    }
+
+    pub(super) fn load(&self, source: &str, entry: &CStr) -> Result<Function> {
+        // SAFETY: the code is fresh from NVRTC, or has passed the cache's checksum.
+        unsafe { Function::load(&self.context, &cache::cubin(source, self.capability)?, entry) }
+    }
+
+    /// A node's kernel, compiled on first use. Other threads carry on meanwhile.
+    fn function(&self, node: &Node) -> Result<Arc<Function>> {
+        let signature = node.signature();
+        if let Some(known) = lock(&self.functions).get(&signature) {
+            return Ok(known.clone());
+        }
+        let function = Arc::new(self.load(&node.source(), c"oxsolve_entry")?);
+        Ok(lock(&self.functions).entry(signature).or_insert(function).clone())
+    }
+
+    /// The kernels for some launches, and the scratch memory that they name.
+    fn prepare(&self, stream: usize, launches: &[Launch]) -> Result<(Vec<Link>, Option<Arc<Partials>>)> {
+        let plan = Plan::new(launches)?;
+        let partials = (plan.partial_bytes() > 0).then(|| self.partials(stream, plan.partial_bytes())).transpose()?;
         let scratch = Scratch {
-            partials: prepared.partials.address(),
+            partials: partials.as_ref().map_or(0, |partials| partials.0.address()),
             fault_claim: self.fault_claim.address(),
             fault_record: self.fault_record.address(),
         };
-        let mut links = vec![];
-        for node in plan.nodes() {
-            let function = match prepared.functions.entry(node.signature()) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    let cubin = cache::cubin(&node.source(), self.capability)?;
-                    // SAFETY: the code is fresh from NVRTC, or has passed the cache's checksum.
-                    new.insert(Arc::new(unsafe { Function::load(&self.stream, &cubin) }?))
-                }
-            };
-            links.push(Link {
-                function: function.clone(),
-                blocks: node.blocks(),
-                parameters: node.parameters(&scratch),
-            });
+        let link = |node: &Node| {
+            let (function, parameters) = (self.function(node)?, node.parameters(&scratch));
+            Ok(Link { function, blocks: node.blocks(), threads: node.threads(), parameters })
+        };
+        Ok((plan.nodes().iter().map(link).collect::<Result<_>>()?, partials))
+    }
+
+    fn partials(&self, stream: usize, bytes: usize) -> Result<Arc<Partials>> {
+        let mut current = lock(&self.partials[stream]);
+        if let Some(partials) = current.as_ref().filter(|partials| partials.0.bytes >= bytes) {
+            return Ok(partials.clone());
         }
-        Ok((links, prepared.partials.clone()))
+        let memory = Allocation::zeroed(&self.clearing, bytes.max(LEAST_PARTIAL_BYTES))?;
+        Ok(current.insert(Arc::new(Partials(memory, self.stream(stream)?.clone()))).clone())
     }
 }
 
-// SAFETY: all work goes through one in-order stream.
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // A kernel with no arrays may still be running, and can write the fault record.
+        let _ = self.context.synchronize();
+    }
+}
+
+// SAFETY: CUDA's streams are in order, and the device says that it is asynchronous.
 unsafe impl Backend for Gpu {
     fn device(&self) -> &Device {
         &self.device
     }
 
     fn available_memory(&self) -> Result<u64> {
-        self.stream.enter()?;
+        self.context.enter()?;
         Ok(result::mem_get_info().during("asking for the GPU's free memory")?.0 as u64)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(Allocation::zeroed(&self.stream, bytes)?))
+        Ok(Box::new(Allocation::zeroed(&self.clearing, bytes)?))
     }
 
-    unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the caller promises both ranges, and the wait ends the driver's use of the host's.
-        unsafe { sys::cuMemcpyHtoDAsync_v2(to as _, from.cast(), bytes, self.stream.enter()?) }
-            .result()
-            .during("copying to the GPU")?;
-        self.stream.synchronize()
+    fn allocate_pinned(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(HostAllocation::zeroed(&self.context, bytes)?))
     }
 
-    unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
-        // SAFETY: as for `upload`.
-        unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from as _, bytes, self.stream.enter()?) }
-            .result()
-            .during("copying from the GPU")?;
-        self.wait()
+    unsafe fn upload(&self, stream: usize, from: *const u8, to: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller promises both ranges.
+        let status = unsafe { sys::cuMemcpyHtoDAsync_v2(to as _, from.cast(), bytes, self.stream(stream)?.enter()?) };
+        status.result().during("copying to the GPU")
     }
 
-    unsafe fn run(&self, launches: &Arc<[Launch]>) -> Result<()> {
-        let (links, _partials) = self.prepare(launches)?;
-        // SAFETY: the parameters come from the same node as the function. An allocation that is dropped
-        // waits for the stream.
-        links.into_iter().try_for_each(|mut link| unsafe { link.function.launch(link.blocks, &mut link.parameters) })
+    unsafe fn download(&self, stream: usize, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller promises both ranges.
+        let status = unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from as _, bytes, self.stream(stream)?.enter()?) };
+        status.result().during("copying from the GPU")
     }
 
-    fn record(&self, launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {
-        let (links, partials) = self.prepare(launches)?;
-        Ok(Some(Box::new(Recorded { chain: Chain::new(&self.stream, links)?, _partials: partials })))
+    unsafe fn run(&self, stream: usize, launches: &Arc<[Launch]>) -> Result<()> {
+        let ((links, _partials), stream) = (self.prepare(stream, launches)?, self.stream(stream)?);
+        // SAFETY: the caller's promise. Scratch memory that is dropped waits for the stream.
+        links.iter().try_for_each(|link| unsafe { link.launch(stream) })
     }
 
-    fn wait(&self) -> Result<()> {
-        self.stream.synchronize()?;
-        // SAFETY: the stream is idle, the queue lets one thread in at a time, and only kernels write the record.
-        match unsafe { decode_fault(self.fault_record.take()) } {
-            Some(fault) => self.fault_claim.clear().and(Err(fault)),
-            None => Ok(()),
-        }
+    fn record(&self, stream: usize, launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {
+        let (links, partials) = self.prepare(stream, launches)?;
+        Ok(Some(Box::new(Recorded { chain: Chain::new(self.stream(stream)?, links)?, _partials: partials })))
+    }
+
+    fn dispatch(&self, launch: &Launch) -> Result<Dispatch> {
+        let plan = Plan::new(std::slice::from_ref(launch))?;
+        let functions = plan.nodes().iter().map(|node| self.function(node)).collect::<Result<Vec<_>>>()?;
+        let dispatch = plan.nodes()[0].dispatch();
+        Ok(Dispatch { block: dispatch.block.map(|block| functions[0].resources(block)).transpose()?, ..dispatch })
+    }
+
+    fn wait(&self, stream: usize) -> Result<()> {
+        self.stream(stream)?.synchronize()
+    }
+
+    fn mark(&self, stream: usize, timed: bool) -> Result<Option<Box<dyn Marker>>> {
+        Ok(Some(Box::new(Event::record(self.stream(stream)?, timed)?)))
+    }
+
+    fn follow(&self, stream: usize, marker: &dyn Marker) -> Result<()> {
+        self.stream(stream)?.follow(Event::of(marker))
+    }
+
+    fn fault(&self) -> Result<()> {
+        let record = with_exposed_provenance_mut::<FaultRecord>(self.fault_record.address());
+        let _alone = lock(&self.reading_fault);
+        // SAFETY: the record is pinned host memory. Its one writer has finished once the GPU is idle, and no
+        // other can start until the claim is cleared.
+        let fault = unsafe {
+            if record.cast::<u64>().read_volatile() == 0 {
+                return Ok(());
+            }
+            self.context.synchronize()?;
+            decode_fault(record.replace(FaultRecord::default()))
+        };
+        self.fault_claim.clear(&self.clearing)?;
+        fault.map_or(Ok(()), Err)
+    }
+
+    fn native_stream(&self, stream: usize) -> Result<usize> {
+        Ok(self.stream(stream)?.enter()?.expose_provenance())
     }
 }
 
 struct Recorded {
     chain: Chain,
-    _partials: Arc<Allocation>,
+    _partials: Option<Arc<Partials>>,
 }
 
 impl Recording for Recorded {

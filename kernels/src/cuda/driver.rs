@@ -1,10 +1,10 @@
 //! Owned handles to the CUDA driver's objects.
 
-use super::{FaultRecord, THREADS};
-use crate::backend::{Device, Memory};
+use crate::backend::{Block, Device, Marker};
 use crate::{Error, Result};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
-use std::mem::MaybeUninit;
+use std::any::Any;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
@@ -64,19 +64,18 @@ pub fn devices() -> Result<Vec<Device>> {
     })?;
     let device = |ordinal| {
         let name = result::device::get(ordinal).and_then(result::device::get_name).during("naming a GPU")?;
-        Ok(Device { separate_memory: true, ..Device::new("cuda", name) })
+        Ok(Device { separate_memory: true, asynchronous: true, ..Device::new("cuda", name) })
     };
     (0..count).map(device).collect()
 }
 
-/// An in-order stream on one GPU.
+/// One GPU's primary context, which CUDA's own libraries use too.
 #[derive(Clone)]
-pub struct Stream(Arc<CudaStream>);
+pub struct Context(Arc<CudaContext>);
 
-impl Stream {
+impl Context {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let stream = CudaContext::new(ordinal).and_then(|context| context.new_stream());
-        stream.map(Self).map_err(|error| {
+        CudaContext::new(ordinal).map(Self).map_err(|error| {
             unavailable(format!(
                 "GPU {ordinal} cannot be opened: {}; check `nvidia-smi` for other jobs on it",
                 describe(error)
@@ -85,215 +84,196 @@ impl Stream {
     }
 
     /// Makes the GPU current on this thread, as every driver call needs.
-    pub fn enter(&self) -> Result<sys::CUstream> {
-        self.0.context().bind_to_thread().during("selecting the GPU")?;
-        Ok(self.0.cu_stream())
+    pub fn enter(&self) -> Result<()> {
+        self.0.bind_to_thread().during("selecting the GPU")
     }
 
     pub fn capability(&self) -> Result<u32> {
-        let (major, minor) = self.0.context().compute_capability().during("asking the GPU's model")?;
+        let (major, minor) = self.0.compute_capability().during("asking the GPU's model")?;
         Ok((10 * major + minor) as u32)
+    }
+
+    pub fn stream(&self) -> Result<Stream> {
+        self.0.new_stream().map(Stream).during("creating a stream")
     }
 
     pub fn synchronize(&self) -> Result<()> {
         self.0.synchronize().during("waiting for the GPU")
     }
 
-    /// Frees something once the stream no longer uses it. An error here recurs at the next wait.
-    fn release(&self, free: impl FnOnce() -> Result<(), DriverError>) {
-        let _ = self.synchronize();
-        let _ = free();
+    /// Frees something. An error here recurs at the next wait.
+    pub fn release(&self, free: impl FnOnce() -> Result<(), DriverError>) {
+        let _ = self.enter().map(|()| free());
     }
 }
 
-pub struct Allocation {
-    stream: Stream,
-    address: sys::CUdeviceptr,
-    pub bytes: usize,
-}
+/// An in-order stream.
+#[derive(Clone)]
+pub struct Stream(Arc<CudaStream>);
 
-impl Allocation {
-    pub fn zeroed(stream: &Stream, bytes: usize) -> Result<Self> {
-        stream.enter()?;
-        // SAFETY: the memory is zeroed before anything can read it.
-        let address = unsafe { result::malloc_sync(bytes) }.during(&format!("allocating {bytes} bytes on the GPU"))?;
-        let allocation = Self { stream: stream.clone(), address, bytes };
-        allocation.clear()?;
-        Ok(allocation)
+impl Stream {
+    pub fn context(&self) -> Context {
+        Context(self.0.context().clone())
     }
 
-    pub fn clear(&self) -> Result<()> {
-        // SAFETY: the range is this allocation, which outlives the stream's use of it.
-        unsafe { result::memset_d8_async(self.address, 0, self.bytes, self.stream.enter()?) }
-            .during("zeroing GPU memory")
+    /// As [`Context::enter`].
+    pub fn enter(&self) -> Result<sys::CUstream> {
+        self.0.context().bind_to_thread().during("selecting the GPU")?;
+        Ok(self.0.cu_stream())
     }
-}
 
-// SAFETY: the memory is freed only on drop, after the stream has finished with it.
-unsafe impl Memory for Allocation {
-    fn address(&self) -> usize {
-        self.address as usize
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.synchronize().during("waiting for the GPU")
+    }
+
+    pub fn follow(&self, event: &Event) -> Result<()> {
+        // SAFETY: both handles are alive. The wait outlasts the event if it has to.
+        unsafe { sys::cuStreamWaitEvent(self.enter()?, event.handle, 0) }.result().during("joining two queues")
     }
 }
 
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: this is the only handle, and the stream is idle.
-        self.stream.release(|| unsafe { result::free_sync(self.address) });
+pub struct Event {
+    context: Context,
+    handle: sys::CUevent,
+}
+
+// SAFETY: the driver's handles may be used from any thread that has made their context current.
+unsafe impl Send for Event {}
+// SAFETY: as above, and the driver locks them itself.
+unsafe impl Sync for Event {}
+
+impl Event {
+    pub fn record(stream: &Stream, timed: bool) -> Result<Self> {
+        use sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};
+        let (raw, flags) = (stream.enter()?, if timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING });
+        let event =
+            Self { context: stream.context(), handle: result::event::create(flags).during("creating an event")? };
+        // SAFETY: both handles are alive.
+        unsafe { result::event::record(event.handle, raw) }.during("recording an event")?;
+        Ok(event)
+    }
+
+    pub fn of(marker: &dyn Marker) -> &Self {
+        (marker as &dyn Any).downcast_ref().expect("a backend is given only its own markers")
     }
 }
 
-/// A fault record in host memory, which kernels can write.
-pub struct Mailbox {
-    stream: Stream,
-    address: usize,
-}
-
-impl Mailbox {
-    pub fn new(stream: &Stream) -> Result<Self> {
-        stream.enter()?;
-        // SAFETY: the words are written before they are read.
-        unsafe {
-            let words = result::malloc_host(size_of::<FaultRecord>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
-                .during("pinning host memory")?;
-            words.cast::<FaultRecord>().write(FaultRecord::default());
-            Ok(Self { stream: stream.clone(), address: words.expose_provenance() })
+// SAFETY: an event is reached when its stream's earlier work is done.
+unsafe impl Marker for Event {
+    fn is_reached(&self) -> Result<bool> {
+        self.context.enter()?;
+        // SAFETY: the handle is alive.
+        match unsafe { sys::cuEventQuery(self.handle) } {
+            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => status.result().during("testing an event").map(|()| true),
         }
     }
 
-    /// With unified addressing, which every 64-bit driver has, the GPU uses the host's address.
-    pub fn address(&self) -> usize {
-        self.address
+    fn wait(&self) -> Result<()> {
+        self.context.enter()?;
+        // SAFETY: the handle is alive.
+        unsafe { result::event::synchronize(self.handle) }.during("waiting for the GPU")
     }
 
-    /// # Safety
-    /// The stream is idle, and no other thread is here.
-    pub unsafe fn take(&self) -> FaultRecord {
-        // SAFETY: the caller's promise.
-        unsafe { ptr::with_exposed_provenance_mut::<FaultRecord>(self.address).replace(FaultRecord::default()) }
+    fn seconds_since(&self, earlier: &dyn Marker) -> Result<f64> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> sys::CUresult;
+        self.context.enter()?;
+        let mut milliseconds = 0.0;
+        // SAFETY: the handles are alive, and the function has this type. cudarc's would need a 12.8 driver.
+        unsafe {
+            let elapsed =
+                sys::culib().get::<Elapsed>(b"cuEventElapsedTime").map_err(|error| unavailable(error.to_string()))?;
+            elapsed(&mut milliseconds, Self::of(earlier).handle, self.handle)
+                .result()
+                .during("reading an event's time")?;
+        }
+        Ok(f64::from(milliseconds) / 1e3)
     }
 }
 
-impl Drop for Mailbox {
+impl Drop for Event {
     fn drop(&mut self) {
-        // SAFETY: this is the only handle, and the stream is idle.
-        self.stream.release(|| unsafe { result::free_host(ptr::with_exposed_provenance_mut(self.address)) });
+        // SAFETY: this is the only handle. The driver keeps an event until it has been reached.
+        self.context.release(|| unsafe { result::event::destroy(self.handle) });
     }
 }
 
 /// A loaded kernel.
 pub struct Function {
-    stream: Stream,
+    context: Context,
     module: sys::CUmodule,
-    entry: sys::CUfunction,
+    pub entry: sys::CUfunction,
 }
 
-// SAFETY: the driver's handles may be used from any thread that has made their context current.
+// SAFETY: as for `Event`.
 unsafe impl Send for Function {}
-// SAFETY: as above, and the driver locks them itself.
+// SAFETY: as for `Event`.
 unsafe impl Sync for Function {}
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+}
 
 impl Function {
     /// # Safety
     /// `cubin` is NVRTC's output, whole.
-    pub unsafe fn load(stream: &Stream, cubin: &[u8]) -> Result<Self> {
-        stream.enter()?;
+    pub unsafe fn load(context: &Context, cubin: &[u8], entry: &CStr) -> Result<Self> {
+        context.enter()?;
         // SAFETY: the caller's promise. The module is unloaded only on drop.
         unsafe {
             let module = result::module::load_data(cubin.as_ptr().cast()).during("loading a kernel")?;
-            let mut function = Self { stream: stream.clone(), module, entry: ptr::null_mut() };
-            function.entry =
-                result::module::get_function(module, c"oxsolve_entry".into()).during("finding a kernel")?;
+            let mut function = Self { context: context.clone(), module, entry: ptr::null_mut() };
+            function.entry = result::module::get_function(module, entry.into())
+                .during(&format!("finding the `extern \"C\" __global__` function {entry:?}"))?;
             Ok(function)
         }
     }
 
     /// # Safety
-    /// The parameters are this kernel's, and the memory that they name lives until it has run.
-    pub unsafe fn launch(&self, blocks: u32, parameters: &mut [MaybeUninit<u8>]) -> Result<()> {
-        let (stream, list) = (self.stream.enter()?, &mut [parameters.as_mut_ptr().cast()]);
+    /// The context is current, the parameters are this kernel's, and the memory that they name lives until
+    /// it has run.
+    pub unsafe fn launch(&self, stream: sys::CUstream, shape: Shape, parameters: &mut [*mut c_void]) -> Result<()> {
+        let Shape { blocks, threads, shared_bytes } = shape;
         // SAFETY: the caller's promise.
-        unsafe { result::launch_kernel(self.entry, (blocks, 1, 1), (THREADS, 1, 1), 0, stream, list) }
+        unsafe { result::launch_kernel(self.entry, blocks.into(), threads.into(), shared_bytes, stream, parameters) }
             .during("launching a kernel")
+    }
+
+    /// Adds what the compiler made of the kernel to the description of its block.
+    pub fn resources(&self, block: Block) -> Result<Block> {
+        use sys::CUfunction_attribute::{CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NUM_REGS};
+        self.context.enter()?;
+        let ask = || {
+            let slots = self
+                .context
+                .0
+                .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+            let mut resident = 0;
+            // SAFETY: the function is loaded.
+            unsafe {
+                sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut resident, self.entry, block.threads as i32, 0)
+                    .result()?;
+                let attribute =
+                    |which| result::function::get_function_attribute(self.entry, which).map(|value| value as usize);
+                Ok(Block {
+                    registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+                    spilled_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+                    occupancy: f64::from(resident) * block.threads as f64 / f64::from(slots),
+                    ..block
+                })
+            }
+        };
+        ask().during("asking about a kernel")
     }
 }
 
 impl Drop for Function {
     fn drop(&mut self) {
-        // SAFETY: this is the only handle, and the stream is idle.
-        self.stream.release(|| unsafe { result::module::unload(self.module) });
-    }
-}
-
-/// One kernel of a [`Chain`].
-pub struct Link {
-    pub function: Arc<Function>,
-    pub blocks: u32,
-    pub parameters: Vec<MaybeUninit<u8>>,
-}
-
-/// A CUDA graph of kernels that run one after another.
-pub struct Chain {
-    stream: Stream,
-    executable: sys::CUgraphExec,
-    _links: Vec<Link>,
-}
-
-// SAFETY: as for `Function`.
-unsafe impl Send for Chain {}
-// SAFETY: `launch` asks its callers to take turns.
-unsafe impl Sync for Chain {}
-
-impl Chain {
-    pub fn new(stream: &Stream, mut links: Vec<Link>) -> Result<Self> {
-        let handle = stream.enter()?;
-        let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the driver copies each node's parameters, and the chain keeps the functions loaded.
-        unsafe {
-            sys::cuGraphCreate(&mut graph, 0).result().during("creating a graph")?;
-            let built = append(graph, &mut links)
-                .and_then(|()| sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result());
-            let _ = result::graph::destroy(graph);
-            built.during("building a graph")?;
-            let chain = Self { stream: stream.clone(), executable, _links: links };
-            result::graph::upload(executable, handle).during("uploading a graph")?;
-            Ok(chain)
-        }
-    }
-
-    /// # Safety
-    /// As for [`Function::launch`], for every link, and no other thread is here.
-    pub unsafe fn launch(&self) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { result::graph::launch(self.executable, self.stream.enter()?) }.during("launching a graph")
-    }
-}
-
-/// # Safety
-/// `graph` is valid, and each link's parameters have the size that its function takes.
-unsafe fn append(graph: sys::CUgraph, links: &mut [Link]) -> Result<(), DriverError> {
-    let mut previous: Option<sys::CUgraphNode> = None;
-    for link in links {
-        let mut list = [link.parameters.as_mut_ptr().cast()];
-        let mut node = ptr::null_mut();
-        // SAFETY: the caller's promise. Zero is the default of every field that is not named.
-        unsafe {
-            let mut description: sys::CUDA_KERNEL_NODE_PARAMS = std::mem::zeroed();
-            description.func = link.function.entry;
-            description.kernelParams = list.as_mut_ptr();
-            (description.gridDimX, description.gridDimY, description.gridDimZ) = (link.blocks, 1, 1);
-            (description.blockDimX, description.blockDimY, description.blockDimZ) = (THREADS, 1, 1);
-            let after = previous.as_ref().map_or(ptr::null(), ptr::from_ref);
-            sys::cuGraphAddKernelNode_v2(&mut node, graph, after, previous.iter().len(), &description).result()?;
-        }
-        previous = Some(node);
-    }
-    Ok(())
-}
-
-impl Drop for Chain {
-    fn drop(&mut self) {
-        // SAFETY: this is the only handle, and the stream is idle.
-        self.stream.release(|| unsafe { result::graph::exec_destroy(self.executable) });
+        let _ = self.context.synchronize();
+        // SAFETY: this is the only handle, and nothing is running.
+        self.context.release(|| unsafe { result::module::unload(self.module) });
     }
 }

@@ -1,4 +1,4 @@
-// The parts of `launch.cuh` that need a real GPU.
+// The parts of the other headers that need a real GPU.
 
 namespace ox {
 
@@ -20,12 +20,50 @@ template <class R, class T> OX_FN T value_of(Wrapping<T> key) {
   return bit_cast<T>(key & top ? key ^ top : ~key);
 }
 
+// Moves any value between lanes, a word at a time.
+template <class T, class Move> OX_FN T shuffled(T value, Move move) {
+  u32 words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+#pragma unroll
+  for (u32& word : words) word = move(word);
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+template <class T> OX_FN T from_above(u32 mask, T value, u32 distance, u32 width) {
+  return shuffled(value, [&](u32 word) { return __shfl_down_sync(mask, word, distance, width); });
+}
+template <class T> OX_FN T from_lane(u32 mask, T value, u32 lane, u32 width) {
+  return shuffled(value, [&](u32 word) { return __shfl_sync(mask, word, lane, width); });
+}
+
+OX_FN u32 team_mask(u32 team) { return (whole_warp >> (32 - team)) << (threadIdx.x % 32 / team * team); }
+
+OX_FN bool leads_team(u32 team) {
+  if (team > 1) __syncwarp(team_mask(team));
+  return is_leader(team);
+}
+
+template <class T> OX_FN T from_leader(u32 team, T value) { return team > 1 ? from_lane(team_mask(team), value, 0, team) : value; }
+
+template <class R, class Term> OX_FN decltype(R::value) merge_team(u32 team, usize length, Fault& fault, Term term) {
+  R total;
+  for (usize index = threadIdx.x % team; index < length; index += team) total.add(term(index));
+  if (team == 1) return total.value;
+  u32 mask = team_mask(team);
+#pragma unroll
+  for (u32 distance = 16; distance > 0; distance /= 2)
+    if (distance < team) total.add(from_above(mask, total.value, distance, team));
+  // A fault ends loops early, and a team that parted ways would wait for ever at its next shuffle.
+  if (u32 faulted = __ballot_sync(mask, bool(fault)) & mask) fault = from_lane(mask, fault, __ffs(faulted) - 1, 32), fault.team = 1;
+  return from_leader(team, total.value);
+}
+
 // Leaves the result in lane 0. Lanes from `lanes` on hold the identity.
 template <int lanes, class R> OX_FN void merge_warp(R& reduction) {
   using T = decltype(R::value);
 #if __CUDA_ARCH__ >= 800
   // One instruction finds a warp's largest 32-bit key, where shuffles would take five dependent rounds.
-  if constexpr (R::order != 0 && is_real<T>) {
+  if constexpr (R::order != 0) if constexpr (is_real<T>) {
     auto key = key_of<R>(reduction.value);
     u32 leading = u32(key >> (width<T> - 32)), best = __reduce_max_sync(whole_warp, leading);
     if constexpr (sizeof(T) == 8) key = u64(best) << 32 | __reduce_max_sync(whole_warp, leading == best ? u32(key) : 0);
@@ -35,7 +73,7 @@ template <int lanes, class R> OX_FN void merge_warp(R& reduction) {
   }
 #endif
 #pragma unroll
-  for (int distance = lanes / 2; distance > 0; distance /= 2) reduction.add(T(__shfl_down_sync(whole_warp, +reduction.value, distance)));
+  for (int distance = lanes / 2; distance > 0; distance /= 2) reduction.add(from_above(whole_warp, reduction.value, distance, 32));
 }
 
 template <int Site, class R> OX_FN void merge_block(R& reduction) {

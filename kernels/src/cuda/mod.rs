@@ -1,18 +1,22 @@
 //! The `cuda` backend, which loads the driver and NVRTC at run time.
 //!
-//! [`Queue::cuda`](crate::Queue::cuda) is all that a program needs. The items here show the CUDA C++
-//! behind some launches and compile it, which takes no GPU.
+//! [`Queue::cuda`](crate::Queue::cuda) is all that most programs need. [`CudaKernel`] runs hand-written
+//! CUDA C. [`Plan`] shows the CUDA C++ behind some launches, and [`compile`] compiles it, which takes no GPU.
 
 mod backend;
 mod cache;
+mod cover;
 mod driver;
+mod foreign;
+mod graph;
+mod memory;
 mod nvrtc;
 mod plan;
-mod schedule;
 mod source;
+mod tiled;
+mod unrolled;
 
-pub(crate) use backend::Gpu;
-pub(crate) use driver::devices;
+pub use foreign::{Arguments, CudaKernel, Grid};
 pub use nvrtc::compile;
 pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
-pub use schedule::THREADS;
+pub(crate) use {backend::Gpu, driver::devices, source::unprinted_source};

@@ -16,14 +16,16 @@ using f64 = double;
 
 namespace ox {
 
-// A thread's first fault. The kinds are numbered as `decode_fault` reads them.
+// What a thread carries through a kernel's calls: its first fault, and the size of its team. The kinds
+// are numbered as `decode_fault` reads them.
 struct Fault {
-  enum Kind : u64 { none, out_of_range, beyond_radius, division_by_zero } kind;
+  enum Kind : u64 { none, out_of_range, beyond_radius, bad_offsets, division_by_zero } kind;
   u64 value, limit;
+  u32 team = 1;
 
   OX_FN explicit operator bool() const { return kind != none; }
   OX_FN void raise(Kind new_kind, u64 new_value, u64 new_limit) {
-    if (kind == none) *this = {new_kind, new_value, new_limit};
+    if (kind == none) kind = new_kind, value = new_value, limit = new_limit;
   }
   OX_FN bool below(usize index, usize length) {
     if (index >= length) raise(out_of_range, index, length);

@@ -5,8 +5,9 @@
 //! worth a kernel each. They share one block, which rides along with the next large launch if that
 //! does not depend on them, and otherwise runs alone.
 
-use super::schedule::Schedule;
+use super::cover::{Cover, THREADS};
 use super::source::{self, Signature};
+use crate::backend::Dispatch;
 use crate::data::Window;
 use crate::error::invalid;
 use crate::kernel::{Kernel, Role};
@@ -56,7 +57,7 @@ pub(super) struct Part<'a> {
     /// The launch's place in the sequence.
     pub position: usize,
     pub task: Task,
-    pub schedule: Schedule,
+    pub cover: Cover,
     /// Where in the scratch memory the launch's partial results start.
     pub partials: usize,
 }
@@ -69,22 +70,24 @@ pub(super) enum Task {
 }
 
 impl<'a> Plan<'a> {
-    /// Schedules and fuses launches.
+    /// Spreads and fuses launches.
     pub fn new(launches: &'a [Launch]) -> Result<Self> {
-        let schedules: Vec<_> = launches.iter().map(Schedule::new).collect();
-        let words =
-            launches.iter().zip(&schedules).map(|(launch, schedule)| launch.reductions().count() * schedule.blocks());
+        let covers: Vec<_> = launches.iter().map(Cover::new).collect();
+        let areas = launches
+            .iter()
+            .zip(&covers)
+            .map(|(launch, cover)| launch.reductions().map(|(_, result)| partial_bytes(result, cover)).sum::<usize>());
         // A merge runs no later than the next grid does, so two areas used in turn are enough.
-        let area = words.max().unwrap_or(0) * size_of::<u64>();
+        let area = areas.max().unwrap_or(0);
 
         let (mut nodes, mut next, mut partials) = (vec![], Node::default(), 0);
-        for (position, (launch, schedule)) in launches.iter().zip(schedules).enumerate() {
-            if schedule.blocks() > MAX_BLOCKS {
+        for (position, (launch, cover)) in launches.iter().zip(covers).enumerate() {
+            if cover.blocks() > MAX_BLOCKS {
                 invalid!("kernel `{}` would need more than {MAX_BLOCKS} blocks; split the region", launch.name());
             }
             let reduces = launch.reductions().next().is_some();
-            let task = if launch.points() == 1 && !reduces { Task::OnePoint } else { Task::Grid };
-            let part = Part { launch, position, task, schedule, partials };
+            let task = if launch.points() == 1 && !reduces && !launch.has_rows() { Task::OnePoint } else { Task::Grid };
+            let part = Part { launch, position, task, cover, partials };
             if !next.has_room_for(&part) {
                 nodes.push(std::mem::take(&mut next));
             }
@@ -114,10 +117,25 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// The room for one reduction's result from each block.
+pub(super) fn partial_bytes(result: &Window, cover: &Cover) -> usize {
+    cover.blocks() * result.element_bytes.next_multiple_of(size_of::<u64>())
+}
+
 impl<'a> Node<'a> {
-    /// The number of blocks, each of [`THREADS`](super::THREADS) threads.
+    /// The threads of each block.
+    pub fn threads(&self) -> u32 {
+        self.grid.as_ref().map_or(THREADS, |grid| grid.cover.threads()) as u32
+    }
+
+    /// How its large launch is spread, or else its first small one.
+    pub fn dispatch(&self) -> Dispatch {
+        self.grid.iter().chain(&self.riders).next().map(|part| part.cover.dispatch()).unwrap_or_default()
+    }
+
+    /// The number of blocks.
     pub fn blocks(&self) -> u32 {
-        self.grid.as_ref().map_or(0, |grid| grid.schedule.blocks() as u32) + u32::from(!self.riders.is_empty())
+        self.grid.as_ref().map_or(0, |grid| grid.cover.blocks() as u32) + u32::from(!self.riders.is_empty())
     }
 
     /// The whole CUDA C++ source.
@@ -148,7 +166,8 @@ impl<'a> Node<'a> {
     fn has_room_for(&self, part: &Part) -> bool {
         let bytes: usize = self.parts().chain([part]).map(|part| part.launch.argument_bytes() + PART_BYTES).sum();
         let fits = match part.task {
-            Task::Grid => !self.riders.iter().any(|rider| rider.clashes_with(part)),
+            // A merge by another number of threads would add in another order.
+            Task::Grid => part.cover.threads() == THREADS && !self.riders.iter().any(|rider| rider.clashes_with(part)),
             _ => self.riders.len() < MAX_RIDERS,
         };
         self.riders.is_empty() || (fits && bytes <= PARAMETER_BYTES)
@@ -160,7 +179,7 @@ impl Part<'_> {
     fn accesses(&self) -> impl Iterator<Item = (&Window, bool)> {
         let own = |(role, _): &(&Role, &Window)| matches!(role, Role::Reduce(_)) == (self.task == Task::Merge);
         let arguments = self.launch.memory().filter(own).map(|(role, window)| (window, role.writes()));
-        arguments.chain(self.launch.gate.iter().map(|gate| (gate, false)))
+        arguments.chain(self.launch.extras().map(|(_, window)| (window, false)))
     }
 
     fn clashes_with(&self, other: &Part) -> bool {
@@ -179,6 +198,7 @@ pub unsafe fn decode_fault([kind, value, limit, kernel, position]: FaultRecord) 
         0 => return None,
         1 => Fault::OutOfRange { index: value, length: limit },
         2 => Fault::BeyondRadius { offset: value as i64, radius: limit },
+        3 => Fault::BadOffsets { start: value, end: limit },
         _ => Fault::DivisionByZero,
     };
     // SAFETY: the kernel copied the address of its `&'static Kernel` from its parameters.

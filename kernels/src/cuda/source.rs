@@ -2,20 +2,32 @@
 //!
 //! Each part of a node becomes a struct that holds its arguments and runs its points.
 
-use super::plan::{Node, Part, Scratch, Task};
-use super::schedule::{THREADS, Unrolling};
-use crate::Launch;
+use super::cover::{Cover, Style};
+use super::plan::{Node, Part, Plan, Scratch, Task, partial_bytes};
+use super::unrolled::Unrolling;
 use crate::kernel::emit::Module;
 use crate::kernel::{Binding, Role};
+use crate::queue::lock;
+use crate::{Launch, Result};
 use std::any::TypeId;
 use std::mem::{Discriminant, MaybeUninit, discriminant};
+use std::sync::Mutex;
+
+const HEADERS: &str = concat!(
+    include_str!("ops.cuh"),
+    include_str!("reduce.cuh"),
+    include_str!("parameters.cuh"),
+    include_str!("cover.cuh")
+);
+/// Ends what every kernel's source starts with.
+const KERNEL_BANNER: &str = "// ---- kernel ----\n\n";
 
 /// All that a part's source depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Signature {
     kernel: TypeId,
     task: Task,
-    unrolling: Unrolling,
+    style: Style,
     gated: bool,
     dense: bool,
     /// Each argument's role, and the first argument with the same strides.
@@ -29,7 +41,7 @@ impl Signature {
         Self {
             kernel: (launch.kernel.id)(),
             task: part.task,
-            unrolling: part.schedule.unrolling,
+            style: part.cover.style(),
             gated: launch.gate.is_some(),
             dense: launch.is_dense(),
             arguments: arguments.map(|(n, binding)| (discriminant(&binding.role), layout_of(launch, n))).collect(),
@@ -53,16 +65,17 @@ trait Members {
 }
 
 fn list_members(part: &Part, partials: usize, members: &mut impl Members) {
-    let Part { launch, task, schedule, .. } = part;
+    let Part { launch, task, cover, .. } = part;
     let kernel = std::ptr::from_ref(launch.kernel).expose_provenance();
     members.words(|_| "u64 kernel, position".to_owned(), [kernel, part.position]);
     if let Some(gate) = &launch.gate {
         members.words(|_| "const bool* skip".to_owned(), [gate.address]);
     }
-    match task {
-        Task::Grid => members.words(|_| "ox::Geometry geometry".to_owned(), schedule.words()),
-        Task::Merge => members.words(|_| "u64 blocks".to_owned(), [schedule.blocks()]),
-        Task::OnePoint => {}
+    match (task, cover) {
+        (Task::Grid, Cover::Unrolled(cover)) => members.words(|_| "ox::Geometry geometry".to_owned(), cover.words()),
+        (Task::Grid, Cover::Tiled(cover)) => members.words(|_| "ox::Tiles tiles".to_owned(), cover.words()),
+        (Task::Merge, _) => members.words(|_| "u64 blocks".to_owned(), [cover.blocks()]),
+        (Task::OnePoint, _) => {}
     }
     let mut partials = partials + part.partials;
     for (n, binding) in launch.bindings.iter().enumerate() {
@@ -73,11 +86,20 @@ fn list_members(part: &Part, partials: usize, members: &mut impl Members) {
                 for (name, address) in address {
                     members.words(|module| format!("decltype({}::value)* {name}{n}", ty(module)), [address]);
                 }
-                partials += schedule.blocks() * size_of::<u64>();
+                partials += partial_bytes(result, cover);
             }
             _ if *task == Task::Merge => {}
             (Role::Table, Some(table)) => {
                 members.words(|module| format!("ox::Table<{}> arg{n}", ty(module)), [table.address, table.shape[2]]);
+            }
+            (Role::Atomic, Some(all)) => {
+                members.words(|module| format!("ox::Atomic<{}> arg{n}", ty(module)), [all.address, all.shape[2]]);
+            }
+            (Role::Row, Some(values)) => {
+                let [offsets, width] =
+                    binding.offsets.as_ref().map_or([0; 2], |list| [list.address, list.element_bytes]);
+                let words = [values.address, values.shape[2], values.strides[1] as usize, offsets, width];
+                members.words(|module| format!("ox::Rows<{}> arg{n}", ty(module)), words);
             }
             (role, Some(window)) => {
                 members.words(|module| format!("{}* arg{n}", ty(module)), [window.address]);
@@ -175,13 +197,27 @@ pub(super) fn write(node: &Node, prologue: &str, collectives: &str) -> String {
         riders = format!("  if (blockIdx.x == 0) {{\n{riders}    return;\n  }}\n");
     }
     let bytes = parameters(node, &Scratch { partials: 0, fault_claim: 0, fault_record: 0 }).len();
-    let (ops, launch, definitions) = (include_str!("ops.cuh"), include_str!("launch.cuh"), module.finish());
+    let (threads, definitions) = (node.threads(), module.finish());
     format!(
-        "{prologue}#define OX_THREADS {THREADS}\n{ops}\n{launch}\n{collectives}\n{definitions}{structs}\
+        "{prologue}#define OX_THREADS {threads}\n{HEADERS}\n{collectives}\n{KERNEL_BANNER}{definitions}{structs}\
          struct Parameters {{ {members}ox::FaultSink faults; }};\n\
          static_assert(sizeof(Parameters) == {bytes});\n\n\
          extern \"C\" __global__ void __launch_bounds__(OX_THREADS) oxsolve_entry(const Parameters p) {{\n{riders}{grid}}}\n"
     )
+}
+
+/// The source of a launch's kernels that this process has not asked for before, with the headers only once.
+pub fn unprinted_source(launch: &Launch) -> Result<String> {
+    static PRINTED: Mutex<Vec<Vec<Signature>>> = Mutex::new(vec![]);
+    let (mut printed, mut text) = (lock(&PRINTED), String::new());
+    for node in Plan::new(std::slice::from_ref(launch))?.nodes() {
+        if !printed.contains(&node.signature()) {
+            let source = node.source();
+            text += &source[source.find(KERNEL_BANNER).filter(|_| !printed.is_empty()).unwrap_or(0)..];
+            printed.push(node.signature());
+        }
+    }
+    Ok(text)
 }
 
 /// The position and C++ type of each reduction.
@@ -198,7 +234,12 @@ fn merge(part: &Part, module: &mut Module) -> String {
 }
 
 fn points_and_run(part: &Part, module: &mut Module) -> String {
-    let Unrolling { vector, groups, axis, repeats, .. } = part.schedule.unrolling;
+    let cover = match part.cover.style() {
+        Style::Unrolled(Unrolling { vector, groups, axis, repeats, .. }) => {
+            format!("cover<{groups}, {vector}, {axis}, {repeats}>")
+        }
+        Style::Tiled { down, across, team, flat } => format!("cover_tiles<{down}, {across}, {team}, {flat}>"),
+    };
     let reductions = reductions(part.launch, module);
     let each = |text: &dyn Fn(usize, &str) -> String| reductions.iter().map(|(n, ty)| text(*n, ty)).collect::<String>();
     let points = points(part, &each(&|n, ty| format!(", {ty}& total{n}")), module);
@@ -206,7 +247,7 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
         Task::Grid => (
             ", u32 block",
             format!(
-                "{}    ox::cover<{groups}, {vector}, {axis}, {repeats}>(*this, block, fault{});\n{}",
+                "{}    ox::{cover}(*this, block, fault{});\n{}",
                 each(&|n, ty| format!("    {ty} total{n};\n")),
                 each(&|n, _| format!(", total{n}")),
                 each(&|n, _| format!(
@@ -226,7 +267,10 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
 /// all loads at once and load a shared neighbour only once. It drops the loads that the body never reads.
 fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
     let launch = part.launch;
-    let Unrolling { axis, load_once, .. } = part.schedule.unrolling;
+    let (axis, load_once) = match part.cover.style() {
+        Style::Unrolled(unrolling) => (unrolling.axis, unrolling.load_once),
+        Style::Tiled { .. } => (2, false),
+    };
     let group = format!("ox::moved({{}}, {axis}, u * step)");
     let (mut setup, mut loads, mut stores, mut arguments) =
         (String::new(), String::new(), String::new(), String::new());
@@ -257,16 +301,22 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
             Role::Index { rank } => format!("ox::global_index<{rank}>(origin{n}, ox::moved(at, {axis}, u * step), v)"),
             Role::Reduce(_) => format!("total{n}"),
             Role::Scalar => format!("*arg{n}"),
+            Role::Row => format!("arg{n}.row(at.items[2], fault)"),
+            Role::Atomic => {
+                setup += &format!("    auto atomic{n} = arg{n};\n");
+                format!("atomic{n}")
+            }
             Role::Table | Role::Value { .. } => format!("arg{n}"),
         };
         arguments += &format!(",\n          /* {} */ {argument}", binding.name);
     }
     let body = (launch.kernel.define)(module);
+    let leader_only = if launch.has_rows() { "    if (!ox::leads_team(fault.team)) return;\n" } else { "" };
     let each_group = "#pragma unroll\n    for (int u = 0; u < U; ++u) {\n";
     format!(
         "  template <int U, int V> OX_FN void points(ox::Axes at, i64 step, ox::Fault& fault{reductions}) const {{\n{setup}\
          {each_group}{loads}    }}\n\
          {each_group}#pragma unroll\n      for (int v = 0; v < V; ++v)\n        {body}(fault{arguments});\n    }}\n\
-         {each_group}{stores}    }}\n  }}\n"
+         {leader_only}{each_group}{stores}    }}\n  }}\n"
     )
 }

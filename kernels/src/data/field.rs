@@ -1,7 +1,7 @@
 //! Arrays in a backend's memory, and strided views of them.
 
-use super::Window;
 use super::layout::Layout;
+use super::{Label, Storage, Window};
 use crate::backend::ALIGNMENT;
 use crate::error::invalid;
 use crate::region::{own_axes, three_axes};
@@ -64,7 +64,7 @@ impl<T: Plain, const D: usize> Field<T, D> {
         const { assert!(align_of::<T>() <= ALIGNMENT, "elements are aligned to at most 64 bytes") };
         // An empty axis counts as one point, which keeps every stride and offset inside the allocation.
         let layout = Layout::new(&shape.map(|length| length.max(1)), halo, size_of::<T>());
-        let mut window = Window::allocate(queue, layout.bytes, size_of::<T>())?;
+        let mut window = Window::allocate(queue, layout.bytes, size_of::<T>(), Label::fresh(layout.bytes))?;
         window.advance([0, 0, layout.first as isize]);
         window.rank = D;
         window.shape = three_axes(shape, 1);
@@ -73,29 +73,48 @@ impl<T: Plain, const D: usize> Field<T, D> {
         Ok(Self::over(window))
     }
 
+    /// A field over memory that foreign code allocated on the queue's device: `shape` points in C order,
+    /// with no padding and no halo. `owner` is dropped when all work on the field is done, so it can free them.
+    ///
+    /// # Safety
+    /// The points are valid values of `T`, and any work on them has finished. Until `owner` is dropped, they
+    /// stay allocated, and foreign code touches them only through [`Queue::lend`].
+    pub unsafe fn adopt(
+        queue: &Queue,
+        first: *mut T,
+        shape: [usize; D],
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
+        let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &length| bytes.checked_mul(length.max(1)));
+        let Some(bytes) = bytes.filter(|&bytes| isize::try_from(bytes).is_ok()) else {
+            invalid!("an array of shape {shape:?} cannot be addressed; make it smaller");
+        };
+        if first.is_null() || !first.is_aligned() {
+            invalid!("{first:?} cannot be adopted; pass a pointer that is aligned to {} bytes", align_of::<T>());
+        }
+        let storage = Storage::new(Some(queue), Some(Box::new(owner)), Label::fresh(Bytes(bytes as u128)));
+        Ok(Self::over(Window::at(storage, first.expose_provenance(), size_of::<T>()).packed(D, three_axes(shape, 1))))
+    }
+
+    /// Gives the field a name for errors and profiles.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.window.storage.label.rename(name);
+        self
+    }
+
     /// The memory that [`zeros`](Self::zeros) would take.
     pub fn bytes_needed(shape: [usize; D], halo: usize) -> Bytes {
         Layout::new(&shape, halo, size_of::<T>()).bytes
     }
 }
 
-impl<T: Plain> Buffer<T> {
-    /// The same elements as a field with no padding.
-    pub(super) fn reshaped<const D: usize>(self, shape: [usize; D]) -> Field<T, D> {
-        assert_eq!(Region::from(shape).len(), self.len());
-        let mut window = self.window;
-        let [_, rows, columns] = three_axes(shape, 1).map(|length| length as isize);
-        (window.rank, window.shape, window.strides) = (D, three_axes(shape, 1), [rows * columns, columns, 1]);
-        Field::over(window)
-    }
-}
-
 impl<T: Plain, const D: usize, A> Strided<T, D, A> {
-    fn over(window: Window) -> Self {
+    pub(crate) fn over(window: Window) -> Self {
         Self { window, marker: PhantomData }
     }
 
-    /// The queue that this memory belongs to.
+    /// The queue that made this array. Its reads and writes from the host go there.
     pub fn queue(&self) -> &Queue {
         self.window.queue()
     }
@@ -103,6 +122,11 @@ impl<T: Plain, const D: usize, A> Strided<T, D, A> {
     /// The number of points along each axis, without the halo.
     pub fn shape(&self) -> [usize; D] {
         own_axes(self.window.shape)
+    }
+
+    /// The distance, in elements, from a point to the next along each axis.
+    pub fn strides(&self) -> [isize; D] {
+        own_axes(self.window.strides)
     }
 
     /// All points but the halo.
@@ -142,40 +166,28 @@ impl<T: Plain, const D: usize, A> Strided<T, D, A> {
 impl<T: Plain, const D: usize, A: Borrowed> Strided<T, D, A> {
     /// Makes the halo part of the view, so that index zero is the halo's first corner.
     #[must_use]
-    pub fn with_halo(mut self) -> Self {
-        let (shape, halo) = (self.shape(), std::mem::take(&mut self.window.halo));
-        self.window.advance(three_axes([-(halo as isize); D], 0));
-        self.window.shape = three_axes(shape.map(|length| length + 2 * halo), 1);
-        self
+    pub fn with_halo(self) -> Self {
+        Self::over(self.window.grown(self.window.halo))
     }
 
     /// Narrows the view to `region`.
-    pub fn slice(mut self, region: impl Into<Region<D>>) -> Result<Self> {
+    pub fn slice(self, region: impl Into<Region<D>>) -> Result<Self> {
         let region = region.into();
         let (shape, end) = (self.shape(), region.end());
         if (0..D).any(|axis| end[axis] > shape[axis]) {
-            invalid!("a slice that reaches {end:?} does not fit in the shape {shape:?}; shrink it");
+            let problem = format!("has the shape {shape:?} here, but a slice reaches {end:?}; shrink the slice");
+            return Err(self.window.storage.label.refuse(problem));
         }
-        if !region.is_empty() {
-            self.window.advance(three_axes(region.start().map(|index| index as isize), 0));
-        }
-        self.window.shape = three_axes(region.shape(), 1);
-        self.window.halo = 0;
-        Ok(self)
+        Ok(Self::over(self.window.part(region.in_three_axes())))
     }
 
     /// Keeps every `steps[axis]`-th point along each axis, from the first on.
-    pub fn step_by(mut self, steps: [usize; D]) -> Result<Self> {
+    pub fn step_by(self, steps: [usize; D]) -> Result<Self> {
         if steps.contains(&0) {
-            invalid!("the steps {steps:?} include zero; use 1 to keep every point");
+            let problem = format!("cannot take the steps {steps:?}, which include zero; use 1 to keep every point");
+            return Err(self.window.storage.label.refuse(problem));
         }
-        for (axis, step) in three_axes(steps, 1).into_iter().enumerate() {
-            let length = &mut self.window.shape[axis];
-            self.window.strides[axis] *= step.min(*length).max(1) as isize;
-            *length = length.div_ceil(step);
-        }
-        self.window.halo = 0;
-        Ok(self)
+        Ok(Self::over(self.window.stepped(three_axes(steps, 1))))
     }
 
     /// Reverses the order of the points along `axis`.

@@ -4,7 +4,9 @@ mod field;
 mod layout;
 mod number;
 mod plain;
+mod route;
 mod scalar;
+mod storage;
 mod transfer;
 mod window;
 
@@ -12,4 +14,9 @@ pub use field::{Buffer, Field, Strided, View, ViewMut, access};
 pub use number::{Bits, Integer, Number, Primitive, Real, Signed};
 pub use plain::Plain;
 pub use scalar::Scalar;
-pub(crate) use window::Window;
+pub(crate) use {
+    plain::bytes_of,
+    route::{Copier, Finishing, Route, copier},
+    storage::{Label, Storage},
+    window::Window,
+};

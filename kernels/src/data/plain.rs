@@ -1,6 +1,7 @@
 //! Types that mean the same in the memory of every backend.
 
 use crate::kernel::emit::{DeviceType, Module};
+use std::mem::MaybeUninit;
 
 /// Numbers, `bool`, arrays of plain data, and structs with [`#[derive(Plain)]`](derive@crate::Plain).
 ///
@@ -16,6 +17,12 @@ pub unsafe trait Plain: DeviceType + Copy + Send + Sync + 'static {
     /// A C++ expression for exactly this value.
     #[doc(hidden)]
     fn literal(self, module: &mut Module) -> String;
+}
+
+/// A value's bytes, padding included.
+pub(crate) fn bytes_of<T: Plain>(value: &T) -> &[MaybeUninit<u8>] {
+    // SAFETY: any bytes may be viewed as `MaybeUninit`.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>()) }
 }
 
 macro_rules! primitives {

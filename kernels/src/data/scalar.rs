@@ -28,7 +28,7 @@ impl<T: Plain> Scalar<T> {
         self.0.write(&[value])
     }
 
-    /// The queue that this memory belongs to.
+    /// The queue that made this scalar. Its reads and writes from the host go there.
     pub fn queue(&self) -> &Queue {
         self.0.queue()
     }

@@ -1,13 +1,13 @@
 //! Moving arrays between the host and a backend.
 
 use super::access::Writable;
-use crate::error::invalid;
+use super::{Route, Window};
+use crate::host::{dimension, on_host, packed_on_host};
+use crate::queue::Direction;
 use crate::vector::copy;
-use crate::{Buffer, Field, Plain, Queue, Region, Result, Strided};
+use crate::{Buffer, Error, Field, Plain, Queue, Result, Strided};
 use ndarray::{Array, ArrayRef, Dim, Dimension};
-
-/// Strided points are packed on the device, this much at a time, and cross the bus in one piece.
-const STAGING_BYTES: usize = 4 << 20;
+use std::array::from_fn;
 
 impl Queue {
     /// A buffer that holds a copy of `values`.
@@ -29,14 +29,15 @@ impl<T: Plain, const D: usize> Field<T, D> {
     where
         Dim<[usize; D]>: Dimension,
     {
-        let mut field = Self::zeros(queue, std::array::from_fn(|axis| array.shape()[axis]), halo)?;
+        let mut field = Self::zeros(queue, from_fn(|axis| array.shape()[axis]), halo)?;
         field.assign(array)?;
         Ok(field)
     }
 
-    /// A copy, halo included, made on the device.
+    /// A copy, halo and name included, made on the device.
     pub fn try_clone(&self) -> Result<Self> {
         let mut twin = Self::zeros(self.queue(), self.shape(), self.halo())?;
+        twin.window.storage.label.rename_as(&self.window.storage.label);
         let whole = self.view().with_halo();
         self.queue().launch(whole.interior(), copy(twin.view_mut().with_halo(), whole))?;
         Ok(twin)
@@ -47,23 +48,11 @@ impl<T: Plain, const D: usize, A> Strided<T, D, A> {
     /// Waits for earlier work, and copies the points to the host in C order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(self.len());
-        let mut append = |address: usize, count: usize| {
-            // SAFETY: `address` holds `count` packed elements, and the pieces add up to the capacity.
-            unsafe {
-                let end = values.as_mut_ptr().add(values.len());
-                self.queue().copy_out(address, end.cast(), count * size_of::<T>())?;
-                values.set_len(values.len() + count);
-            }
-            Ok::<_, crate::Error>(())
-        };
-        if self.window.is_contiguous() {
-            append(self.window.address, self.len())?;
-        } else {
-            for chunk in self.chunks() {
-                let mut staging = self.staging(chunk)?;
-                self.queue().launch(chunk.shape(), copy(&mut staging, self.view().slice(chunk)?))?;
-                append(staging.window.address, chunk.len())?;
-            }
+        let host = packed_on_host(values.as_mut_ptr(), self.shape());
+        // SAFETY: the vector has room for every point, and the download fills it.
+        unsafe {
+            Route::new::<T>(self.queue(), Direction::ToHost).complete(&self.window, &host)?;
+            values.set_len(self.len());
         }
         Ok(values)
     }
@@ -73,31 +62,25 @@ impl<T: Plain, const D: usize, A> Strided<T, D, A> {
     where
         Dim<[usize; D]>: Dimension,
     {
-        let mut shape = Dim::<[usize; D]>::zeros(D);
-        shape.slice_mut().copy_from_slice(&self.shape());
-        Array::from_shape_vec(shape, self.to_vec()?).map_err(|error| crate::Error::Invalid(error.to_string()))
+        Array::from_shape_vec(dimension(self.shape()), self.to_vec()?)
+            .map_err(|error| Error::Invalid(error.to_string()))
+    }
+
+    /// Waits for earlier work, and copies the points into `values`, in C order.
+    pub fn read(&self, values: &mut [T]) -> Result<()> {
+        let host = self.matching(values.as_mut_ptr(), values.len())?;
+        // SAFETY: the slice is borrowed to write, and has an element for each point.
+        unsafe { Route::new::<T>(self.queue(), Direction::ToHost).complete(&self.window, &host) }
     }
 
     /// Overwrites the points with `values`, which are in C order.
-    pub fn write(&mut self, mut values: &[T]) -> Result<()>
+    pub fn write(&mut self, values: &[T]) -> Result<()>
     where
         A: Writable,
     {
-        if values.len() != self.len() {
-            invalid!("{} values cannot fill the shape {:?}, which holds {}", values.len(), self.shape(), self.len());
-        }
-        if self.window.is_contiguous() {
-            // SAFETY: the window is as many packed elements as the slice has.
-            return unsafe { self.queue().copy_in(values.as_ptr().cast(), self.window.address, size_of_val(values)) };
-        }
-        for chunk in self.chunks() {
-            let (piece, rest) = values.split_at(chunk.len());
-            let mut staging = self.staging(chunk)?;
-            staging.write(piece)?;
-            staging.queue().launch(chunk.shape(), copy(self.view_mut().slice(chunk)?, &staging))?;
-            values = rest;
-        }
-        Ok(())
+        let host = self.matching(values.as_ptr(), values.len())?;
+        // SAFETY: the slice is borrowed, and has an element for each point.
+        unsafe { Route::new::<T>(self.queue(), Direction::ToDevice).complete(&self.window, &host) }
     }
 
     /// Overwrites the points with those of `array`, which may be in any memory order.
@@ -106,25 +89,27 @@ impl<T: Plain, const D: usize, A> Strided<T, D, A> {
         A: Writable,
     {
         if array.shape() != self.shape() {
-            invalid!("an array of shape {:?} cannot be assigned to the shape {:?}", array.shape(), self.shape());
+            let (given, shape) = (array.shape(), self.shape());
+            return Err(self
+                .refuse(format!("cannot take an array of shape {given:?} for the shape {shape:?}; make them agree")));
         }
-        if let Some(values) = array.as_slice() {
-            return self.write(values);
-        }
-        let mut values = array.iter().copied();
-        for chunk in self.chunks() {
-            let piece: Vec<T> = values.by_ref().take(chunk.len()).collect();
-            self.view_mut().slice(chunk)?.write(&piece)?;
-        }
-        Ok(())
+        let host = on_host(array.as_ptr(), self.shape(), from_fn(|axis| array.strides()[axis]));
+        // SAFETY: the array is borrowed, and has this shape.
+        unsafe { Route::new::<T>(self.queue(), Direction::ToDevice).complete(&self.window, &host) }
     }
 
-    fn chunks(&self) -> impl Iterator<Item = Region<D>> + use<T, D, A> {
-        Region::from(self.shape()).chunks(STAGING_BYTES / size_of::<T>())
+    /// A window on a host slice, if it has a value for each point.
+    pub(crate) fn matching(&self, first: *const T, length: usize) -> Result<Window> {
+        if length != self.len() {
+            let (shape, points) = (self.shape(), self.len());
+            return Err(self.refuse(format!(
+                "holds {points} points in the shape {shape:?}, not {length} values; make them agree"
+            )));
+        }
+        Ok(packed_on_host(first, self.shape()))
     }
 
-    /// A field with no padding at all.
-    fn staging(&self, chunk: Region<D>) -> Result<Field<T, D>> {
-        Ok(self.queue().zeros::<T>(chunk.len())?.reshaped(chunk.shape()))
+    fn refuse(&self, problem: String) -> Error {
+        self.window.storage.label.refuse(problem)
     }
 }

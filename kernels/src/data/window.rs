@@ -1,23 +1,16 @@
-//! A strided piece of an allocation, with its type and rank erased.
+//! A strided piece of some memory, with its type and rank erased.
 
-use crate::backend::Memory;
-use crate::{Bytes, Queue, Result};
+use super::{Label, Storage};
+use crate::queue::Access;
+use crate::{Bytes, Queue, Region, Result};
+use std::array::from_fn;
 use std::sync::Arc;
-
-/// Smaller allocations are not worth asking the system about.
-const CHECKED_BYTES: u128 = 16 << 20;
-
-struct Storage {
-    // Declared first, so that it is freed while its backend is still there.
-    _memory: Box<dyn Memory>,
-    queue: Queue,
-}
 
 /// Every point of `shape`, and of `halo` more on each side of the last `rank` axes, lies in the storage.
 #[derive(Clone)]
 pub struct Window {
-    storage: Arc<Storage>,
-    /// Of point zero, in the device's address space.
+    pub storage: Arc<Storage>,
+    /// Of point zero.
     pub address: usize,
     pub element_bytes: usize,
     pub rank: usize,
@@ -28,32 +21,71 @@ pub struct Window {
 }
 
 impl Window {
+    /// A window on the one element at `address`.
+    pub fn at(storage: Arc<Storage>, address: usize, element_bytes: usize) -> Self {
+        Self { storage, address, element_bytes, rank: 1, shape: [1; 3], strides: [0, 0, 1], halo: 0 }
+    }
+
     /// Allocates zeroes, and returns a window on their first element.
-    pub fn allocate(queue: &Queue, bytes: Bytes, element_bytes: usize) -> Result<Self> {
-        if bytes.0 >= CHECKED_BYTES {
-            queue.require_memory(bytes)?;
-        }
-        let Ok(bytes) = isize::try_from(bytes.0) else {
-            crate::error::invalid!("an array of {bytes} cannot be addressed; make it smaller");
-        };
-        let memory = queue.backend().allocate((bytes as usize).max(element_bytes))?;
-        Ok(Self {
-            address: memory.address(),
-            storage: Arc::new(Storage { _memory: memory, queue: queue.clone() }),
-            element_bytes,
-            rank: 1,
-            shape: [1; 3],
-            strides: [0, 0, 1],
-            halo: 0,
-        })
+    pub fn allocate(queue: &Queue, bytes: Bytes, element_bytes: usize, label: Arc<Label>) -> Result<Self> {
+        let (storage, address) = Storage::allocate(queue, bytes.max(Bytes(element_bytes as u128)), label)?;
+        Ok(Self::at(storage, address, element_bytes))
+    }
+
+    /// Zeroes on a device, packed, with this window's shape and label.
+    pub fn twin_on(&self, queue: &Queue) -> Result<Self> {
+        let bytes = Bytes(self.points() as u128 * self.element_bytes as u128);
+        Ok(Self::allocate(queue, bytes, self.element_bytes, self.storage.label.clone())?.packed(self.rank, self.shape))
+    }
+
+    /// Host memory, with no copy, as data of a device that works there.
+    pub fn lent_to(&self, queue: &Queue) -> Self {
+        Self { storage: Storage::new(Some(queue), None, self.storage.label.clone()), ..self.clone() }
+    }
+
+    /// The elements from point zero on, taken as a box with no gaps. The storage has that many.
+    pub fn packed(&self, rank: usize, shape: [usize; 3]) -> Self {
+        let [_, rows, columns] = shape.map(|length| length as isize);
+        Self { rank, shape, strides: [rows.wrapping_mul(columns), columns, 1], halo: 0, ..self.clone() }
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        self.storage.queue.is_some()
     }
 
     pub fn queue(&self) -> &Queue {
-        &self.storage.queue
+        self.storage.queue.as_ref().expect("a host array is not handed out as a field")
+    }
+
+    pub fn is_on(&self, queue: &Queue) -> bool {
+        self.storage.queue.as_ref().is_some_and(|own| own.shares_device(queue))
+    }
+
+    pub fn check_device(&self, queue: &Queue) -> Result<()> {
+        if self.is_on(queue) { Ok(()) } else { Err(self.storage.label.refuse(self.elsewhere(queue))) }
+    }
+
+    /// The complaint that this is not on `queue`'s device.
+    pub fn elsewhere(&self, queue: &Queue) -> String {
+        let Some(own) = &self.storage.queue else {
+            return "is a host array; map it in a data region first".to_owned();
+        };
+        let [own, other] = [own, queue].map(|queue| queue.device().backend);
+        format!(
+            "is on another device ({own}) than this queue ({other}); use its own queue, or copy it through the host"
+        )
     }
 
     pub fn shares_storage(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    pub fn points(&self) -> usize {
+        Region::from(self.shape).len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.points().saturating_mul(self.element_bytes)
     }
 
     /// Moves point zero by so many points.
@@ -62,10 +94,54 @@ impl Window {
         self.address = self.address.wrapping_add_signed(elements * self.element_bytes as isize);
     }
 
+    /// The points of `region`, which lies within the shape.
+    pub fn part(&self, region: Region<3>) -> Self {
+        let mut part = Self { shape: region.shape(), halo: 0, ..self.clone() };
+        if !region.is_empty() {
+            part.advance(region.start().map(|index| index as isize));
+        }
+        part
+    }
+
+    /// Every `steps[axis]`-th point. No step is zero.
+    pub fn stepped(mut self, steps: [usize; 3]) -> Self {
+        for (axis, step) in steps.into_iter().enumerate() {
+            self.strides[axis] *= step.min(self.shape[axis]).max(1) as isize;
+            self.shape[axis] = self.shape[axis].div_ceil(step);
+        }
+        Self { halo: 0, ..self }
+    }
+
+    /// `width` along each of this window's own axes, and zero along the others.
+    pub fn margin(&self, width: usize) -> [usize; 3] {
+        from_fn(|axis| if axis + self.rank >= 3 { width } else { 0 })
+    }
+
+    /// With `width` more points on every side, which the storage has.
+    pub fn grown(&self, width: usize) -> Self {
+        let margin = self.margin(width);
+        let mut grown = Self { shape: from_fn(|axis| self.shape[axis] + 2 * margin[axis]), halo: 0, ..self.clone() };
+        grown.advance(margin.map(|width| -(width as isize)));
+        grown
+    }
+
     /// Whether the points fill a range of memory in C order.
     pub fn is_contiguous(&self) -> bool {
         let [_, rows, columns] = self.shape;
-        let packed = [rows * columns, columns, 1];
+        let packed = [rows.wrapping_mul(columns), columns, 1];
         (0..3).all(|axis| self.shape[axis] == 1 || self.strides[axis] == packed[axis] as isize)
+    }
+
+    /// An access to every address from the lowest point's to the highest's.
+    pub fn access(&self, writes: bool) -> Access {
+        let mut range = self.address..self.address;
+        if !self.shape.contains(&0) {
+            for (length, stride) in self.shape.into_iter().zip(self.strides) {
+                let reach = (length - 1) * stride.unsigned_abs() * self.element_bytes;
+                range = if stride < 0 { range.start - reach..range.end } else { range.start..range.end + reach };
+            }
+            range.end += self.element_bytes;
+        }
+        Access { storage: self.storage.clone(), range, writes }
     }
 }

@@ -58,7 +58,7 @@ impl Loop {
     pub(super) fn with_lag<M: Number>(steps: [Vec<Launch>; 2], monitor: &Scalar<M>, lag: usize) -> Result<Self> {
         let queue = monitor.queue();
         let points = steps[0].iter().fold(0_usize, |points, launch| points.saturating_add(launch.points()));
-        let mut log = queue.zeros(batch_length(queue, points))?;
+        let mut log = queue.zeros(batch_length(queue, points))?.named("monitored values");
         let mut control = queue.scalar(Control { threshold: 0.0, left: 0, done: true })?;
         let mut skips = (0..=lag).map(|_| queue.scalar(true)).collect::<Result<Vec<_>>>()?;
 
@@ -99,13 +99,13 @@ impl Loop {
 impl Batch {
     /// Runs up to `left` steps, and returns the log.
     fn run(&self, left: u64, stop: Stop, log: &Buffer<f64>) -> Result<Vec<f64>> {
-        if left < self.ends.len() as u64 {
+        let started = if left < self.ends.len() as u64 {
             // A GPU still starts every block of a skipped launch, which on a large grid takes time.
-            log.queue().run(&self.graph.launches()[..self.ends[left as usize - 1]])?;
+            log.queue().run(&self.graph.launches()[..self.ends[left as usize - 1]])
         } else {
-            self.graph.replay()?;
-        }
-        let outcome = log.to_vec();
+            self.graph.replay()
+        };
+        let outcome = started.and_then(|()| log.to_vec());
         if let Err(Error::Fault { kernel, position, .. }) = outcome
             && self.graph.launches().get(position).is_some_and(|launch| launch.name() == kernel)
         {

@@ -66,6 +66,13 @@ pub struct Report {
     pub value: f64,
 }
 
+impl Report {
+    /// For a solver with a loop of its own.
+    pub fn new(outcome: Outcome, iterations: u64, value: f64) -> Self {
+        Self { outcome, iterations, value }
+    }
+}
+
 /// What a batch of iterations did. Producing it moves these values from the device and nothing else.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -74,6 +81,13 @@ pub struct Progress<'a> {
     pub iterations: u64,
     /// The monitored value of each iteration in the batch. The last belongs to `iterations`.
     pub values: &'a [f64],
+}
+
+impl<'a> Progress<'a> {
+    /// For a solver with a loop of its own.
+    pub fn new(iterations: u64, values: &'a [f64]) -> Self {
+        Self { iterations, values }
+    }
 }
 
 /// The stop test. The device applies it to skip steps, and the host to the same values to count them.

@@ -4,7 +4,7 @@ use super::{Boundary, Loop, Progress, Report, Stop, batch_length, boundary, driv
 use crate::comm::Domain;
 use crate::error::invalid;
 use crate::kernel::Fold;
-use crate::{Call, Field, Launch, Max, Number, Plain, Result, Scalar};
+use crate::{Call, Field, Launch, Max, Number, Plain, Result, Scalar, ViewMut};
 use std::ops::ControlFlow;
 
 /// Sweeps a kernel over a field again and again, until a reduction of that kernel meets a [`Stop`].
@@ -46,6 +46,9 @@ pub struct Stencil<T, const D: usize, M: Number = T> {
     fold: Option<Fold>,
     engine: Engine,
     iterations: u64,
+    /// For each field, the launches that refill its halo, and whether the current one needs that.
+    refreshes: [Vec<Launch>; 2],
+    stale_halo: bool,
 }
 
 enum Engine {
@@ -68,7 +71,7 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         domain: Domain<D>,
         field: Field<T, D>,
         boundaries: [[Boundary; 2]; D],
-        mut sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call,
+        mut sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call<'static>,
     ) -> Result<Self> {
         let block = domain.block().shape();
         if field.shape() != block {
@@ -94,22 +97,36 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         let fold =
             sweep.reductions().find(|(_, result)| result.shares_storage(monitor.window())).map(|(&fold, _)| fold);
 
-        queue.run(boundary::refresh(&domain, &boundaries, &mut even)?)?;
+        let refreshes = [steps[1][1..].to_vec(), steps[0][1..].to_vec()];
         let engine = if domain.communicator().size() == 1 {
             // A sweep too many spoils only the spare buffer, unless the kernel has other outputs, and
             // that shows only if the next sweep depends on what the spare buffer holds.
             let outputs = sweep.memory().filter(|(role, _)| role.writes()).count();
             let harmless = outputs == 1 + usize::from(fold.is_some()) && sweep.overwritten().count() == 1;
-            let lag = usize::from(harmless && queue.device().separate_memory);
+            // A profile shows the launches one at a time, and should count the sweeps that the report does.
+            let lag = usize::from(harmless && queue.device().separate_memory && !queue.context.watch.is_on());
             Engine::Batched(Box::new(Loop::with_lag(steps, &monitor, lag)?))
         } else {
             let periodic = boundaries[0][0] == Boundary::Periodic;
-            domain.exchange(&mut even, periodic)?;
             let [first, second] = steps;
             Engine::Exchanging { steps: [queue.record(first)?, queue.record(second)?], periodic }
         };
+        let mut stencil =
+            Self { domain, fields: [even, odd], monitor, fold, engine, iterations: 0, refreshes, stale_halo: true };
+        stencil.refresh_halo()?;
         queue.wait()?;
-        Ok(Self { domain, fields: [even, odd], monitor, fold, engine, iterations: 0 })
+        Ok(stencil)
+    }
+
+    fn refresh_halo(&mut self) -> Result<()> {
+        let current = (self.iterations % 2) as usize;
+        if std::mem::take(&mut self.stale_halo) {
+            self.monitor.queue().run(&self.refreshes[current][..])?;
+            if let Engine::Exchanging { periodic, .. } = self.engine {
+                self.domain.exchange(&mut self.fields[current], periodic)?;
+            }
+        }
+        Ok(())
     }
 
     /// Carries on from the last run. `progress` is called after each batch of sweeps. If it cancels on
@@ -118,6 +135,7 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         if stop.tolerance.is_some() && self.fold.is_none() {
             invalid!("the sweep does not reduce into the monitor, so no tolerance can be tested; use `Stop::after`");
         }
+        self.refresh_halo()?;
         let (steps, periodic) = match &mut self.engine {
             Engine::Batched(batched) => {
                 let report = batched.run(stop, progress);
@@ -148,9 +166,17 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         drive(&mut self.iterations, stop, batch, cancelled)
     }
 
-    /// This rank's block of the current field, with its halo up to date.
+    /// This rank's block of the current field, with its halo as the last run left it.
     pub fn field(&self) -> &Field<T, D> {
         &self.fields[(self.iterations % 2) as usize]
+    }
+
+    /// The current field's interior, to change between runs. The next run refills the halo from it, so if
+    /// one rank calls this, all must.
+    pub fn field_mut(&mut self) -> ViewMut<'_, T, D> {
+        self.stale_halo = true;
+        let field = &self.fields[(self.iterations % 2) as usize];
+        ViewMut::over(field.window.part(field.window.shape.into()))
     }
 
     /// Frees the spare buffer, and returns what [`field`](Self::field) does.

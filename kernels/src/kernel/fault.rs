@@ -8,12 +8,15 @@ use std::panic::{self, AssertUnwindSafe};
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the fields")]
 pub enum Fault {
-    /// An index into a `Table`, an array or an `Index`.
+    /// An index into a `Table`, a `Row`, an `Atomic`, an array or an `Index`.
     #[error("used the index {index} on a length of {length}; check the index, or pass a longer array")]
     OutOfRange { index: u64, length: u64 },
     /// An offset into a `Near`.
     #[error("read a neighbour at offset {offset}, beyond the radius {radius}; declare a larger radius")]
     BeyondRadius { offset: i64, radius: u64 },
+    /// The offsets of [`Rows`](crate::Rows).
+    #[error("found a row from offset {start} to {end}; offsets must not fall, or pass the number of values")]
+    BadOffsets { start: u64, end: u64 },
     /// An integer `/`, `%` or `step_by`.
     #[error("divided an integer by zero, or stepped by zero; test for zero first")]
     DivisionByZero,

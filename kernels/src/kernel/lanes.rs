@@ -5,11 +5,12 @@
 //! Offsets are worked out with wrapping arithmetic, because an overflow check would stop it.
 #![allow(missing_docs, reason = "only the macros' expansions name these")]
 
-use super::param::{Binding, Input, Output, Reduce, Uniform};
-use super::reduce::{Word, from_word, to_word};
-use super::{Index, Near, Reduction, Table};
+use super::param::{Input, Output, Reduce, Uniform};
+use super::reduce::{Packed, Word};
+use super::row::RowCursor;
+use super::{Atomic, Binding, Index, Near, Reduction, Row, Table};
 use crate::region::own_axes;
-use crate::{Launch, Plain, Scalar};
+use crate::{Launch, Number, Plain, Scalar};
 use std::array::from_fn;
 
 /// One parameter, or a list of them as nested pairs that end in `()`.
@@ -133,7 +134,7 @@ pub struct Pointer<T> {
 impl<T> Pointer<T> {
     #[inline(always)]
     fn new(binding: &Binding) -> Self {
-        let window = binding.window.as_ref().expect("an array is bound to memory");
+        let window = binding.memory();
         Self { at: std::ptr::with_exposed_provenance_mut(window.address), strides: window.strides }
     }
 
@@ -243,8 +244,44 @@ impl<R: Reduction> Params for Reduce<R> {
     #[inline(always)]
     fn drain<const W: usize>(totals: [R; W], words: &mut [Word]) -> &mut [Word] {
         let merge = |total, mut lane: R| R::merge(total, *lane.running());
-        words[0] = to_word(totals.into_iter().fold(from_word(words[0]), merge));
+        words[0] = totals.into_iter().fold(Packed::from_word(words[0]), merge).to_word();
         &mut words[1..]
+    }
+}
+
+impl<T: Number> Params for Atomic<T> {
+    type Values<'a> = &'a mut Self;
+    type Cursor = Self;
+    type Block<const W: usize> = Self;
+    type Totals<const W: usize> = ();
+
+    #[inline(always)]
+    unsafe fn open(_: &Launch, bindings: &[Binding]) -> Self {
+        Self { first: Pointer::new(&bindings[0]).at, length: bindings[0].memory().shape[2] }
+    }
+
+    #[inline(always)]
+    fn seek(cursor: Self, _: [usize; 3]) -> Self {
+        cursor
+    }
+
+    #[inline(always)]
+    fn totals<const W: usize>() {}
+
+    #[inline(always)]
+    unsafe fn load<const W: usize, const DENSE: bool>(row: &Self, _: usize) -> Self {
+        *row
+    }
+
+    #[inline(always)]
+    unsafe fn values<'a, const W: usize, const DENSE: bool>(
+        _: &'a Self,
+        block: &'a mut Self,
+        (): &'a mut (),
+        _: usize,
+        _: usize,
+    ) -> &'a mut Self {
+        block
     }
 }
 
@@ -330,10 +367,17 @@ read_only! {
     [T: Plain] Table<T> => Self, Self;
     open(_, bindings) = Table {
         first: Pointer::new(&bindings[0]).at,
-        length: bindings[0].window.as_ref().map_or(0, |window| window.shape[2]),
+        length: bindings[0].memory().shape[2],
     };
     seek(from, _) = from;
     value::<DENSE>(&table, _) = table;
+}
+
+read_only! {
+    [T: Plain] Row<T> => Self, RowCursor<T>;
+    open(_, bindings) = RowCursor::new(bindings[0].memory(), bindings[0].offsets.as_ref());
+    seek(from, [_, _, rows]) = from.seek(rows);
+    value::<DENSE>(rows, x) = rows.row(x);
 }
 
 read_only! {

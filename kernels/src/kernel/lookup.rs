@@ -59,7 +59,7 @@ impl<T> Length for Table<T> {
     }
 }
 
-// SAFETY: `launch.cuh` defines the counterpart.
+// SAFETY: `parameters.cuh` defines the counterpart.
 unsafe impl<T: Plain> DeviceType for Table<T> {
     fn spelling(module: &mut Module) -> String {
         format!("ox::Table<{}>", T::spelling(module))

@@ -1,5 +1,7 @@
 //! What a kernel is made of: parameters, operations, a host loop and C++ source.
 
+mod atomic;
+mod binding;
 pub mod emit;
 mod fault;
 mod lanes;
@@ -7,21 +9,25 @@ mod lookup;
 pub mod ops;
 pub mod param;
 mod reduce;
+mod row;
 mod tile;
 
+pub use atomic::Atomic;
+pub(crate) use binding::{Binding, Role};
 pub use fault::Fault;
 pub use lanes::Params;
 pub use lookup::{Index, Near, Table};
 pub use param::{Argument, Implicit, bind};
-pub(crate) use param::{Binding, Role};
-pub(crate) use reduce::Fold;
-pub use reduce::{Max, Min, Reduction, Sum};
+pub use reduce::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
+pub(crate) use reduce::{Fold, Packed, Word};
+pub use row::{Row, Rows};
 
 use crate::cpu::Simd;
-use crate::{Launch, Region};
+use crate::{Launch, Region, Schedule};
 use emit::{Module, Translated};
 use std::any::TypeId;
 use std::fmt;
+use std::marker::PhantomData;
 
 /// A kernel's body, for one choice of its generics. `#[kernel]` implements this.
 pub trait Body: Translated {
@@ -45,19 +51,30 @@ pub(crate) struct Kernel {
     pub overwrites: &'static [bool],
     pub id: fn() -> TypeId,
     /// [`tile::run`].
-    pub run_tile: unsafe fn(&Launch, Region<3>, Simd, &mut [reduce::Word]),
+    pub run_tile: unsafe fn(&Launch, Region<3>, Simd, &mut [Word]),
     /// Defines the body in a module, and returns its C++ name.
     pub define: fn(&mut Module) -> String,
 }
 
 /// A kernel with its arguments, waiting for a region: what calling a `#[kernel]` function returns.
+///
+/// It borrows any host arrays among them for `'host`. With device data alone, that is `'static`.
 #[must_use = "a kernel runs only when it is given to `Queue::launch`"]
-pub struct Call {
+pub struct Call<'host> {
     pub(crate) kernel: &'static Kernel,
     pub(crate) bindings: Vec<Binding>,
+    pub(crate) schedule: Schedule,
+    borrow: PhantomData<&'host ()>,
 }
 
-impl fmt::Debug for Call {
+impl Call<'_> {
+    /// Overrides the automatic schedule.
+    pub fn with(self, schedule: Schedule) -> Self {
+        Self { schedule, ..self }
+    }
+}
+
+impl fmt::Debug for Call<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Call").field(&self.kernel.name).finish()
     }
@@ -67,8 +84,8 @@ impl fmt::Debug for Call {
 ///
 /// # Safety
 /// `bindings` come from [`bind`], one for each of `B::Params` and in their order, from arguments that
-/// were all borrowed at once.
-pub unsafe fn call<B: Body>(bindings: Vec<Binding>) -> Call {
+/// were all borrowed at once, and whose host arrays stay borrowed for `'host`.
+pub unsafe fn call<'host, B: Body>(bindings: Vec<Binding>) -> Call<'host> {
     let kernel = const {
         &Kernel {
             name: B::LABEL,
@@ -79,5 +96,5 @@ pub unsafe fn call<B: Body>(bindings: Vec<Binding>) -> Call {
             define: Module::function::<B>,
         }
     };
-    Call { kernel, bindings }
+    Call { kernel, bindings, schedule: Schedule::new(), borrow: PhantomData }
 }

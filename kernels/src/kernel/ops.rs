@@ -1,7 +1,7 @@
 //! The operators and methods of kernel code, on the host. `cuda/ops.cuh` mirrors each one.
 #![allow(missing_docs, reason = "each function is the Rust operator or method that it is named after")]
 
-use super::{Fault, Near, Reduction};
+use super::{Atomic, Fault, Located, Max, Min, Near, Product, Reduction, Row, Sum};
 use crate::data::{Bits, Primitive, Signed};
 use crate::{Integer, Number, Plain, Real};
 use std::ops::{Index, IndexMut, Range};
@@ -145,6 +145,37 @@ pub fn accumulate<R: Reduction>(reduction: &mut R, value: R::Value) {
 }
 
 #[inline(always)]
+pub fn accumulate_at<T, R: Reduction<Value = Located<T>>>(reduction: &mut R, value: T, index: usize) {
+    accumulate(reduction, Located { index, value });
+}
+
+macro_rules! row_reductions {
+    ($($name:ident: $reduction:ident),*) => {$(
+        #[inline(always)]
+        pub fn $name<E, T: Number>(row: Row<E>, term: impl Fn(usize) -> T) -> T {
+            row.reduce::<$reduction<T>>(term)
+        }
+    )*};
+}
+
+row_reductions!(row_sum: Sum, row_product: Product, row_max: Max, row_min: Min);
+
+operations! { Number:
+    atomic_add(a: &Atomic<T>, index: usize, value: T) -> () = _ = a.add(index, value);
+    atomic_fetch_add(a: &Atomic<T>, index: usize, value: T) -> T = a.add(index, value);
+    atomic_fetch_min(a: &Atomic<T>, index: usize, value: T) -> T = a.update(index, |old| min(old, value));
+    atomic_fetch_max(a: &Atomic<T>, index: usize, value: T) -> T = a.update(index, |old| max(old, value));
+    atomic_swap(a: &Atomic<T>, index: usize, value: T) -> T = a.update(index, |_| value);
+    atomic_load(a: &Atomic<T>, index: usize) -> T = a.update(index, |old| old);
+}
+
+operations! { Integer:
+    atomic_fetch_and(a: &Atomic<T>, index: usize, value: T) -> T = a.update(index, |old| old & value);
+    atomic_fetch_or(a: &Atomic<T>, index: usize, value: T) -> T = a.update(index, |old| old | value);
+    atomic_fetch_xor(a: &Atomic<T>, index: usize, value: T) -> T = a.update(index, |old| old ^ value);
+}
+
+#[inline(always)]
 pub fn neighbour<T: Plain, const D: usize, const R: usize>(near: Near<T, D, R>, offsets: [isize; D]) -> T {
     near.at(offsets)
 }
@@ -176,7 +207,9 @@ impl<T: Integer> Iterator for Steps<T> {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "only an array or a `Table` has a length in kernel code, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "only an array, `Table`, `Row` or `Atomic` has a length in kernel code, not `{Self}`"
+)]
 pub trait Length {
     fn length(&self) -> usize;
 }

@@ -1,20 +1,22 @@
 //! Reductions over the points of a launch.
 
 use super::emit::{DeviceType, Module};
-use crate::Number;
+use super::ops::unordered;
+use crate::{Number, Plain};
 
-/// [`Sum`], [`Max`] or [`Min`]. A kernel feeds one with `add`, any number of times a point.
+/// [`Sum`], [`Product`], [`Max`], [`Min`], [`And`], [`Or`], [`ArgMax`] or [`ArgMin`]. A kernel feeds one with
+/// `add`, any number of times a point.
 ///
 /// The launch overwrites the scalar with the result. The order of the operations depends on the
-/// launch's shape and layout and on whether it runs on the host or a GPU, never on timing, thread
-/// count or SIMD level, so a run repeats bit for bit.
+/// launch's shape, layout and schedule and on whether it runs on the host or a GPU, never on timing,
+/// thread count or SIMD level, so a run repeats bit for bit.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction",
-    note = "`add` feeds a `&mut Sum<T>`, `&mut Max<T>` or `&mut Min<T>`; add numbers with `+`"
+    note = "`add` feeds a `&mut Sum<T>`, `&mut Max<T>` or their like; add numbers with `+`"
 )]
 pub trait Reduction: DeviceType + Accumulator<Self::Value> + 'static {
     /// The type that is reduced.
-    type Value: Number;
+    type Value: Plain + Packed;
     /// The result over no points.
     const IDENTITY: Self::Value;
     /// Combines two values.
@@ -27,35 +29,45 @@ pub trait Accumulator<T> {
     fn running(&mut self) -> &mut T;
 }
 
-macro_rules! reductions {
-    ($($(#[$doc:meta])* $name:ident from $identity:ident by |$a:ident, $b:ident| $merge:expr;)*) => {$(
-        $(#[$doc])*
-        pub struct $name<T>(T);
+/// The result of an [`ArgMax`] or an [`ArgMin`].
+#[derive(Debug, Clone, Copy, PartialEq, Default, Plain)]
+#[repr(C)]
+pub struct Located<T> {
+    /// The lowest index that came with that value, or `usize::MAX` if nothing was added.
+    pub index: usize,
+    /// The value that won.
+    pub value: T,
+}
 
-        impl<T: Number> Reduction for $name<T> {
-            type Value = T;
-            const IDENTITY: T = T::$identity;
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $name:ident $(<$t:ident>)?: $value:ty = $identity:expr, |$a:ident, $b:ident| $merge:expr;)*) => {$(
+        $(#[$doc])*
+        pub struct $name $(<$t>)?($value);
+
+        impl $(<$t: Number>)? Reduction for $name $(<$t>)? {
+            type Value = $value;
+            const IDENTITY: $value = $identity;
             #[inline(always)]
-            fn merge($a: T, $b: T) -> T {
+            fn merge($a: $value, $b: $value) -> $value {
                 $merge
             }
         }
 
-        impl<T> Accumulator<T> for $name<T> {
+        impl $(<$t>)? Accumulator<$value> for $name $(<$t>)? {
             #[inline(always)]
-            fn holding(value: T) -> Self {
+            fn holding(value: $value) -> Self {
                 Self(value)
             }
             #[inline(always)]
-            fn running(&mut self) -> &mut T {
+            fn running(&mut self) -> &mut $value {
                 &mut self.0
             }
         }
 
-        // SAFETY: `launch.cuh` defines the counterpart under the same name.
-        unsafe impl<T: Number> DeviceType for $name<T> {
+        // SAFETY: `reduce.cuh` defines the counterpart under the same name.
+        unsafe impl $(<$t: Number>)? DeviceType for $name $(<$t>)? {
             fn spelling(module: &mut Module) -> String {
-                format!("ox::{}<{}>", stringify!($name), T::spelling(module))
+                format!("ox::{}<{}>", stringify!($name), <$value>::spelling(module))
             }
         }
     )*};
@@ -63,45 +75,91 @@ macro_rules! reductions {
 
 reductions! {
     /// The sum of the values added. Integers wrap. See [`Reduction`].
-    Sum from ZERO by |a, b| a.plus(b);
+    Sum<T>: T = T::ZERO, |a, b| a.plus(b);
+    /// The product of the values added. Integers wrap. See [`Reduction`].
+    Product<T>: T = T::ONE, |a, b| a.times(b);
     /// The largest value added, or NaN if any is: divergence never looks like convergence. See [`Reduction`].
-    Max from LOWEST by |a, b| keeping_nan(b, if b > a { b } else { a });
+    Max<T>: T = T::LOWEST, |a, b| keeping_nan(b, if b > a { b } else { a });
     /// The smallest value added, or NaN if any is. See [`Reduction`].
-    Min from HIGHEST by |a, b| keeping_nan(b, if b < a { b } else { a });
+    Min<T>: T = T::HIGHEST, |a, b| keeping_nan(b, if b < a { b } else { a });
+    /// Whether every `bool` added is true. See [`Reduction`].
+    And: bool = true, |a, b| a & b;
+    /// Whether any `bool` added is true. See [`Reduction`].
+    Or: bool = false, |a, b| a | b;
+    /// The largest value, or NaN, and where it is: `best.add(value, index)`. See [`Located`] and [`Reduction`].
+    ArgMax<T>: Located<T> = Located { index: usize::MAX, value: T::LOWEST }, |a, b| winner(a, b, b.value > a.value);
+    /// The smallest value, or NaN, and where it is: `best.add(value, index)`. See [`Located`] and [`Reduction`].
+    ArgMin<T>: Located<T> = Located { index: usize::MAX, value: T::HIGHEST }, |a, b| winner(a, b, b.value < a.value);
 }
 
 /// A comparison keeps a NaN that has won already, and this lets a new one in. All bits set is a NaN, and
 /// is what a SIMD test for NaN yields, so this costs that test and an `or`.
 #[inline(always)]
 fn keeping_nan<T: Number>(added: T, winner: T) -> T {
-    if super::ops::unordered(added) { from_word(!0) } else { winner }
-}
-
-/// A value of any [`Number`] type, in the leading bytes.
-pub type Word = u64;
-
-#[inline(always)]
-pub fn to_word<T: Number>(value: T) -> Word {
-    let mut word = 0;
-    bytemuck::bytes_of_mut(&mut word)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-    word
+    if unordered(added) { T::from_word([!0; 2]) } else { winner }
 }
 
 #[inline(always)]
-pub fn from_word<T: Number>(word: Word) -> T {
-    bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&word)[..size_of::<T>()])
+fn winner<T: Number>(a: Located<T>, b: Located<T>, b_is_better: bool) -> Located<T> {
+    let (a_is_nan, b_is_nan) = (unordered(a.value), unordered(b.value));
+    let tied = (a.value == b.value) | (a_is_nan & b_is_nan);
+    if b_is_better | (b_is_nan & !a_is_nan) | (tied & (b.index < a.index)) { b } else { a }
+}
+
+/// Any reduction's value, whose bytes are the word's leading ones.
+pub type Word = [u64; 2];
+
+pub trait Packed {
+    fn to_word(self) -> Word;
+    fn from_word(word: Word) -> Self;
+}
+
+impl<T: Number> Packed for T {
+    #[inline(always)]
+    fn to_word(self) -> Word {
+        let mut word = [0; 2];
+        bytemuck::bytes_of_mut(&mut word)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&self));
+        word
+    }
+
+    #[inline(always)]
+    fn from_word(word: Word) -> Self {
+        bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&word)[..size_of::<T>()])
+    }
+}
+
+impl Packed for bool {
+    fn to_word(self) -> Word {
+        u8::from(self).to_word()
+    }
+
+    fn from_word(word: Word) -> Self {
+        u8::from_word(word) != 0
+    }
+}
+
+impl<T: Number> Packed for Located<T> {
+    fn to_word(self) -> Word {
+        const { assert!(std::mem::offset_of!(Self, value) == size_of::<u64>()) };
+        [self.index as u64, self.value.to_word()[0]]
+    }
+
+    fn from_word([index, value]: Word) -> Self {
+        Self { index: index as usize, value: T::from_word([value, 0]) }
+    }
 }
 
 /// A reduction with its type erased.
 #[derive(Clone, Copy)]
 pub struct Fold {
     pub(crate) identity: Word,
-    merge: fn(Word, Word) -> Word,
+    pub(crate) merge: fn(Word, Word) -> Word,
 }
 
 impl Fold {
     pub(crate) fn of<R: Reduction>() -> Self {
-        Self { identity: to_word(R::IDENTITY), merge: |a, b| to_word(R::merge(from_word(a), from_word(b))) }
+        let merge = |a, b| R::merge(Packed::from_word(a), Packed::from_word(b)).to_word();
+        Self { identity: R::IDENTITY.to_word(), merge }
     }
 
     /// Merges words pairwise, in a tree that depends only on how many there are.
@@ -114,10 +172,5 @@ impl Fold {
                 (self.merge)(self.tree(range.start..middle, word), self.tree(middle..range.end, word))
             }
         }
-    }
-
-    /// Merges values of the type that this was made for.
-    pub(crate) fn values<T: Number>(&self, values: &[T]) -> T {
-        from_word(self.tree(0..values.len(), &|position| to_word(values[position])))
     }
 }

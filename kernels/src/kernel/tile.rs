@@ -35,12 +35,12 @@ pub unsafe fn run<B: Body>(launch: &Launch, tile: Region<3>, simd: Simd, words: 
         Simd::Avx512 => avx512::<B>,
     };
     let mut totals = AllTotals { wide: B::Params::totals(), narrow: B::Params::totals(), single: B::Params::totals() };
-    let [ptotals, rows, length] = tile.shape();
+    let [planes, rows, length] = tile.shape();
     // SAFETY: the bindings are `B`'s, every point visited is in the tile, and a `Simd` above the
     // baseline exists only on a processor that has it.
     unsafe {
         let corner = B::Params::seek(B::Params::open(launch, &launch.bindings), tile.start());
-        for z in 0..ptotals {
+        for z in 0..planes {
             for y in 0..rows {
                 run_row(&B::Params::seek(corner, [z, y, 0]), length, &mut totals);
             }

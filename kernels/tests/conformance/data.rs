@@ -81,10 +81,10 @@ fn bad_shapes_are_refused(queue: &Queue) -> Outcome {
     assert_refused!(field.write(&[0.0; 5]), "5 values", "[2, 3]");
     assert_refused!(field.assign(&ndarray::Array2::zeros([3, 2])), "[3, 2]", "[2, 3]");
     assert_refused!(field.view().slice([0..2, 1..4]), "[2, 4]", "[2, 3]");
-    assert_refused!(field.view().slice(Region::new([usize::MAX, 0], [2, 1])), "does not fit");
+    assert_refused!(field.view().slice(Region::new([usize::MAX, 0], [2, 1])), "shrink the slice");
     assert_refused!(field.view().step_by([1, 0]), "zero");
     assert_refused!(field.view().reversed(2), "no axis 2");
-    assert_refused!(field.view().split_at(0, 3), "does not fit");
+    assert_refused!(field.view().split_at(0, 3), "shrink the slice");
     Ok(())
 }
 

@@ -80,7 +80,7 @@ fn arguments_must_fit_the_region(queue: &Queue) -> Outcome {
 
     let (indices, strided) = (queue.zeros(8)?, short.view().step_by([2])?);
     assert_refused!(queue.launch(8, look_up(&mut y, &indices, strided)), "`table`", "contiguous");
-    assert_refused!(queue.launch(7, copy(&mut y, &Queue::serial().zeros(7)?)), "`from`", "another queue");
+    assert_refused!(queue.launch(7, copy(&mut y, &Queue::serial().zeros(7)?)), "`from`", "another device");
     Ok(())
 }
 

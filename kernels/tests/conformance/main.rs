@@ -1,14 +1,22 @@
 //! One suite for every backend. Results are compared with closed forms and with plain Rust, not with
 //! another backend: backends share one source, and so would share its faults.
 
+mod atomics;
 mod data;
 mod errors;
+mod interop;
 mod language;
 mod launches;
 mod loops;
 mod names;
 mod numbers;
+mod pipelines;
+mod profiles;
+mod queues;
 mod reductions;
+mod regions;
+mod rows;
+mod schedules;
 mod stencils;
 
 use oxsolve_kernels::{Buffer, Call, Plain, Queue, Result};
@@ -17,11 +25,20 @@ use oxsolve_kernels::{Buffer, Call, Plain, Queue, Result};
 fn map<I: Plain, O: Plain>(
     queue: &Queue,
     inputs: &[I],
-    call: impl FnOnce(&mut Buffer<O>, &Buffer<I>) -> Call,
+    call: impl FnOnce(&mut Buffer<O>, &Buffer<I>) -> Call<'static>,
 ) -> Result<Vec<O>> {
     let mut outputs = queue.zeros(inputs.len())?;
     queue.launch(inputs.len(), call(&mut outputs, &queue.upload(inputs)?))?;
     outputs.to_vec()
+}
+
+/// Runs `work`, and asserts the bytes that it uploads and downloads. A device in the host's memory moves none.
+#[track_caller]
+fn moving<R>(queue: &Queue, expected: [usize; 2], work: impl FnOnce() -> Result<R>) -> Result<R> {
+    let (before, result, after) = (queue.transfers(), work()?, queue.transfers());
+    let moved = [after.to_device_bytes - before.to_device_bytes, after.to_host_bytes - before.to_host_bytes];
+    assert_eq!(moved.map(|bytes| bytes as usize), if queue.device().separate_memory { expected } else { [0; 2] });
+    Ok(result)
 }
 
 /// The message of the error that an operation must give.

@@ -1,5 +1,5 @@
 use oxsolve_kernels::vector::{dot, sum};
-use oxsolve_kernels::{Index, Max, Min, Number, Queue, Scalar, Sum, kernel};
+use oxsolve_kernels::{And, ArgMax, ArgMin, Index, Located, Max, Min, Number, Or, Product, Queue, Scalar, Sum, kernel};
 use oxsolve_testkit::{Outcome, on_every_backend};
 
 /// Empty, single, either side of a block's edge, and primes that span many blocks and unroll.
@@ -93,6 +93,53 @@ fn a_result_feeds_the_next_kernel_without_a_transfer(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn products_and_logic_match_plain_rust(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn survey(x: &u32, product: &mut Product<u32>, all: &mut And, any: &mut Or) {
+        product.add(*x);
+        all.add(*x != 7);
+        any.add(*x == 7);
+    }
+    let mut random = fastrand::Rng::with_seed(7);
+    for (n, planted) in LENGTHS.into_iter().flat_map(|n| [(n, false), (n, n > 0)]) {
+        // Odd, so that the product never wraps to zero.
+        let mut values: Vec<u32> = (0..n).map(|_| random.u32(8..) | 1).collect();
+        if planted {
+            values[random.usize(..n)] = 7;
+        }
+        let (mut product, mut all, mut any) = (0, planted, queue.scalar(!planted)?);
+        queue.launch(n, survey(&values, &mut product, &mut all, &mut any))?;
+        assert_eq!((product, all, any.read()?), (values.iter().copied().fold(1, u32::wrapping_mul), !planted, planted));
+    }
+    Ok(())
+}
+
+fn the_first_of_the_best_values_is_located(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn locate(x: &f32, at: Index, most: &mut ArgMax<f32>, least: &mut ArgMin<f32>) {
+        most.add(*x, at[0]);
+        least.add(*x, at[0]);
+    }
+    let search = |values: &[f32]| {
+        let (mut most, mut least) = (Located::default(), queue.scalar(Located::default())?);
+        queue.launch(values.len(), locate(values, &mut most, &mut least))?;
+        least.read().map(|least| [most, least])
+    };
+    let mut random = fastrand::Rng::with_seed(8);
+    for &n in &LENGTHS[1..] {
+        // So few different values that each is tied many times.
+        let mut values: Vec<f32> = (0..n).map(|_| f32::from(random.i16(-900..-100))).collect();
+        let first = |value: f32| Located { index: values.iter().position(|&x| x == value).unwrap(), value };
+        let best = [f32::max, f32::min].map(|pick| first(values.iter().copied().reduce(pick).unwrap()));
+        assert_eq!(search(&values)?, best, "n = {n}");
+        (values[n / 2], values[n - 1]) = (f32::NAN, f32::NAN);
+        assert!(search(&values)?.iter().all(|found| found.index == n / 2 && found.value.is_nan()), "n = {n}");
+    }
+    assert_eq!(search(&[])?.map(|found| found.index), [usize::MAX; 2]);
+    assert_eq!(search(&[f32::NEG_INFINITY; 40])?.map(|found| found.index), [0; 2]);
+    Ok(())
+}
+
 /// The sum of values that round differently in almost any other order.
 fn rough_sum(queue: &Queue) -> oxsolve_kernels::Result<u32> {
     let mut random = fastrand::Rng::with_seed(6);
@@ -125,5 +172,7 @@ on_every_backend!(
     extremes_keep_a_nan,
     a_launch_needs_no_arrays_and_may_be_long,
     a_result_feeds_the_next_kernel_without_a_transfer,
+    products_and_logic_match_plain_rust,
+    the_first_of_the_best_values_is_located,
     sums_repeat_bit_for_bit,
 );

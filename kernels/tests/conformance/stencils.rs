@@ -113,6 +113,21 @@ fn a_kernel_may_read_the_field_before_last(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn a_changed_field_gets_a_fresh_halo(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn rotate(next: &mut i32, u: Near<i32, 1, 1>) {
+        *next = u[[-1]];
+    }
+    let (domain, ring) = (Domain::whole([3])?, Field::zeros(queue, [3], 1)?);
+    let mut stencil = Stencil::<i32, 1>::new(domain, ring, [[Periodic; 2]], |next, now, _| rotate(next, now))?;
+    for last in [7, 8] {
+        stencil.field_mut().write(&[1, 2, last])?;
+        stencil.run(Stop::after(1), |_| Continue(()))?;
+        assert_eq!(stencil.field().to_vec()?, [last, 1, 2]);
+    }
+    Ok(())
+}
+
 fn only_a_counted_sweep_can_fault(queue: &Queue) -> Outcome {
     /// Divides by zero in the sweep after the one that reaches zero.
     #[kernel]
@@ -215,6 +230,7 @@ on_every_backend!(
     any_edges_and_ranks_match_a_plain_loop,
     a_second_output_sees_no_extra_sweep,
     a_kernel_may_read_the_field_before_last,
+    a_changed_field_gets_a_fresh_halo,
     only_a_counted_sweep_can_fault,
     bad_set_ups_are_refused
 );

@@ -1,5 +1,5 @@
 #![allow(unused_imports)]
-use oxsolve_kernels::{Near, Sum, device, kernel};
+use oxsolve_kernels::{Atomic, Near, Row, Sum, device, kernel};
 
 #[kernel]
 fn prints(y: &mut f64) {
@@ -80,6 +80,24 @@ fn repeats_a_label(y: &mut f64) {
     'again: loop {
         'again: loop {}
     }
+}
+
+#[kernel]
+fn changes_from_a_closure(y: &mut f64, row: Row<f64>, hits: &mut Atomic<u32>) {
+    *y = row.sum(|j| {
+        hits.add(j, 1);
+        row[j]
+    });
+}
+
+#[kernel]
+fn returns_from_a_closure(y: &mut f64, row: Row<f64>) {
+    *y = row.sum(|j| if j > 2 { return; } else { row[j] });
+}
+
+#[kernel]
+fn indexes_an_atomic(counts: &mut Atomic<u32>) {
+    counts[0] += 1;
 }
 
 fn main() {}

@@ -3,8 +3,9 @@
 use super::Lowering;
 use super::expr::{bare, is_primitive};
 use super::statement::no_attributes;
-use crate::ir::{Expr, ExprKind, Hole, Local, LocalKind};
+use crate::ir::{Expr, ExprKind, Hole, LocalKind};
 use crate::refuse;
+use quote::format_ident;
 use syn::spanned::Spanned;
 use syn::{Ident, Result, parse_quote};
 
@@ -14,6 +15,8 @@ const METHODS: &str = "abs min max clamp signum rem_euclid \
     exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh \
     is_nan is_finite as_f64 pow count_ones leading_zeros trailing_zeros rotate_left rotate_right \
     wrapping_add wrapping_sub wrapping_mul";
+
+const ATOMIC_METHODS: &str = "add fetch_add fetch_min fetch_max fetch_and fetch_or fetch_xor swap load";
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<ExprKind> {
@@ -74,11 +77,18 @@ impl Lowering<'_> {
     pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Result<ExprKind> {
         no_attributes(&call.attrs)?;
         let name = &call.method;
+        let receiver = self.local(&call.receiver).map(|local| local.kind);
+        if let Some(syn::Expr::Closure(closure)) = call.args.first().map(bare).filter(|_| call.args.len() == 1) {
+            return self.along(call, closure);
+        } else if receiver == Some(LocalKind::Atomic) && name != "len" {
+            return self.atomic(call);
+        }
         let (op, receiver) = if name == "add" {
-            if !matches!(self.local(&call.receiver), Some(Local { kind: LocalKind::Reduction, .. })) {
+            if receiver != Some(LocalKind::Reduction) {
                 return refuse(name, "`add` feeds a reduction parameter; add numbers with `+`");
             }
-            (Ident::new("accumulate", name.span()), self.borrow(&call.receiver, true)?)
+            let op = if call.args.len() == 2 { "accumulate_at" } else { "accumulate" };
+            (Ident::new(op, name.span()), self.borrow(&call.receiver, true)?)
         } else if name == "len" {
             (name.clone(), self.borrow(&call.receiver, false)?)
         } else if is_method(name) {
@@ -95,6 +105,40 @@ impl Lowering<'_> {
         let mut args = vec![receiver];
         args.extend(self.exprs(&call.args)?);
         Ok(ExprKind::Op(op, args))
+    }
+
+    fn atomic(&mut self, call: &syn::ExprMethodCall) -> Result<ExprKind> {
+        let name = &call.method;
+        if !ATOMIC_METHODS.split(' ').any(|method| name == method) {
+            let methods = ATOMIC_METHODS.replace(' ', ", ");
+            return refuse(name, format!("an `Atomic` has no method `{name}`; use one of: len, {methods}"));
+        }
+        // Checked as a change, but borrowed shared, so that the arguments can use it too.
+        self.assignable(&call.receiver)?;
+        let mut args = vec![self.borrow(&call.receiver, false)?];
+        args.extend(self.exprs(&call.args)?);
+        Ok(ExprKind::Effect(format_ident!("atomic_{name}", span = name.span()), args))
+    }
+
+    fn along(&mut self, call: &syn::ExprMethodCall, closure: &syn::ExprClosure) -> Result<ExprKind> {
+        no_attributes(&closure.attrs)?;
+        let name = &call.method;
+        if !["sum", "product", "min", "max"].iter().any(|method| name == method) {
+            return refuse(name, "only a `Row`'s `sum`, `product`, `min` and `max` take a closure in kernel code");
+        }
+        let (Some(index), 1, syn::ReturnType::Default) =
+            (closure.inputs.first(), closure.inputs.len(), &closure.output)
+        else {
+            return refuse(closure, format!("write this as `row.{name}(|j| ...)`, for the indices `j` of the row"));
+        };
+        let row = Box::new(self.expr(&call.receiver)?);
+        let outer = self.locals.len();
+        let (captured, loops) = (self.captured.replace(outer), std::mem::take(&mut self.loops));
+        let (index, term) = (self.pattern(index)?, Box::new(self.expr(&closure.body)?));
+        (self.captured, self.loops) = (captured, loops);
+        self.locals.truncate(outer);
+        let (op, ty) = (format_ident!("row_{name}", span = name.span()), self.hole(Hole::Inferred(name.span())));
+        Ok(ExprKind::Along { op, row, index, term, ty })
     }
 }
 

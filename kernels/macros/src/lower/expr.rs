@@ -78,6 +78,11 @@ impl Lowering<'_> {
         let name = &local.name;
         if local.kind == LocalKind::Reduction {
             return refuse(name, format!("a reduction cannot be read or assigned; feed it with `{name}.add(value)`"));
+        } else if local.kind == LocalKind::Atomic {
+            return refuse(
+                name,
+                format!("an `Atomic` has no value; use `{name}.add(index, value)` or another of its methods"),
+            );
         }
         Ok(ExprKind::Local(self.resolved(local)))
     }
@@ -97,12 +102,20 @@ impl Lowering<'_> {
     pub(super) fn assignable(&mut self, source: &syn::Expr) -> Result<Expr> {
         let place = self.place(source)?;
         match place.kind {
+            _ if place.root().is_some_and(|root| self.is_captured(root)) => refuse(
+                source,
+                "a team of threads shares a row's closure, so it cannot change anything outside; use its result",
+            ),
             _ if place.is_place() => Ok(place),
             ExprKind::Neighbour(..) => {
                 refuse(source, "neighbours are read-only; write this point through a `&mut T` parameter")
             }
             _ => refuse(source, "kernel code changes one variable, field or array element at a time"),
         }
+    }
+
+    fn is_captured(&self, local: &Local) -> bool {
+        self.captured.is_some_and(|count| self.locals[..count].iter().any(|outer| outer.id == local.id))
     }
 
     pub(super) fn cast(&mut self, value: &syn::Expr, to: Type, via: Option<Ident>) -> Result<ExprKind> {
@@ -121,6 +134,10 @@ impl Lowering<'_> {
                 }
                 Ok(ExprKind::Neighbour(self.resolved(near), index))
             }
+            Some(Local { kind: LocalKind::Atomic, name, .. }) => refuse(
+                source,
+                format!("an `Atomic` cannot be indexed; use `{name}.add(index, value)` or `{name}.load(index)`"),
+            ),
             _ => Ok(ExprKind::Element(Box::new(self.place(&source.expr)?), index)),
         }
     }
@@ -146,7 +163,7 @@ impl Local {
     }
 
     pub fn is_unique(&self) -> bool {
-        matches!(self.kind, LocalKind::Unique | LocalKind::Reduction)
+        matches!(self.kind, LocalKind::Unique | LocalKind::Reduction | LocalKind::Atomic)
     }
 }
 

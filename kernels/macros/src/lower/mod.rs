@@ -17,10 +17,12 @@ struct Lowering<'a> {
     loops: Vec<Loop>,
     holes: Vec<Hole>,
     next_id: usize,
+    /// Inside the closure of a row's reduction, the number of variables declared outside it.
+    captured: Option<usize>,
 }
 
 pub fn function(source: &ItemFn, parameters: &[Parameter]) -> Result<Function> {
-    let mut lowering = Lowering { source, locals: vec![], loops: vec![], holes: vec![], next_id: 0 };
+    let mut lowering = Lowering { source, locals: vec![], loops: vec![], holes: vec![], next_id: 0, captured: None };
     let params = parameters
         .iter()
         .map(|parameter| Param {

@@ -107,6 +107,12 @@ impl Lowering<'_> {
             }
             E::Return(exit) => {
                 no_attributes(&exit.attrs)?;
+                if self.captured.is_some() {
+                    return refuse(
+                        exit.return_token,
+                        "a row's closure cannot `return`; give its value with `if` and `else`",
+                    );
+                }
                 let value = exit.expr.as_ref().map(|value| self.expr(value)).transpose()?;
                 Statement::Return(exit.return_token.span, value)
             }

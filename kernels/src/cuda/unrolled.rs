@@ -1,13 +1,9 @@
-//! How a launch is spread over blocks and threads.
-//!
-//! The choice depends on the launch alone, not on the GPU, so a sum has the same bits on every model.
+//! The automatic cover: each thread takes several points, with wide loads and many bytes in flight.
 
+use super::cover::THREADS;
 use crate::Launch;
 use crate::kernel::Role;
 use std::array::from_fn;
-
-/// The threads in every block.
-pub const THREADS: u32 = 256;
 
 /// The widest load.
 const VECTOR_BYTES: usize = 16;
@@ -25,7 +21,7 @@ const STENCIL_PARTIALS: usize = 1 << 19;
 /// Arrays larger than this together cannot stay in L2 from one launch to the next.
 const CACHED_BYTES: usize = 64 << 20;
 
-/// The part of a schedule that is compiled in.
+/// The part of this cover that is compiled in.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Unrolling {
     /// Adjacent points that a thread loads and stores at once.
@@ -40,39 +36,39 @@ pub struct Unrolling {
 }
 
 #[derive(Clone)]
-pub struct Schedule {
+pub struct Unrolled {
     pub unrolling: Unrolling,
     extent: [usize; 3],
     threads: [usize; 3],
     repeat: usize,
 }
 
-impl Schedule {
+impl Unrolled {
     pub fn new(launch: &Launch) -> Self {
         let stencil = launch.has(|role| matches!(role, Role::Near { .. }));
         let (extent, unrolling) = (launch.extent, unrolling(launch, stencil));
-        let mut schedule = Self { unrolling, extent, threads: [1; 3], repeat: 1 };
+        let mut cover = Self { unrolling, extent, threads: [1; 3], repeat: 1 };
 
         // A block that spans several rows finds most of a stencil's neighbours in L1.
         let widest = match extent {
             [(2..), (4..), _] if stencil => 64,
             [_, (64..), _] if stencil => 128,
-            _ => THREADS as usize,
+            _ => THREADS,
         };
-        let mut spare = THREADS as usize;
+        let mut spare = THREADS;
         for (axis, most) in [(2, widest), (1, usize::MAX)] {
-            let needed = extent[axis].div_ceil(schedule.points_per_thread(axis));
-            schedule.threads[axis] = needed.next_power_of_two().min(most).min(spare);
-            spare /= schedule.threads[axis];
+            let needed = extent[axis].div_ceil(cover.points_per_thread(axis));
+            cover.threads[axis] = needed.next_power_of_two().min(most).min(spare);
+            spare /= cover.threads[axis];
         }
-        schedule.threads[0] = spare;
+        cover.threads[0] = spare;
 
         if launch.reductions().next().is_some() {
             let most = if stencil { STENCIL_PARTIALS } else { STREAM_PARTIALS };
-            schedule.repeat = schedule.blocks().div_ceil(most);
-            schedule.unrolling.repeats = schedule.repeat > 1;
+            cover.repeat = cover.blocks().div_ceil(most);
+            cover.unrolling.repeats = cover.repeat > 1;
         }
-        schedule
+        cover
     }
 
     fn points_per_thread(&self, axis: usize) -> usize {
@@ -80,7 +76,7 @@ impl Schedule {
         (if axis == 2 { vector } else { 1 }) * (if axis == self.unrolling.axis { groups * self.repeat } else { 1 })
     }
 
-    fn block_span(&self) -> [usize; 3] {
+    pub fn block_span(&self) -> [usize; 3] {
         from_fn(|axis| self.threads[axis] * self.points_per_thread(axis))
     }
 
@@ -91,7 +87,6 @@ impl Schedule {
         from_fn(|axis| self.extent[axis].div_ceil(self.block_span()[axis]))
     }
 
-    /// At least one, so that an empty launch still yields its reductions' identities.
     pub fn blocks(&self) -> usize {
         self.blocks_per_axis().iter().product()
     }
@@ -107,8 +102,8 @@ impl Schedule {
 }
 
 fn unrolling(launch: &Launch, stencil: bool) -> Unrolling {
-    // A gather is a chain of dependent loads, which more threads hide better than a longer thread.
-    if launch.points() < UNROLLED_POINTS || launch.has(|role| matches!(role, Role::Table)) {
+    // A gather or scatter is a chain of dependent loads, which more threads hide better than a longer thread.
+    if launch.points() < UNROLLED_POINTS || launch.is_irregular() {
         return Unrolling { vector: 1, groups: 1, axis: 2, load_once: false, repeats: false };
     }
     let bytes = |wanted: fn(&Role) -> bool| -> usize {

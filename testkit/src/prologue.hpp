@@ -9,7 +9,13 @@ static thread_local struct { unsigned x; } threadIdx, blockIdx;
 inline void __syncthreads() {}
 inline int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
 inline int __clzll(unsigned long long a) { return a ? __builtin_clzll(a) : 64; }
-inline unsigned atomicExch(unsigned* at, unsigned value) { return __atomic_exchange_n(at, value, __ATOMIC_RELAXED); }
+
+// The queues keep two host threads from updating the same memory.
+#define UPDATE(name, result) \
+  template <class T> inline T name(T* at, T value) { T old = *at; return *at = result, old; }
+UPDATE(atomicExch, value) UPDATE(atomicAdd, old + value)
+UPDATE(atomicAnd, old & value) UPDATE(atomicOr, old | value) UPDATE(atomicXor, old ^ value)
+template <class T> inline T atomicCAS(T* at, T expected, T value) { return atomicExch(at, *at == expected ? value : *at); }
 
 // Declared here, because <cmath> would take longer to compile than the kernel.
 #define ONE(name) extern "C" { float name##f(float); double name(double); }

@@ -3,9 +3,12 @@
 //! A backend that this machine lacks is skipped with a notice. `OXSOLVE_REQUIRE_GPU=1` makes a missing
 //! GPU a failure, and `OXSOLVE_REQUIRE_COMPILERS=1` a missing NVRTC or C++ compiler.
 
+mod deferred;
 mod emulator;
+mod memory;
 mod ranks;
 
+pub use deferred::{Deferred, Tally};
 pub use ranks::on_ranks;
 
 use oxsolve_kernels::{Queue, Real, device};
@@ -23,6 +26,7 @@ macro_rules! on_every_backend {
         mod $test {
             $crate::on_every_backend!(@one $test serial);
             $crate::on_every_backend!(@one $test cpu);
+            $crate::on_every_backend!(@one $test deferred);
             $crate::on_every_backend!(@one $test emulated);
             $crate::on_every_backend!(@one $test cuda);
         }
@@ -43,6 +47,11 @@ pub fn serial() -> Option<Queue> {
 /// The cpu backend, on a number of threads that divides no tile count evenly.
 pub fn cpu() -> Option<Queue> {
     Some(Queue::cpu(Some(3)).expect("three threads can be started"))
+}
+
+/// An asynchronous backend with 16 GB of its own, which runs nothing until it must.
+pub fn deferred() -> Option<Queue> {
+    Some(Queue::new(Deferred::new(16 << 30)))
 }
 
 /// The emitted CUDA C++, compiled by NVRTC for a GPU and by a C++ compiler to run here.

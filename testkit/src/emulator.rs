@@ -3,15 +3,16 @@
 //! It takes the same plan, source and parameters as a GPU would, so it checks the translator, the
 //! schedule and the fusion of launches. It cannot check warp-level code or the driver calls.
 
+use crate::memory::Block;
 use libloading::Library;
-use oxsolve_kernels::backend::{ALIGNMENT, Backend, Device, Memory};
+use oxsolve_kernels::backend::{Backend, Device, Dispatch, Memory};
 use oxsolve_kernels::cuda::{self, FaultRecord, Node, Plan, Scratch};
 use oxsolve_kernels::{Error, Launch, Result};
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::process::Command;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, Once, OnceLock};
 
 /// An H100.
@@ -24,8 +25,6 @@ type RunBlock = unsafe extern "C" fn(*const MaybeUninit<u8>, u32);
 
 pub struct Emulator {
     device: Device,
-    /// The fault record, and then the claim.
-    faults: Block,
     /// Blocks run in either order by turns, since a GPU promises none.
     backwards: AtomicBool,
 }
@@ -35,11 +34,7 @@ impl Emulator {
         Command::new("c++").arg("--version").output().map_err(|error| format!("`c++` cannot be run: {error}"))?;
         let mut device = Device::new("emulated", "CUDA C++ on the host");
         device.separate_memory = true;
-        Ok(Self {
-            device,
-            faults: Block::new(size_of::<FaultRecord>() + size_of::<u64>()),
-            backwards: AtomicBool::new(false),
-        })
+        Ok(Self { device, backwards: AtomicBool::new(false) })
     }
 }
 
@@ -57,27 +52,24 @@ unsafe impl Backend for Emulator {
         Ok(Box::new(Block::new(bytes)))
     }
 
-    unsafe fn upload(&self, from: *const u8, to: usize, bytes: usize) -> Result<()> {
+    unsafe fn upload(&self, _: usize, from: *const u8, to: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller promises both ranges.
         unsafe { from.copy_to_nonoverlapping(with_exposed_provenance_mut(to), bytes) };
         Ok(())
     }
 
-    unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+    unsafe fn download(&self, _: usize, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller promises both ranges.
         unsafe { to.copy_from_nonoverlapping(with_exposed_provenance(from), bytes) };
-        self.wait()
+        Ok(())
     }
 
-    unsafe fn run(&self, launches: &Arc<[Launch]>) -> Result<()> {
+    unsafe fn run(&self, _: usize, launches: &Arc<[Launch]>) -> Result<()> {
         let plan = Plan::new(launches)?;
-        let partials = Block::new(plan.partial_bytes());
-        let fault_record = self.faults.address();
-        let scratch = Scratch {
-            partials: partials.address(),
-            fault_claim: fault_record + size_of::<FaultRecord>(),
-            fault_record,
-        };
+        let (partials, record, claim) =
+            (Block::new(plan.partial_bytes()), Block::new(size_of::<FaultRecord>()), Block::new(4));
+        let scratch =
+            Scratch { partials: partials.address(), fault_claim: claim.address(), fault_record: record.address() };
         for node in plan.nodes() {
             let (run_block, parameters) = (compiled(node)?, node.parameters(&scratch));
             let backwards = self.backwards.fetch_not(Relaxed);
@@ -86,31 +78,13 @@ unsafe impl Backend for Emulator {
                 unsafe { run_block(parameters.as_ptr(), if backwards { node.blocks() - 1 - block } else { block }) };
             }
         }
-        Ok(())
+        // SAFETY: the block is aligned, and only finished kernels have written it.
+        unsafe { cuda::decode_fault(with_exposed_provenance::<FaultRecord>(record.address()).read()) }
+            .map_or(Ok(()), Err)
     }
 
-    fn wait(&self) -> Result<()> {
-        // SAFETY: the block is six aligned words, which only finished kernels have written.
-        let fault = unsafe {
-            let [record @ .., _claim] = with_exposed_provenance_mut::<[u64; 6]>(self.faults.address()).replace([0; 6]);
-            cuda::decode_fault(record)
-        };
-        fault.map_or(Ok(()), Err)
-    }
-}
-
-struct Block(Box<[AtomicU8]>);
-
-impl Block {
-    fn new(bytes: usize) -> Self {
-        Self((0..bytes + ALIGNMENT).map(|_| AtomicU8::new(0)).collect())
-    }
-}
-
-// SAFETY: a box does not move its contents.
-unsafe impl Memory for Block {
-    fn address(&self) -> usize {
-        self.0.as_ptr().expose_provenance().next_multiple_of(ALIGNMENT)
+    fn dispatch(&self, launch: &Launch) -> Result<Dispatch> {
+        Ok(Plan::new(std::slice::from_ref(launch))?.nodes()[0].dispatch())
     }
 }
 

@@ -1,0 +1,108 @@
+//! Hand-written CUDA C on our arrays.
+
+use super::Gpu;
+use super::driver::{Function, Shape, unavailable};
+use crate::data::access::Writable;
+use crate::error::invalid;
+use crate::{Loan, Plain, Queue, Result, Strided};
+use std::any::Any;
+use std::ffi::CString;
+use std::mem::MaybeUninit;
+
+/// A `__global__` function of your own, compiled for one GPU and cached as our kernels are.
+///
+/// The source is CUDA C++17 with no headers, and the function is `extern "C"`. Multiplications and
+/// additions are fused only by `fma`.
+pub struct CudaKernel {
+    function: Function,
+    name: String,
+    queue: Queue,
+}
+
+/// The blocks and threads of a [`CudaKernel`]'s launch, each along x, y and z.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grid {
+    /// `gridDim`.
+    pub blocks: [u32; 3],
+    /// `blockDim`.
+    pub threads: [u32; 3],
+    /// Dynamic shared memory, up to 48 kB.
+    pub shared_bytes: u32,
+}
+
+impl Grid {
+    /// So many blocks of so many threads, along x.
+    pub fn new(blocks: u32, threads: u32) -> Self {
+        Self { blocks: [blocks, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 }
+    }
+}
+
+/// A [`CudaKernel`]'s arguments, in the order of its parameters.
+#[derive(Default)]
+#[must_use]
+pub struct Arguments<'a> {
+    loans: Vec<Loan<'a>>,
+    values: Vec<Vec<MaybeUninit<u8>>>,
+}
+
+impl<'a> Arguments<'a> {
+    /// No arguments yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// For a `const T*`: the array's point zero.
+    pub fn read<T: Plain, const D: usize, A>(self, array: &'a Strided<T, D, A>) -> Self {
+        self.pointer(Loan::read(array))
+    }
+
+    /// For a `T*`: the array's point zero.
+    pub fn write<T: Plain, const D: usize, A: Writable>(self, array: &'a mut Strided<T, D, A>) -> Self {
+        self.pointer(Loan::write(array))
+    }
+
+    /// For a `T`.
+    pub fn value<T: Plain>(mut self, value: T) -> Self {
+        self.values.push(crate::data::bytes_of(&value).to_vec());
+        self
+    }
+
+    fn pointer(mut self, loan: Loan<'a>) -> Self {
+        let address = loan.window.address;
+        self.loans.push(loan);
+        self.value(address)
+    }
+}
+
+impl CudaKernel {
+    /// Compiles `source` for `queue`'s GPU, and finds the function `name` in it.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`](crate::Error::Unavailable) on another backend, or the compiler's messages.
+    pub fn compile(queue: &Queue, source: &str, name: &str) -> Result<Self> {
+        let Some(gpu) = (queue.backend() as &dyn Any).downcast_ref::<Gpu>() else {
+            let backend = queue.device().backend;
+            return Err(unavailable(format!("`{name}` is CUDA C, and this queue is on {backend}; open a GPU")));
+        };
+        let Ok(entry) = CString::new(name) else { invalid!("no function is named {name:?}; check the name") };
+        Ok(Self { function: gpu.load(source, &entry)?, name: name.to_owned(), queue: queue.clone() })
+    }
+
+    /// Launches it on any queue of that GPU, in order with other work on the same arrays.
+    ///
+    /// # Safety
+    /// The arguments have the number and types of the function's parameters. With this grid, it stays within
+    /// the arrays, writes only valid values and only to those given to write, and has no data race.
+    pub unsafe fn launch(&self, queue: &Queue, grid: Grid, mut arguments: Arguments) -> Result<()> {
+        if !queue.shares_device(&self.queue) {
+            invalid!("`{}` was compiled for another device; compile it for this queue", self.name);
+        }
+        let mut list: Vec<_> = arguments.values.iter_mut().map(|bytes| bytes.as_mut_ptr().cast()).collect();
+        let shape = Shape { blocks: grid.blocks, threads: grid.threads, shared_bytes: grid.shared_bytes };
+        // SAFETY: the caller's promise, and the loan keeps the arrays alive and in order.
+        queue.lend(&self.name, &arguments.loans, |foreign| unsafe {
+            self.function.launch(foreign.stream.cast(), shape, &mut list)
+        })?
+    }
+}

@@ -1,0 +1,106 @@
+//! Sequences of kernels that are launched as one.
+
+use super::driver::{During, Function, Shape, Stream};
+use crate::Result;
+use cudarc::driver::{DriverError, result, sys};
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::Arc;
+
+/// One kernel, with the parameters of the node that it was compiled from.
+pub struct Link {
+    pub function: Arc<Function>,
+    pub blocks: u32,
+    pub threads: u32,
+    pub parameters: Vec<MaybeUninit<u8>>,
+}
+
+impl Link {
+    /// The driver only reads through this.
+    fn parameter_list(&self) -> [*mut c_void; 1] {
+        [self.parameters.as_ptr().cast_mut().cast()]
+    }
+
+    /// # Safety
+    /// The memory that the parameters name lives until the kernel has run.
+    pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
+        let shape = Shape { blocks: [self.blocks, 1, 1], threads: [self.threads, 1, 1], shared_bytes: 0 };
+        // SAFETY: the caller's promise.
+        unsafe { self.function.launch(stream.enter()?, shape, &mut self.parameter_list()) }
+    }
+}
+
+/// Kernels that run one after another.
+pub struct Chain {
+    stream: Stream,
+    /// Null for a lone kernel, which is quicker to launch as it is.
+    executable: sys::CUgraphExec,
+    links: Vec<Link>,
+}
+
+// SAFETY: the driver's handles may be used from any thread that has made their context current.
+unsafe impl Send for Chain {}
+// SAFETY: `launch` asks its callers to take turns.
+unsafe impl Sync for Chain {}
+
+impl Chain {
+    pub fn new(stream: &Stream, links: Vec<Link>) -> Result<Self> {
+        let mut chain = Self { stream: stream.clone(), executable: ptr::null_mut(), links };
+        if chain.links.len() > 1 {
+            let (handle, mut graph) = (stream.enter()?, ptr::null_mut());
+            // SAFETY: the driver copies each node's parameters, and the chain keeps the functions loaded.
+            unsafe {
+                sys::cuGraphCreate(&mut graph, 0).result().during("creating a graph")?;
+                let built = append(graph, &chain.links)
+                    .and_then(|()| sys::cuGraphInstantiateWithFlags(&mut chain.executable, graph, 0).result());
+                let _ = result::graph::destroy(graph);
+                built.during("building a graph")?;
+                result::graph::upload(chain.executable, handle).during("uploading a graph")?;
+            }
+        }
+        Ok(chain)
+    }
+
+    /// # Safety
+    /// As for [`Link::launch`], for every link, and no other thread is here.
+    pub unsafe fn launch(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.executable.is_null() {
+                return self.links.iter().try_for_each(|link| link.launch(&self.stream));
+            }
+            result::graph::launch(self.executable, self.stream.enter()?).during("launching a graph")
+        }
+    }
+}
+
+/// # Safety
+/// `graph` is valid.
+unsafe fn append(graph: sys::CUgraph, links: &[Link]) -> Result<(), DriverError> {
+    let mut previous: Option<sys::CUgraphNode> = None;
+    for link in links {
+        let (mut list, mut node) = (link.parameter_list(), ptr::null_mut());
+        // SAFETY: the caller's promise. Zero is the default of every field that is not named.
+        unsafe {
+            let mut description: sys::CUDA_KERNEL_NODE_PARAMS = std::mem::zeroed();
+            description.func = link.function.entry;
+            description.kernelParams = list.as_mut_ptr();
+            (description.gridDimX, description.gridDimY, description.gridDimZ) = (link.blocks, 1, 1);
+            (description.blockDimX, description.blockDimY, description.blockDimZ) = (link.threads, 1, 1);
+            let after = previous.as_ref().map_or(ptr::null(), ptr::from_ref);
+            sys::cuGraphAddKernelNode_v2(&mut node, graph, after, previous.iter().len(), &description).result()?;
+        }
+        previous = Some(node);
+    }
+    Ok(())
+}
+
+impl Drop for Chain {
+    fn drop(&mut self) {
+        if !self.executable.is_null() {
+            // SAFETY: this is the only handle. The driver frees a graph that is running once it has ended.
+            self.stream.context().release(|| unsafe { result::graph::exec_destroy(self.executable) });
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Moving points between a window on a device and one on the host, whatever their strides.
+//!
+//! Only the points themselves cross the bus. Strided ones are packed on their own side first.
+
+use super::{Label, Storage, Window};
+use crate::backend::run_on_host;
+use crate::queue::{Direction, Transfer, Work};
+use crate::{Launch, Plain, Queue, Region, Result, View, ViewMut, vector};
+use std::sync::Arc;
+
+/// Strided points are packed this much at a time.
+const STAGING_BYTES: usize = 4 << 20;
+
+/// [`copier`] for one type of element.
+pub type Copier = fn(to: &Window, from: &Window) -> Result<Launch>;
+
+/// The launch that copies one window of `T` into another of the same shape.
+pub fn copier<T: Plain>(to: &Window, from: &Window) -> Result<Launch> {
+    let boxed = |window: &Window| Window { rank: 3, halo: 0, ..window.clone() };
+    Launch::new(to.shape, vector::copy(ViewMut::<T, 3>::over(boxed(to)), View::<T, 3>::over(boxed(from))))
+}
+
+/// One direction on one queue, for one type of element.
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    pub queue: &'a Queue,
+    pub direction: Direction,
+    pub copier: Copier,
+}
+
+impl<'a> Route<'a> {
+    pub fn new<T: Plain>(queue: &'a Queue, direction: Direction) -> Self {
+        Self { queue, direction, copier: copier::<T> }
+    }
+
+    /// Starts the move. It waits as it goes if the host's points are strided. The result is staging
+    /// memory on the device, which would wait if it were dropped before the move is done.
+    ///
+    /// # Safety
+    /// The windows have one shape, and this route's type. The host's points stay valid, and otherwise
+    /// untouched, until the queue has finished, after an error too. A download may write them.
+    pub unsafe fn start(self, device: &Window, host: &Window) -> Result<Option<Window>> {
+        device.check_device(self.queue)?;
+        if device.points() == 0 {
+            return Ok(None);
+        } else if device.is_contiguous() && host.is_contiguous() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.cross(device, host.address, &device.storage.label) }.map(|()| None);
+        }
+        let most = (STAGING_BYTES / device.element_bytes).clamp(1, device.points());
+        let room = device.packed(1, [1, 1, most]);
+        let on_device = (!device.is_contiguous()).then(|| room.twin_on(self.queue)).transpose()?;
+        let on_host = (!host.is_contiguous()).then(|| host_staging(&room)).transpose()?;
+        for chunk in Region::from(device.shape).chunks(most) {
+            let packed = |staging: &Option<Window>| staging.as_ref().map(|staging| staging.packed(3, chunk.shape()));
+            // SAFETY: the caller's promise, and a piece with staging on the host is waited for.
+            let outcome =
+                unsafe { self.piece([device.part(chunk), host.part(chunk)], [packed(&on_device), packed(&on_host)]) };
+            outcome.and(if on_host.is_some() { self.queue.finish() } else { Ok(()) })?;
+        }
+        Ok(on_device)
+    }
+
+    /// Moves the points, waits, and reports any fault before them.
+    ///
+    /// # Safety
+    /// As for [`start`](Self::start), until this returns.
+    pub unsafe fn complete(self, device: &Window, host: &Window) -> Result<()> {
+        let _even_on_a_panic = Finishing(std::slice::from_ref(self.queue));
+        // SAFETY: the caller's promise, and the queue finishes before this returns or unwinds.
+        let _staging = unsafe { self.start(device, host) }?;
+        if self.direction == Direction::ToHost { self.queue.wait() } else { self.queue.finish() }
+    }
+
+    /// Each pair is the device's and the host's.
+    unsafe fn piece(self, [device, host]: [Window; 2], [on_device, on_host]: [Option<Window>; 2]) -> Result<()> {
+        let (packed, address) = (on_device.as_ref().unwrap_or(&device), on_host.as_ref().unwrap_or(&host).address);
+        let copy = self.copier;
+        // SAFETY: `start` was promised the host's points, and owns the staging.
+        unsafe {
+            if self.direction == Direction::ToDevice {
+                on_host.iter().try_for_each(|staging| run_on_host(&[copy(staging, &host)?].into()))?;
+                self.cross(packed, address, &device.storage.label)?;
+                on_device.iter().try_for_each(|staging| self.queue.run([copy(&device, staging)?]))
+            } else {
+                on_device.iter().try_for_each(|staging| self.queue.run([copy(staging, &device)?]))?;
+                self.cross(packed, address, &device.storage.label)?;
+                on_host.iter().try_for_each(|staging| {
+                    self.queue.finish()?;
+                    run_on_host(&[copy(&host, staging)?].into())
+                })
+            }
+        }
+    }
+
+    unsafe fn cross(self, packed: &Window, host: usize, label: &Arc<Label>) -> Result<()> {
+        let access = packed.access(self.direction == Direction::ToDevice);
+        let transfer = Transfer { direction: self.direction, device: packed.clone(), host, label: label.clone() };
+        // SAFETY: the access is the transfer's, and `start` was promised the host's side.
+        unsafe { self.queue.submit(&[access], Work::Transfer(transfer)) }
+    }
+}
+
+fn host_staging(like: &Window) -> Result<Window> {
+    let memory = crate::cpu::allocate_alone(like.bytes())?;
+    let address = memory.address();
+    Ok(Window::at(Storage::new(None, Some(Box::new(memory)), like.storage.label.clone()), address, like.element_bytes))
+}
+
+/// Waits for some queues when it is dropped. It is never handed to code that could forget it.
+pub struct Finishing<'a>(pub &'a [Queue]);
+
+impl Drop for Finishing<'_> {
+    fn drop(&mut self) {
+        // An error recurs at the next wait.
+        self.0.iter().for_each(|queue| drop(queue.finish()));
+    }
+}

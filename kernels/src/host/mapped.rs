@@ -1,0 +1,206 @@
+//! The handle on a host array that is on a device, and updates between the two.
+
+use super::region::{Clause, Mapping};
+use super::{Source, dimension, packed_on_host};
+use crate::data::access::{Owned, Writable};
+use crate::data::{Route, Window};
+use crate::queue::{Access, Direction};
+use crate::region::own_axes;
+use crate::{Plain, Queue, Result, Section, Strided, ViewMut};
+use ndarray::{Array, ArrayRef, ArrayViewMut, Axis, Dim, Dimension, ShapeBuilder};
+use std::fmt;
+use std::ops::Deref;
+
+/// A host array while it is on a device. Kernels take it as they do a [`Field`](crate::Field) with no halo.
+pub struct Mapped<T, const D: usize, A> {
+    device: Strided<T, D, A>,
+    pub(super) mirror: Option<Window>,
+    owned: Option<Owner<T, D>>,
+}
+
+/// The mapping is declared first, so that it ends before its array is freed.
+struct Owner<T, const D: usize>(Mapping, Array<T, Dim<[usize; D]>>);
+
+/// A mapping that owns its array, and lasts until [`exit`](Self::exit). Dropping it discards both.
+pub type Entered<T, const D: usize> = Mapped<T, D, Owned>;
+
+impl Queue {
+    /// Uploads an array, a `Vec` for one, and keeps it on the device beyond any closure.
+    pub fn enter<T: Plain, const D: usize>(
+        &self,
+        name: &str,
+        array: impl Into<Array<T, Dim<[usize; D]>>>,
+    ) -> Result<Entered<T, D>>
+    where
+        Dim<[usize; D]>: Dimension,
+    {
+        Entered::open(self, name, array.into(), Clause::Copy)
+    }
+
+    /// As [`enter`](Self::enter), but nothing is uploaded and the device's copy starts as zeroes.
+    pub fn enter_zeroed<T: Plain, const D: usize>(
+        &self,
+        name: &str,
+        array: impl Into<Array<T, Dim<[usize; D]>>>,
+    ) -> Result<Entered<T, D>>
+    where
+        Dim<[usize; D]>: Dimension,
+    {
+        Entered::open(self, name, array.into(), Clause::CopyOut)
+    }
+}
+
+impl<T: Plain, const D: usize> Entered<T, D>
+where
+    Dim<[usize; D]>: Dimension,
+{
+    fn open(queue: &Queue, name: &str, mut array: Array<T, Dim<[usize; D]>>, clause: Clause) -> Result<Self> {
+        // SAFETY: the handle owns the array, whose elements do not move, and drops it after the mapping.
+        // If the handle is forgotten, so is the array.
+        let mapping = unsafe { Mapping::open::<T>(queue, name, (&mut array).windows().own, clause) }?;
+        let (device, mirror) = (Strided::over(mapping.device.clone()), mapping.host.clone());
+        Ok(Self { device, mirror, owned: Some(Owner(mapping, array)) })
+    }
+
+    /// Downloads the array, and gives it back.
+    pub fn exit(self) -> Result<Array<T, Dim<[usize; D]>>> {
+        let owned = self.owned.expect("only `open` makes an `Entered`");
+        Mapping::close(self.device.queue(), std::slice::from_ref(&owned.0))?;
+        Ok(owned.1)
+    }
+}
+
+impl<T: Plain, const D: usize, A> Mapped<T, D, A> {
+    pub(super) fn new(device: Window, mirror: Option<Window>) -> Self {
+        Self { device: Strided::over(device), mirror, owned: None }
+    }
+}
+
+impl<T: Plain, const D: usize, A: Writable> Mapped<T, D, A> {
+    /// Borrows the device's points to write.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T, D> {
+        self.device.view_mut()
+    }
+
+    /// Uploads `values` to a section of the array, whose shape they have.
+    pub fn update_device<E: Dimension>(
+        &mut self,
+        section: impl Into<Section<D>>,
+        values: &ArrayRef<T, E>,
+    ) -> Result<()> {
+        self.section(section.into())?.assign(values)
+    }
+
+    fn section(&mut self, section: Section<D>) -> Result<ViewMut<'_, T, D>> {
+        self.view_mut().slice(section.region)?.step_by(section.steps)
+    }
+}
+
+impl<T: Plain, const D: usize, A: Writable> Mapped<T, D, A>
+where
+    Dim<[usize; D]>: Dimension,
+{
+    /// Waits for earlier work on a section of the array, downloads it, and shows it.
+    ///
+    /// The view borrows this handle, so nothing can make it stale while it lives.
+    pub fn update_host(&mut self, section: impl Into<Section<D>>) -> Result<HostView<'_, T, D>> {
+        self.fetch(section.into(), false)
+    }
+
+    /// Downloads a section, lets `change` work on it, and uploads it again.
+    pub fn on_host<R>(
+        &mut self,
+        section: impl Into<Section<D>>,
+        change: impl FnOnce(ArrayViewMut<T, Dim<[usize; D]>>) -> R,
+    ) -> Result<R> {
+        let section = section.into();
+        let mut device = ViewMut::<T, D>::over(self.section(section)?.window);
+        let HostView { mut points, hold, _private } = self.fetch(section, true)?;
+        let result = change(points.view_mut());
+        drop(hold);
+        if points.as_ptr().addr() != device.window.address || device.queue().device().separate_memory {
+            device.assign(&points)?;
+        }
+        Ok(result)
+    }
+
+    fn fetch(&mut self, section: Section<D>, writes: bool) -> Result<HostView<'_, T, D>> {
+        let device = self.section(section)?.window;
+        let (queue, shape) = (device.queue(), own_axes::<_, D>(device.shape));
+        let (route, mut private) = (Route::new::<T>(queue, Direction::ToHost), vec![]);
+        let host = match &self.mirror {
+            Some(mirror) => {
+                let part = ViewMut::<T, D>::over(mirror.clone()).slice(section.region)?.step_by(section.steps)?.window;
+                // SAFETY: the mirror is the mapped array, which only this borrowed handle can reach.
+                unsafe { route.complete(&device, &part) }?;
+                part
+            }
+            None if queue.device().separate_memory => {
+                private = ViewMut::<T, D>::over(device.clone()).to_vec()?;
+                packed_on_host(private.as_mut_ptr(), shape)
+            }
+            None => device.clone(),
+        };
+        let hold = Hold(device.access(writes));
+        queue.context.hold(&hold.0)?;
+        // SAFETY: the points are the mirror's, the vector's, or the device's own, on which the hold allows no
+        // conflicting work. Only `on_host` writes through the view, and its hold is exclusive.
+        Ok(HostView { points: unsafe { array_view(&host) }, hold, _private: private })
+    }
+}
+
+/// # Safety
+/// The window holds distinct `T` in host memory, which are valid and unshared for `'a`.
+unsafe fn array_view<'a, T, const D: usize>(window: &Window) -> ArrayViewMut<'a, T, Dim<[usize; D]>>
+where
+    Dim<[usize; D]>: Dimension,
+{
+    let (shape, strides) = (dimension(own_axes::<_, D>(window.shape)), own_axes::<_, D>(window.strides));
+    if window.points() == 0 {
+        return ArrayViewMut::from_shape(shape, &mut []).expect("an empty shape needs no elements");
+    }
+    let lowest = std::ptr::with_exposed_provenance_mut(window.access(true).range.start);
+    // SAFETY: the caller's promise. `ndarray` takes rising strides only, so falling axes are turned after.
+    let mut view =
+        unsafe { ArrayViewMut::from_shape_ptr(shape.strides(dimension(strides.map(isize::unsigned_abs))), lowest) };
+    (0..D).filter(|&axis| strides[axis] < 0).for_each(|axis| view.invert_axis(Axis(axis)));
+    view
+}
+
+/// Up-to-date points of a mapped array, from [`Mapped::update_host`]. It reads as an `ndarray` array.
+pub struct HostView<'a, T, const D: usize> {
+    points: ArrayViewMut<'a, T, Dim<[usize; D]>>,
+    hold: Hold,
+    _private: Vec<T>,
+}
+
+/// Keeps launches that were recorded earlier off the points. If it is forgotten, they stay refused.
+struct Hold(Access);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.storage.usage().release(&self.0);
+    }
+}
+
+impl<T, const D: usize> Deref for HostView<'_, T, D> {
+    type Target = ArrayRef<T, Dim<[usize; D]>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.points
+    }
+}
+
+impl<T, const D: usize, A> Deref for Mapped<T, D, A> {
+    type Target = Strided<T, D, A>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.device
+    }
+}
+
+impl<T: Plain, const D: usize, A> fmt::Debug for Mapped<T, D, A> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "`{}`: {:?}", self.window.storage.label.name(), self.device)
+    }
+}

@@ -1,0 +1,113 @@
+//! Page-locked host buffers, and transfers that own them.
+
+use crate::backend::{ALIGNMENT, Memory};
+use crate::data::{Route, Window};
+use crate::queue::Direction;
+use crate::{Bytes, Error, Event, Plain, Queue, Result, View, ViewMut, available_host_memory};
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+/// Smaller buffers are not worth asking the system about.
+const CHECKED_BYTES: u128 = 16 << 20;
+
+/// A host slice that any GPU copies at full speed, and without holding up the host.
+///
+/// Other host memory works too, but a GPU's driver copies it through a buffer of its own, and a download
+/// into it waits. Pinning is slow and the pages cannot be swapped out, so keep such buffers and reuse them.
+pub struct Pinned<T> {
+    memory: Box<dyn Memory>,
+    length: usize,
+    element: PhantomData<T>,
+}
+
+impl Queue {
+    /// Zeroes in pinned host memory.
+    pub fn pinned<T: Plain>(&self, length: usize) -> Result<Pinned<T>> {
+        const { assert!(align_of::<T>() <= ALIGNMENT, "elements are aligned to at most 64 bytes") };
+        let needed = Bytes(length as u128 * size_of::<T>() as u128);
+        if needed.0 >= CHECKED_BYTES {
+            let available = Bytes(available_host_memory().min(isize::MAX as u64).into());
+            if needed > available {
+                return Err(Error::OutOfMemory { device: "the host".to_owned(), needed, available });
+            }
+        }
+        Ok(Pinned { memory: self.backend().allocate_pinned((needed.0 as usize).max(1))?, length, element: PhantomData })
+    }
+
+    /// Starts to upload all of `from`, and returns at once.
+    pub fn start_upload<T: Plain, const D: usize>(&self, to: ViewMut<T, D>, from: Pinned<T>) -> Result<InFlight<T>> {
+        InFlight::start(Route::new::<T>(self, Direction::ToDevice), to.view(), from)
+    }
+
+    /// Starts to download into all of `to`, and returns at once.
+    pub fn start_download<T: Plain, const D: usize>(&self, to: Pinned<T>, from: View<T, D>) -> Result<InFlight<T>> {
+        InFlight::start(Route::new::<T>(self, Direction::ToHost), from, to)
+    }
+}
+
+impl<T> Deref for Pinned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the memory is the host's and this buffer's own, and zeroes are plain data.
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.memory.address()), self.length) }
+    }
+}
+
+impl<T> DerefMut for Pinned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        let first = std::ptr::with_exposed_provenance_mut(self.memory.address());
+        // SAFETY: as for `deref`.
+        unsafe { std::slice::from_raw_parts_mut(first, self.length) }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Pinned<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(formatter)
+    }
+}
+
+/// A transfer that holds its [`Pinned`] buffer until it is done.
+///
+/// Dropping it waits, and then frees the buffer. Forgetting it leaks the buffer, which the transfer can then
+/// still use.
+#[must_use = "dropping a transfer waits for it"]
+pub struct InFlight<T> {
+    queue: Queue,
+    /// `None` only while the transfer is being started.
+    event: Option<Event>,
+    buffer: Option<Pinned<T>>,
+    _staging: Option<Window>,
+}
+
+impl<T: Plain> InFlight<T> {
+    fn start<const D: usize>(route: Route, device: View<T, D>, mut buffer: Pinned<T>) -> Result<Self> {
+        let host = device.matching(buffer.as_mut_ptr(), buffer.len())?;
+        let mut transfer = Self { queue: route.queue.clone(), event: None, buffer: Some(buffer), _staging: None };
+        // SAFETY: the transfer holds the buffer, and gives it up or frees it only after waiting.
+        transfer._staging = unsafe { route.start(&device.window, &host) }?;
+        transfer.event = Some(route.queue.event()?);
+        Ok(transfer)
+    }
+
+    /// The end of the transfer, to test or to wait for among others.
+    pub fn event(&self) -> &Event {
+        self.event.as_ref().expect("a started transfer has an event")
+    }
+
+    /// Waits for the transfer, and gives the buffer back.
+    pub fn wait(mut self) -> Result<Pinned<T>> {
+        self.event().wait()?;
+        Ok(self.buffer.take().expect("only this takes the buffer"))
+    }
+}
+
+impl<T> Drop for InFlight<T> {
+    fn drop(&mut self) {
+        if self.buffer.is_some() && self.event.as_ref().map_or_else(|| self.queue.finish(), Event::finish).is_err() {
+            std::mem::forget(self.buffer.take());
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Streaming host arrays through a kernel in chunks, so that copies and kernels overlap.
+
+use super::stage::{Results, Slots, Stage, deliver};
+use crate::backend::MAX_QUEUES;
+use crate::error::invalid;
+use crate::kernel::Role;
+use crate::{Call, Error, Launch, Queue, Region, Result};
+
+/// Of all its arrays together. Smaller chunks pay for more calls, and larger ones overlap less at the ends.
+const CHUNK_BYTES: usize = 16 << 20;
+/// A short array is still cut up, into a few chunks a queue, down to this.
+const LEAST_CHUNK_BYTES: usize = 512 << 10;
+const CHUNKS_A_QUEUE: usize = 4;
+
+/// Runs a kernel on host arrays in chunks: while one is computed, the next is uploaded and the last downloaded.
+///
+/// It takes the same calls as [`Queue::launch`], and gives the same results but for the rounding of float sums.
+/// The device holds one chunk a queue, so the arrays may be larger than its memory.
+///
+/// | A host array for | Moves |
+/// |---|---|
+/// | `&T`, [`Row`](crate::Row) | In, by chunks |
+/// | [`Near`](crate::Near) | In, by chunks that overlap by the radius |
+/// | `&mut T` | Out by chunks, and in unless the kernel assigns it before any use |
+/// | [`Table`](crate::Table) | In, whole, once a device |
+/// | [`Atomic`](crate::Atomic) | In and out, whole. It takes one device |
+///
+/// A GPU overlaps the copies of [`Pinned`](crate::Pinned) arrays whose chunks are contiguous.
+///
+/// ```
+/// use oxsolve_kernels::{Choice, Pipeline, Queue, kernel};
+///
+/// #[kernel]
+/// fn square(y: &mut f64, x: &f64) {
+///     *y = *x * *x;
+/// }
+///
+/// let queue = Queue::open(Choice::Auto, None)?;
+/// let (mut x, mut y) = (queue.pinned(100_000)?, queue.pinned(100_000)?);
+/// x.fill(3.0);
+/// Pipeline::new(&queue).chunk(30_000).run(x.len(), square(&mut y, &x))?;
+/// assert!(y.iter().all(|&y| y == 9.0));
+/// # Ok::<(), oxsolve_kernels::Error>(())
+/// ```
+#[must_use]
+pub struct Pipeline {
+    devices: Vec<(Queue, Slots)>,
+    queues: usize,
+    chunk: Option<usize>,
+    blocking: bool,
+}
+
+/// How a [`Pipeline`] cut a launch up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Streamed {
+    /// The number of chunks.
+    pub chunks: usize,
+    /// The points of the largest.
+    pub chunk: usize,
+}
+
+/// One device's chunks.
+struct Share {
+    queues: Vec<Queue>,
+    chunks: std::ops::Range<usize>,
+}
+
+impl Pipeline {
+    /// A pipeline on the queues 1 to 3 of `queue`'s device, which chooses the size of its chunks.
+    pub fn new(queue: &Queue) -> Self {
+        Self::across(std::slice::from_ref(queue))
+    }
+
+    /// The same on several devices. Each takes an equal run of the chunks, from a thread of its own.
+    pub fn across(devices: &[Queue]) -> Self {
+        let devices = devices.iter().map(|queue| (queue.clone(), Slots::default())).collect();
+        Self { devices, queues: 3, chunk: None, blocking: false }
+    }
+
+    /// Puts at most this many points in a chunk.
+    pub fn chunk(self, points: usize) -> Self {
+        Self { chunk: Some(points), ..self }
+    }
+
+    /// Uses each device's queues 1 to `count`, which is at most 31.
+    pub fn queues(self, count: usize) -> Self {
+        Self { queues: count, ..self }
+    }
+
+    /// Uses one queue and waits after each chunk, to show what overlap gains.
+    pub fn blocking(self) -> Self {
+        Self { queues: 1, blocking: true, ..self }
+    }
+
+    /// Allocates and compiles what [`run`](Self::run) would for these arguments, and runs nothing.
+    pub fn prepare<const D: usize>(&mut self, region: impl Into<Region<D>>, call: Call<'_>) -> Result<Streamed> {
+        let launch = Launch::borrowing(region.into(), call)?;
+        let (streamed, shares) = self.share_out(&launch)?;
+        let chunks = || Region::from(launch.extent).chunks(streamed.chunk);
+        for (share, (_, slots)) in shares.iter().zip(&mut self.devices) {
+            let stage = share.stage(&launch, streamed, slots)?;
+            chunks().take(1).chain(chunks().last()).try_for_each(|chunk| stage.record(0, chunk).map(drop))?;
+        }
+        Ok(streamed)
+    }
+
+    /// Runs a kernel at every point of `region`, and waits. Device memory is kept for the next run.
+    pub fn run<const D: usize>(&mut self, region: impl Into<Region<D>>, call: Call<'_>) -> Result<Streamed> {
+        let launch = &Launch::borrowing(region.into(), call)?;
+        let ((streamed, shares), blocking) = (self.share_out(launch)?, self.blocking);
+        let work = |(share, (queue, slots)): (&Share, &mut (Queue, Slots))| -> Result<Results> {
+            let chunks =
+                Region::from(launch.extent).chunks(streamed.chunk).take(share.chunks.end).skip(share.chunks.start);
+            // SAFETY: the call borrows its host arrays until every thread has ended, and shares are disjoint.
+            queue.range("pipeline", || unsafe { share.stage(launch, streamed, slots)?.run(chunks, blocking) })
+        };
+        let results = std::thread::scope(|scope| {
+            let mut devices = shares.iter().zip(&mut self.devices);
+            let first = devices.next();
+            let others: Vec<_> = devices.map(|device| scope.spawn(move || work(device))).collect();
+            let joined =
+                others.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            first.map(work).into_iter().chain(joined).collect::<Result<Vec<_>>>()
+        })?;
+        // SAFETY: the call still borrows.
+        unsafe { deliver(launch, &results) }.map(|()| streamed)
+    }
+
+    fn share_out(&self, launch: &Launch) -> Result<(Streamed, Vec<Share>)> {
+        self.check(launch)?;
+        let most = self.chunk.map_or_else(|| self.automatic_chunk(launch), Ok)?;
+        let chunks = || Region::from(launch.extent).chunks(most);
+        let streamed = Streamed { chunks: chunks().count(), chunk: chunks().next().map_or(0, |chunk| chunk.len()) };
+        let bound = |device: usize| (device * streamed.chunks).div_ceil(self.devices.len());
+        let share = |(device, (queue, _)): (usize, &(Queue, Slots))| {
+            let chunks = bound(device)..bound(device + 1);
+            let queues = (1..=self.queues.min(chunks.len()).max(1)).map(|number| queue.numbered(number));
+            Ok(Share { queues: queues.collect::<Result<_>>()?, chunks })
+        };
+        Ok((streamed, self.devices.iter().enumerate().map(share).collect::<Result<_>>()?))
+    }
+
+    fn check(&self, launch: &Launch) -> Result<()> {
+        if self.devices.is_empty() {
+            invalid!("a pipeline has no device to run on; give it at least one");
+        } else if self.chunk == Some(0) {
+            invalid!("a pipeline's chunks cannot have 0 points; ask for at least 1");
+        } else if !(1..MAX_QUEUES).contains(&self.queues) {
+            invalid!("a pipeline cannot have {} queues; ask for 1 to {}", self.queues, MAX_QUEUES - 1);
+        }
+        for binding in launch.bindings.iter().filter(|binding| !matches!(binding.role, Role::Reduce(_))) {
+            let Some(window) = &binding.window else { continue };
+            let problem = match self.devices.iter().find(|(queue, _)| window.is_on_device() && !window.is_on(queue)) {
+                Some((queue, _)) => window.elsewhere(queue),
+                None if matches!(binding.role, Role::Atomic) && self.devices.len() > 1 => {
+                    "is an `Atomic`, which several devices cannot share; use one device".to_owned()
+                }
+                None => continue,
+            };
+            return Err(Error::Argument { kernel: launch.name(), argument: binding.name, problem });
+        }
+        Ok(())
+    }
+
+    fn automatic_chunk(&self, launch: &Launch) -> Result<usize> {
+        let streamed = launch.bindings.iter().filter(|binding| binding.splits() && binding.copier.is_some());
+        let bytes = |binding: &crate::kernel::Binding| match binding.role {
+            Role::Row => binding.memory().element_bytes * binding.row_length,
+            _ => binding.memory().element_bytes,
+        };
+        let point_bytes = streamed.map(bytes).sum::<usize>().max(1);
+        let share = launch.points().div_ceil(self.devices.len());
+        let mut points = share;
+        for (queue, slots) in self.devices.iter().filter(|(queue, _)| queue.device().separate_memory) {
+            let overlapping = (share / (CHUNKS_A_QUEUE * self.queues)).saturating_mul(point_bytes);
+            let room = usize::try_from(queue.available_memory()?).unwrap_or(usize::MAX).saturating_add(slots.bytes());
+            // A stencil's chunk of one row also holds the rows around it.
+            let overlap = launch.bindings.iter().map(|binding| (2 * binding.role.radius() + 1).pow(2)).max();
+            let fitting = room / (2 * self.queues * overlap.unwrap_or(1));
+            let fitting = overlapping.clamp(LEAST_CHUNK_BYTES, CHUNK_BYTES).min(fitting) / point_bytes;
+            // A power of two keeps chunks aligned, and their size steady as free memory varies.
+            points = points.min(1 << fitting.max(1).ilog2());
+        }
+        Ok(points.max(1))
+    }
+}
+
+impl Share {
+    fn stage<'a>(&'a self, launch: &'a Launch, streamed: Streamed, slots: &mut Slots) -> Result<Stage<'a>> {
+        let full = Region::from(launch.extent).chunks(streamed.chunk).next().map_or([0; 3], |chunk| chunk.shape());
+        Stage::new(&self.queues, launch, full, Some(self.chunks.len()), slots)
+    }
+}

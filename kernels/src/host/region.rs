@@ -1,0 +1,214 @@
+//! Data regions: host arrays that are on a device for the length of a closure.
+
+use super::source::Windows;
+use super::{Data, DataMut, Mapped};
+use crate::data::access::{Shared, Unique};
+use crate::data::{Copier, Route, Window, copier};
+use crate::queue::Direction;
+use crate::vector::fill;
+use crate::{Plain, Queue, Result, ViewMut};
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+/// Maps arrays to a device, inside [`Queue::data`].
+///
+/// | Clause | Moves on entry | Moves on exit | The handle starts as |
+/// |---|---|---|---|
+/// | [`copy`](Self::copy) | The array | The array | The array |
+/// | [`copy_in`](Self::copy_in) | The array | Nothing | The array, read-only |
+/// | [`copy_out`](Self::copy_out) | Nothing | The array | Zeroes |
+/// | [`create`](Self::create) | Nothing | Nothing | Zeroes |
+///
+/// Each takes a host array, or data that is present on the device already: a field, or the handle of an
+/// outer region. Present data is used as it is, and nothing moves. To map part of an array, slice it.
+///
+/// A device that works in the host's memory uses the arrays where they lie, with the same results.
+#[derive(Clone, Copy)]
+pub struct DataRegion<'region, 'env> {
+    mappings: &'region Mappings,
+    /// Invariant, so that an array cannot be lent for less than the whole region.
+    lifetimes: PhantomData<(&'region mut &'region (), &'region &'env ())>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Clause {
+    Copy,
+    CopyIn,
+    CopyOut,
+    Create,
+}
+
+/// One host array on a device. Dropping it waits for all work on the array, and refuses any more.
+pub(super) struct Mapping {
+    pub device: Window,
+    /// The host array, unless `device` is that itself.
+    pub host: Option<Window>,
+    copies_out: bool,
+    copier: Copier,
+}
+
+struct Mappings {
+    queue: Queue,
+    list: RefCell<Vec<Mapping>>,
+}
+
+impl Queue {
+    /// Runs `body` in a data region, under `name` in profiles. The arrays that it maps stay borrowed until
+    /// the region ends, so a stale host copy cannot be read.
+    ///
+    /// The end waits for all work on those arrays, also on an error or a panic. Arrays that were mapped to
+    /// be written then hold unspecified values.
+    ///
+    /// ```
+    /// use oxsolve_kernels::{Choice, Queue, kernel};
+    ///
+    /// #[kernel]
+    /// fn axpy(y: &mut f64, a: f64, x: &f64) {
+    ///     *y += a * *x;
+    /// }
+    ///
+    /// let queue = Queue::open(Choice::Auto, None)?;
+    /// let (x, mut y) = (vec![1.0, 2.0], vec![0.0, 0.0]);
+    /// queue.data("twice", |data| {
+    ///     let (x, mut y) = (data.copy_in("x", &x)?, data.copy("y", &mut y)?);
+    ///     queue.launch(2, axpy(&mut y, 1.0, &x))?;
+    ///     queue.launch(2, axpy(&mut y, 10.0, &x))
+    /// })?;
+    /// assert_eq!(y, [11.0, 22.0]);
+    /// # Ok::<(), oxsolve_kernels::Error>(())
+    /// ```
+    pub fn data<'env, R>(
+        &self,
+        name: &str,
+        body: impl for<'region> FnOnce(DataRegion<'region, 'env>) -> Result<R>,
+    ) -> Result<R> {
+        self.range(name, || {
+            let mappings = Mappings { queue: self.clone(), list: RefCell::default() };
+            let result = body(DataRegion { mappings: &mappings, lifetimes: PhantomData })?;
+            Mapping::close(self, &mappings.list.take()).map(|()| result)
+        })
+    }
+}
+
+impl<'region> DataRegion<'region, '_> {
+    /// Uploads `array` now, and downloads it when the region ends.
+    pub fn copy<T: Plain, const D: usize>(
+        self,
+        name: &str,
+        array: impl DataMut<T, D> + 'region,
+    ) -> Result<Mapped<T, D, Unique<'region>>> {
+        self.map(name, array.windows(), Clause::Copy)
+    }
+
+    /// Uploads `array` now, to be read. For a copy to write and discard, use [`Field`](crate::Field).
+    pub fn copy_in<T: Plain, const D: usize>(
+        self,
+        name: &str,
+        array: impl Data<T, D> + 'region,
+    ) -> Result<Mapped<T, D, Shared<'region>>> {
+        self.map(name, array.windows(), Clause::CopyIn)
+    }
+
+    /// Downloads into `array` when the region ends. Points that nothing wrote become zero.
+    pub fn copy_out<T: Plain, const D: usize>(
+        self,
+        name: &str,
+        array: impl DataMut<T, D> + 'region,
+    ) -> Result<Mapped<T, D, Unique<'region>>> {
+        self.map(name, array.windows(), Clause::CopyOut)
+    }
+
+    /// Device memory in the shape of `array`, which only [`update_host`](Mapped::update_host) changes.
+    /// Scratch space that the host never sees is a [`Field`](crate::Field).
+    pub fn create<T: Plain, const D: usize>(
+        self,
+        name: &str,
+        array: impl DataMut<T, D> + 'region,
+    ) -> Result<Mapped<T, D, Unique<'region>>> {
+        self.map(name, array.windows(), Clause::Create)
+    }
+
+    /// Data to read that must be on the device already. A host array is an error, on every backend.
+    pub fn present<T: Plain, const D: usize>(
+        self,
+        name: &str,
+        array: impl Data<T, D> + 'region,
+    ) -> Result<Mapped<T, D, Shared<'region>>> {
+        self.reuse(name, array.windows())
+    }
+
+    /// Data to write that must be on the device already.
+    pub fn present_mut<T: Plain, const D: usize>(
+        self,
+        name: &str,
+        array: impl DataMut<T, D> + 'region,
+    ) -> Result<Mapped<T, D, Unique<'region>>> {
+        self.reuse(name, array.windows())
+    }
+
+    fn reuse<T: Plain, const D: usize, A>(self, name: &str, array: Windows) -> Result<Mapped<T, D, A>> {
+        let problem = match array.own {
+            _ if array.own.is_on(&self.mappings.queue) => return Ok(Mapped::new(array.own, array.mirror)),
+            _ if array.own.is_on_device() => array.own.elsewhere(&self.mappings.queue),
+            _ => "is not present on the device; map it in an outer data region and pass the handle".to_owned(),
+        };
+        Err(crate::Error::Array { name: name.to_owned(), problem })
+    }
+
+    fn map<T: Plain, const D: usize, A>(self, name: &str, array: Windows, clause: Clause) -> Result<Mapped<T, D, A>> {
+        if array.own.is_on_device() {
+            return self.reuse(name, array);
+        }
+        // SAFETY: the array is borrowed, to write unless it is only copied in, until `Queue::data` has
+        // dropped the list.
+        let mapping = unsafe { Mapping::open::<T>(&self.mappings.queue, name, array.own, clause) }?;
+        let handle = Mapped::new(mapping.device.clone(), mapping.host.clone());
+        self.mappings.list.borrow_mut().push(mapping);
+        Ok(handle)
+    }
+}
+
+impl Mapping {
+    /// # Safety
+    /// `host` holds `T`, and is valid and otherwise untouched until the mapping is dropped. Unless the
+    /// clause is `CopyIn`, it may be written.
+    pub unsafe fn open<T: Plain>(queue: &Queue, name: &str, host: Window, clause: Clause) -> Result<Self> {
+        host.storage.label.rename(name);
+        let copies_out = matches!(clause, Clause::Copy | Clause::CopyOut);
+        if !queue.device().separate_memory && clause != Clause::Create {
+            let mapping = Self { device: host.lent_to(queue), host: None, copies_out, copier: copier::<T> };
+            if clause == Clause::CopyOut {
+                let all = ViewMut::<T, 3>::over(Window { rank: 3, ..mapping.device.clone() });
+                // SAFETY: zeroes are a value of plain data.
+                queue.launch(host.shape, fill(all, unsafe { std::mem::zeroed::<T>() }))?;
+            }
+            return Ok(mapping);
+        }
+        let device =
+            host.twin_on(queue).map_err(|error| host.storage.label.refuse(format!("cannot be mapped: {error}")))?;
+        let mapping = Self { device, host: Some(host.clone()), copies_out, copier: copier::<T> };
+        if matches!(clause, Clause::Copy | Clause::CopyIn) {
+            // SAFETY: the caller's promise, and dropping the mapping waits for the upload.
+            unsafe { Route::new::<T>(queue, Direction::ToDevice).start(&mapping.device, &host) }?;
+        }
+        Ok(mapping)
+    }
+
+    /// Downloads what is to be copied out, waits, and reports any fault.
+    pub fn close(queue: &Queue, mappings: &[Self]) -> Result<()> {
+        for Self { device, host, copier, .. } in mappings.iter().filter(|mapping| mapping.copies_out) {
+            let route = Route { queue, direction: Direction::ToHost, copier: *copier };
+            // SAFETY: as `open` was promised, and dropping the mapping waits for the download.
+            host.iter().try_for_each(|host| unsafe { route.start(device, host) }.map(drop))?;
+        }
+        mappings.iter().try_for_each(|mapping| queue.context.settle(&mapping.device.storage, true))?;
+        if mappings.is_empty() { Ok(()) } else { queue.context.fault() }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // An error recurs at the next wait.
+        let _ = self.device.queue().context.settle(&self.device.storage, true);
+    }
+}

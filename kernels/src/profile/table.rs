@@ -1,0 +1,98 @@
+//! A profile, as a table for people.
+
+use super::{Entry, Kind, Profile, Sloshing};
+use crate::Bytes;
+use crate::backend::Dispatch;
+use std::fmt;
+
+const HEADINGS: [&str; 9] = ["", "calls", "host ms", "device ms", "bytes in", "bytes out", "GB/s", "launch", "source"];
+/// The columns that hold numbers, which are set flush right.
+const NUMBERS: std::ops::Range<usize> = 1..7;
+const MOST_WARNINGS: usize = 8;
+
+impl fmt::Display for Profile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            formatter,
+            "Profile of {}",
+            if self.devices.is_empty() { "no work".to_owned() } else { self.devices.join(", ") }
+        )?;
+        let rows: Vec<_> = [HEADINGS.map(str::to_owned)].into_iter().chain(self.rows.iter().map(cells)).collect();
+        let widths: [usize; 9] =
+            std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+        for row in &rows {
+            let padded = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+                let padding = " ".repeat(width - cell.chars().count());
+                if NUMBERS.contains(&column) { padding + cell } else { format!("{cell}{padding}") }
+            });
+            writeln!(formatter, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
+        }
+        self.sloshing.iter().take(MOST_WARNINGS).try_for_each(|array| writeln!(formatter, "note: {array}"))
+    }
+}
+
+fn cells(entry: &Entry) -> [String; 9] {
+    let size = |bytes: u64| if bytes == 0 { String::new() } else { Bytes(bytes.into()).to_string() };
+    let (kind, bytes) = match entry.kind {
+        Kind::Range => ("region", 0),
+        Kind::Kernel => ("kernel", entry.memory_bytes),
+        Kind::Transfer => ("copy", entry.to_device_bytes + entry.to_host_bytes),
+        Kind::Foreign => ("call", 0),
+    };
+    let has_rate = bytes > 0 && entry.device_seconds > 0.0;
+    [
+        format!("{}{kind} {}", "  ".repeat(entry.ranges.len()), printable(&entry.name)),
+        entry.calls.to_string(),
+        format!("{:.3}", 1e3 * entry.host_seconds),
+        format!("{:.3}", 1e3 * entry.device_seconds),
+        size(entry.to_device_bytes),
+        size(entry.to_host_bytes),
+        if has_rate { format!("{:.1}", bytes as f64 / 1e9 / entry.device_seconds) } else { String::new() },
+        entry.dispatch.map(|dispatch| dispatch.to_string()).unwrap_or_default(),
+        entry.source.unwrap_or_default().to_owned(),
+    ]
+}
+
+/// A name cannot break a line or steer the terminal.
+pub fn printable(name: &str) -> String {
+    name.chars()
+        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
+        .collect()
+}
+
+impl fmt::Display for Dispatch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first = self.tile.iter().position(|&length| length != 1).unwrap_or(2);
+        let tile = self.tile[first..].iter().map(usize::to_string).collect::<Vec<_>>().join("x");
+        match (self.block, self.simd) {
+            (Some(block), _) => {
+                let team = if block.team > 1 { format!(" in teams of {}", block.team) } else { String::new() };
+                write!(formatter, "grid {}, block {}{team}, tile {tile}", self.gangs, block.threads)?;
+                if block.registers > 0 {
+                    let (registers, spilled, occupancy) =
+                        (block.registers, block.spilled_bytes, 100.0 * block.occupancy);
+                    write!(formatter, ", {registers} registers, {spilled} B spills, {occupancy:.0}% occupancy")?;
+                }
+                Ok(())
+            }
+            (None, Some(simd)) => write!(formatter, "gangs {}, tile {tile}, SIMD {simd}", self.gangs),
+            (None, None) => write!(formatter, "-"),
+        }
+    }
+}
+
+impl fmt::Display for Sloshing {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [size, up, down] = [self.bytes, self.to_device_bytes, self.to_host_bytes].map(|bytes| Bytes(bytes.into()));
+        let habit = match (self.to_device_bytes > self.bytes, self.to_host_bytes > self.bytes) {
+            (true, true) => "moves back and forth",
+            (true, false) => "is uploaded again and again",
+            (false, _) => "is downloaded again and again",
+        };
+        let name = printable(&self.name);
+        write!(
+            formatter,
+            "array `{name}` ({size}) {habit}: {up} in, {down} out; keep it on the device, in a data region or a field"
+        )
+    }
+}

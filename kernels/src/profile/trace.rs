@@ -1,0 +1,70 @@
+//! A profile's calls in Chrome's trace format.
+
+use super::Profile;
+use super::recorder::Track;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::io::{self, BufWriter, Write};
+
+impl Profile {
+    /// Writes JSON that Perfetto and `chrome://tracing` open: a process for each device with a track for each
+    /// queue, and the host's threads with their ranges. Only a [tracing](super::Profiler::tracing) profiler
+    /// has calls to write.
+    pub fn write_trace(&self, out: impl Write) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        let name = |what: &str, (process, thread): (usize, usize), name: &str| {
+            format!(
+                r#"{{"ph":"M","name":"{what}_name","pid":{process},"tid":{thread},"args":{{"name":{}}}}}"#,
+                Json(name)
+            )
+        };
+        write!(out, "{{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{}", name("process", (1, 0), "host"))?;
+        for (device, title) in self.devices.iter().enumerate() {
+            write!(out, ",\n{}", name("process", place(Track::Queue { device, number: 0 }), title))?;
+        }
+        for track in self.spans.iter().map(|span| span.track).collect::<BTreeSet<_>>() {
+            let title = match track {
+                Track::Thread(number) => format!("thread {number}"),
+                Track::Queue { number, .. } => format!("queue {number}"),
+            };
+            write!(out, ",\n{}", name("thread", place(track), &title))?;
+        }
+        for span in &self.spans {
+            let (entry, (process, thread)) = (&self.rows[span.row], place(span.track));
+            let (name, category, start, length) =
+                (Json(&entry.name), span.category, 1e6 * span.start, 1e6 * span.length);
+            write!(
+                out,
+                ",\n{{\"ph\":\"X\",\"name\":{name},\"cat\":\"{category}\",\"pid\":{process},\"tid\":{thread},"
+            )?;
+            write!(out, r#""ts":{start:.3},"dur":{length:.3},"args":{{"bytes":{}"#, span.bytes)?;
+            entry.source.iter().try_for_each(|source| write!(out, r#","source":{}"#, Json(source)))?;
+            write!(out, "}}}}")?;
+        }
+        writeln!(out, "\n]}}")?;
+        out.flush()
+    }
+}
+
+/// A track's process and thread. Viewers treat zero, and a thread's number in two processes, specially.
+fn place(track: Track) -> (usize, usize) {
+    match track {
+        Track::Thread(number) => (1, 1_000_000 + number),
+        Track::Queue { device, number } => (2 + device, 100 * (1 + device) + number),
+    }
+}
+
+struct Json<'a>(&'a str);
+
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "\"")?;
+        for letter in self.0.chars() {
+            match letter {
+                '"' | '\\' | '\0'..' ' => write!(formatter, "\\u{:04x}", letter as u32)?,
+                _ => write!(formatter, "{letter}")?,
+            }
+        }
+        write!(formatter, "\"")
+    }
+}

@@ -1,0 +1,40 @@
+//! Launches that are prepared once and run many times.
+
+use super::{Access, Queue, Work};
+use crate::backend::Recording;
+use crate::{Launch, Result};
+use std::sync::Arc;
+
+/// Recorded launches. A graph keeps their memory alive.
+pub struct Graph {
+    recorded: Arc<Recorded>,
+    accesses: Vec<Access>,
+    queue: Queue,
+}
+
+pub struct Recorded {
+    pub recording: Option<Box<dyn Recording>>,
+    pub launches: Arc<[Launch]>,
+}
+
+impl Queue {
+    /// Compiles launches, without running them, into a graph that is cheap to replay on this queue.
+    pub fn record(&self, launches: impl Into<Arc<[Launch]>>) -> Result<Graph> {
+        let launches = launches.into();
+        let accesses = self.accesses(&launches)?;
+        let recording = self.backend().record(self.number, &launches)?;
+        Ok(Graph { recorded: Arc::new(Recorded { recording, launches }), accesses, queue: self.clone() })
+    }
+}
+
+impl Graph {
+    /// Runs the launches once more, in order with the queue's other work.
+    pub fn replay(&self) -> Result<()> {
+        // SAFETY: these are the launches' accesses.
+        unsafe { self.queue.submit(&self.accesses, Work::Replay(self.recorded.clone())) }
+    }
+
+    pub(crate) fn launches(&self) -> &[Launch] {
+        &self.recorded.launches
+    }
+}

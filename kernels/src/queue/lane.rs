@@ -1,0 +1,51 @@
+//! How far one queue has got.
+
+use super::context::lock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+/// One piece of work, by its queue and its place there. Places count from one.
+#[derive(Debug, Clone, Copy)]
+pub struct Ticket {
+    pub queue: usize,
+    pub place: u64,
+}
+
+/// Each counter is the place of the last ticket to have got that far.
+#[derive(Default)]
+pub struct Lane {
+    /// Accepted by the queue.
+    pub taken: AtomicU64,
+    /// Known to be done.
+    pub finished: AtomicU64,
+    /// Handed to the backend. If that is not asynchronous, also done.
+    issued: AtomicU64,
+    /// Counted, so that work which nobody waits for makes no system call.
+    sleepers: AtomicUsize,
+    bed: Mutex<()>,
+    advanced: Condvar,
+}
+
+impl Lane {
+    pub fn issued(&self) -> u64 {
+        self.issued.load(SeqCst)
+    }
+
+    pub fn await_issue(&self, place: u64) {
+        if self.issued() < place {
+            self.sleepers.fetch_add(1, SeqCst);
+            let woken = self.advanced.wait_while(lock(&self.bed), |()| self.issued() < place);
+            drop(woken.unwrap_or_else(PoisonError::into_inner));
+            self.sleepers.fetch_sub(1, SeqCst);
+        }
+    }
+
+    pub fn issue(&self, place: u64) {
+        self.issued.store(place, SeqCst);
+        if self.sleepers.load(SeqCst) > 0 {
+            // A sleeper that has looked at the counter holds the lock until it sleeps.
+            drop(lock(&self.bed));
+            self.advanced.notify_all();
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The in-order queues through which all work reaches a backend.
+
+mod context;
+mod event;
+mod graph;
+mod lane;
+mod loan;
+mod open;
+mod usage;
+mod work;
+
+pub use event::Event;
+pub use graph::Graph;
+pub use loan::{Foreign, Loan};
+pub use open::{Choice, gpus};
+pub(crate) use {
+    context::{Context, lock},
+    open::variable,
+    usage::{Access, Usage},
+    work::{Direction, Transfer, Work},
+};
+
+use crate::backend::{Backend, Device, Dispatch, MAX_QUEUES};
+use crate::error::invalid;
+use crate::{Bytes, Call, Error, Launch, Region, Result};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The bytes moved between the host and a device with memory of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub struct Transfers {
+    /// Bytes uploaded.
+    pub to_device_bytes: u64,
+    /// Bytes downloaded.
+    pub to_host_bytes: u64,
+}
+
+/// Runs launches and transfers in order, on one device.
+///
+/// Opening a device gives its queue 0, and [`numbered`](Self::numbered) its others, whose work may overlap.
+/// They share the device's data. Work that conflicts with earlier work on another queue waits for it, so
+/// the result is always that of doing everything in the order given.
+///
+/// Clones are the same queue, and any thread may use one.
+#[derive(Clone)]
+pub struct Queue {
+    pub(crate) context: Arc<Context>,
+    number: usize,
+}
+
+impl Queue {
+    /// A queue on any backend, yours included.
+    pub fn new(backend: impl Backend) -> Self {
+        Self { context: Arc::new(Context::new(Box::new(backend))), number: 0 }
+    }
+
+    /// The same device's queue of this number, from 0 to 31.
+    ///
+    /// On the host, queue 0 works in the calling thread, and each other queue in a thread of its own.
+    pub fn numbered(&self, number: usize) -> Result<Self> {
+        if number >= MAX_QUEUES {
+            invalid!("there is no queue {number}; a device has the queues 0 to {}", MAX_QUEUES - 1);
+        }
+        Ok(Self { context: self.context.clone(), number })
+    }
+
+    /// This queue's number.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    /// This queue if `offload` is true or it works in the host's memory; otherwise one on a host core.
+    ///
+    /// That keeps work on host arrays from paying for transfers when it is too small to gain.
+    pub fn only_if(&self, offload: bool) -> Result<Self> {
+        if offload || !self.device().separate_memory { Ok(self.clone()) } else { self.context.host_queue() }
+    }
+
+    /// What this queue runs on.
+    pub fn device(&self) -> &Device {
+        self.backend().device()
+    }
+
+    /// The bytes that could be allocated now. On the host, the limit of the process's cgroup counts.
+    pub fn available_memory(&self) -> Result<u64> {
+        self.backend().available_memory()
+    }
+
+    /// Fails with [`Error::OutOfMemory`] unless `needed` could be allocated now.
+    pub fn require_memory(&self, needed: Bytes) -> Result<()> {
+        let available = Bytes(self.available_memory()?.into());
+        if needed > available {
+            let device = self.device();
+            let device = if device.separate_memory { &device.name } else { "the host" };
+            return Err(Error::OutOfMemory { device: device.to_owned(), needed, available });
+        }
+        Ok(())
+    }
+
+    /// The bytes that all of this device's queues have been told to move. They stay zero for a backend
+    /// that works in the host's memory.
+    pub fn transfers(&self) -> Transfers {
+        let [to_device_bytes, to_host_bytes] = self.context.moved.each_ref().map(|bytes| bytes.load(Relaxed));
+        Transfers { to_device_bytes, to_host_bytes }
+    }
+
+    /// Runs a kernel at every point of `region`. It may still be running when this returns.
+    ///
+    /// If any argument is a host array, this waits. What the kernel reads of such an array is uploaded
+    /// first, and what it writes is downloaded after.
+    pub fn launch<const D: usize>(&self, region: impl Into<Region<D>>, call: Call<'_>) -> Result<()> {
+        let launch = Launch::borrowing(region.into(), call)?;
+        if launch.memory().all(|(_, window)| window.is_on_device()) {
+            return self.run([launch]);
+        }
+        // SAFETY: the call borrows its host arrays until this returns.
+        unsafe { crate::host::launch(self, &launch) }
+    }
+
+    /// Runs launches in order.
+    pub fn run(&self, launches: impl Into<Arc<[Launch]>>) -> Result<()> {
+        let launches = launches.into();
+        let accesses = self.accesses(&launches)?;
+        // SAFETY: these are the launches' accesses.
+        unsafe { self.submit(&accesses, Work::Run(launches)) }
+    }
+
+    /// How a launch would be spread over this device. A GPU compiles the kernel to answer.
+    pub fn dispatch(&self, launch: &Launch) -> Result<Dispatch> {
+        self.backend().dispatch(launch)
+    }
+
+    /// Waits for this queue's work, and reports any fault in the device's finished work.
+    pub fn wait(&self) -> Result<()> {
+        self.wait_for([self.number])
+    }
+
+    /// Waits for the device's queues of these numbers.
+    pub fn wait_for(&self, numbers: impl IntoIterator<Item = usize>) -> Result<()> {
+        loan::refuse_inside()?;
+        for number in numbers {
+            self.context.finish(self.numbered(number)?.last_ticket())?;
+        }
+        self.context.fault()
+    }
+
+    /// Waits for all of the device's queues.
+    pub fn wait_all(&self) -> Result<()> {
+        self.wait_for(0..MAX_QUEUES)
+    }
+
+    /// Whether this queue's work is done, without waiting.
+    pub fn is_idle(&self) -> Result<bool> {
+        Ok(self.context.is_issued(self.last_ticket()) && self.event()?.is_done()?)
+    }
+
+    /// What some launches touch, if it is all on this device.
+    fn accesses(&self, launches: &[Launch]) -> Result<Vec<Access>> {
+        let mut accesses = vec![];
+        for launch in launches {
+            launch.check_device(self)?;
+            launch.accesses().for_each(|access| access.join(&mut accesses));
+        }
+        Ok(accesses)
+    }
+
+    pub(crate) fn shares_device(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.context, &other.context)
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.context.backend
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Queue").field(&self.number).field(self.device()).finish()
+    }
+}

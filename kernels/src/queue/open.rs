@@ -1,0 +1,117 @@
+//! Choosing a backend and a device.
+
+use super::Queue;
+use crate::backend::Device;
+use crate::cpu::Host;
+use crate::error::invalid;
+use crate::{Error, Result};
+use std::str::FromStr;
+
+/// Which backend [`Queue::open`] should use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Choice {
+    /// What `OXSOLVE_BACKEND` names; or else a GPU if one can be used, and otherwise all cores.
+    #[default]
+    Auto,
+    /// One thread, with the instructions that every processor of this architecture has.
+    Serial,
+    /// Many threads, with the widest SIMD instructions that this processor has.
+    Cpu,
+    /// The NVIDIA GPU that `OXSOLVE_DEVICE` numbers, or else the first.
+    Cuda,
+}
+
+impl FromStr for Choice {
+    type Err = Error;
+
+    /// Reads `auto`, `serial`, `cpu` or `cuda`, in any letter case.
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "serial" => Ok(Self::Serial),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda),
+            _ => invalid!("there is no backend {name:?}; choose auto, serial, cpu or cuda"),
+        }
+    }
+}
+
+impl Choice {
+    /// This choice, or if it is `Auto`, the one that `OXSOLVE_BACKEND` names.
+    pub fn or_environment(self) -> Result<Self> {
+        match variable("OXSOLVE_BACKEND").filter(|_| self == Self::Auto) {
+            Some(name) => name.parse().map_err(|error| Error::Invalid(format!("OXSOLVE_BACKEND: {error}"))),
+            None => Ok(self),
+        }
+    }
+}
+
+impl Queue {
+    /// A queue on a backend chosen at run time. `threads` is as for [`cpu`](Self::cpu).
+    pub fn open(choice: Choice, threads: Option<usize>) -> Result<Self> {
+        match choice.or_environment()? {
+            Choice::Auto => match Self::cuda(chosen_gpu()?) {
+                Err(Error::Unavailable { .. } | Error::Device { .. }) => Self::cpu(threads),
+                opened => opened,
+            },
+            Choice::Serial => Ok(Self::serial()),
+            Choice::Cpu => Self::cpu(threads),
+            Choice::Cuda => Self::cuda(chosen_gpu()?),
+        }
+    }
+
+    /// A queue that runs kernels on the calling thread, with baseline instructions.
+    pub fn serial() -> Self {
+        Self::new(Host::serial())
+    }
+
+    /// A queue on 1 to 4096 threads, or on as many as this process may use.
+    pub fn cpu(threads: Option<usize>) -> Result<Self> {
+        Host::parallel(threads).map(Self::new)
+    }
+
+    /// A queue on the GPU with this position in [`gpus`].
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`] says what is missing: the driver, NVRTC, the device or the `cuda` feature.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        return crate::cuda::Gpu::open(ordinal).map(Self::new);
+        #[cfg(not(feature = "cuda"))]
+        return Err(built_without_cuda(ordinal));
+    }
+}
+
+/// The NVIDIA GPUs that this process can see, or the reason that it sees none.
+pub fn gpus() -> Result<Vec<Device>> {
+    #[cfg(feature = "cuda")]
+    return crate::cuda::devices();
+    #[cfg(not(feature = "cuda"))]
+    return Err(built_without_cuda(0));
+}
+
+/// A number beyond the GPUs that are there is a mistake, not a reason to fall back to the host.
+fn chosen_gpu() -> Result<usize> {
+    let Some(text) = variable("OXSOLVE_DEVICE") else { return Ok(0) };
+    let Ok(ordinal) = text.parse() else {
+        invalid!("OXSOLVE_DEVICE is {text:?}; give a GPU's number, counted from 0");
+    };
+    match gpus().map_or(0, |gpus| gpus.len()) {
+        count if (1..=ordinal).contains(&count) => {
+            invalid!("OXSOLVE_DEVICE is {ordinal}, but the last GPU is number {}; choose a lower one", count - 1)
+        }
+        _ => Ok(ordinal),
+    }
+}
+
+/// An environment variable, unless it is blank.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+#[cfg(not(feature = "cuda"))]
+fn built_without_cuda(_ordinal: usize) -> Error {
+    let reason = "it is not built in; rebuild with `cargo build --release --features cuda`".to_owned();
+    Error::Unavailable { backend: "cuda", reason }
+}

@@ -1,0 +1,154 @@
+//! Handing work to a backend, from the caller's thread or from a queue's own.
+
+use super::context::Turn;
+use super::graph::Recorded;
+use super::lane::Ticket;
+use super::{Access, Context, Queue};
+use crate::backend::{Backend, MAX_QUEUES};
+use crate::data::{Label, Window};
+use crate::profile::Path;
+use crate::{Error, Launch, Result};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+
+/// A caller that is this far ahead of a queue's thread waits, as it would for a GPU.
+const BACKLOG: usize = 1024;
+
+pub enum Work {
+    Run(Arc<[Launch]>),
+    Replay(Arc<Recorded>),
+    Transfer(Transfer),
+    /// Only the wait for other queues.
+    Join,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+}
+
+/// A copy between packed points on the device and the same bytes on the host.
+pub struct Transfer {
+    pub direction: Direction,
+    pub device: Window,
+    pub host: usize,
+    /// The array that the points are part of.
+    pub label: Arc<Label>,
+}
+
+impl Work {
+    /// # Safety
+    /// It is this work's turn on the stream, and it was submitted as [`Queue::submit`] asks.
+    pub unsafe fn issue(&self, backend: &dyn Backend, stream: usize) -> Result<()> {
+        // SAFETY: the turn comes after all conflicting work, and storage outlives the work on it.
+        unsafe {
+            match self {
+                Self::Run(launches) => backend.run(stream, launches),
+                Self::Replay(recorded) => match &recorded.recording {
+                    Some(recording) => recording.replay(),
+                    None => backend.run(stream, &recorded.launches),
+                },
+                Self::Transfer(Transfer { direction: Direction::ToDevice, device, host, .. }) => {
+                    backend.upload(stream, with_exposed_provenance(*host), device.address, device.bytes())
+                }
+                Self::Transfer(Transfer { direction: Direction::ToHost, device, host, .. }) => {
+                    backend.download(stream, device.address, with_exposed_provenance_mut(*host), device.bytes())
+                }
+                Self::Join => Ok(()),
+            }
+        }
+    }
+}
+
+impl Queue {
+    /// # Safety
+    /// `accesses` cover all that the work touches on the device, and are of this device. A transfer's host
+    /// memory stays valid, and is otherwise untouched, until the work is done.
+    pub(crate) unsafe fn submit(&self, accesses: &[Access], work: Work) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_after(None, accesses, work) }
+    }
+
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    pub(super) unsafe fn submit_after(&self, earlier: Option<Ticket>, accesses: &[Access], work: Work) -> Result<()> {
+        let (context, device) = (&self.context, self.device());
+        let mut order = context.order()?;
+        let worker = (self.number > 0 && !device.asynchronous).then(|| order.workers.of(self.number)).transpose()?;
+        let mut turn = context.take_turn(&mut order, self.number, accesses)?;
+        turn.after.extend(earlier);
+        if let Work::Transfer(transfer) = &work
+            && device.separate_memory
+        {
+            context.moved[transfer.direction as usize].fetch_add(transfer.device.bytes() as u64, Relaxed);
+        }
+        let path = context.watch.path();
+        match worker {
+            // Sent under the lock, so that turns arrive in order. A worker outlives its sender.
+            Some(worker) => worker.send(Job { context: context.clone(), turn, work, path }).map_err(|_| panicked()),
+            None => {
+                drop(order);
+                // SAFETY: the caller's promise.
+                context.perform(turn, |stream| unsafe { context.watch.issue(&*context.backend, stream, &work, path) })
+            }
+        }
+    }
+
+    pub(super) fn last_ticket(&self) -> Ticket {
+        self.context.last_ticket(self.number)
+    }
+
+    /// Waits for this queue's work, and leaves any fault to be reported.
+    pub(crate) fn finish(&self) -> Result<()> {
+        super::loan::refuse_inside()?;
+        self.context.finish(self.last_ticket())
+    }
+}
+
+struct Job {
+    context: Arc<Context>,
+    turn: Turn,
+    work: Work,
+    path: Option<Path>,
+}
+
+/// The threads that make the queues of a synchronous backend overlap. Each ends with its device.
+#[derive(Default)]
+pub struct Workers([Option<mpsc::SyncSender<Job>>; MAX_QUEUES]);
+
+impl Workers {
+    fn of(&mut self, queue: usize) -> Result<mpsc::SyncSender<Job>> {
+        if let Some(worker) = &self.0[queue] {
+            return Ok(worker.clone());
+        }
+        let (worker, jobs) = mpsc::sync_channel(BACKLOG);
+        let thread = std::thread::Builder::new().name(format!("oxsolve-queue-{queue}"));
+        thread.spawn(|| jobs.into_iter().for_each(Job::run)).map_err(|error| Error::Device {
+            operation: format!("starting a thread for queue {queue}"),
+            reason: error.to_string(),
+        })?;
+        Ok(self.0[queue].insert(worker).clone())
+    }
+}
+
+impl Job {
+    fn run(self) {
+        let Self { context, turn, work, path } = self;
+        // The error is stored and the memory let go within the turn, so that whoever waits for it sees both.
+        let _always_ok = context.perform(turn, |stream| {
+            // SAFETY: only `submit_after` makes a job.
+            let issue = || unsafe { context.watch.issue(&*context.backend, stream, &work, path) };
+            let outcome = catch_unwind(AssertUnwindSafe(issue)).unwrap_or_else(|_| Err(panicked()));
+            outcome.unwrap_or_else(|error| context.fail(error));
+            drop(work);
+            Ok(())
+        });
+    }
+}
+
+fn panicked() -> Error {
+    Error::Device { operation: "work on a numbered queue".to_owned(), reason: "the backend panicked".to_owned() }
+}
