@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use oxsolve_kernels::backend::Device;
 use oxsolve_kernels::comm::Partition;
 use oxsolve_kernels::{Bytes, Progress, Queue, Report, Stop};
 use serde_json::Value;
@@ -10,18 +11,19 @@ use crate::error::{Error, Refusal, lacks};
 use crate::job::{Entry, Key, NamedFile, Place};
 use crate::output::Solution;
 use crate::precision::Precision;
-use crate::{himeno, laplace, words};
+use crate::{himeno, laplace, pipeline, words};
 
 /// Every app.
-pub static APPS: [&AppKind; 2] = [&laplace::KIND, &himeno::KIND];
+pub static APPS: [&AppKind; 3] = [&laplace::KIND, &himeno::KIND, &pipeline::KIND];
 
 /// Names that are refused as missing from this version, not as slips.
-const RESERVED_NAMES: [&str; 3] = ["cg", "md", "pipeline"];
+const RESERVED_NAMES: [&str; 2] = ["cg", "md"];
 
 /// How to read one app's jobs.
 pub struct AppKind {
     /// The value of `app`, and the name of the app's table.
     pub name: &'static str,
+    /// The first is the one that every job must have.
     pub keys: &'static [Key],
     pub default_precision: Precision,
     /// What `oxsolve new` prints.
@@ -63,6 +65,11 @@ pub trait App {
 
 /// A problem in its backend's memory.
 pub trait Solver {
+    /// The number of iterations, if it is known only after set-up.
+    fn iterations(&self) -> Option<u64> {
+        None
+    }
+
     /// Iterates until `stop`, and tells `progress` of each batch.
     fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error>;
 
@@ -112,14 +119,29 @@ pub struct Footprint {
     /// Ranks along each axis.
     pub ranks: Vec<usize>,
     pub points: Vec<usize>,
+    /// In the backend's memory.
     pub bytes: Bytes,
+    /// In the host's memory, whatever the backend.
+    pub host_bytes: Bytes,
+    /// More in the backend's memory, if that is not the host's.
+    pub staging_bytes: Bytes,
 }
 
 impl Footprint {
     /// For a grid of `interior` points, whose fullest rank needs `bytes`.
     pub fn new<const D: usize>(interior: [usize; D], ranks: usize, bytes: Bytes) -> oxsolve_solvers::Result<Self> {
         let partition = Partition::new(interior, ranks)?;
-        Ok(Self { ranks: partition.ranks_per_axis().to_vec(), points: partition.block(0).shape().to_vec(), bytes })
+        let (ranks, points) = (partition.ranks_per_axis().to_vec(), partition.block(0).shape().to_vec());
+        Ok(Self { ranks, points, bytes, host_bytes: Bytes(0), staging_bytes: Bytes(0) })
+    }
+
+    /// All that it takes of the memory that `device` works in.
+    pub fn on(&self, device: &Device) -> Bytes {
+        Bytes(self.bytes.0.saturating_add(if device.separate_memory {
+            self.staging_bytes.0
+        } else {
+            self.host_bytes.0
+        }))
     }
 }
 

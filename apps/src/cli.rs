@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::error::{Error, Refusal, lacks};
-use crate::job::{Entry, Job, Override};
+use crate::job::{Entry, Job, NamedFile, Origin, Override, Place};
 use crate::{commands, console};
 
 const EXIT_STATUSES: &str = "Exit status: 0 converged or completed, 1 failed, \
@@ -30,8 +30,14 @@ enum Command {
         /// Print the summary as one JSON object.
         #[arg(long)]
         json: bool,
-        #[command(flatten)]
-        reserved: ReservedOptions,
+        /// Print the time and bytes of each kernel and transfer to standard error.
+        #[arg(long)]
+        profile: bool,
+        /// Write a timeline of the run, for Perfetto or chrome://tracing.
+        #[arg(long, value_name = "FILE")]
+        trace: Option<PathBuf>,
+        #[arg(long, hide = true)]
+        resume: bool,
     },
     /// Validate a job and its files without solving, and print the memory that it needs.
     Check {
@@ -43,7 +49,7 @@ enum Command {
     },
     /// Print a commented job that runs as it is.
     New {
-        /// laplace or himeno.
+        /// laplace, himeno or pipeline.
         app: String,
     },
     /// List the backends, and say why any is missing.
@@ -83,30 +89,6 @@ impl JobArguments {
 
 // Parsed only so that a script written for a later version gets a clear answer.
 #[derive(Args)]
-struct ReservedOptions {
-    #[arg(long, hide = true)]
-    profile: bool,
-    #[arg(long, hide = true)]
-    trace: Option<PathBuf>,
-    #[arg(long, hide = true)]
-    resume: bool,
-}
-
-impl ReservedOptions {
-    fn refuse_any(&self) -> Result<(), Refusal> {
-        let options = [
-            (self.profile, "--profile", "the profiler"),
-            (self.trace.is_some(), "--trace", "the profiler"),
-            (self.resume, "--resume", "checkpoints"),
-        ];
-        match options.into_iter().find(|&(given, ..)| given) {
-            Some((_, flag, feature)) => Err(Refusal(format!("{flag}: {}", lacks(feature, "remove it")))),
-            None => Ok(()),
-        }
-    }
-}
-
-#[derive(Args)]
 struct ReservedCommand {
     #[arg(allow_hyphen_values = true)]
     arguments: Vec<OsString>,
@@ -133,9 +115,14 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 fn execute(command: Command) -> Result<u8, Error> {
     let (results, exit) = match command {
-        Command::Run { job, json, reserved } => {
-            reserved.refuse_any()?;
-            let summary = commands::run(&job.load()?)?;
+        Command::Run { resume: true, .. } => {
+            return Err(Refusal(format!("--resume: {}", lacks("checkpoints", "remove it"))).into());
+        }
+        Command::Run { job, json, profile, trace, .. } => {
+            let mut job = job.load()?;
+            let place = Place { origin: Origin::Flag("--trace".into()), key: String::new() };
+            job.output.trace = trace.map(|path| NamedFile { path, place });
+            let summary = commands::run(&job, profile)?;
             let results = if json { summary.to_json() } else { summary.to_text() };
             (results, summary.status.exit())
         }

@@ -12,6 +12,7 @@ mod himeno;
 mod job;
 mod laplace;
 mod output;
+mod pipeline;
 mod precision;
 mod progress;
 mod summary;

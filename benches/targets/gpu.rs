@@ -24,6 +24,19 @@ pub fn speed(table: &mut Table, queue: &Queue) -> Result<()> {
     table.rate("Triad, 2^27 f64", "GB/s", triad, theirs.number("triad", " GB/s")?, 0.95);
     table.rate("Dot, 2^27 f64", "GB/s", dot, theirs.number("dot", " GB/s")?, 0.95);
 
+    for (case, chunk, mode, line) in [
+        ("Pipeline, 1e8 f64, chunks of 1e4, 3 queues", "1e4", "async", "  10000, 3 queues"),
+        ("Pipeline, automatic chunks against 1e6", "'auto'", "async", "1000000, 3 queues"),
+        ("Pipeline, chunks of 1e4, blocking", "1e4", "blocking", "  10000, blocking"),
+    ] {
+        let [ours] = medians(|| {
+            let ours = Job::pipeline(chunk, mode).run("cuda")?;
+            agree("the largest error", ours.number("/result/max_error")?, 0.0, 1e-15)?;
+            Ok([ours.solve_seconds()?])
+        })?;
+        table.time(case, ours, theirs.number(&format!("pipeline 1e8 f64, chunks of {line}"), " ms")? / 1e3, 0.9);
+    }
+
     let theirs = yardstick("laplace.cu")?;
     let [ours] = medians(|| {
         let ours = Job::plate().run("cuda")?;
@@ -48,7 +61,7 @@ fn bandwidths(queue: &Queue) -> Result<[f64; 2]> {
     let mut total = queue.scalar(0.0)?;
     queue.launch(LENGTH, sawtooth(&mut b))?;
     queue.launch(LENGTH, sawtooth(&mut c))?;
-    let rate = |arrays: f64, call: &mut dyn FnMut() -> Call| {
+    let rate = |arrays: f64, call: &mut dyn FnMut() -> Call<'static>| {
         medians(|| {
             let start = Instant::now();
             queue.launch(LENGTH, call())?;

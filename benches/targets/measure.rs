@@ -49,6 +49,10 @@ impl Job {
         Self(format!("app = 'himeno'\n[himeno]\nsize = '{size}'\niterations = {iterations}\n"))
     }
 
+    pub fn pipeline(chunk: &str, mode: &str) -> Self {
+        Self(format!("app = 'pipeline'\n[pipeline]\nlength = 1e8\nchunk = {chunk}\nmode = '{mode}'\n"))
+    }
+
     pub fn with_outputs(self) -> Self {
         Self(self.0 + "[output]\nfile = 'field.npy'\nimage = 'field.png'\n")
     }

@@ -4,10 +4,12 @@
 //!
 //! - [`laplace`]: Laplace's and Poisson's equations, by Jacobi sweeps.
 //! - [`himeno`]: the Himeno benchmark's pressure solver.
+//! - [`pipeline`]: an array's round trip through a device, to measure overlap.
 
 mod error;
 pub mod himeno;
 pub mod laplace;
+pub mod pipeline;
 mod values;
 
 pub use error::{Error, Result};

@@ -103,16 +103,13 @@ fn features_of_later_versions_are_refused_not_ignored() {
         "run.time_limit=02:00:00",
         "app=cg",
         "app=md",
-        "app=pipeline",
     ] {
         plate.refuses(&[setting], &[setting, "this version of oxsolve lacks"]);
     }
     plate.refuses(&["app=himeno", "himeno.size=S"], &["job.toml:2: laplace"]);
     let himeno = Folder::with_job("app = 'himeno'\nhimeno = { size = 'S', coefficients = 'a.h5' }");
     himeno.refuses(&[], &["job.toml:2: himeno.coefficients", "lacks HDF5"]);
-    for flag in ["--resume", "--profile", "--trace=t.json"] {
-        plate.oxsolve(&["run", "job.toml", flag]).is_refusal(&["lacks"]);
-    }
+    plate.oxsolve(&["run", "job.toml", "--resume"]).is_refusal(&["lacks"]);
     plate.oxsolve(&["bench", "job.toml", "--repeat", "3"]).is_refusal(&["lacks"]);
 }
 

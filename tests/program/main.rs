@@ -14,3 +14,5 @@ mod laplace;
 mod mutation;
 mod npy;
 mod outputs;
+mod pipeline;
+mod profiling;

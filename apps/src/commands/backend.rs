@@ -5,6 +5,7 @@ use std::num::NonZero;
 use oxsolve_kernels::backend::Device;
 use oxsolve_kernels::{Bytes, Choice, Queue};
 
+use crate::app::Footprint;
 use crate::console;
 use crate::error::{Error, Refusal};
 use crate::job::Job;
@@ -17,31 +18,37 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// Opens the backend that `job` asks for, and checks that it has `needed` to spare.
-    pub fn open(job: &Job, needed: Bytes) -> Result<Self, Error> {
-        let refuse = |cause: String| match &job.backend_place {
-            Some(place) => place.refuse(cause),
-            None => Refusal(cause),
+    /// Opens the backend that `job` asks for, and checks that the memory it needs is there.
+    pub fn open(job: &Job, footprint: &Footprint) -> Result<Self, Error> {
+        let choice = job.backend.or_environment().map_err(|error| Refusal(error.to_string()))?;
+        let refuse = |error: oxsolve_kernels::Error| match &job.backend_place {
+            _ if choice != job.backend => Refusal(format!("OXSOLVE_BACKEND: {error}")),
+            Some(place) => place.refuse(error),
+            None => Refusal(error.to_string()),
         };
-        let cpu = || Queue::cpu(job.threads).map_err(|error| refuse(error.to_string()));
         let mut notes = Vec::new();
-        let queue = match job.backend {
-            Choice::Serial => Queue::serial(),
-            Choice::Cpu => cpu()?,
-            Choice::Auto => {
-                let (queue, why) = match Queue::cuda(0) {
-                    Ok(queue) => (queue, String::new()),
-                    // The cure, after the semicolon, is left to `oxsolve devices`.
-                    Err(error) => {
-                        (cpu()?, format!(", not cuda: {}", cause(&error).split(';').next().unwrap_or_default()))
-                    }
-                };
-                notes.push(format!("auto took {}{why}", label(queue.device())));
-                queue
-            }
-            choice => Queue::open(choice, job.threads).map_err(|error| refuse(error.to_string()))?,
+        let queue = if choice == Choice::Auto {
+            let (queue, why) = match Queue::open(Choice::Cuda, None) {
+                Ok(queue) => (queue, String::new()),
+                Err(mistake @ oxsolve_kernels::Error::Invalid(_)) => return Err(Refusal(mistake.to_string()).into()),
+                // The cure, after the semicolon, is left to `oxsolve devices`.
+                Err(error) => (
+                    Queue::cpu(job.threads).map_err(refuse)?,
+                    format!(", not cuda: {}", cause(&error).split(';').next().unwrap_or_default()),
+                ),
+            };
+            notes.push(format!("auto took {}{why}", label(queue.device())));
+            queue
+        } else {
+            let queue = Queue::open(choice, job.threads).map_err(refuse)?;
+            notes.extend((choice != job.backend).then(|| format!("OXSOLVE_BACKEND chose {}", label(queue.device()))));
+            queue
         };
-        queue.require_memory(needed).map_err(|error| Error::before_solving(error, &job.app.grid().place))?;
+        let fits = queue.require_memory(footprint.on(queue.device())).and_then(|()| match footprint.host_bytes {
+            Bytes(0) => Ok(()),
+            bytes => Queue::serial().require_memory(bytes),
+        });
+        fits.map_err(|error| Error::before_solving(error, &job.app.grid().place))?;
 
         let threads = queue.device().threads;
         let cores = std::thread::available_parallelism().map_or(threads, NonZero::get);
@@ -86,8 +93,6 @@ pub fn devices() -> String {
         vec![("serial", line(Ok(Queue::serial()))), ("cpu", line(Queue::cpu(None))), ("cuda", line(Queue::cuda(0)))];
     // Listed without being opened, which would take memory on a GPU that someone else is using.
     let other_gpus = oxsolve_kernels::gpus().unwrap_or_default().into_iter().enumerate().skip(1);
-    rows.extend(
-        other_gpus.map(|(at, gpu)| ("cuda", format!("{}, not used: it is number {at} of the visible GPUs", gpu.name))),
-    );
+    rows.extend(other_gpus.map(|(at, gpu)| ("cuda", format!("{}, which OXSOLVE_DEVICE={at} chooses", gpu.name))));
     console::table(&rows)
 }

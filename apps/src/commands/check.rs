@@ -18,11 +18,16 @@ pub fn check(job: &Job, ranks: Option<&Entry>) -> Result<String, Error> {
     let blamed = ranks.map_or(job.app.grid().place, |ranks| ranks.place.clone());
     let footprint = job.app.footprint(count).map_err(|error| blamed.refuse(error))?;
     Outputs::probe(job)?;
-    let backend = Backend::open(job, footprint.bytes)?;
+    let backend = Backend::open(job, &footprint)?;
     let available = Bytes(backend.queue.available_memory()?.into());
     job.app.check()?;
     backend.announce();
 
+    let device = backend.queue.device();
+    let on_host = match footprint.host_bytes {
+        bytes @ Bytes(1..) if device.separate_memory => format!(", and {bytes} on the host"),
+        _ => String::new(),
+    };
     let each = if count == 1 { "" } else { " a rank" };
     let partition = format!(
         "{} as {}; the largest block is {} interior points",
@@ -34,7 +39,7 @@ pub fn check(job: &Job, ranks: Option<&Entry>) -> Result<String, Error> {
         ("job", format!("{} is valid", job.path.display())),
         ("problem", describe(job)),
         ("backend", backend.label()),
-        ("memory", format!("{}{each}, of {available} available", footprint.bytes)),
+        ("memory", format!("{}{each}, of {available} available{on_host}", footprint.on(device))),
         ("partition", partition),
     ]))
 }

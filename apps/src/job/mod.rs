@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use oxsolve_kernels::{Bytes, Choice};
 
 pub use document::Override;
-pub use entry::{Entry, NamedFile, Place, Value};
+pub use entry::{Entry, NamedFile, Origin, Place, Value};
 pub use schema::Key;
 
 use crate::app::{self, APPS, App, AppKind};
@@ -53,7 +53,7 @@ impl Job {
         let kind = check_keys(&root)?;
         let precision = root.optional("precision", Precision::read)?;
         let precision = precision.unwrap_or(kind.default_precision);
-        let cure = format_args!("add a [{}] table with a `size`", kind.name);
+        let cure = format_args!("add a [{}] table with a `{}`", kind.name, kind.keys[0].name);
         let app = (kind.read)(root.required(kind.name, cure)?, precision)?;
 
         let run_key = |name| root.get("run").and_then(|run| run.get(name));

@@ -7,7 +7,7 @@ use crate::words;
 /// A key of a table.
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
-    name: &'static str,
+    pub name: &'static str,
     kind: Kind,
 }
 

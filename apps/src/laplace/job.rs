@@ -26,6 +26,7 @@ pub const KEYS: &[Key] = &[
     Key::value("tolerance"),
     Key::value("max_iterations"),
     Key::value("sweeps_per_pass"),
+    Key::value("resident"),
     Key::value("spacing"),
     Key::value_or_table("source", FILE_KEYS),
     Key::value_or_table("initial", FILE_KEYS),
@@ -69,6 +70,8 @@ pub struct Settings {
     /// Absent when the job runs a fixed number of iterations.
     pub tolerance: Option<f64>,
     pub max_iterations: u64,
+    /// Whether the field stays on the device between sweeps.
+    pub resident: bool,
     pub spacing: Vec<f64>,
     pub source: Given,
     pub initial: Given,
@@ -101,6 +104,7 @@ impl Settings {
             size,
             tolerance: Some(tolerance.unwrap_or(0.01)).filter(|&tolerance| tolerance > 0.0),
             max_iterations: table.optional("max_iterations", read_iterations)?.unwrap_or(100_000),
+            resident: table.optional("resident", Entry::flag)?.unwrap_or(true),
             spacing: spacing.unwrap_or_else(|| vec![1.0; dimensions]),
             source,
             initial: initial.unwrap_or(Given::Uniform(0.0)),

@@ -6,6 +6,7 @@ use std::array::from_fn;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
+use oxsolve_kernels::{Bytes, Pinned};
 use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
 use oxsolve_solvers::{Data, Outcome, Progress, Queue, Real, Report, Stop};
 use serde_json::{Map, json};
@@ -128,7 +129,11 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
             // Any array costs the same, and the file is not read until the problem is known to fit.
             outline.source = ndarray::arr0(0.0).into();
         }
-        Footprint::new(outline.size, ranks, Jacobi::<T, D>::bytes_needed(&outline, ranks)?)
+        let mut footprint = Footprint::new(outline.size, ranks, Jacobi::<T, D>::bytes_needed(&outline, ranks)?)?;
+        if !self.settings.resident {
+            footprint.host_bytes = Bytes((size_of::<T>() * footprint.points.iter().product::<usize>()) as u128);
+        }
+        Ok(footprint)
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -136,17 +141,32 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
     }
 
     fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error> {
-        Ok(Box::new(Jacobi::<T, D>::new(queue, &self.problem()?).map_err(|error| self.blame(error))?))
+        let jacobi = Jacobi::<T, D>::new(queue, &self.problem()?).map_err(|error| self.blame(error))?;
+        let mut on_host = None;
+        if !self.settings.resident {
+            let field = queue.pinned(jacobi.temperature().len()).map_err(|error| self.blame(error.into()))?;
+            jacobi.temperature().read(on_host.insert(field))?;
+        }
+        Ok(Box::new(Plate { jacobi, on_host }))
     }
 }
 
-impl<T: Real, const D: usize> Solver for Jacobi<T, D> {
+struct Plate<T: Real, const D: usize> {
+    jacobi: Jacobi<T, D>,
+    /// The field, if it is not resident.
+    on_host: Option<Pinned<T>>,
+}
+
+impl<T: Real, const D: usize> Solver for Plate<T, D> {
     fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
-        Ok(self.run(stop, progress)?)
+        Ok(match &mut self.on_host {
+            Some(field) => self.jacobi.run_on_host(field, stop, progress)?,
+            None => self.jacobi.run(stop, progress)?,
+        })
     }
 
     fn findings(&self, report: Report, _seconds: f64) -> Result<Findings, Error> {
-        let summary = self.summary()?;
+        let summary = self.jacobi.summary()?;
         let names = Problem::<D>::edge_names().into_iter().flatten();
         let flows = names.zip(summary.heat_flow.into_iter().flatten());
         let heat_flow: Map<_, _> = flows.map(|(name, flow)| (name.to_owned(), flow.into())).collect();
@@ -170,7 +190,7 @@ impl<T: Real, const D: usize> Solver for Jacobi<T, D> {
     }
 
     fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
-        Ok(Box::new(self.temperature()))
+        Ok(Box::new(self.jacobi.temperature()))
     }
 }
 

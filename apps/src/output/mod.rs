@@ -12,6 +12,8 @@ mod solution;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use oxsolve_kernels::profile::Profile;
+
 pub use history::History;
 pub use request::{KEYS, Request};
 pub use solution::Solution;
@@ -32,6 +34,7 @@ pub struct Outputs<'a> {
     field: Option<(Destination, Format)>,
     image: Option<(Destination, Option<Slice>)>,
     history: Option<Destination>,
+    trace: Option<Destination>,
 }
 
 impl<'a> Outputs<'a> {
@@ -45,6 +48,7 @@ impl<'a> Outputs<'a> {
             field: job.output.field.as_ref().map(probe).transpose()?,
             image: job.output.image.as_ref().map(probe).transpose()?,
             history: job.output.history.as_ref().map(Destination::probe).transpose()?,
+            trace: job.output.trace.as_ref().map(Destination::probe).transpose()?,
         };
         outputs.refuse_clashes()?;
         Ok(outputs)
@@ -53,9 +57,9 @@ impl<'a> Outputs<'a> {
     fn refuse_clashes(&self) -> Result<(), Refusal> {
         let field = self.field.iter().map(|(destination, _)| (destination, true));
         let image = self.image.iter().map(|(destination, _)| (destination, false));
-        let history = self.history.iter().map(|destination| (destination, false));
+        let others = self.history.iter().chain(&self.trace).map(|destination| (destination, false));
         let mut earlier: Vec<&Destination> = Vec::new();
-        for (destination, is_field) in field.chain(image).chain(history) {
+        for (destination, is_field) in field.chain(image).chain(others) {
             let clash = |what: &str| {
                 let fault = format_args!("would replace {what}; choose another name");
                 Err(destination.named().refuse(fault))
@@ -91,14 +95,7 @@ impl<'a> Outputs<'a> {
     ) -> Vec<Result<PathBuf, String>> {
         let grid = self.job.app.grid();
         let mut outcomes = Vec::new();
-        let mut record = |destination: &Destination, outcome: io::Result<()>| {
-            let named = destination.named();
-            outcomes.push(
-                outcome
-                    .map(|()| named.path.clone())
-                    .map_err(|error| format!("{}: cannot write {}: {error}", named.place, named.path.display())),
-            );
-        };
+        let mut record = |destination: &Destination, outcome| outcomes.push(describe(destination, outcome));
         let mut image =
             self.image.as_ref().map(|(destination, slice)| (destination, Samples::new(&grid.shape, *slice)));
         if let Some((destination, format)) = &self.field {
@@ -124,6 +121,16 @@ impl<'a> Outputs<'a> {
         }
         outcomes
     }
+
+    /// Writes the trace, if one is wanted, and gives its path or a message.
+    pub fn write_trace(&self, profile: &Profile) -> Option<Result<PathBuf, String>> {
+        self.trace.as_ref().map(|destination| describe(destination, destination.write(|out| profile.write_trace(out))))
+    }
+}
+
+fn describe(destination: &Destination, outcome: io::Result<()>) -> Result<PathBuf, String> {
+    let NamedFile { path, place } = destination.named();
+    outcome.map(|()| path.clone()).map_err(|error| format!("{place}: cannot write {}: {error}", path.display()))
 }
 
 /// Calls its argument with each block of the field.
@@ -141,7 +148,10 @@ fn write_npy(out: &mut impl Write, blocks: Blocks, shape: &[usize], precision: P
 }
 
 fn write_csv(out: &mut impl Write, blocks: Blocks, shape: &[usize]) -> io::Result<()> {
-    let mut writer = csv::Writer::new(out, shape);
+    let mut writer = match shape {
+        &[length] => csv::Writer::new(out, &[length, 1]),
+        _ => csv::Writer::new(out, shape),
+    };
     blocks(&mut |values| values.iter().try_for_each(|&value| writer.push(value)))
 }
 

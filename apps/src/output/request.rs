@@ -19,6 +19,8 @@ pub struct Request {
     /// With the plane to draw, if the field is 3-D.
     pub image: Option<(NamedFile, Option<Slice>)>,
     pub history: Option<NamedFile>,
+    /// From the command line.
+    pub trace: Option<NamedFile>,
 }
 
 /// The plane of a 3-D field on which `axis` has `index`.
@@ -35,6 +37,9 @@ impl Request {
             let file = entry.file()?;
             Format::of(&file).map(|format| (file, format))
         })?;
+        if let Some(entry) = ["image", "history"].iter().find_map(|key| table.get(key)).filter(|_| shape.len() == 1) {
+            return Err(entry.place.refuse("this app writes only output.file; remove this"));
+        }
         let image = table.optional("image", |entry| file_ending(entry, "png"))?;
         let slice = match (table.get("slice"), shape.len()) {
             (Some(slice), _) if image.is_none() => {
@@ -52,6 +57,7 @@ impl Request {
             field,
             image: image.map(|image| (image, slice)),
             history: table.optional("history", |entry| file_ending(entry, "csv"))?,
+            trace: None,
         })
     }
 }

@@ -10,7 +10,7 @@ use super::request::Slice;
 /// The most points of a solution that the host holds at once.
 const BLOCK_POINTS: usize = 1 << 19;
 
-/// A 2-D or 3-D field in any backend's memory, of either precision.
+/// A field in any backend's memory, or an array on the host, of either precision.
 pub trait Solution {
     /// Hands `visit` every value in C order, in blocks of a few megabytes.
     fn for_each_block(&self, visit: &mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()>;
@@ -37,6 +37,17 @@ impl<T: Real, const D: usize> Solution for View<'_, T, D> {
             shape.remove(slice.axis);
         }
         Array2::from_shape_vec([shape[0], shape[1]], download(&plane)?).map_err(io::Error::other)
+    }
+}
+
+impl<T: Real> Solution for &[T] {
+    fn for_each_block(&self, visit: &mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()> {
+        self.chunks(BLOCK_POINTS)
+            .try_for_each(|block| visit(&block.iter().map(|value| value.as_f64()).collect::<Vec<_>>()))
+    }
+
+    fn sample(&self, _: Option<Slice>, _: &[usize]) -> io::Result<Array2<f64>> {
+        Err(io::Error::other("an array of one dimension has no plane to draw"))
     }
 }
 

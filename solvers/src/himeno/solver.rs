@@ -53,7 +53,7 @@ impl<T: Real> Himeno<T> {
             Ok(field)
         };
         let c = (0..PRESSURE).map(array).collect::<Result<Vec<_>>>()?;
-        let pressure = array(PRESSURE)?;
+        let pressure = array(PRESSURE)?.named("pressure");
         let stencil = Stencil::new(domain, pressure, [[Boundary::Fixed; 2]; 3], |next, p, gosa| {
             sweep(next, p, &c[0], &c[1], &c[2], &c[3], &c[4], &c[5], &c[6], &c[7], &c[8], &c[9], &c[10], &c[11], gosa)
         })?;

@@ -6,7 +6,7 @@ use super::summary::residual_norm;
 use super::{Edge, Problem, Summary};
 use crate::{Data, Result};
 use oxsolve_kernels::comm::{Communicator, Domain, OneProcess, Partition};
-use oxsolve_kernels::{Bytes, Field, Progress, Queue, Real, Report, Stencil, Stop, View};
+use oxsolve_kernels::{Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Stencil, Stop, View};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
 
         let heating = Heating::new(queue, problem, &scheme, block)?;
         let heat = heating.view(block.shape())?;
-        let mut field = Field::zeros(queue, block.shape(), 1)?;
+        let mut field = Field::zeros(queue, block.shape(), 1)?.named("temperature");
         write_edges(&mut field, problem, &domain)?;
         // While the interior is still zero, the residual is the right-hand side.
         let mut reference_norm = residual_norm(&field, &heat, weights, &domain)?;
@@ -79,6 +79,39 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
     /// a time, and may cancel the rest.
     pub fn run(&mut self, stop: Stop, progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
         Ok(self.stencil.run(stop, progress)?)
+    }
+
+    /// As [`run`](Self::run), for a field that lives on the host: this rank's interior, in C order.
+    ///
+    /// It is uploaded before every sweep and downloaded after, as in a loop with no data region around it. The
+    /// result is the same and comes far more slowly, which shows what keeping the field on the device is worth.
+    pub fn run_on_host(
+        &mut self,
+        field: &mut [T],
+        stop: Stop,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Report> {
+        let mut once = stop;
+        let mut left = std::mem::replace(&mut once.max_iterations, 1);
+        if left == 0 {
+            return self.run(stop, progress);
+        }
+        loop {
+            let mut cancelled = false;
+            self.stencil.field_mut().write(field)?;
+            let mut report = self.stencil.run(once, |sweep| {
+                cancelled = progress(sweep).is_break();
+                ControlFlow::Continue(())
+            })?;
+            self.stencil.field().read(field)?;
+            left -= 1;
+            if left == 0 || !matches!(report.outcome, Outcome::Completed | Outcome::LimitReached) {
+                return Ok(report);
+            } else if self.domain().reduce::<Or>(cancelled)? {
+                report.outcome = Outcome::Cancelled;
+                return Ok(report);
+            }
+        }
     }
 
     /// This rank's interior points, still on the device.

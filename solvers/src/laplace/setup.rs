@@ -25,7 +25,7 @@ impl<T: Real, const D: usize> Heating<T, D> {
             return Ok(Self::Uniform(row));
         }
         // The halo gives it the strides of the temperature, so that a sweep computes one offset for both.
-        let mut field = Field::zeros(queue, block.shape(), 1)?;
+        let mut field = Field::zeros(queue, block.shape(), 1)?.named("source");
         upload(field.view_mut(), block, |chunk| {
             Ok(problem.source.read("source", problem.size, chunk)?.into_iter().map(scaled).collect())
         })?;

@@ -1,7 +1,7 @@
 //! The Himeno benchmark. The values come from independent C and NumPy programs, with no fused
 //! multiply-add and with sums in extended precision.
 
-use crate::{assert_close, carry_on, is_emulated};
+use crate::{assert_close, carry_on, is_stand_in};
 use oxsolve_solvers::himeno::{Coefficients, Himeno, Problem, SIZES};
 use oxsolve_solvers::{Queue, Real, Stop};
 use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
@@ -23,7 +23,7 @@ fn gosa_and_sum<T: Real>(queue: &Queue, problem: &Problem, iterations: u64) -> o
 }
 
 fn standard_data_meets_every_reference_value(queue: &Queue) -> Outcome {
-    for (name, iterations, gosa, sum) in STANDARD.into_iter().take(if is_emulated(queue) { 3 } else { 7 }) {
+    for (name, iterations, gosa, sum) in STANDARD.into_iter().take(if is_stand_in(queue) { 3 } else { 7 }) {
         let problem = Problem::new(SIZES.into_iter().find(|(known, _)| *known == name).unwrap().1);
         let found =
             [gosa_and_sum::<f32>(queue, &problem, iterations)?, gosa_and_sum::<f64>(queue, &problem, iterations)?];

@@ -3,6 +3,7 @@
 mod himeno;
 mod plate;
 mod poisson;
+mod transfers;
 
 use oxsolve_solvers::{Progress, Queue};
 use std::ops::ControlFlow;
@@ -11,9 +12,9 @@ fn carry_on(_: Progress) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
-/// The emulator runs a GPU's threads one at a time, so it leaves the long cases to the other backends.
-fn is_emulated(queue: &Queue) -> bool {
-    queue.device().backend == "emulated"
+/// The stand-ins for a GPU run one point at a time, so they leave the long cases to the other backends.
+fn is_stand_in(queue: &Queue) -> bool {
+    matches!(queue.device().backend, "emulated" | "deferred")
 }
 
 #[track_caller]

@@ -1,6 +1,6 @@
 //! The heated plate. The values come from an independent C program.
 
-use crate::{assert_close, carry_on, is_emulated};
+use crate::{assert_close, carry_on, is_stand_in};
 use oxsolve_solvers::laplace::{Jacobi, Problem};
 use oxsolve_solvers::{Outcome as End, Queue, Stop};
 use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
@@ -54,7 +54,7 @@ fn sha256(field: &[f64]) -> String {
 fn meets_every_reference_value(queue: &Queue) -> Outcome {
     for plate in &PLATES {
         let [height, width] = plate.size;
-        let rows = if is_emulated(queue) && height > 64 { &plate.rows[..1] } else { plate.rows };
+        let rows = if is_stand_in(queue) && height > 64 { &plate.rows[..1] } else { plate.rows };
         let mut jacobi = Jacobi::<f64, 2>::new(queue, &Problem::heated_plate(plate.size))?;
         let mut changes = vec![];
         for (row, &(iteration, [change, a, b, c, sum])) in rows.iter().enumerate() {
@@ -85,7 +85,7 @@ fn stopping_is_not_converging(queue: &Queue) -> Outcome {
         ([200, 300], [138, 229], 9.919517, 52.441715),
         ([1000, 1000], [901, 901], 2.658657, 81.099001),
     ];
-    for (size, [i, j], stopped, steady) in cases.into_iter().take(if is_emulated(queue) { 1 } else { 3 }) {
+    for (size, [i, j], stopped, steady) in cases.into_iter().take(if is_stand_in(queue) { 1 } else { 3 }) {
         let mut jacobi = Jacobi::<f64, 2>::new(queue, &Problem::heated_plate(size))?;
         jacobi.run(Stop::at_tolerance(0.01, 100_000), carry_on)?;
         assert!((jacobi.temperature().to_array()?[[i - 1, j - 1]] - stopped).abs() < 1e-6);

@@ -1,0 +1,111 @@
+//! The `pipeline` app.
+
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use oxsolve_kernels::Bytes;
+use oxsolve_kernels::backend::MAX_QUEUES;
+use oxsolve_solvers::pipeline::{Mode, Problem, RoundTrip};
+use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
+use serde_json::json;
+
+use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Solver};
+use crate::error::{Error, Refusal};
+use crate::job::{Entry, Key, Place, read_shape};
+use crate::output::Solution;
+use crate::precision::Precision;
+
+/// The app's entry in the list of apps.
+pub static KIND: AppKind = AppKind {
+    name: "pipeline",
+    keys: &[Key::value("length"), Key::value("chunk"), Key::value("mode"), Key::value("queues")],
+    default_precision: Precision::F64,
+    template: include_str!("../../configs/pipeline.toml"),
+    read,
+};
+
+fn read(table: &Entry, precision: Precision) -> Result<Box<dyn App>, Refusal> {
+    let length = table.required("length", "add the number of elements, as in length = 1e7")?;
+    let mut problem = Problem::new(read_shape(length, std::slice::from_ref(length), 1)?[0]);
+    let modes = [("async", Mode::Async), ("blocking", Mode::Blocking), ("sloshing", Mode::Sloshing)];
+    problem.chunk = table.optional("chunk", read_chunk)?.flatten();
+    problem.mode = table.optional("mode", |mode| mode.one_of(&modes))?.unwrap_or(problem.mode);
+    problem.queues = table.optional("queues", |queues| queues.count(1..=MAX_QUEUES - 1))?.unwrap_or(problem.queues);
+    let place = length.place.clone();
+    Ok(match precision {
+        Precision::F32 => Box::new(Driver::<f32> { problem, place, float: PhantomData }),
+        Precision::F64 => Box::new(Driver::<f64> { problem, place, float: PhantomData }),
+    })
+}
+
+fn read_chunk(entry: &Entry) -> Result<Option<usize>, Refusal> {
+    if entry.is_name("auto") {
+        return Ok(None);
+    }
+    entry
+        .count(1..=usize::MAX)
+        .map(Some)
+        .map_err(|_| entry.unknown_name("\"auto\" or a whole number of at least 1", ["auto"]))
+}
+
+struct Driver<T> {
+    problem: Problem,
+    /// Of the length.
+    place: Place,
+    float: PhantomData<T>,
+}
+
+impl<T: Real> App for Driver<T> {
+    fn grid(&self) -> Grid {
+        Grid {
+            shape: vec![self.problem.length],
+            place: self.place.clone(),
+            spacing: vec![1.0],
+            axis_names: &["i"],
+            quantity: "b",
+        }
+    }
+
+    fn goal(&self) -> Goal {
+        Goal { quantity: "elements", quantity_in_words: "elements", tolerance: None, limit: u64::MAX }
+    }
+
+    fn inputs(&self) -> Vec<Input<'_>> {
+        Vec::new()
+    }
+
+    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint> {
+        let (footprint, mut share) = (Footprint::new([self.problem.length], ranks, Bytes(0))?, self.problem);
+        share.length = footprint.points[0];
+        Ok(Footprint { host_bytes: share.host_bytes::<T>(), staging_bytes: share.device_bytes::<T>(), ..footprint })
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error> {
+        Ok(Box::new(
+            RoundTrip::<T>::new(queue, &self.problem).map_err(|error| Error::before_solving(error, &self.place))?,
+        ))
+    }
+}
+
+impl<T: Real> Solver for RoundTrip<T> {
+    fn iterations(&self) -> Option<u64> {
+        Some(self.plan().chunks as u64)
+    }
+
+    fn solve(&mut self, _: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
+        Ok(self.run(progress)?)
+    }
+
+    fn findings(&self, _: Report, _seconds: f64) -> Result<Findings, Error> {
+        let result = json!({"sum": self.sum(), "max_error": self.max_error(), "chunk": self.plan().chunk});
+        Ok(Findings { result, warning: None })
+    }
+
+    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
+        Ok(Box::new(self.result()))
+    }
+}

@@ -1,0 +1,146 @@
+//! A round trip of an array through a device, which shows what overlap and residency are worth.
+//!
+//! It computes `b[i] = ln(sqrt(exp(2 a[i]))²) / 2` for `a[i] = (i mod 1009) / 1000`, so `b` is `a` but for
+//! rounding. Both arrays live in pinned host memory, and the kernel is cheap beside their transfers.
+
+use crate::Result;
+use crate::error::refuse;
+use oxsolve_kernels::{Bytes, Outcome, Pinned, Pipeline, Progress, Queue, Real, Region, Report, Streamed, kernel};
+use std::ops::ControlFlow;
+
+const PERIOD: usize = 1009;
+
+#[kernel]
+fn transform<T: Real>(b: &mut T, a: &T) {
+    let root = (T::of(2.0) * *a).exp().sqrt();
+    *b = (root * root).ln() / T::of(2.0);
+}
+
+/// How the arrays reach the device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Mode {
+    /// A chunk at a time on several queues, so that uploads, kernels and downloads overlap.
+    #[default]
+    Async,
+    /// A chunk at a time on one queue, with a wait after each.
+    Blocking,
+    /// Whole, for every chunk, as in a loop with no data region around it.
+    Sloshing,
+}
+
+/// What to stream, and how.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The elements of each array.
+    pub length: usize,
+    /// The elements of a chunk, or `None` to have that chosen.
+    pub chunk: Option<usize>,
+    /// How the arrays move.
+    pub mode: Mode,
+    /// The queues of [`Mode::Async`].
+    pub queues: usize,
+}
+
+impl Problem {
+    /// Chunks of a chosen size, on three queues.
+    pub fn new(length: usize) -> Self {
+        Self { length, chunk: None, mode: Mode::Async, queues: 3 }
+    }
+
+    /// The host memory that the arrays take.
+    pub fn host_bytes<T>(&self) -> Bytes {
+        Bytes(2 * size_of::<T>() as u128 * self.length as u128)
+    }
+
+    /// What a device with memory of its own must hold. Chunks of a chosen size are made to fit.
+    pub fn device_bytes<T>(&self) -> Bytes {
+        let chunk = self.chunk.unwrap_or(1);
+        let elements = match self.mode {
+            Mode::Async => chunk.saturating_mul(self.queues),
+            Mode::Blocking => chunk,
+            Mode::Sloshing => self.length,
+        };
+        Self::new(elements.min(self.length)).host_bytes::<T>()
+    }
+}
+
+/// The two arrays in precision `T`, and what streams them.
+pub struct RoundTrip<T> {
+    queue: Queue,
+    a: Pinned<T>,
+    b: Pinned<T>,
+    /// `None` if the arrays slosh.
+    pipeline: Option<Pipeline>,
+    plan: Streamed,
+}
+
+impl<T: Real> RoundTrip<T> {
+    /// Fills `a`, allocates the device's chunks, and compiles the kernel.
+    pub fn new(queue: &Queue, problem: &Problem) -> Result<Self> {
+        if problem.length == 0 {
+            return refuse("length", "there is nothing to stream; give at least one element");
+        }
+        let (mut a, mut b) = (queue.pinned(problem.length)?, queue.pinned(problem.length)?);
+        let period: Vec<T> = (0..PERIOD).map(|i| T::of(i as f64 / 1000.0)).collect();
+        a.chunks_mut(PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
+
+        let mut pipeline = Pipeline::new(queue).queues(problem.queues);
+        if let Some(chunk) = problem.chunk {
+            pipeline = pipeline.chunk(chunk);
+        }
+        if problem.mode != Mode::Async {
+            pipeline = pipeline.blocking();
+        }
+        let plan = pipeline.prepare(problem.length, transform(&mut b, &a))?;
+        Ok(Self { queue: queue.clone(), a, b, pipeline: (problem.mode != Mode::Sloshing).then_some(pipeline), plan })
+    }
+
+    /// The number and size of the chunks.
+    pub fn plan(&self) -> Streamed {
+        self.plan
+    }
+
+    /// Computes `b`, with an iteration for each chunk. Only sloshing, which can take very long, tells
+    /// `progress` of the elements done, and can be cancelled.
+    pub fn run(&mut self, mut progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+        let (queue, length) = (&self.queue, self.a.len());
+        if let Some(pipeline) = &mut self.pipeline {
+            self.plan = pipeline.run(length, transform(&mut self.b, &self.a))?;
+        } else {
+            for (done, chunk) in (1..).zip(Region::from(length).chunks(self.plan.chunk)) {
+                queue.data("chunk", |data| {
+                    queue.launch(chunk, transform(&mut data.copy("b", &mut self.b)?, &data.copy_in("a", &self.a)?))
+                })?;
+                let [elements] = chunk.end();
+                if progress(Progress::new(done, &[elements as f64])).is_break() && elements < length {
+                    return Ok(Report::new(Outcome::Cancelled, done, elements as f64));
+                }
+            }
+        }
+        Ok(Report::new(Outcome::Completed, self.plan.chunks as u64, length as f64))
+    }
+
+    /// `b`.
+    pub fn result(&self) -> &[T] {
+        &self.b
+    }
+
+    /// The sum of `b`, taken in `f64` and pairwise.
+    pub fn sum(&self) -> f64 {
+        fn pairwise<T: Real>(values: &[T]) -> f64 {
+            match values.split_at(values.len() / 2) {
+                (low, high) if low.len() > 64 => pairwise(low) + pairwise(high),
+                _ => values.iter().map(|value| value.as_f64()).sum(),
+            }
+        }
+        pairwise(&self.b)
+    }
+
+    /// The largest `|b[i] - a[i]|`, or NaN if any is.
+    pub fn max_error(&self) -> f64 {
+        let errors = self.a.iter().zip(self.b.iter()).map(|(a, b)| (b.as_f64() - a.as_f64()).abs());
+        errors.fold(0.0, |largest, error| if error > largest || error.is_nan() { error } else { largest })
+    }
+}
