@@ -7,6 +7,8 @@ use std::array::from_fn;
 
 /// One block merges a launch's partial results, so their number is bounded.
 const REDUCING_GANGS: usize = 1 << 13;
+/// With fewer, a team spends more on merging and idle lanes than it gains from adjacent loads.
+const ELEMENTS_A_LANE: usize = 8;
 const MOST_GANGS: usize = 1 << 30;
 
 #[derive(Clone)]
@@ -26,8 +28,7 @@ impl Tiled {
         let covering = |length: usize| length.min(THREADS).next_power_of_two();
         let flat = extent[..2] == [1, 1];
         let wanted = match launch.mean_row_length() {
-            // Two elements a lane hide more latency than one, and leave fewer lanes idle in a short row.
-            Some(length) => covering(length / 2).min(WARP),
+            Some(length) => covering(length / ELEMENTS_A_LANE).min(WARP),
             None if flat => covering(schedule.tile.unwrap_or(extent)[2]),
             None => covering(schedule.tile.map_or(extent[2].min(64), |tile| tile[2])),
         };

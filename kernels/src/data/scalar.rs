@@ -13,7 +13,8 @@ pub struct Scalar<T: Plain>(Buffer<T>);
 impl Queue {
     /// A scalar that starts as `value`.
     pub fn scalar<T: Plain>(&self, value: T) -> Result<Scalar<T>> {
-        self.upload(&[value]).map(Scalar)
+        let mut scalar = Scalar(self.zeros(1)?.named("scalar"));
+        scalar.write(value).map(|()| scalar)
     }
 }
 

@@ -60,7 +60,7 @@ fn loops_nest_and_a_team_acts_once(queue: &Queue) -> Outcome {
         *y = [spread, ranks, row.product(|j| row[j] | 1), row.len() as i32];
     }
     let mut random = fastrand::Rng::with_seed(27);
-    for shape in [(1, 1), (37, 5), (9, 70)] {
+    for shape in [(1, 1), (37, 21), (9, 270)] {
         let matrix = Array2::from_shape_simple_fn(shape, || random.i32(-20..99));
         let (mut y, mut tickets, mut order) = (vec![[0; 4]; shape.0], [0], [0]);
         queue.launch(shape.0, describe(&mut y, &Field::from_array(queue, &matrix, 2)?, &mut tickets, &mut order))?;
