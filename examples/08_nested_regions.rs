@@ -23,8 +23,8 @@ fn accumulate(queue: &Queue, y: impl DataMut<f64, 1>, x: impl Data<f64, 1>) -> R
 fn bytes_moved(queue: &Queue, work: impl FnOnce() -> Result<()>) -> Result<[u64; 2]> {
     let before = queue.transfers();
     work()?;
-    let after = queue.transfers();
-    Ok([after.to_device_bytes - before.to_device_bytes, after.to_host_bytes - before.to_host_bytes])
+    let moved = queue.transfers() - before;
+    Ok([moved.to_device_bytes, moved.to_host_bytes])
 }
 
 fn main() -> Result<()> {

@@ -20,7 +20,8 @@ pub const MAX_QUEUES: usize = 32;
 /// The simplest backend finishes each call's work before it returns, and needs only the required
 /// methods: the queues then overlap its work with threads. If the host can address its memory,
 /// [`run_on_host`] runs any kernel. One that is [asynchronous](Device::asynchronous) also implements
-/// [`wait`](Self::wait), [`mark`](Self::mark), [`follow`](Self::follow) and [`fault`](Self::fault).
+/// [`wait`](Self::wait), [`mark`](Self::mark), [`follow`](Self::follow), [`is_idle`](Self::is_idle) and
+/// [`fault`](Self::fault).
 ///
 /// # Safety
 /// Work on one stream must take effect in the order that it was given, touching only the memory that
@@ -84,8 +85,13 @@ pub unsafe trait Backend: Any + Send + Sync {
         marker.wait()
     }
 
-    /// Reports, once, an error in work that has finished on any stream.
-    fn fault(&self) -> Result<()> {
+    /// Whether all work given to a stream is done, without waiting.
+    fn is_idle(&self, _stream: usize) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Reports, once, the first error in a stream's finished work. Any thread may ask at any time.
+    fn fault(&self, _stream: usize) -> Result<()> {
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use crate::Fault;
 use std::fmt;
+use std::sync::Arc;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -48,6 +49,59 @@ pub enum Error {
     /// The device, its driver or its compiler failed.
     #[error("{operation} failed: {reason}")]
     Device { operation: String, reason: String },
+
+    /// An error of your own, on its way out of a data region or a scope.
+    #[error(transparent)]
+    Other(Arc<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// Wraps any error as [`Error::Other`].
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into().into())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::other(error)
+    }
+}
+
+/// An error from an operation that had taken some data over, and that data. `?` keeps the error alone.
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct Returned<T> {
+    /// What went wrong.
+    pub error: Box<Error>,
+    /// What was taken. If it was to be overwritten, its values are unspecified.
+    pub data: T,
+}
+
+impl<T> Returned<T> {
+    pub(crate) fn new(error: Error, data: T) -> Self {
+        Self { error: Box::new(error), data }
+    }
+
+    /// `data`, which is the error's if there is one.
+    pub(crate) fn unless(outcome: Result<()>, data: T) -> Result<T, Self> {
+        match outcome {
+            Ok(()) => Ok(data),
+            Err(error) => Err(Self::new(error, data)),
+        }
+    }
+}
+
+impl<T> fmt::Debug for Returned<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.error, formatter)
+    }
+}
+
+impl<T> From<Returned<T>> for Error {
+    fn from(returned: Returned<T>) -> Self {
+        *returned.error
+    }
 }
 
 /// Returns an [`Error::Invalid`] with a formatted message.

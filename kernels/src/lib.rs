@@ -53,7 +53,7 @@ pub mod vector;
 
 pub use cpu::available_host_memory;
 pub use data::{Buffer, Field, Integer, Number, Plain, Real, Scalar, Strided, View, ViewMut, access};
-pub use error::{Bytes, Error, Result};
+pub use error::{Bytes, Error, Result, Returned};
 pub use host::{
     Data, DataMut, DataRegion, Entered, HostView, InFlight, Mapped, Pinned, Pipeline, Scope, Streamed, scope,
 };

@@ -1,7 +1,8 @@
 //! Boxes of grid points.
 
+use crate::{Plain, Result, ViewMut};
 use std::array::from_fn;
-use std::ops::Range;
+use std::ops::{Range, RangeFull};
 
 /// A box of points in one to three dimensions. The last axis is the contiguous one.
 ///
@@ -68,7 +69,7 @@ impl<const D: usize> Region<D> {
 
     /// Every `steps[axis]`-th point of the box, from its first on.
     pub fn step_by(self, steps: [usize; D]) -> Section<D> {
-        Section { region: self, steps }
+        Section { region: Some(self), steps }
     }
 
     pub(crate) fn in_three_axes(self) -> Region<3> {
@@ -95,11 +96,24 @@ impl<const D: usize> Region<D> {
     }
 }
 
-/// Evenly spaced points of a box: a [`Region`], anything that converts into one, or [`Region::step_by`].
+/// Evenly spaced points of a box: a [`Region`], anything that converts into one, [`Region::step_by`], or `..` for all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Section<const D: usize> {
-    pub(crate) region: Region<D>,
-    pub(crate) steps: [usize; D],
+    region: Option<Region<D>>,
+    steps: [usize; D],
+}
+
+impl<const D: usize> Section<D> {
+    pub(crate) fn of<T: Plain>(self, view: ViewMut<T, D>) -> Result<ViewMut<T, D>> {
+        let region = self.region.unwrap_or(view.interior());
+        view.slice(region)?.step_by(self.steps)
+    }
+}
+
+impl<const D: usize> From<RangeFull> for Section<D> {
+    fn from(_: RangeFull) -> Self {
+        Self { region: None, steps: [1; D] }
+    }
 }
 
 impl<const D: usize, R: Into<Region<D>>> From<R> for Section<D> {

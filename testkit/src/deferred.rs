@@ -39,7 +39,7 @@ struct State {
     /// The size of each live allocation, by address.
     allocations: BTreeMap<usize, usize>,
     tally: Tally,
-    fault: Option<Error>,
+    faults: [Option<Error>; MAX_QUEUES],
     /// Launches that have run. Dropping one can free memory, which takes the lock.
     spent: Vec<Arc<[Launch]>>,
 }
@@ -111,7 +111,7 @@ impl State {
             }
             Some(Step::Run(launches)) => {
                 // SAFETY: the memory is the host's, and the lock lets one step run at a time.
-                self.fault = self.fault.take().or(unsafe { run_on_host(&launches) }.err());
+                self.faults[stream] = self.faults[stream].take().or(unsafe { run_on_host(&launches) }.err());
                 self.spent.push(launches);
             }
             Some(Step::Mark(mark)) => _ = mark.set(Instant::now()),
@@ -171,8 +171,16 @@ unsafe impl Backend for Deferred {
         self.push(stream, Step::Follow(mark.stream, mark.reached.clone()))
     }
 
-    fn fault(&self) -> Result<()> {
-        self.lock().fault.take().map_or(Ok(()), Err)
+    /// Each question lets the stream take one step, so that polling ends.
+    fn is_idle(&self, stream: usize) -> Result<bool> {
+        let is_work = |step: &Step| !matches!(step, Step::Mark(_));
+        let idle = !self.lock().streams[stream].iter().any(is_work);
+        self.work(|state| _ = state.step(stream));
+        Ok(idle)
+    }
+
+    fn fault(&self, stream: usize) -> Result<()> {
+        self.lock().faults[stream].take().map_or(Ok(()), Err)
     }
 
     /// Foreign code has no way to join the list, so it is given a device that has caught up.

@@ -40,6 +40,22 @@ fn a_profile_counts_every_sweep_and_changes_no_result() {
 }
 
 #[test]
+fn a_pipeline_prints_its_profile_and_sloshing_is_pointed_out_on_any_backend() {
+    let folder = Folder::with_job(format!("{PIPELINE}chunk = 10000"));
+    for backend in backends() {
+        for mode in ["async", "async", "async", "sloshing"] {
+            let outcome = run(
+                &folder,
+                &[("OXSOLVE_PROFILE", "1")],
+                &["--backend", backend, "--set", &format!("pipeline.mode={mode}")],
+            );
+            assert_has(&outcome.exits(0).stderr, &["kernel transform"]);
+            assert_eq!(outcome.stderr.contains("`b` (807.2 kB) moves back and forth"), mode == "sloshing");
+        }
+    }
+}
+
+#[test]
 fn a_trace_is_written_with_a_track_a_queue() {
     let folder = Folder::with_job(format!("{PIPELINE}chunk = 10000"));
     for backend in backends() {

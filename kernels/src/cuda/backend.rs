@@ -29,9 +29,10 @@ pub struct Gpu {
     /// Shared by a stream's launches, which it keeps in order.
     partials: [Mutex<Option<Arc<Partials>>>; MAX_QUEUES],
     functions: Mutex<HashMap<Vec<Signature>, Arc<Function>>>,
-    fault_claim: Allocation,
-    /// In the host's memory, so that looking at it costs no transfer.
-    fault_record: HostAllocation,
+    /// One for each stream.
+    fault_claims: Allocation,
+    /// Likewise, in the host's memory, so that looking at it costs no transfer.
+    fault_records: HostAllocation,
     reading_fault: Mutex<()>,
 }
 
@@ -64,8 +65,8 @@ impl Gpu {
             streams: Default::default(),
             partials: Default::default(),
             functions: Mutex::default(),
-            fault_claim: Allocation::zeroed(&clearing, size_of::<u32>())?,
-            fault_record: HostAllocation::zeroed(&context, size_of::<FaultRecord>())?,
+            fault_claims: Allocation::zeroed(&clearing, size_of::<[u32; MAX_QUEUES]>())?,
+            fault_records: HostAllocation::zeroed(&context, size_of::<[FaultRecord; MAX_QUEUES]>())?,
             reading_fault: Mutex::default(),
             clearing,
             context,
@@ -100,8 +101,8 @@ impl Gpu {
         let partials = (plan.partial_bytes() > 0).then(|| self.partials(stream, plan.partial_bytes())).transpose()?;
         let scratch = Scratch {
             partials: partials.as_ref().map_or(0, |partials| partials.0.address()),
-            fault_claim: self.fault_claim.address(),
-            fault_record: self.fault_record.address(),
+            fault_claim: self.fault_claims.address() + stream * size_of::<u32>(),
+            fault_record: self.fault_records.address() + stream * size_of::<FaultRecord>(),
         };
         let link = |node: &Node| {
             let (function, parameters) = (self.function(node)?, node.parameters(&scratch));
@@ -122,7 +123,7 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        // A kernel with no arrays may still be running, and can write the fault record.
+        // A kernel with no arrays may still be running, and can write a fault record.
         let _ = self.context.synchronize();
     }
 }
@@ -188,19 +189,23 @@ unsafe impl Backend for Gpu {
         self.stream(stream)?.follow(Event::of(marker))
     }
 
-    fn fault(&self) -> Result<()> {
-        let record = with_exposed_provenance_mut::<FaultRecord>(self.fault_record.address());
+    fn is_idle(&self, stream: usize) -> Result<bool> {
+        self.stream(stream)?.is_idle()
+    }
+
+    fn fault(&self, stream: usize) -> Result<()> {
+        let record = with_exposed_provenance_mut::<FaultRecord>(self.fault_records.address()).wrapping_add(stream);
         let _alone = lock(&self.reading_fault);
-        // SAFETY: the record is pinned host memory. Its one writer has finished once the GPU is idle, and no
+        // SAFETY: the record is pinned host memory. Its one writer has finished once the stream is idle, and no
         // other can start until the claim is cleared.
         let fault = unsafe {
             if record.cast::<u64>().read_volatile() == 0 {
                 return Ok(());
             }
-            self.context.synchronize()?;
+            self.wait(stream)?;
             decode_fault(record.replace(FaultRecord::default()))
         };
-        self.fault_claim.clear(&self.clearing)?;
+        self.fault_claims.clear(&self.clearing, stream * size_of::<u32>()..(stream + 1) * size_of::<u32>())?;
         fault.map_or(Ok(()), Err)
     }
 

@@ -126,9 +126,21 @@ impl Stream {
         self.0.synchronize().during("waiting for the GPU")
     }
 
+    pub fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the handle is alive.
+        is_ready(unsafe { sys::cuStreamQuery(self.enter()?) })
+    }
+
     pub fn follow(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive. The wait outlasts the event if it has to.
         unsafe { sys::cuStreamWaitEvent(self.enter()?, event.handle, 0) }.result().during("joining two queues")
+    }
+}
+
+fn is_ready(status: sys::CUresult) -> Result<bool> {
+    match status {
+        sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+        status => status.result().during("testing whether the GPU is done").map(|()| true),
     }
 }
 
@@ -163,10 +175,7 @@ unsafe impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
         self.context.enter()?;
         // SAFETY: the handle is alive.
-        match unsafe { sys::cuEventQuery(self.handle) } {
-            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => status.result().during("testing an event").map(|()| true),
-        }
+        is_ready(unsafe { sys::cuEventQuery(self.handle) })
     }
 
     fn wait(&self) -> Result<()> {

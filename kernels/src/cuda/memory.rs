@@ -4,6 +4,7 @@ use super::driver::{Context, During, Stream};
 use crate::Result;
 use crate::backend::Memory;
 use cudarc::driver::{result, sys};
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
 pub struct Allocation {
@@ -18,14 +19,15 @@ impl Allocation {
         // SAFETY: the memory is zeroed before anything can read it.
         let address = unsafe { result::malloc_sync(bytes) }.during(&format!("allocating {bytes} bytes on the GPU"))?;
         let allocation = Self { context: stream.context(), address, bytes };
-        allocation.clear(stream)?;
+        allocation.clear(stream, 0..bytes)?;
         Ok(allocation)
     }
 
     /// Waits, so that every stream sees the zeroes.
-    pub fn clear(&self, stream: &Stream) -> Result<()> {
-        // SAFETY: the range is this allocation, which outlives the wait.
-        unsafe { result::memset_d8_async(self.address, 0, self.bytes, stream.enter()?) }
+    pub fn clear(&self, stream: &Stream, bytes: Range<usize>) -> Result<()> {
+        assert!(bytes.end <= self.bytes);
+        // SAFETY: the range is in this allocation, which outlives the wait.
+        unsafe { result::memset_d8_async(self.address + bytes.start as u64, 0, bytes.len(), stream.enter()?) }
             .during("zeroing GPU memory")?;
         stream.synchronize()
     }

@@ -61,7 +61,7 @@ impl<'a> Route<'a> {
         Ok(on_device)
     }
 
-    /// Moves the points, waits, and reports any fault before them.
+    /// Moves the points, waits, and reports any fault behind what is downloaded.
     ///
     /// # Safety
     /// As for [`start`](Self::start), until this returns.
@@ -69,7 +69,8 @@ impl<'a> Route<'a> {
         let _even_on_a_panic = Finishing(std::slice::from_ref(self.queue));
         // SAFETY: the caller's promise, and the queue finishes before this returns or unwinds.
         let _staging = unsafe { self.start(device, host) }?;
-        if self.direction == Direction::ToHost { self.queue.wait() } else { self.queue.finish() }
+        self.queue.finish()?;
+        if self.direction == Direction::ToHost { device.storage.fault() } else { Ok(()) }
     }
 
     /// Each pair is the device's and the host's.

@@ -35,6 +35,11 @@ impl Storage {
         Ok((Self::new(Some(queue), Some(Box::new(memory)), label), address))
     }
 
+    /// Reports any fault in the finished work that the contents stem from.
+    pub fn fault(&self) -> Result<()> {
+        self.queue.as_ref().map_or(Ok(()), |queue| queue.context.fault_behind(self))
+    }
+
     pub fn usage(&self) -> MutexGuard<'_, Usage> {
         lock(&self.usage)
     }

@@ -1,12 +1,12 @@
 //! The handle on a host array that is on a device, and updates between the two.
 
 use super::region::{Clause, Mapping};
-use super::{Source, dimension, packed_on_host};
+use super::{Data, Source, dimension, packed_on_host};
 use crate::data::access::{Owned, Writable};
-use crate::data::{Route, Window};
+use crate::data::{Route, Window, copier};
 use crate::queue::{Access, Direction};
 use crate::region::own_axes;
-use crate::{Plain, Queue, Result, Section, Strided, ViewMut};
+use crate::{Plain, Queue, Result, Returned, Section, Strided, ViewMut};
 use ndarray::{Array, ArrayRef, ArrayViewMut, Axis, Dim, Dimension, ShapeBuilder};
 use std::fmt;
 use std::ops::Deref;
@@ -19,7 +19,9 @@ pub struct Mapped<T, const D: usize, A> {
 }
 
 /// The mapping is declared first, so that it ends before its array is freed.
-struct Owner<T, const D: usize>(Mapping, Array<T, Dim<[usize; D]>>);
+struct Owner<T, const D: usize>(Mapping, Owning<T, D>);
+
+type Owning<T, const D: usize> = Array<T, Dim<[usize; D]>>;
 
 /// A mapping that owns its array, and lasts until [`exit`](Self::exit). Dropping it discards both.
 pub type Entered<T, const D: usize> = Mapped<T, D, Owned>;
@@ -29,8 +31,8 @@ impl Queue {
     pub fn enter<T: Plain, const D: usize>(
         &self,
         name: &str,
-        array: impl Into<Array<T, Dim<[usize; D]>>>,
-    ) -> Result<Entered<T, D>>
+        array: impl Into<Owning<T, D>>,
+    ) -> Result<Entered<T, D>, Returned<Owning<T, D>>>
     where
         Dim<[usize; D]>: Dimension,
     {
@@ -41,8 +43,8 @@ impl Queue {
     pub fn enter_zeroed<T: Plain, const D: usize>(
         &self,
         name: &str,
-        array: impl Into<Array<T, Dim<[usize; D]>>>,
-    ) -> Result<Entered<T, D>>
+        array: impl Into<Owning<T, D>>,
+    ) -> Result<Entered<T, D>, Returned<Owning<T, D>>>
     where
         Dim<[usize; D]>: Dimension,
     {
@@ -54,19 +56,35 @@ impl<T: Plain, const D: usize> Entered<T, D>
 where
     Dim<[usize; D]>: Dimension,
 {
-    fn open(queue: &Queue, name: &str, mut array: Array<T, Dim<[usize; D]>>, clause: Clause) -> Result<Self> {
+    fn open(
+        queue: &Queue,
+        name: &str,
+        mut array: Owning<T, D>,
+        clause: Clause,
+    ) -> Result<Self, Returned<Owning<T, D>>> {
         // SAFETY: the handle owns the array, whose elements do not move, and drops it after the mapping.
         // If the handle is forgotten, so is the array.
-        let mapping = unsafe { Mapping::open::<T>(queue, name, (&mut array).windows().own, clause) }?;
-        let (device, mirror) = (Strided::over(mapping.device.clone()), mapping.host.clone());
-        Ok(Self { device, mirror, owned: Some(Owner(mapping, array)) })
+        match unsafe { Mapping::open::<T>(queue, name, (&mut array).windows().own, clause) } {
+            Ok(mapping) => {
+                let (device, mirror) = (Strided::over(mapping.device.clone()), mapping.host.clone());
+                Ok(Self { device, mirror, owned: Some(Owner(mapping, array)) })
+            }
+            Err(error) => Err(Returned::new(error, array)),
+        }
     }
 
     /// Downloads the array, and gives it back.
-    pub fn exit(self) -> Result<Array<T, Dim<[usize; D]>>> {
-        let owned = self.owned.expect("only `open` makes an `Entered`");
-        Mapping::close(self.device.queue(), std::slice::from_ref(&owned.0))?;
-        Ok(owned.1)
+    pub fn exit(self) -> Result<Owning<T, D>, Returned<Owning<T, D>>> {
+        let outcome =
+            self.owned.iter().try_for_each(|owner| Mapping::close(self.queue(), std::slice::from_ref(&owner.0)));
+        Returned::unless(outcome, self.discard())
+    }
+
+    /// Gives the array back with no download. Points that the device has written hold unspecified values.
+    pub fn discard(self) -> Owning<T, D> {
+        let Owner(mapping, array) = self.owned.expect("only `open` makes an `Entered`");
+        drop(mapping);
+        array
     }
 }
 
@@ -82,17 +100,24 @@ impl<T: Plain, const D: usize, A: Writable> Mapped<T, D, A> {
         self.device.view_mut()
     }
 
-    /// Uploads `values` to a section of the array, whose shape they have.
-    pub fn update_device<E: Dimension>(
-        &mut self,
-        section: impl Into<Section<D>>,
-        values: &ArrayRef<T, E>,
-    ) -> Result<()> {
-        self.section(section.into())?.assign(values)
+    /// Overwrites a section of the array with `values`, which have its shape. A host array is uploaded.
+    pub fn update_device(&mut self, section: impl Into<Section<D>>, values: impl Data<T, D>) -> Result<()> {
+        let (to, from) = (self.section(section.into())?.window, values.windows().own);
+        if to.shape != from.shape {
+            let [shape, given] = [&to, &from].map(|window| own_axes::<_, D>(window.shape));
+            return Err(to
+                .storage
+                .label
+                .refuse(format!("has a section of shape {shape:?}, but the values have {given:?}; make them agree")));
+        } else if from.is_on_device() {
+            return to.queue().run([copier::<T>(&to, &from)?]);
+        }
+        // SAFETY: the values are borrowed until this returns.
+        unsafe { Route::new::<T>(to.queue(), Direction::ToDevice).complete(&to, &from) }
     }
 
     fn section(&mut self, section: Section<D>) -> Result<ViewMut<'_, T, D>> {
-        self.view_mut().slice(section.region)?.step_by(section.steps)
+        section.of(self.view_mut())
     }
 }
 
@@ -130,7 +155,7 @@ where
         let (route, mut private) = (Route::new::<T>(queue, Direction::ToHost), vec![]);
         let host = match &self.mirror {
             Some(mirror) => {
-                let part = ViewMut::<T, D>::over(mirror.clone()).slice(section.region)?.step_by(section.steps)?.window;
+                let part = section.of(ViewMut::<T, D>::over(mirror.clone()))?.window;
                 // SAFETY: the mirror is the mapped array, which only this borrowed handle can reach.
                 unsafe { route.complete(&device, &part) }?;
                 part

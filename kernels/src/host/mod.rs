@@ -1,10 +1,12 @@
 //! Working with arrays that live on the host: data regions, asynchronous transfers and pipelines.
 
+mod chunks;
 mod mapped;
 mod pinned;
 mod pipeline;
 mod region;
 mod scope;
+mod slots;
 mod source;
 mod stage;
 

@@ -1,9 +1,9 @@
 //! Page-locked host buffers, and transfers that own them.
 
 use crate::backend::{ALIGNMENT, Memory};
-use crate::data::{Route, Window};
+use crate::data::{Finishing, Route, Window};
 use crate::queue::Direction;
-use crate::{Bytes, Error, Event, Plain, Queue, Result, View, ViewMut, available_host_memory};
+use crate::{Bytes, Error, Event, Plain, Queue, Result, Returned, View, ViewMut, available_host_memory};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -36,12 +36,20 @@ impl Queue {
     }
 
     /// Starts to upload all of `from`, and returns at once.
-    pub fn start_upload<T: Plain, const D: usize>(&self, to: ViewMut<T, D>, from: Pinned<T>) -> Result<InFlight<T>> {
+    pub fn start_upload<T: Plain, const D: usize>(
+        &self,
+        to: ViewMut<T, D>,
+        from: Pinned<T>,
+    ) -> Result<InFlight<T>, Returned<Pinned<T>>> {
         InFlight::start(Route::new::<T>(self, Direction::ToDevice), to.view(), from)
     }
 
     /// Starts to download into all of `to`, and returns at once.
-    pub fn start_download<T: Plain, const D: usize>(&self, to: Pinned<T>, from: View<T, D>) -> Result<InFlight<T>> {
+    pub fn start_download<T: Plain, const D: usize>(
+        &self,
+        to: Pinned<T>,
+        from: View<T, D>,
+    ) -> Result<InFlight<T>, Returned<Pinned<T>>> {
         InFlight::start(Route::new::<T>(self, Direction::ToHost), from, to)
     }
 }
@@ -75,39 +83,50 @@ impl<T: fmt::Debug> fmt::Debug for Pinned<T> {
 /// still use.
 #[must_use = "dropping a transfer waits for it"]
 pub struct InFlight<T> {
-    queue: Queue,
-    /// `None` only while the transfer is being started.
-    event: Option<Event>,
+    event: Event,
+    /// `None` once it has been given back.
     buffer: Option<Pinned<T>>,
+    /// What is being downloaded, if anything is.
+    source: Option<Window>,
     _staging: Option<Window>,
 }
 
 impl<T: Plain> InFlight<T> {
-    fn start<const D: usize>(route: Route, device: View<T, D>, mut buffer: Pinned<T>) -> Result<Self> {
-        let host = device.matching(buffer.as_mut_ptr(), buffer.len())?;
-        let mut transfer = Self { queue: route.queue.clone(), event: None, buffer: Some(buffer), _staging: None };
-        // SAFETY: the transfer holds the buffer, and gives it up or frees it only after waiting.
-        transfer._staging = unsafe { route.start(&device.window, &host) }?;
-        transfer.event = Some(route.queue.event()?);
-        Ok(transfer)
+    fn start<const D: usize>(
+        route: Route,
+        device: View<T, D>,
+        mut buffer: Pinned<T>,
+    ) -> Result<Self, Returned<Pinned<T>>> {
+        let unless_started = Finishing(std::slice::from_ref(route.queue));
+        let started = device.matching(buffer.as_mut_ptr(), buffer.len()).and_then(|host| {
+            // SAFETY: the buffer is given up or freed only after a wait: for the event, or else for the queue.
+            Ok((unsafe { route.start(&device.window, &host) }?, route.queue.event()?))
+        });
+        let (_staging, event) = match started {
+            Ok(started) => started,
+            Err(error) => return Err(Returned::new(error, buffer)),
+        };
+        std::mem::forget(unless_started);
+        let source = (route.direction == Direction::ToHost).then_some(device.window);
+        Ok(Self { event, buffer: Some(buffer), source, _staging })
     }
 
     /// The end of the transfer, to test or to wait for among others.
     pub fn event(&self) -> &Event {
-        self.event.as_ref().expect("a started transfer has an event")
+        &self.event
     }
 
     /// Waits for the transfer, and gives the buffer back.
-    pub fn wait(mut self) -> Result<Pinned<T>> {
-        self.event().wait()?;
-        Ok(self.buffer.take().expect("only this takes the buffer"))
+    pub fn wait(mut self) -> Result<Pinned<T>, Returned<Pinned<T>>> {
+        let outcome =
+            self.event.finish().and_then(|()| self.source.iter().try_for_each(|source| source.storage.fault()));
+        Returned::unless(outcome, self.buffer.take().expect("only this takes the buffer"))
     }
 }
 
 impl<T> Drop for InFlight<T> {
     fn drop(&mut self) {
-        if self.buffer.is_some() && self.event.as_ref().map_or_else(|| self.queue.finish(), Event::finish).is_err() {
-            std::mem::forget(self.buffer.take());
-        }
+        // After an error the device has stopped, and the error recurs at the next wait.
+        let _ = self.event.finish();
     }
 }

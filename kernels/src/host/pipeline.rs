@@ -1,6 +1,8 @@
 //! Streaming host arrays through a kernel in chunks, so that copies and kernels overlap.
 
-use super::stage::{Results, Slots, Stage, deliver};
+use super::chunks::{Chunks, in_parallel};
+use super::slots::Slots;
+use super::stage::{Pace, Stage, deliver};
 use crate::backend::MAX_QUEUES;
 use crate::error::invalid;
 use crate::kernel::Role;
@@ -12,10 +14,10 @@ const CHUNK_BYTES: usize = 16 << 20;
 const LEAST_CHUNK_BYTES: usize = 512 << 10;
 const CHUNKS_A_QUEUE: usize = 4;
 
-/// Runs a kernel on host arrays in chunks: while one is computed, the next is uploaded and the last downloaded.
+/// Runs a kernel on host arrays in chunks: while one is computed, another is uploaded and a third downloaded.
 ///
 /// It takes the same calls as [`Queue::launch`], and gives the same results but for the rounding of float sums.
-/// The device holds one chunk a queue, so the arrays may be larger than its memory.
+/// The device holds one chunk a queue, or up to four small ones, so the arrays may be larger than its memory.
 ///
 /// | A host array for | Moves |
 /// |---|---|
@@ -47,7 +49,7 @@ pub struct Pipeline {
     devices: Vec<(Queue, Slots)>,
     queues: usize,
     chunk: Option<usize>,
-    blocking: bool,
+    pace: Pace,
 }
 
 /// How a [`Pipeline`] cut a launch up.
@@ -60,22 +62,16 @@ pub struct Streamed {
     pub chunk: usize,
 }
 
-/// One device's chunks.
-struct Share {
-    queues: Vec<Queue>,
-    chunks: std::ops::Range<usize>,
-}
-
 impl Pipeline {
     /// A pipeline on the queues 1 to 3 of `queue`'s device, which chooses the size of its chunks.
     pub fn new(queue: &Queue) -> Self {
         Self::across(std::slice::from_ref(queue))
     }
 
-    /// The same on several devices. Each takes an equal run of the chunks, from a thread of its own.
+    /// The same on several devices. Each takes an equal run of the chunks.
     pub fn across(devices: &[Queue]) -> Self {
         let devices = devices.iter().map(|queue| (queue.clone(), Slots::default())).collect();
-        Self { devices, queues: 3, chunk: None, blocking: false }
+        Self { devices, queues: 3, chunk: None, pace: Pace::Overlapping }
     }
 
     /// Puts at most this many points in a chunk.
@@ -90,58 +86,42 @@ impl Pipeline {
 
     /// Uses one queue and waits after each chunk, to show what overlap gains.
     pub fn blocking(self) -> Self {
-        Self { queues: 1, blocking: true, ..self }
+        Self { queues: 1, pace: Pace::Blocking, ..self }
     }
 
     /// Allocates and compiles what [`run`](Self::run) would for these arguments, and runs nothing.
     pub fn prepare<const D: usize>(&mut self, region: impl Into<Region<D>>, call: Call<'_>) -> Result<Streamed> {
         let launch = Launch::borrowing(region.into(), call)?;
-        let (streamed, shares) = self.share_out(&launch)?;
-        let chunks = || Region::from(launch.extent).chunks(streamed.chunk);
-        for (share, (_, slots)) in shares.iter().zip(&mut self.devices) {
-            let stage = share.stage(&launch, streamed, slots)?;
-            chunks().take(1).chain(chunks().last()).try_for_each(|chunk| stage.record(0, chunk).map(drop))?;
-        }
-        Ok(streamed)
+        let (streamed, stages) = self.stages(&launch)?;
+        stages.iter().try_for_each(Stage::compile).map(|()| streamed)
     }
 
     /// Runs a kernel at every point of `region`, and waits. Device memory is kept for the next run.
     pub fn run<const D: usize>(&mut self, region: impl Into<Region<D>>, call: Call<'_>) -> Result<Streamed> {
-        let launch = &Launch::borrowing(region.into(), call)?;
-        let ((streamed, shares), blocking) = (self.share_out(launch)?, self.blocking);
-        let work = |(share, (queue, slots)): (&Share, &mut (Queue, Slots))| -> Result<Results> {
-            let chunks =
-                Region::from(launch.extent).chunks(streamed.chunk).take(share.chunks.end).skip(share.chunks.start);
-            // SAFETY: the call borrows its host arrays until every thread has ended, and shares are disjoint.
-            queue.range("pipeline", || unsafe { share.stage(launch, streamed, slots)?.run(chunks, blocking) })
-        };
-        let results = std::thread::scope(|scope| {
-            let mut devices = shares.iter().zip(&mut self.devices);
-            let first = devices.next();
-            let others: Vec<_> = devices.map(|device| scope.spawn(move || work(device))).collect();
-            let joined =
-                others.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            first.map(work).into_iter().chain(joined).collect::<Result<Vec<_>>>()
+        let launch = Launch::borrowing(region.into(), call)?;
+        let (streamed, stages) = self.stages(&launch)?;
+        self.devices[0].0.range("pipeline", || {
+            // SAFETY: the call borrows its host arrays until this returns, and the stages' chunks are disjoint.
+            unsafe { deliver(&launch, &in_parallel(stages.iter(), |stage| stage.run())?) }
         })?;
-        // SAFETY: the call still borrows.
-        unsafe { deliver(launch, &results) }.map(|()| streamed)
+        Ok(streamed)
     }
 
-    fn share_out(&self, launch: &Launch) -> Result<(Streamed, Vec<Share>)> {
+    fn stages<'a>(&mut self, launch: &'a Launch) -> Result<(Streamed, Vec<Stage<'a>>)> {
         self.check(launch)?;
-        let most = self.chunk.map_or_else(|| self.automatic_chunk(launch), Ok)?;
-        let chunks = || Region::from(launch.extent).chunks(most);
-        let streamed = Streamed { chunks: chunks().count(), chunk: chunks().next().map_or(0, |chunk| chunk.len()) };
-        let bound = |device: usize| (device * streamed.chunks).div_ceil(self.devices.len());
-        let share = |(device, (queue, _)): (usize, &(Queue, Slots))| {
-            let chunks = bound(device)..bound(device + 1);
-            let queues = (1..=self.queues.min(chunks.len()).max(1)).map(|number| queue.numbered(number));
-            Ok(Share { queues: queues.collect::<Result<_>>()?, chunks })
+        let all = Chunks::new(launch.extent, self.chunk.map_or_else(|| self.automatic_chunk(launch), Ok)?);
+        let (devices, most_queues, pace) = (self.devices.len(), self.queues, self.pace);
+        let stage = |(device, (queue, slots)): (usize, &mut (Queue, Slots))| {
+            let chunks = all.share(device, devices);
+            let queues = (1..=most_queues.min(chunks.numbers.len()).max(1)).map(|number| queue.numbered(number));
+            Stage::new(queues.collect::<Result<_>>()?, launch, chunks, pace, slots)
         };
-        Ok((streamed, self.devices.iter().enumerate().map(share).collect::<Result<_>>()?))
+        let stages = self.devices.iter_mut().enumerate().map(stage).collect::<Result<_>>()?;
+        Ok((Streamed { chunks: all.numbers.len(), chunk: Region::from(all.shape).len() }, stages))
     }
 
     fn check(&self, launch: &Launch) -> Result<()> {
+        crate::queue::refuse_inside_loan()?;
         if self.devices.is_empty() {
             invalid!("a pipeline has no device to run on; give it at least one");
         } else if self.chunk == Some(0) {
@@ -174,7 +154,7 @@ impl Pipeline {
         let mut points = share;
         for (queue, slots) in self.devices.iter().filter(|(queue, _)| queue.device().separate_memory) {
             let overlapping = (share / (CHUNKS_A_QUEUE * self.queues)).saturating_mul(point_bytes);
-            let room = usize::try_from(queue.available_memory()?).unwrap_or(usize::MAX).saturating_add(slots.bytes());
+            let room = slots.room(queue)?;
             // A stencil's chunk of one row also holds the rows around it.
             let overlap = launch.bindings.iter().map(|binding| (2 * binding.role.radius() + 1).pow(2)).max();
             let fitting = room / (2 * self.queues * overlap.unwrap_or(1));
@@ -183,12 +163,5 @@ impl Pipeline {
             points = points.min(1 << fitting.max(1).ilog2());
         }
         Ok(points.max(1))
-    }
-}
-
-impl Share {
-    fn stage<'a>(&'a self, launch: &'a Launch, streamed: Streamed, slots: &mut Slots) -> Result<Stage<'a>> {
-        let full = Region::from(launch.extent).chunks(streamed.chunk).next().map_or([0; 3], |chunk| chunk.shape());
-        Stage::new(&self.queues, launch, full, Some(self.chunks.len()), slots)
     }
 }

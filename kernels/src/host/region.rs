@@ -20,9 +20,10 @@ use std::marker::PhantomData;
 /// | [`create`](Self::create) | Nothing | Nothing | Zeroes |
 ///
 /// Each takes a host array, or data that is present on the device already: a field, or the handle of an
-/// outer region. Present data is used as it is, and nothing moves. To map part of an array, slice it.
+/// outer region. Present data is used as it is: nothing moves, and nothing is zeroed. To map part of an array, slice it.
 ///
-/// A device that works in the host's memory uses the arrays where they lie, with the same results.
+/// A device that works in the host's memory uses the arrays where they lie, with the same results. A
+/// [`Table`](crate::Table), [`Row`](crate::Row) or [`Atomic`](crate::Atomic) there needs the host array's last axis contiguous.
 #[derive(Clone, Copy)]
 pub struct DataRegion<'region, 'env> {
     mappings: &'region Mappings,
@@ -177,6 +178,11 @@ impl Mapping {
         let copies_out = matches!(clause, Clause::Copy | Clause::CopyOut);
         if !queue.device().separate_memory && clause != Clause::Create {
             let mapping = Self { device: host.lent_to(queue), host: None, copies_out, copier: copier::<T> };
+            let spared = [(clause != Clause::CopyOut, Direction::ToDevice), (copies_out, Direction::ToHost)];
+            spared
+                .iter()
+                .filter(|(moves, _)| *moves)
+                .for_each(|&(_, direction)| queue.context.watch.spare(direction, &host));
             if clause == Clause::CopyOut {
                 let all = ViewMut::<T, 3>::over(Window { rank: 3, ..mapping.device.clone() });
                 // SAFETY: zeroes are a value of plain data.
@@ -202,7 +208,7 @@ impl Mapping {
             host.iter().try_for_each(|host| unsafe { route.start(device, host) }.map(drop))?;
         }
         mappings.iter().try_for_each(|mapping| queue.context.settle(&mapping.device.storage, true))?;
-        if mappings.is_empty() { Ok(()) } else { queue.context.fault() }
+        mappings.iter().try_for_each(|mapping| mapping.device.storage.fault())
     }
 }
 

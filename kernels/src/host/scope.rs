@@ -1,10 +1,11 @@
 //! Asynchronous transfers that borrow host memory.
 
-use crate::data::{Finishing, Route, Window};
+use crate::data::{Finishing, Route, Storage, Window};
 use crate::queue::Direction;
 use crate::{Plain, Queue, Result, View, ViewMut};
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// Starts transfers to and from borrowed slices, inside [`scope`].
 #[derive(Clone, Copy)]
@@ -18,6 +19,7 @@ pub struct Scope<'scope, 'env> {
 struct Started {
     queues: RefCell<Vec<Queue>>,
     staging: RefCell<Vec<Window>>,
+    downloaded: RefCell<Vec<Arc<Storage>>>,
 }
 
 impl Drop for Started {
@@ -48,6 +50,7 @@ pub fn scope<'env, R>(body: impl for<'scope> FnOnce(Scope<'scope, 'env>) -> Resu
     let started = Started::default();
     let result = body(Scope { started: &started, lifetimes: PhantomData })?;
     started.queues.borrow().iter().try_for_each(Queue::wait)?;
+    started.downloaded.borrow().iter().try_for_each(|storage| storage.fault())?;
     Ok(result)
 }
 
@@ -71,6 +74,12 @@ impl<'scope> Scope<'scope, '_> {
         let (queue, mut queues) = (route.queue, self.started.queues.borrow_mut());
         if !queues.iter().any(|known| known.shares_device(queue) && known.number() == queue.number()) {
             queues.push(queue.clone());
+        }
+        let mut downloaded = self.started.downloaded.borrow_mut();
+        if route.direction == Direction::ToHost
+            && !downloaded.iter().rev().any(|known| Arc::ptr_eq(known, &device.storage))
+        {
+            downloaded.push(device.storage.clone());
         }
         // SAFETY: the slice is borrowed until `scope` has dropped `Started`, which finishes the queue.
         let staging = unsafe { route.start(device, host) }?;

@@ -34,10 +34,11 @@ pub trait Source<T, const D: usize> {
     fn windows(self) -> Windows;
 }
 
+/// Opaque, because any code with a `Data` bound can ask for one.
 pub struct Windows {
-    pub own: Window,
+    pub(crate) own: Window,
     /// The host array that a handle stands for, if the handle may update it.
-    pub mirror: Option<Window>,
+    pub(crate) mirror: Option<Window>,
 }
 
 impl From<Window> for Windows {
@@ -76,7 +77,7 @@ macro_rules! sources {
     ($on_host:literal, |$this:ident| $shape:expr, $windows:expr; $([$($generics:tt)*] $ty:ty: $d:tt $(+ $more:ident)? $(, $dim:ty)?;)*) => {$(
         impl<T: Plain, $($generics)*> Source<T, $d> for $ty $(where $dim: Dimension)? {
             const IS_ON_HOST: bool = $on_host;
-            #[allow(unused_mut, clippy::needless_borrow)]
+            #[allow(unused_mut, clippy::needless_borrow, clippy::borrowed_box)]
             fn windows(self) -> Windows {
                 let mut $this = self;
                 $windows
@@ -112,6 +113,7 @@ sources! { true, |slice| [slice.len()], packed_on_host(slice.as_ptr(), [slice.le
     [] &[T]: 1;
     [const N: usize] &[T; N]: 1;
     [] &Vec<T>: 1;
+    [] &Box<[T]>: 1;
     [] &Pinned<T>: 1;
 }
 
@@ -119,6 +121,7 @@ sources! { true, |slice| [slice.len()], packed_on_host(slice.as_mut_ptr(), [slic
     [] &mut [T]: 1 + DataMut;
     [const N: usize] &mut [T; N]: 1 + DataMut;
     [] &mut Vec<T>: 1 + DataMut;
+    [] &mut Box<[T]>: 1 + DataMut;
     [] &mut Pinned<T>: 1 + DataMut;
 }
 

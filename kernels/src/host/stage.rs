@@ -1,81 +1,77 @@
 //! Running a launch whose arguments are host arrays, a chunk of its points at a time.
 
+use super::chunks::{Chunks, in_parallel};
 use super::packed_on_host;
-use crate::data::{Finishing, Label, Route, Storage, Window};
+use super::slots::Slots;
+use crate::data::{Finishing, Route, Storage, Window};
 use crate::kernel::{Binding, Role, Word};
 use crate::queue::Direction::{self, ToDevice, ToHost};
-use crate::{Buffer, Bytes, Graph, Launch, Queue, Region, Result};
+use crate::{Buffer, Graph, Launch, Queue, Region, Result};
+
+/// Each change between copying and computing costs a stream microseconds. So a queue takes small chunks
+/// several at a time, up to this many and this much, and does their uploads, kernels and downloads together.
+const GROUP_CHUNKS: usize = 4;
+const GROUP_BYTES: usize = 1 << 20;
 
 /// Runs a launch on host arrays in one piece, and waits.
 ///
 /// # Safety
 /// As for [`Stage::run`].
 pub unsafe fn launch(queue: &Queue, launch: &Launch) -> Result<()> {
-    let (queues, whole) = (std::slice::from_ref(queue), Region::from(launch.extent));
-    let mut stage = Stage::new(queues, launch, whole.shape(), None, &mut Slots::default())?;
+    let whole = Chunks::new(launch.extent, usize::MAX);
+    let stage = Stage::new(vec![queue.clone()], launch, whole, Pace::Whole, &mut Slots::default())?;
     // SAFETY: the caller's promise.
-    unsafe { deliver(launch, &[stage.run([whole].into_iter(), false)?]) }
+    unsafe { deliver(launch, &[stage.run()?]) }
 }
 
-/// Device memory for chunks, which is kept from one run to the next.
-#[derive(Default)]
-pub struct Slots(Vec<Window>);
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    /// The launch is one chunk, so a reduction into a scalar needs no merging.
+    Whole,
+    Blocking,
+    Overlapping,
+}
 
-impl Slots {
-    pub fn bytes(&self) -> usize {
-        self.0.iter().map(|slot| slot.storage.label.bytes).sum()
-    }
-
-    /// Frees the slots unless they have these sizes, and allocates what is missing.
-    fn resize(&mut self, queue: &Queue, sizes: &[usize]) -> Result<()> {
-        if !self.0.iter().map(|slot| &slot.storage.label.bytes).eq(sizes) {
-            self.0.clear();
-            for bytes in sizes.iter().map(|&bytes| Bytes(bytes as u128)) {
-                self.0.push(Window::allocate(queue, bytes, 1, Label::fresh(bytes))?);
-            }
-        }
-        Ok(())
-    }
+/// The room for one chunk on the device.
+struct Berth {
+    queue: Queue,
+    /// For each streamed argument.
+    slots: Vec<Window>,
+    /// The launch of a full chunk, if that is the same for all of them.
+    graph: Option<Graph>,
 }
 
 /// One device's share of such a launch.
 pub struct Stage<'a> {
-    queues: &'a [Queue],
+    queues: Vec<Queue>,
+    chunks: Chunks,
+    pace: Pace,
     original: &'a Launch,
     /// The same, with everything on the device but the arrays that are streamed.
     launch: Launch,
     /// The positions of the arguments that move a chunk at a time, and of those that move whole.
     streamed: Vec<usize>,
     whole: Vec<usize>,
-    /// Each queue's memory for each streamed argument.
-    slots: Vec<Vec<Window>>,
+    /// Each queue's.
+    berths: Vec<Vec<Berth>>,
     /// The position of each reduction, and its result for each chunk.
     results: Vec<(usize, Buffer<u8>)>,
-    /// Each queue's launch for a full chunk, if that is the same for all of them.
-    graphs: Vec<Graph>,
-    full: [usize; 3],
 }
 
 /// The position of each reduction, and its result for each chunk.
 pub type Results = Vec<(usize, Vec<Word>)>;
 
 impl<'a> Stage<'a> {
-    /// Allocates and compiles for `chunks` chunks, none larger than `full`, on queues of one device. With
-    /// `None` there is one chunk on any device, so a reduction into a scalar needs no merging.
-    pub fn new(
-        queues: &'a [Queue],
-        original: &'a Launch,
-        full: [usize; 3],
-        chunks: Option<usize>,
-        kept: &mut Slots,
-    ) -> Result<Self> {
+    /// Allocates for some chunks, on queues of one device.
+    pub fn new(queues: Vec<Queue>, original: &'a Launch, chunks: Chunks, pace: Pace, kept: &mut Slots) -> Result<Self> {
         let (queue, mut launch) = (&queues[0], original.clone());
         let (mut streamed, mut whole, mut results) = (vec![], vec![], vec![]);
         for (position, binding) in launch.bindings.iter_mut().enumerate() {
             let splits = binding.splits();
             let Some(window) = &mut binding.window else { continue };
-            if matches!(binding.role, Role::Reduce(_)) && (chunks.is_some() || !window.is_on_device()) {
-                results.push((position, queue.zeros(chunks.unwrap_or(1) * window.element_bytes)?.named(binding.name)));
+            let is_merged = pace != Pace::Whole || !window.is_on_device() || original.points() == 0;
+            if matches!(binding.role, Role::Reduce(_)) && is_merged {
+                results.push((position, queue.zeros(chunks.numbers.len() * window.element_bytes)?.named(binding.name)));
             } else if window.is_on_device() {
                 continue;
             } else if !queue.device().separate_memory {
@@ -87,115 +83,147 @@ impl<'a> Stage<'a> {
                 whole.push(position);
             }
         }
-
-        let arrays: Vec<_> =
-            streamed.iter().filter_map(|&position| launch.bindings[position].footprint(full)).collect();
-        kept.resize(queue, &arrays.iter().map(Window::bytes).collect::<Vec<_>>().repeat(queues.len()))?;
-        let mut free = kept.0.iter();
-        // Storage of its own gives a slot the array's label. No work is left on it from an earlier run.
-        let slot = |(array, slot): (&Window, &Window)| {
-            let storage = Storage::new(Some(queue), Some(Box::new(slot.clone())), array.storage.label.clone());
-            Window::at(storage, slot.address, array.element_bytes)
-        };
-        let slots = queues.iter().map(|_| arrays.iter().zip(&mut free).map(slot).collect()).collect();
-
-        let moves_on = |(position, binding): (usize, &Binding)| {
-            (binding.splits() && !streamed.contains(&position))
-                || binding.offsets.is_some()
-                || matches!(binding.role, Role::Index { .. } | Role::Reduce(_))
-        };
-        let repeats = chunks > Some(1) && !launch.bindings.iter().enumerate().any(moves_on);
-        let mut stage = Self { queues, original, launch, streamed, whole, slots, results, graphs: vec![], full };
-        if repeats {
-            stage.graphs = (0..queues.len()).map(|turn| stage.record(turn, full.into())).collect::<Result<_>>()?;
-        }
+        let mut stage = Self { queues, chunks, pace, original, launch, streamed, whole, berths: vec![], results };
+        stage.berths = stage.allocate_berths(kept)?;
         Ok(stage)
     }
 
-    /// Compiles the launch of a chunk.
-    pub fn record(&self, turn: usize, chunk: Region<3>) -> Result<Graph> {
-        self.queues[turn].record([self.launch_of(turn, 0, chunk)])
+    fn allocate_berths(&self, kept: &mut Slots) -> Result<Vec<Vec<Berth>>> {
+        let (device, full) = (&self.queues[0], self.chunks.shape);
+        let streamed = || self.streamed.iter().map(|&position| &self.launch.bindings[position]);
+        let arrays: Vec<_> = streamed().filter_map(|binding| binding.footprint(full)).collect();
+        let chunk_bytes = arrays.iter().map(Window::bytes).sum::<usize>().max(1);
+        let mut group =
+            (GROUP_BYTES / chunk_bytes).min(self.chunks.numbers.len() / self.queues.len()).clamp(1, GROUP_CHUNKS);
+        if self.pace != Pace::Overlapping || arrays.is_empty() {
+            group = 1;
+        } else if group > 1 {
+            group = group.min(kept.room(device)? / (2 * self.queues.len() * chunk_bytes)).max(1);
+        }
+
+        let wanted: Vec<_> =
+            arrays.iter().zip(streamed()).map(|(array, binding)| (array.bytes(), binding.spelling as usize)).collect();
+        let mut free = kept.provide(device, &wanted.repeat(group * self.queues.len()))?.collect::<Vec<_>>().into_iter();
+        // Storage of its own gives a slot the array's label. No work is left on it from an earlier run.
+        let slot = |(array, slot): (&Window, &Window)| {
+            let storage = Storage::new(Some(device), Some(Box::new(slot.clone())), array.storage.label.clone());
+            Window::at(storage, slot.address, array.element_bytes)
+        };
+        let varies = |(position, binding): (usize, &Binding)| {
+            (binding.splits() && !self.streamed.contains(&position))
+                || binding.offsets.is_some()
+                || matches!(binding.role, Role::Index { .. } | Role::Reduce(_))
+        };
+        let repeats = self.chunks.numbers.len() > 1 && !self.launch.bindings.iter().enumerate().any(varies);
+        let mut berth = |queue: &Queue| {
+            let mut berth =
+                Berth { queue: queue.clone(), slots: arrays.iter().zip(&mut free).map(slot).collect(), graph: None };
+            berth.graph = repeats.then(|| queue.record([self.launch_of(&berth, 0, full.into())])).transpose()?;
+            Ok(berth)
+        };
+        self.queues.iter().map(|queue| (0..group).map(|_| berth(queue)).collect()).collect()
     }
 
-    /// The launch of this device's chunk `number`, on the slots of queue `turn`.
-    fn launch_of(&self, turn: usize, number: usize, chunk: Region<3>) -> Launch {
+    /// Compiles the launches of the first chunk and of the last, which may be smaller.
+    pub fn compile(&self) -> Result<()> {
+        let (berth, numbers) = (&self.berths[0][0], self.chunks.numbers.clone());
+        let mut ends = numbers.clone().take(1).chain(numbers.last());
+        ends.try_for_each(|number| berth.queue.record([self.launch_of(berth, 0, self.chunks.get(number))]).map(drop))
+    }
+
+    /// The launch of a chunk, whose reductions are this device's number `result`.
+    fn launch_of(&self, berth: &Berth, result: usize, chunk: Region<3>) -> Launch {
         let mut launch = self.launch.part(chunk);
-        for (&position, slot) in self.streamed.iter().zip(&self.slots[turn]) {
+        for (&position, slot) in self.streamed.iter().zip(&berth.slots) {
             let binding = &mut launch.bindings[position];
             binding.window = binding.footprint(chunk.shape()).map(|points| {
                 let mut packed = slot.packed(points.rank, points.shape);
-                let radius = if chunk.is_empty() { 0 } else { binding.role.radius() };
-                packed.advance(packed.margin(radius).map(|width| width as isize));
+                packed.advance(packed.margin(binding.role.radius()).map(|width| width as isize));
                 packed
             });
         }
         for (position, results) in &self.results {
             let (window, binding) = (&results.window, &mut launch.bindings[*position]);
             let bytes = binding.memory().element_bytes;
-            binding.window = Some(Window::at(window.storage.clone(), window.address + number * bytes, bytes));
+            binding.window = Some(Window::at(window.storage.clone(), window.address + result * bytes, bytes));
         }
         launch
     }
 
-    /// Gives the chunks to the queues in turn, and waits for them, also on an error or a panic.
+    /// Gives each queue a run of the chunks, from a thread of its own, since with small chunks one thread
+    /// cannot keep a GPU busy. It waits for them, also on an error or a panic.
     ///
     /// # Safety
-    /// The launch's host arrays are borrowed, as its call borrowed them, until this returns. The chunks are
-    /// those that [`new`](Self::new) was told of, and nothing else runs them.
-    pub unsafe fn run(&mut self, chunks: impl Iterator<Item = Region<3>>, wait_each: bool) -> Result<Results> {
-        let _before_the_arrays_go = Finishing(self.queues);
-        let first = &self.queues[0];
+    /// The launch's host arrays are borrowed, as its call borrowed them, until this returns, and nothing else
+    /// runs these chunks.
+    pub unsafe fn run(&self) -> Result<Results> {
+        let _before_the_arrays_go = Finishing(&self.queues);
         // SAFETY: the caller's promise, and the queues are finished on every way out. Chunks write
         // different points, and the borrows keep what is written apart from what is read.
         unsafe {
             self.move_whole(ToDevice)?;
-            for (number, chunk) in chunks.enumerate() {
-                let turn = number % self.queues.len();
-                self.move_chunk(ToDevice, turn, chunk)?;
-                match self.graphs.get(turn).filter(|_| chunk.shape() == self.full) {
-                    Some(graph) => graph.replay()?,
-                    None => self.queues[turn].run([self.launch_of(turn, number, chunk)])?,
-                }
-                self.move_chunk(ToHost, turn, chunk)?;
-                if wait_each {
-                    self.queues[turn].wait()?;
-                }
-            }
+            let shares = self.berths.iter().enumerate();
+            in_parallel(shares, |(share, berths)| self.stream(berths, &self.chunks.share(share, self.queues.len())))?;
             self.move_whole(ToHost)?;
         }
-        first.wait_for(self.queues.iter().map(Queue::number))?;
-
-        let words = |(position, results): &(usize, Buffer<u8>)| {
-            let (bytes, size) = (results.to_vec()?, self.launch.bindings[*position].memory().element_bytes);
-            let word = |bytes: &[u8]| {
-                let mut word = Word::default();
-                bytemuck::bytes_of_mut(&mut word)[..size].copy_from_slice(bytes);
-                word
-            };
-            Ok((*position, bytes.chunks_exact(size).map(word).collect()))
-        };
-        self.results.iter().map(words).collect()
+        self.queues[0].wait_for(self.queues.iter().map(Queue::number))?;
+        let inputs = self.original.accesses().filter(|access| access.storage.queue.is_some());
+        inputs.into_iter().try_for_each(|access| access.storage.fault())?;
+        self.note_spared_moves();
+        self.results
+            .iter()
+            .map(|(position, results)| Ok((*position, self.words(*position, &results.to_vec()?))))
+            .collect()
     }
 
-    /// The way that an argument goes in this direction, if the kernel's signature says that it must.
-    fn route(&self, position: usize, direction: Direction, turn: usize) -> Option<Route<'a>> {
-        let binding = &self.launch.bindings[position];
-        let needed = if direction == ToDevice { self.launch.reads(position) } else { binding.role.writes() };
-        Some(Route { queue: &self.queues[turn], direction, copier: binding.copier.filter(|_| needed)? })
+    unsafe fn stream(&self, berths: &[Berth], chunks: &Chunks) -> Result<()> {
+        for first in chunks.numbers.clone().step_by(berths.len()) {
+            let group = || {
+                berths.iter().zip(first..chunks.numbers.end).map(|(berth, number)| (berth, number, chunks.get(number)))
+            };
+            let transfer = |direction| {
+                // SAFETY: as `run` was promised.
+                group().try_for_each(|(berth, _, chunk)| unsafe { self.move_chunk(direction, berth, chunk) })
+            };
+            transfer(ToDevice)?;
+            for (berth, number, chunk) in group() {
+                match berth.graph.as_ref().filter(|_| chunk.shape() == chunks.shape) {
+                    Some(graph) => graph.replay()?,
+                    None => berth.queue.run([self.launch_of(berth, number - self.chunks.numbers.start, chunk)])?,
+                }
+            }
+            transfer(ToHost)?;
+            if self.pace == Pace::Blocking {
+                berths[0].queue.wait()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the kernel's signature says that an argument must go in this direction.
+    fn moves(&self, position: usize, direction: Direction) -> bool {
+        if direction == ToDevice { self.launch.reads(position) } else { self.launch.bindings[position].role.writes() }
+    }
+
+    fn route<'q>(&self, position: usize, direction: Direction, queue: &'q Queue) -> Option<Route<'q>> {
+        let copier = self.launch.bindings[position].copier.filter(|_| self.moves(position, direction))?;
+        Some(Route { queue, direction, copier })
     }
 
     unsafe fn move_whole(&self, direction: Direction) -> Result<()> {
         for &position in &self.whole {
             let [device, host] = [&self.launch, self.original].map(|launch| launch.bindings[position].memory());
-            // SAFETY: as `run` was promised.
-            self.route(position, direction, 0).map(|route| unsafe { route.start(device, host) }).transpose()?;
+            if let Some(route) = self.route(position, direction, &self.queues[0]) {
+                // SAFETY: as `run` was promised.
+                unsafe { route.start(device, host) }?;
+            }
         }
         Ok(())
     }
 
-    unsafe fn move_chunk(&self, direction: Direction, turn: usize, chunk: Region<3>) -> Result<()> {
-        for (&position, slot) in self.streamed.iter().zip(&self.slots[turn]) {
-            let Some(route) = self.route(position, direction, turn) else { continue };
+    unsafe fn move_chunk(&self, direction: Direction, berth: &Berth, chunk: Region<3>) -> Result<()> {
+        for (&position, slot) in self.streamed.iter().zip(&berth.slots) {
+            let Some(route) = self.route(position, direction, &berth.queue) else { continue };
             let mut binding = self.launch.bindings[position].clone();
             binding.advance(chunk.start());
             if let Some(host) = binding.footprint(chunk.shape()) {
@@ -204,6 +232,32 @@ impl<'a> Stage<'a> {
             }
         }
         Ok(())
+    }
+
+    fn note_spared_moves(&self) {
+        let queue = &self.queues[0];
+        if queue.device().separate_memory || self.chunks.numbers.start > 0 || !queue.context.watch.is_on() {
+            return;
+        }
+        for (position, binding) in
+            self.original.bindings.iter().enumerate().filter(|(_, binding)| binding.copier.is_some())
+        {
+            for direction in [ToDevice, ToHost].into_iter().filter(|&direction| self.moves(position, direction)) {
+                binding
+                    .footprint(self.original.extent)
+                    .iter()
+                    .for_each(|points| queue.context.watch.spare(direction, points));
+            }
+        }
+    }
+
+    fn words(&self, position: usize, bytes: &[u8]) -> Vec<Word> {
+        let word = |bytes: &[u8]| {
+            let mut word = Word::default();
+            bytemuck::bytes_of_mut(&mut word)[..bytes.len()].copy_from_slice(bytes);
+            word
+        };
+        bytes.chunks_exact(self.launch.bindings[position].memory().element_bytes).map(word).collect()
     }
 }
 

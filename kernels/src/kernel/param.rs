@@ -26,7 +26,8 @@ pub struct Reduce<R>(PhantomData<R>);
     message = "this kernel parameter cannot take `{Self}`",
     label = "expected an argument for `{P}`",
     note = "pass `&mut array` for `&mut T` and `Atomic`; `&array` for `&T`, `Near`, `Table` and `Row`; \
-            `&mut scalar` for a reduction; and keep the element type and dimensions the same"
+            `&mut scalar` for a reduction; and keep the element type and dimensions the same; \
+            pass a reference that you hold as `&mut *array` or `&*array`"
 )]
 pub trait Argument<'host, P>: Sealed<P> {}
 
@@ -136,6 +137,7 @@ arrays! { 'host, D;
     read line [] &'host [T];
     read line [const N: usize] &'host [T; N];
     read line [] &'host Vec<T>;
+    read line [] &'host Box<[T]>;
     read line [] &'host Pinned<T>;
     read any [S: RawData<Elem = T>] &'host ArrayBase<S, Dim<[usize; D]>, T>;
     read any [] &'host ArrayRef<T, Dim<[usize; D]>>;
@@ -143,6 +145,7 @@ arrays! { 'host, D;
     write line [] &'host mut [T];
     write line [const N: usize] &'host mut [T; N];
     write line [] &'host mut Vec<T>;
+    write line [] &'host mut Box<[T]>;
     write line [] &'host mut Pinned<T>;
     write any [S: RawData<Elem = T>] &'host mut ArrayBase<S, Dim<[usize; D]>, T>;
     write any [] &'host mut ArrayRef<T, Dim<[usize; D]>>;

@@ -21,7 +21,10 @@ mod table;
 mod trace;
 mod watch;
 
-pub(crate) use {range::Path, watch::Watch};
+pub(crate) use {
+    range::{Path, in_these_ranges},
+    watch::Watch,
+};
 
 use crate::backend::Dispatch;
 use crate::queue::lock;
@@ -129,6 +132,8 @@ pub struct Sloshing {
     pub name: String,
     /// Its size.
     pub bytes: u64,
+    /// Whether these moves were spared, because the device works in the host's memory. A GPU would make them.
+    pub spared: bool,
     /// Bytes uploaded.
     pub to_device_bytes: u64,
     /// Bytes downloaded.

@@ -20,6 +20,15 @@ pub fn current() -> Path {
     CURRENT.with_borrow(Path::clone)
 }
 
+/// Work for another thread, which counts as part of this thread's ranges.
+pub fn in_these_ranges<R>(work: impl FnOnce() -> R) -> impl FnOnce() -> R {
+    let path = current();
+    move || {
+        CURRENT.set(path);
+        work()
+    }
+}
+
 /// Runs a closure on every way out of a range.
 struct Leaving<F: FnMut()>(F);
 

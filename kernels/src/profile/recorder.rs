@@ -168,8 +168,8 @@ impl Recorder {
             (None, _) => ("kernel", |entry| &mut entry.memory_bytes),
         };
         self.with_its_ranges(row, |entry| *count(entry) += call.bytes);
-        if let Some((direction, label)) = call.moved.as_ref().filter(|(_, label)| label.bytes >= SLOSHING_BYTES) {
-            self.note_move(call, *direction, label);
+        if let Some((direction, label)) = &call.moved {
+            self.note_move(*direction, label, call.bytes, false);
         }
         let span = Span { row, category, track: clock.track, bytes: call.bytes, start, length };
         match clock.markers {
@@ -178,14 +178,16 @@ impl Recorder {
         }
     }
 
-    fn note_move(&mut self, call: &Call, direction: Direction, label: &Label) {
-        let key = (call.name.clone(), label.identity);
-        if self.arrays.len() < MAX_ARRAYS || self.arrays.contains_key(&key) {
-            let fresh = || Sloshing { name: call.name.clone(), bytes: 0, to_device_bytes: 0, to_host_bytes: 0 };
+    pub fn note_move(&mut self, direction: Direction, label: &Label, bytes: u64, spared: bool) {
+        let key = (label.name(), label.identity);
+        if label.bytes >= SLOSHING_BYTES && (self.arrays.len() < MAX_ARRAYS || self.arrays.contains_key(&key)) {
+            let fresh = || Sloshing { name: label.name(), bytes: 0, spared, to_device_bytes: 0, to_host_bytes: 0 };
             let array = self.arrays.entry(key).or_insert_with(fresh);
             array.bytes = array.bytes.max(label.bytes as u64);
-            *(if direction == Direction::ToDevice { &mut array.to_device_bytes } else { &mut array.to_host_bytes }) +=
-                call.bytes;
+            match direction {
+                Direction::ToDevice => array.to_device_bytes += bytes,
+                Direction::ToHost => array.to_host_bytes += bytes,
+            }
         }
     }
 

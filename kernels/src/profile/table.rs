@@ -89,10 +89,10 @@ impl fmt::Display for Sloshing {
             (true, false) => "is uploaded again and again",
             (false, _) => "is downloaded again and again",
         };
-        let name = printable(&self.name);
+        let (name, place) = (printable(&self.name), if self.spared { " when this runs on a GPU" } else { "" });
         write!(
             formatter,
-            "array `{name}` ({size}) {habit}: {up} in, {down} out; keep it on the device, in a data region or a field"
+            "array `{name}` ({size}) {habit}{place}: {up} in, {down} out; keep it on the device, in a data region or a field"
         )
     }
 }

@@ -3,6 +3,7 @@
 use super::recorder::{Call, Clock, Recorder, Track};
 use super::{Kind, Path, Profiler, range};
 use crate::backend::Backend;
+use crate::data::Window;
 use crate::queue::{Direction, Work, lock, variable};
 use crate::{Bytes, Launch, Result};
 use std::io::Write;
@@ -108,6 +109,13 @@ impl Watch {
         let Some(path) = self.path() else { return Ok(work()) };
         self.notify(backend, stream, || format!("call `{name}`"));
         self.time(backend, stream, Call::new(path, Kind::Foreign, name.to_owned()), work)
+    }
+
+    /// Notes a move that only a device with memory of its own would have to make.
+    pub fn spare(&self, direction: Direction, points: &Window) {
+        if let Some(profiler) = self.profiler() {
+            lock(&profiler.0).note_move(direction, &points.storage.label, points.bytes() as u64, true);
+        }
     }
 
     /// Also compiles the kernel, so that the compiler is not timed with it.

@@ -6,25 +6,40 @@
 
 use super::lane::{Lane, Ticket};
 use super::work::Workers;
-use super::{Access, Queue, loan};
+use super::{Access, Queue, refuse_inside_loan};
 use crate::backend::{Backend, MAX_QUEUES};
 use crate::data::Storage;
 use crate::profile::Watch;
 use crate::{Error, Result};
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub struct Context {
-    // Declared first, so that the profiler's markers are read while the backend is still there.
     pub watch: Watch,
     pub backend: Box<dyn Backend>,
     /// The bytes sent to the device, and to the host.
     pub moved: [AtomicU64; 2],
     lanes: [Lane; MAX_QUEUES],
     order: Mutex<Order>,
-    /// The first unreported error of a queue that works in a thread of its own.
-    failure: Mutex<Option<Error>>,
     host: OnceLock<Queue>,
+}
+
+/// A device that is in use. A queue's thread may hold the context a moment longer, even as the program exits.
+pub struct Open(pub Arc<Context>);
+
+impl Deref for Open {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.0
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.stop_profiling();
+    }
 }
 
 #[derive(Default)]
@@ -53,13 +68,12 @@ impl Context {
             moved: Default::default(),
             lanes: Default::default(),
             order: Mutex::default(),
-            failure: Mutex::default(),
             host: OnceLock::new(),
         }
     }
 
     pub(super) fn order(&self) -> Result<MutexGuard<'_, Order>> {
-        loan::refuse_inside()?;
+        refuse_inside_loan()?;
         Ok(lock(&self.order))
     }
 
@@ -78,13 +92,34 @@ impl Context {
                 let followed = &mut order.followed[queue][earlier.queue];
                 if earlier.place > *followed {
                     *followed = earlier.place;
-                    after.retain(|other| other.queue != earlier.queue);
-                    after.push(earlier);
+                    earlier.join(&mut after);
                 }
             }
             usage.record(access, ticket, |ticket| self.is_finished(ticket));
         }
         Ok(Turn { ticket, after })
+    }
+
+    /// Notes that what a computation writes stems from it, and from whatever its inputs stem from.
+    pub(super) fn trace_sources(&self, _: &mut Order, ticket: Ticket, accesses: &[Access]) {
+        let mut others = vec![];
+        for access in accesses {
+            let mut usage = access.storage.usage();
+            usage.sources.retain(|&source| self.is_suspect(source));
+            usage
+                .sources
+                .iter()
+                .filter(|source| source.queue != ticket.queue)
+                .for_each(|source| source.join(&mut others));
+        }
+        for access in accesses.iter().filter(|access| access.writes) {
+            let sources = &mut access.storage.usage().sources;
+            others.iter().chain([&ticket]).for_each(|source| source.join(sources));
+        }
+    }
+
+    fn is_suspect(&self, ticket: Ticket) -> bool {
+        ticket.place > self.lanes[ticket.queue].cleared.load(SeqCst)
     }
 
     /// Waits for the turn, and calls `issue` with the stream's number.
@@ -161,7 +196,7 @@ impl Context {
             usage.hold(access);
             usage.conflicts(access).collect()
         };
-        self.finish_all(conflicts).and_then(|()| self.fault())
+        self.finish_all(conflicts).and_then(|()| self.fault_behind(&access.storage))
     }
 
     fn finish_all(&self, tickets: Vec<Ticket>) -> Result<()> {
@@ -169,13 +204,36 @@ impl Context {
         outcomes.into_iter().collect()
     }
 
-    pub(super) fn fail(&self, error: Error) {
-        lock(&self.failure).get_or_insert(error);
+    pub(super) fn fail(&self, queue: usize, error: Error) {
+        lock(&self.lanes[queue].failure).get_or_insert(error);
     }
 
-    /// Reports, once, an error in finished work. Any queue's counts, since its outputs may have spread.
-    pub fn fault(&self) -> Result<()> {
-        lock(&self.failure).take().map_or_else(|| self.backend.fault(), Err)
+    /// Reports, once, an error in a queue's finished work.
+    pub(super) fn fault(&self, queue: usize) -> Result<()> {
+        let lane = &self.lanes[queue];
+        let done = if self.backend.device().asynchronous { lane.finished.load(SeqCst) } else { lane.issued() };
+        let failure = lock(&lane.failure).take();
+        let outcome = failure.map_or_else(|| self.backend.fault(queue), Err);
+        lane.cleared.fetch_max(done, SeqCst);
+        outcome
+    }
+
+    /// The same, for the queues whose work the contents of `storage` stem from, and for no others.
+    pub fn fault_behind(&self, storage: &Storage) -> Result<()> {
+        let suspects: Vec<_> =
+            storage.usage().sources.iter().copied().filter(|&source| self.is_suspect(source)).collect();
+        suspects.into_iter().try_for_each(|source| self.fault(source.queue))
+    }
+
+    /// Notes that a ticket's work has been seen to be done.
+    pub(super) fn saw_finish(&self, ticket: Ticket) {
+        self.lanes[ticket.queue].finished.fetch_max(ticket.place, SeqCst);
+    }
+
+    /// Lets go of the profiler, which may then print.
+    fn stop_profiling(&self) {
+        self.host.get().iter().for_each(|host| host.context.stop_profiling());
+        self.watch.set_profiler(None);
     }
 
     pub(super) fn host_queue(&self) -> Result<Queue> {

@@ -1,7 +1,7 @@
 //! Points in a queue's work, to wait for or to join queues at.
 
 use super::lane::Ticket;
-use super::{Queue, Work, loan};
+use super::{Queue, Work, refuse_inside_loan};
 use crate::Result;
 use crate::backend::Marker;
 use crate::error::invalid;
@@ -20,7 +20,7 @@ pub struct Event {
 impl Queue {
     /// Marks the end of the work that this queue has been given so far.
     pub fn event(&self) -> Result<Event> {
-        loan::refuse_inside()?;
+        refuse_inside_loan()?;
         let (ticket, mut marker) = (self.last_ticket(), None);
         if self.device().asynchronous {
             self.context.await_issue(ticket);
@@ -46,13 +46,16 @@ impl Queue {
 }
 
 impl Event {
-    /// Waits for the work, and reports any fault in the device's finished work.
+    /// Waits for the work, and reports any fault in its queue's finished work.
     pub fn wait(&self) -> Result<()> {
-        self.finish().and_then(|()| self.queue.context.fault())
+        self.finish().and_then(|()| self.queue.context.fault(self.ticket.queue))
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
-        self.marker.as_ref().map_or_else(|| self.queue.context.finish(self.ticket), |marker| marker.wait())
+        let context = &self.queue.context;
+        self.marker.as_ref().map_or_else(|| context.finish(self.ticket), |marker| marker.wait())?;
+        context.saw_finish(self.ticket);
+        Ok(())
     }
 
     /// Whether the work is done, without waiting. A fault is left for the next wait or read to report.

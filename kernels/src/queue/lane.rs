@@ -1,6 +1,7 @@
 //! How far one queue has got.
 
 use super::context::lock;
+use crate::Error;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -11,6 +12,16 @@ pub struct Ticket {
     pub place: u64,
 }
 
+impl Ticket {
+    /// Adds this to a list that keeps the latest ticket of each queue.
+    pub fn join(self, list: &mut Vec<Self>) {
+        match list.iter_mut().find(|other| other.queue == self.queue) {
+            Some(other) => other.place = other.place.max(self.place),
+            None => list.push(self),
+        }
+    }
+}
+
 /// Each counter is the place of the last ticket to have got that far.
 #[derive(Default)]
 pub struct Lane {
@@ -18,6 +29,10 @@ pub struct Lane {
     pub taken: AtomicU64,
     /// Known to be done.
     pub finished: AtomicU64,
+    /// Done, with any fault reported.
+    pub cleared: AtomicU64,
+    /// The first unreported error, if the queue works in a thread of its own.
+    pub failure: Mutex<Option<Error>>,
     /// Handed to the backend. If that is not asynchronous, also done.
     issued: AtomicU64,
     /// Counted, so that work which nobody waits for makes no system call.

@@ -43,7 +43,7 @@ thread_local! {
 }
 
 /// The loan holds its queue's turn, so other work given from inside it could wait for ever.
-pub(super) fn refuse_inside() -> Result<()> {
+pub fn refuse_inside_loan() -> Result<()> {
     if LENDING.get() {
         invalid!("a queue cannot be used inside `lend`; do this before or after it");
     }
@@ -56,6 +56,8 @@ impl Queue {
     /// On a GPU the device's primary context is current, and whatever `work` puts on the stream is ordered
     /// as a kernel with these arguments would be: it need not wait. On the host, earlier work on the
     /// arrays is done, and `work` must finish its own. The pointers must not be used after that.
+    ///
+    /// The queue stands still meanwhile, so `work` cannot use any queue, and must not wait for a thread that does.
     pub fn lend<R>(&self, name: &str, loans: &[Loan], work: impl FnOnce(Foreign) -> R) -> Result<R> {
         struct Lending;
         impl Drop for Lending {
@@ -70,7 +72,10 @@ impl Queue {
         }
         let pointers: Vec<_> =
             loans.iter().map(|loan| std::ptr::with_exposed_provenance_mut(loan.window.address)).collect();
-        let turn = self.context.take_turn(&mut *self.context.order()?, self.number, &accesses)?;
+        let mut order = self.context.order()?;
+        let turn = self.context.take_turn(&mut order, self.number, &accesses)?;
+        self.context.trace_sources(&mut order, turn.ticket, &accesses);
+        drop(order);
         self.context.perform(turn, |number| {
             let stream = std::ptr::with_exposed_provenance_mut(self.backend().native_stream(number)?);
             self.context.watch.foreign(self.backend(), number, name, || {

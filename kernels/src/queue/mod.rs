@@ -15,6 +15,7 @@ pub use loan::{Foreign, Loan};
 pub use open::{Choice, gpus};
 pub(crate) use {
     context::{Context, lock},
+    loan::refuse_inside_loan,
     open::variable,
     usage::{Access, Usage},
     work::{Direction, Transfer, Work},
@@ -23,6 +24,7 @@ pub(crate) use {
 use crate::backend::{Backend, Device, Dispatch, MAX_QUEUES};
 use crate::error::invalid;
 use crate::{Bytes, Call, Error, Launch, Region, Result};
+use context::Open;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,23 +39,37 @@ pub struct Transfers {
     pub to_host_bytes: u64,
 }
 
+impl std::ops::Sub for Transfers {
+    type Output = Self;
+
+    /// What has moved since an earlier count.
+    fn sub(self, earlier: Self) -> Self {
+        Self {
+            to_device_bytes: self.to_device_bytes.saturating_sub(earlier.to_device_bytes),
+            to_host_bytes: self.to_host_bytes.saturating_sub(earlier.to_host_bytes),
+        }
+    }
+}
+
 /// Runs launches and transfers in order, on one device.
 ///
 /// Opening a device gives its queue 0, and [`numbered`](Self::numbered) its others, whose work may overlap.
 /// They share the device's data. Work that conflicts with earlier work on another queue waits for it, so
 /// the result is always that of doing everything in the order given.
 ///
-/// Clones are the same queue, and any thread may use one.
+/// A kernel's [fault](Error::Fault) is reported once: by the next wait on its queue, or the next read of data
+/// that stems from that queue's unchecked work. Clones are the same queue, and any thread may use one, but
+/// threads that want their own faults need their own numbers.
 #[derive(Clone)]
 pub struct Queue {
-    pub(crate) context: Arc<Context>,
+    pub(crate) context: Arc<Open>,
     number: usize,
 }
 
 impl Queue {
     /// A queue on any backend, yours included.
     pub fn new(backend: impl Backend) -> Self {
-        Self { context: Arc::new(Context::new(Box::new(backend))), number: 0 }
+        Self { context: Arc::new(Open(Arc::new(Context::new(Box::new(backend))))), number: 0 }
     }
 
     /// The same device's queue of this number, from 0 to 31.
@@ -71,11 +87,12 @@ impl Queue {
         self.number
     }
 
-    /// This queue if `offload` is true or it works in the host's memory; otherwise one on a host core.
+    /// This queue if `offload` is true, and otherwise one that works on the calling thread.
     ///
-    /// That keeps work on host arrays from paying for transfers when it is too small to gain.
+    /// That spares small work on host arrays the transfers. On every backend the second is another device, so
+    /// it does not take this one's fields, scalars or handles.
     pub fn only_if(&self, offload: bool) -> Result<Self> {
-        if offload || !self.device().separate_memory { Ok(self.clone()) } else { self.context.host_queue() }
+        if offload { Ok(self.clone()) } else { self.context.host_queue() }
     }
 
     /// What this queue runs on.
@@ -132,18 +149,16 @@ impl Queue {
         self.backend().dispatch(launch)
     }
 
-    /// Waits for this queue's work, and reports any fault in the device's finished work.
+    /// Waits for this queue's work, and reports any fault in it.
     pub fn wait(&self) -> Result<()> {
-        self.wait_for([self.number])
+        self.finish().and_then(|()| self.context.fault(self.number))
     }
 
     /// Waits for the device's queues of these numbers.
     pub fn wait_for(&self, numbers: impl IntoIterator<Item = usize>) -> Result<()> {
-        loan::refuse_inside()?;
-        for number in numbers {
-            self.context.finish(self.numbered(number)?.last_ticket())?;
-        }
-        self.context.fault()
+        let queues = numbers.into_iter().map(|number| self.numbered(number)).collect::<Result<Vec<_>>>()?;
+        queues.iter().try_for_each(Self::finish)?;
+        queues.iter().try_for_each(|queue| self.context.fault(queue.number))
     }
 
     /// Waits for all of the device's queues.
@@ -153,7 +168,7 @@ impl Queue {
 
     /// Whether this queue's work is done, without waiting.
     pub fn is_idle(&self) -> Result<bool> {
-        Ok(self.context.is_issued(self.last_ticket()) && self.event()?.is_done()?)
+        Ok(self.context.is_issued(self.last_ticket()) && self.backend().is_idle(self.number)?)
     }
 
     /// What some launches touch, if it is all on this device.

@@ -45,6 +45,8 @@ pub struct Usage {
     uses: Vec<Use>,
     /// Ranges that the host has a reference to, and whether it may write there.
     held: Vec<(Range<usize>, bool)>,
+    /// For each queue, the last computation that the contents stem from, whose fault would spoil them.
+    pub sources: Vec<Ticket>,
     /// Set when a data region ends. The memory may be the host's own array, and may now be gone.
     pub revoked: bool,
 }

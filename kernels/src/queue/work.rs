@@ -3,7 +3,7 @@
 use super::context::Turn;
 use super::graph::Recorded;
 use super::lane::Ticket;
-use super::{Access, Context, Queue};
+use super::{Access, Context, Queue, refuse_inside_loan};
 use crate::backend::{Backend, MAX_QUEUES};
 use crate::data::{Label, Window};
 use crate::profile::Path;
@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 
 /// A caller that is this far ahead of a queue's thread waits, as it would for a GPU.
-const BACKLOG: usize = 1024;
+const BACKLOG: u64 = 1024;
 
 pub enum Work {
     Run(Arc<[Launch]>),
@@ -76,10 +76,18 @@ impl Queue {
     /// As for [`submit`](Self::submit).
     pub(super) unsafe fn submit_after(&self, earlier: Option<Ticket>, accesses: &[Access], work: Work) -> Result<()> {
         let (context, device) = (&self.context, self.device());
+        let has_worker = self.number > 0 && !device.asynchronous;
+        if has_worker {
+            refuse_inside_loan()?;
+            context.await_issue(Ticket { queue: self.number, place: self.last_ticket().place.saturating_sub(BACKLOG) });
+        }
         let mut order = context.order()?;
-        let worker = (self.number > 0 && !device.asynchronous).then(|| order.workers.of(self.number)).transpose()?;
+        let worker = has_worker.then(|| order.workers.of(self.number)).transpose()?;
         let mut turn = context.take_turn(&mut order, self.number, accesses)?;
         turn.after.extend(earlier);
+        if let Work::Run(_) | Work::Replay(_) = work {
+            context.trace_sources(&mut order, turn.ticket, accesses);
+        }
         if let Work::Transfer(transfer) = &work
             && device.separate_memory
         {
@@ -88,7 +96,7 @@ impl Queue {
         let path = context.watch.path();
         match worker {
             // Sent under the lock, so that turns arrive in order. A worker outlives its sender.
-            Some(worker) => worker.send(Job { context: context.clone(), turn, work, path }).map_err(|_| panicked()),
+            Some(worker) => worker.send(Job { context: context.0.clone(), turn, work, path }).map_err(|_| panicked()),
             None => {
                 drop(order);
                 // SAFETY: the caller's promise.
@@ -103,7 +111,7 @@ impl Queue {
 
     /// Waits for this queue's work, and leaves any fault to be reported.
     pub(crate) fn finish(&self) -> Result<()> {
-        super::loan::refuse_inside()?;
+        refuse_inside_loan()?;
         self.context.finish(self.last_ticket())
     }
 }
@@ -117,14 +125,14 @@ struct Job {
 
 /// The threads that make the queues of a synchronous backend overlap. Each ends with its device.
 #[derive(Default)]
-pub struct Workers([Option<mpsc::SyncSender<Job>>; MAX_QUEUES]);
+pub struct Workers([Option<mpsc::Sender<Job>>; MAX_QUEUES]);
 
 impl Workers {
-    fn of(&mut self, queue: usize) -> Result<mpsc::SyncSender<Job>> {
+    fn of(&mut self, queue: usize) -> Result<mpsc::Sender<Job>> {
         if let Some(worker) = &self.0[queue] {
             return Ok(worker.clone());
         }
-        let (worker, jobs) = mpsc::sync_channel(BACKLOG);
+        let (worker, jobs) = mpsc::channel();
         let thread = std::thread::Builder::new().name(format!("oxsolve-queue-{queue}"));
         thread.spawn(|| jobs.into_iter().for_each(Job::run)).map_err(|error| Error::Device {
             operation: format!("starting a thread for queue {queue}"),
@@ -142,7 +150,7 @@ impl Job {
             // SAFETY: only `submit_after` makes a job.
             let issue = || unsafe { context.watch.issue(&*context.backend, stream, &work, path) };
             let outcome = catch_unwind(AssertUnwindSafe(issue)).unwrap_or_else(|_| Err(panicked()));
-            outcome.unwrap_or_else(|error| context.fail(error));
+            outcome.unwrap_or_else(|error| context.fail(stream, error));
             drop(work);
             Ok(())
         });

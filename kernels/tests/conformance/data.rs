@@ -78,6 +78,7 @@ fn bad_shapes_are_refused(queue: &Queue) -> Outcome {
     assert_refused!(Field::<f32, 3>::zeros(queue, [usize::MAX; 3], usize::MAX), "of memory is needed");
     assert_refused!(Field::<f32, 3>::zeros(queue, [0, usize::MAX, 9], 0), "of memory is needed");
     let mut field = Field::<f32, 2>::zeros(queue, [2, 3], 1)?;
+    assert_refused!(queue.zeros::<f64>(1)?.view().broadcast([1 << 59, 1])?.to_vec(), "of memory is needed");
     assert_refused!(field.write(&[0.0; 5]), "5 values", "[2, 3]");
     assert_refused!(field.assign(&ndarray::Array2::zeros([3, 2])), "[3, 2]", "[2, 3]");
     assert_refused!(field.view().slice([0..2, 1..4]), "[2, 4]", "[2, 3]");

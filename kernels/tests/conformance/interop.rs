@@ -3,7 +3,7 @@
 use crate::assert_refused;
 use oxsolve_kernels::cuda::{Arguments, CudaKernel, Grid};
 use oxsolve_kernels::vector::{fill, sum};
-use oxsolve_kernels::{Field, Loan, Queue};
+use oxsolve_kernels::{Field, Loan, Pipeline, Queue};
 use oxsolve_testkit::{Outcome, on_every_backend};
 use std::sync::Arc;
 
@@ -31,6 +31,7 @@ fn a_loan_refuses_what_would_hang(queue: &Queue) -> Outcome {
     queue.lend("nested", &[], |_| {
         assert_refused!(x.to_vec(), "inside `lend`");
         assert_refused!(queue.wait(), "inside `lend`");
+        assert_refused!(Pipeline::new(queue).chunk(1).run(3, fill(&mut [0; 3], 1)), "inside `lend`");
     })?;
     assert_refused!(queue.lend("", &[Loan::read(&far)], |_| ()), "`far`", "another device");
     assert!(

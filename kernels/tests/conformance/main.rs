@@ -34,7 +34,7 @@ fn map<I: Plain, O: Plain>(
 
 /// Runs `work`, and asserts the bytes that it uploads and downloads. A device in the host's memory moves none.
 #[track_caller]
-fn moving<R>(queue: &Queue, expected: [usize; 2], work: impl FnOnce() -> Result<R>) -> Result<R> {
+fn moving<R, E>(queue: &Queue, expected: [usize; 2], work: impl FnOnce() -> Result<R, E>) -> Result<R, E> {
     let (before, result, after) = (queue.transfers(), work()?, queue.transfers());
     let moved = [after.to_device_bytes - before.to_device_bytes, after.to_host_bytes - before.to_host_bytes];
     assert_eq!(moved.map(|bytes| bytes as usize), if queue.device().separate_memory { expected } else { [0; 2] });
@@ -43,7 +43,7 @@ fn moving<R>(queue: &Queue, expected: [usize; 2], work: impl FnOnce() -> Result<
 
 /// The message of the error that an operation must give.
 #[track_caller]
-fn message<T>(outcome: Result<T>) -> String {
+fn message<T, E: ToString>(outcome: Result<T, E>) -> String {
     outcome.err().expect("this must be refused").to_string()
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{assert_refused, moving};
 use ndarray::{Array2, s};
-use oxsolve_kernels::vector::sum;
+use oxsolve_kernels::vector::{copy, sum};
 use oxsolve_kernels::{ArgMax, Atomic, Index, Located, Near, Pipeline, Queue, Row, Sum, Table, kernel};
 use oxsolve_testkit::{Deferred, Outcome, on_every_backend};
 
@@ -82,6 +82,20 @@ fn a_fault_in_a_chunk_is_reported(queue: &Queue) -> Outcome {
     y[777] = 0;
     assert_refused!(Pipeline::new(queue).chunk(100).run(1000, invert(&mut y)), "`invert`", "by zero");
     Ok(queue.wait_all()?)
+}
+
+#[test]
+fn a_fault_leaves_no_value_of_another_type() -> Outcome {
+    #[kernel]
+    fn divides(y: &mut bool, x: &u8) {
+        *y = 1 / *x == 1;
+    }
+    let (mut pipeline, mut flags) = (Pipeline::new(&Queue::new(Deferred::new(1000))).chunk(2), [false; 8]);
+    pipeline.run(8, copy(&mut [0_u8; 8], &[77; 8]))?;
+    assert_refused!(pipeline.run(8, divides(&mut flags, &[0; 8])), "by zero");
+    // SAFETY: any `bool` is a byte.
+    assert_eq!(unsafe { flags.as_ptr().cast::<[u8; 8]>().read_volatile() }, [0; 8]);
+    Ok(())
 }
 
 #[test]

@@ -60,7 +60,8 @@ fn an_array_that_moves_back_and_forth_is_pointed_out(queue: &Queue) -> Outcome {
     let found: Vec<_> =
         profile.sloshing.iter().map(|array| (&*array.name, array.to_device_bytes, array.to_host_bytes)).collect();
     let both = [("mapped", 24_000, 24_000), ("wanderer", 24_000, 24_000)];
-    assert_eq!(found, both[usize::from(!queue.device().separate_memory)..]);
+    assert_eq!(found, both);
+    assert_eq!(profile.sloshing[0].spared, !queue.device().separate_memory);
     assert!(profile.to_string().contains("`wanderer` (8.0 kB) moves back and forth"));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Several queues give the result of doing everything in order, and still overlap.
 
 use crate::{assert_refused, moving};
-use oxsolve_kernels::vector::{fill, sum};
+use oxsolve_kernels::vector::{copy, fill, sum};
 use oxsolve_kernels::{Event, Launch, Loan, Near, Queue, Result, kernel, scope};
 use oxsolve_testkit::{Deferred, Outcome, on_every_backend};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -80,6 +80,8 @@ fn every_way_to_wait_ends_with_the_work_done(queue: &Queue) -> Outcome {
     assert!(events[Event::wait_any(&events)?].is_done()?);
     while !events[1].is_done()? {}
     start()?;
+    while !one.is_idle()? {}
+    start()?;
     queue.after(&two.event()?)?;
     Queue::serial().after(&one.event()?)?;
     queue.wait()?;
@@ -97,7 +99,38 @@ fn a_fault_on_one_queue_reaches_whoever_reads_its_output(queue: &Queue) -> Outco
     let mut y = queue.zeros(5)?;
     queue.numbered(3)?.launch(5, invert(&mut y))?;
     assert_refused!(y.to_vec(), "`invert`", "by zero");
-    Ok(queue.wait_all()?)
+
+    // Through a second kernel on a third queue, by every way to read, and never through unrelated work.
+    let (faulty, middle, reader) = (queue.numbered(3)?, queue.numbered(4)?, queue.numbered(5)?);
+    let (mut derived, mut unrelated) = (queue.zeros(5)?, queue.zeros::<u8>(5)?);
+    for way in 0..6 {
+        y.write(&[0; 5])?;
+        faulty.launch(5, invert(&mut y))?;
+        middle.launch(5, copy(&mut derived, &y))?;
+        middle.wait()?;
+        reader.launch(5, fill(&mut unrelated, 1))?;
+        reader.launch(5, copy(&mut [0; 5], &unrelated))?;
+        assert_eq!(unrelated.to_vec()?, [1; 5]);
+        let mut host = [0; 5];
+        let outcome = match way {
+            0 => derived.read(&mut host),
+            1 => scope(|scope| scope.download(&reader, &mut host, derived.view())),
+            2 => reader.start_download(queue.pinned(5)?, derived.view())?.wait().map(drop).map_err(Into::into),
+            3 => reader.launch(5, copy(&mut host, &derived)),
+            4 => reader.data("", |data| reader.launch(5, copy(&mut data.copy_out("host", &mut host)?, &derived))),
+            _ => reader.data("", |data| data.copy("derived", &mut derived)?.update_host(..).map(drop)),
+        };
+        assert_refused!(outcome, "`invert`");
+        queue.wait_all()?;
+    }
+
+    let outcomes = std::thread::scope(|threads| {
+        let run = |on: &Queue, x: u8| (0..200).filter(|_| on.launch(1, invert(&mut [x])).is_err()).count();
+        [threads.spawn(move || run(&faulty, 0)), threads.spawn(move || run(&middle, 1))]
+            .map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(outcomes, [200, 0]);
+    Ok(())
 }
 
 fn pinned_buffers_move_with_their_transfers(queue: &Queue) -> Outcome {
@@ -110,10 +143,11 @@ fn pinned_buffers_move_with_their_transfers(queue: &Queue) -> Outcome {
         let download = two.start_download(queue.pinned(500)?, device.view().step_by([2])?)?;
         let back = download.wait()?;
         assert!(upload.event().is_done()?);
-        upload.wait().map(|first| (first, back))
+        Result::<_>::Ok((upload.wait()?, back))
     })?;
     assert_eq!((&back.0[..], &back.1[..]), (&[2.5; 1000][..], &[2.5; 500][..]));
-    assert_refused!(one.start_upload(device.view_mut(), back.1), "1000 points", "500 values");
+    let refused = one.start_upload(device.view_mut(), back.1).err().unwrap();
+    assert!(refused.to_string().contains("1000 points") && refused.data[..] == [2.5; 500]);
     assert_refused!(queue.pinned::<f64>(usize::MAX), "the host");
     Ok(())
 }

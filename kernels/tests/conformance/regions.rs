@@ -118,7 +118,9 @@ fn updates_move_only_their_section(queue: &Queue) -> Outcome {
         expected[[3, 0]] = 7;
 
         let mut scratch = data.create("scratch", &mut scratch)?;
-        scratch.on_host(0..1, |mut first| first += 3)?;
+        let one = queue.upload(&[1])?;
+        moving(queue, [0, 0], || scratch.update_device(0..1, &one))?;
+        scratch.on_host(0..1, |mut first| first += 2)?;
         moving(queue, [0, 16], || scratch.update_host(0..2).map(drop))
     })?;
     assert_eq!((grid, scratch), (expected, [3, 0, 5, 5]));
@@ -133,6 +135,10 @@ fn entered_data_lasts_until_it_exits(queue: &Queue) -> Outcome {
     let kept = Launch::new(3, fill(&mut z, 0))?;
     moving(queue, [0, 0], || queue.numbered(1)?.launch(3, fill(&mut z, 0)).map(|()| drop(z)))?;
     assert_refused!(queue.run([kept]), "`z`", "left its data region");
+    assert_eq!(
+        moving(queue, [16, 0], || queue.enter("unchanged", vec![1_i64; 2]).map(|entered| entered.discard()))?,
+        array![1, 1]
+    );
     assert_eq!(moving(queue, [0, 24], || y.exit())?, array![5, 10, 15]);
     Ok(())
 }
@@ -142,6 +148,7 @@ fn small_work_stays_on_the_host(queue: &Queue) -> Outcome {
     moving(queue, [0, 0], || add_twice(&queue.only_if(false)?, &mut y, &[1; 4]))?;
     moving(queue, [64, 32], || add_twice(&queue.only_if(true)?, &mut y, &[1; 4]))?;
     assert_eq!(y, [4; 4]);
+    assert_refused!(add_twice(&queue.only_if(false)?, &mut y, &queue.zeros(4)?), "`x`", "another device");
     Ok(())
 }
 
@@ -182,7 +189,7 @@ fn mistakes_name_the_array(queue: &Queue) -> Outcome {
         let mut y = data.copy("heat", &mut y)?;
         assert_refused!(y.update_host(2..5), "`heat`", "[4]", "[5]");
         assert_refused!(y.update_host(Region::from(4).step_by([0])), "`heat`", "zero");
-        assert_refused!(y.update_device(0..2, &array![1]), "`heat`", "[1]", "[2]");
+        assert_refused!(y.update_device(0..2, &[1]), "`heat`", "[1]", "[2]");
 
         let graph = queue.record([Launch::new(4, fill(&mut y, 1))?])?;
         let seen = y.update_host(0..1)?;
@@ -193,6 +200,7 @@ fn mistakes_name_the_array(queue: &Queue) -> Outcome {
     })?;
     assert_refused!(escaped.replay(), "`heat`", "left its data region");
     assert_eq!(y, [1; 4]);
+    assert_refused!(queue.data("", |_| Ok(Err::<(), _>(std::io::Error::other("disk full"))?)), "disk full");
     Ok(())
 }
 
@@ -225,7 +233,8 @@ fn the_device_sees_the_bytes_that_are_counted() -> Outcome {
     let (tally, counted) = (device.tally(), queue.transfers());
     assert_eq!((tally.uploaded, tally.downloaded, tally.pending), (counted.to_device_bytes, counted.to_host_bytes, 0));
     assert_eq!(queue.available_memory()?, 1 << 20);
-    assert_refused!(queue.enter("huge", vec![0_u8; 2 << 20]), "`huge`", "2.1 MB");
+    let refused = queue.enter("huge", vec![7_u8; 2 << 20]).unwrap_err();
+    assert!(refused.to_string().contains("`huge` cannot be mapped: 2.1 MB") && refused.data.iter().all(|&x| x == 7));
     Ok(())
 }
 
