@@ -24,6 +24,8 @@ pub use cli::main;
 /// The manual's examples run as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../../docs/data.md")]
+#[doc = include_str!("../../docs/openacc.md")]
 #[doc = include_str!("../../docs/laplace.md")]
 #[doc = include_str!("../../docs/himeno.md")]
 struct Manual;
