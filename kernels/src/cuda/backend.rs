@@ -7,6 +7,7 @@ use super::plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
 use super::source::Signature;
 use super::{cache, nvrtc};
 use crate::backend::{Backend, Device, Dispatch, MAX_QUEUES, Marker, Memory, Recording};
+use crate::error::invalid;
 use crate::queue::lock;
 use crate::{Launch, Result};
 use cudarc::driver::{result, sys};
@@ -81,8 +82,13 @@ impl Gpu {
     }
 
     pub(super) fn load(&self, source: &str, entry: &CStr) -> Result<Function> {
+        let (cubin, symbol) = (cache::cubin(source, self.capability)?, entry.to_bytes_with_nul());
+        // The driver would only say that some named symbol is missing.
+        if !cubin.windows(symbol.len()).any(|bytes| bytes == symbol) {
+            invalid!("the source has no function {entry:?}; name one that it declares `extern \"C\" __global__`");
+        }
         // SAFETY: the code is fresh from NVRTC, or has passed the cache's checksum.
-        unsafe { Function::load(&self.context, &cache::cubin(source, self.capability)?, entry) }
+        unsafe { Function::load(&self.context, &cubin, entry) }
     }
 
     /// A node's kernel, compiled on first use. Other threads carry on meanwhile.

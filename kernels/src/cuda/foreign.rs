@@ -85,9 +85,7 @@ impl CudaKernel {
             let backend = queue.device().backend;
             return Err(unavailable(format!("`{name}` is CUDA C, and this queue is on {backend}; open a GPU")));
         };
-        let Some(entry) = CString::new(name).ok().filter(|_| source.contains(name)) else {
-            invalid!("the source has no function {name:?}; name one that it declares `extern \"C\" __global__`");
-        };
+        let Ok(entry) = CString::new(name) else { invalid!("no function is named {name:?}; check the name") };
         Ok(Self { function: gpu.load(source, &entry)?, name: name.to_owned(), queue: queue.clone() })
     }
 
