@@ -8,7 +8,7 @@ use std::error::Error;
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use ndarray::{ArrayD, ArrayViewMutD, Dimension, Slice};
+use ndarray::{ArrayD, ArrayViewMutD, Dimension};
 use oxsolve_kernels::Bytes;
 use oxsolve_solvers::Values;
 
@@ -41,15 +41,6 @@ impl Format {
 /// Whether `file` is named as an HDF5 file.
 pub fn is_hdf5(file: &NamedFile) -> bool {
     matches!(file.extension().as_str(), "h5" | "hdf5" | "hdf")
-}
-
-/// Fills `block` with the values of `array` from `start` on.
-fn copy_block(array: &ArrayD<f64>, start: &[usize], mut block: ArrayViewMutD<f64>) {
-    let part = array.slice_each_axis(|along| {
-        let first = start[along.axis.index()];
-        Slice::from(first..first + block.len_of(along.axis))
-    });
-    block.assign(&part);
 }
 
 enum Storage {
@@ -105,7 +96,7 @@ impl FieldFile {
 
     fn read_finite(&self, start: &[usize], mut block: ArrayViewMutD<f64>) -> Result<(), String> {
         match &self.storage {
-            Storage::InMemory(array) => copy_block(array, start, block.view_mut()),
+            Storage::InMemory(array) => array.read(start, block.view_mut()).map_err(|error| error.to_string())?,
             Storage::OnDisk(npy) => {
                 npy.read(start, block.view_mut()).map_err(|error| format!("cannot read it: {error}"))?
             }

@@ -5,8 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayD, ArrayViewMutD, Dimension, ShapeBuilder};
+use oxsolve_solvers::Values;
 
-use super::copy_block;
 use super::npy_header::{Element, Header, damaged};
 use crate::words;
 
@@ -94,7 +94,7 @@ impl NpyFile {
         };
         let mut start_in_slab = start.to_vec();
         start_in_slab[0] -= slab.first;
-        copy_block(&slab.values, &start_in_slab, block);
+        slab.values.read(&start_in_slab, block).map_err(io::Error::other)?;
         *kept = Some(slab);
         Ok(())
     }
