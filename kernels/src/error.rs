@@ -116,6 +116,12 @@ pub(crate) use invalid;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Bytes(pub u128);
 
+impl Bytes {
+    pub(crate) fn of<T>(count: usize) -> Self {
+        Self(count as u128 * size_of::<T>() as u128)
+    }
+}
+
 impl fmt::Display for Bytes {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0 < 1000 {

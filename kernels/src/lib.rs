@@ -41,6 +41,7 @@ mod cpu;
 pub mod cuda;
 mod data;
 mod error;
+mod guard;
 mod host;
 mod iterate;
 mod kernel;

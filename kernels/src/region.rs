@@ -78,21 +78,54 @@ impl<const D: usize> Region<D> {
 
     /// Splits the box into boxes of at most `max_points`, whose points follow each other in C order.
     pub fn chunks(self, max_points: usize) -> impl Iterator<Item = Self> {
-        let mut step = [1; D];
-        let mut room = max_points.max(1);
+        let boxes = Boxes::of_at_most(self, max_points);
+        (0..boxes.count()).map(move |number| boxes.get(number))
+    }
+}
+
+/// A region cut into boxes of one shape, but for those at its far ends, numbered in C order.
+#[derive(Clone, Copy)]
+pub(crate) struct Boxes<const D: usize> {
+    whole: Region<D>,
+    shape: [usize; D],
+    counts: [usize; D],
+}
+
+impl<const D: usize> Boxes<D> {
+    /// No length of `shape` is zero.
+    pub fn new(whole: Region<D>, shape: [usize; D]) -> Self {
+        let whole = Region { shape: from_fn(|axis| whole.end()[axis] - whole.start[axis]), ..whole };
+        Self { whole, shape, counts: from_fn(|axis| whole.shape[axis].div_ceil(shape[axis])) }
+    }
+
+    /// The largest boxes of at most `max_points` whose points follow each other in C order.
+    pub fn of_at_most(whole: Region<D>, max_points: usize) -> Self {
+        let (mut shape, mut room) = ([1; D], max_points.max(1));
         for axis in (0..D).rev() {
-            step[axis] = self.shape[axis].clamp(1, room);
-            room /= step[axis];
+            shape[axis] = whole.shape[axis].clamp(1, room);
+            room /= shape[axis];
         }
-        let end = self.end();
-        let starts = std::iter::successors((!self.is_empty()).then_some(self.start), move |&start| {
-            let axis = (0..D).rfind(|&axis| end[axis] - start[axis] > step[axis])?;
-            let mut next = start;
-            next[axis] += step[axis];
-            next[axis + 1..].copy_from_slice(&self.start[axis + 1..]);
-            Some(next)
-        });
-        starts.map(move |start| Self { start, shape: from_fn(|axis| step[axis].min(end[axis] - start[axis])), ..self })
+        Self::new(whole, shape)
+    }
+
+    pub fn count(&self) -> usize {
+        Region::from(self.counts).len()
+    }
+
+    /// The first box's shape, which has no points if the region has none.
+    pub fn largest(&self) -> [usize; D] {
+        from_fn(|axis| self.shape[axis].min(self.whole.shape[axis]))
+    }
+
+    pub fn get(&self, mut number: usize) -> Region<D> {
+        let mut part = self.whole;
+        for axis in (0..D).rev() {
+            let offset = number % self.counts[axis] * self.shape[axis];
+            number /= self.counts[axis];
+            part.start[axis] += offset;
+            part.shape[axis] = self.shape[axis].min(self.whole.shape[axis] - offset);
+        }
+        part
     }
 }
 

@@ -1,5 +1,6 @@
 //! How much memory this process can still use before the kernel kills it.
 
+use crate::{Bytes, Error};
 use std::fs;
 use std::path::Path;
 
@@ -10,6 +11,11 @@ use std::path::Path;
 /// under `ulimit -v`. Where the system does not say, as outside Linux, it is `u64::MAX`.
 pub fn available_host_memory() -> u64 {
     available_under(Path::new("/"))
+}
+
+/// The error for an allocation that the host has refused, or would.
+pub(crate) fn out_of_host_memory(needed: Bytes) -> Error {
+    Error::OutOfMemory { device: "the host".to_owned(), needed, available: Bytes(available_host_memory().into()) }
 }
 
 fn available_under(root: &Path) -> u64 {

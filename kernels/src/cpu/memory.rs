@@ -1,9 +1,9 @@
 //! Host allocations, laid out for the caches and placed near the threads that will use them.
 
-use super::available_host_memory;
+use super::out_of_host_memory;
 use super::team::{Team, Work};
 use crate::backend::{ALIGNMENT, Memory};
-use crate::{Bytes, Error, Result};
+use crate::{Bytes, Result};
 use memmap2::{MmapMut, MmapRaw};
 use std::alloc::{self, Layout};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -23,11 +23,7 @@ pub fn allocate(bytes: usize, team: &Team) -> Result<Box<dyn Memory>> {
     } else {
         Mapped::new(bytes).map(|mapped| Box::new(mapped) as _)
     };
-    let memory = memory.ok_or_else(|| Error::OutOfMemory {
-        device: "the host".to_owned(),
-        needed: Bytes(bytes as u128),
-        available: Bytes(available_host_memory().into()),
-    })?;
+    let memory = memory.ok_or_else(|| out_of_host_memory(Bytes(bytes as u128)))?;
     if bytes >= MAPPED_BYTES {
         team.run(FirstTouch { address: memory.address(), bytes })?;
     }

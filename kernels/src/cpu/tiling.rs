@@ -1,8 +1,8 @@
 //! Cutting a launch into tiles. The cut never depends on the threads, so neither does a sum.
 
 use crate::kernel::Role;
+use crate::region::Boxes;
 use crate::{Launch, Region};
-use std::array::from_fn;
 
 /// A tile touches about this much memory: microseconds of work, against nanoseconds to hand it out.
 const TILE_BYTES: usize = 128 << 10;
@@ -22,19 +22,14 @@ const STENCIL_PLANE_BYTES: usize = 256 << 10;
 /// Tiles, numbered in memory order, and runs of them that one thread takes whole: the gangs.
 #[derive(Clone, Copy)]
 pub struct Tiling {
-    extent: [usize; 3],
-    shape: [usize; 3],
-    counts: [usize; 3],
+    tiles: Boxes<3>,
     gangs: usize,
 }
 
 impl Tiling {
     pub fn new(launch: &Launch) -> Self {
-        let extent = launch.extent;
-        let shape = launch.schedule.tile.unwrap_or_else(|| tile_shape(launch));
-        let counts = from_fn(|axis| extent[axis].div_ceil(shape[axis]));
-        let gangs = Region::from(counts).len().min(launch.schedule.gangs.unwrap_or(MAX_GANGS));
-        Self { extent, shape, counts, gangs }
+        let tiles = Boxes::new(launch.extent.into(), launch.schedule.tile.unwrap_or_else(|| tile_shape(launch)));
+        Self { tiles, gangs: tiles.count().min(launch.schedule.gangs.unwrap_or(MAX_GANGS)) }
     }
 
     pub fn gangs(&self) -> usize {
@@ -42,18 +37,13 @@ impl Tiling {
     }
 
     pub fn shape(&self) -> [usize; 3] {
-        from_fn(|axis| self.shape[axis].min(self.extent[axis]))
+        self.tiles.largest()
     }
 
     pub fn tiles(&self, gang: usize) -> impl Iterator<Item = Region<3>> {
-        let tiles = Region::from(self.counts).len();
+        let tiles = self.tiles.count();
         let first = |gang: usize| gang * (tiles / self.gangs) + gang.min(tiles % self.gangs);
-        (first(gang)..first(gang + 1)).map(|number| {
-            let [_, rows, columns] = self.counts;
-            let position = [number / columns / rows, number / columns % rows, number % columns];
-            let start = from_fn(|axis| position[axis] * self.shape[axis]);
-            Region::new(start, from_fn(|axis| self.shape[axis].min(self.extent[axis] - start[axis])))
-        })
+        (first(gang)..first(gang + 1)).map(|number| self.tiles.get(number))
     }
 }
 

@@ -17,6 +17,6 @@ pub use scalar::Scalar;
 pub(crate) use {
     plain::bytes_of,
     route::{Copier, Finishing, Route, copier},
-    storage::{Label, Storage},
+    storage::{CHECKED_BYTES, Label, Storage},
     window::Window,
 };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Smaller allocations are not worth asking the system about.
-const CHECKED_BYTES: u128 = 16 << 20;
+pub const CHECKED_BYTES: u128 = 16 << 20;
 
 pub struct Storage {
     /// What keeps the memory alive, unless it is borrowed. Declared first, to go while its backend is there.

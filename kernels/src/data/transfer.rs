@@ -2,10 +2,11 @@
 
 use super::access::Writable;
 use super::{Route, Window};
+use crate::cpu::out_of_host_memory;
 use crate::host::{dimension, on_host, packed_on_host};
 use crate::queue::Direction;
 use crate::vector::copy;
-use crate::{Buffer, Bytes, Error, Field, Plain, Queue, Result, Strided, available_host_memory};
+use crate::{Buffer, Bytes, Error, Field, Plain, Queue, Result, Strided};
 use ndarray::{Array, ArrayRef, Dim, Dimension};
 use std::array::from_fn;
 
@@ -48,11 +49,7 @@ impl<T: Plain, const D: usize, A> Strided<T, D, A> {
     /// Waits for earlier work, and copies the points to the host in C order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = Vec::<T>::new();
-        values.try_reserve_exact(self.len()).map_err(|_| Error::OutOfMemory {
-            device: "the host".to_owned(),
-            needed: Bytes(self.len() as u128 * size_of::<T>() as u128),
-            available: Bytes(available_host_memory().into()),
-        })?;
+        values.try_reserve_exact(self.len()).map_err(|_| out_of_host_memory(Bytes::of::<T>(self.len())))?;
         let host = packed_on_host(values.as_mut_ptr(), self.shape());
         // SAFETY: the vector has room for every point, and the download fills it.
         unsafe {

@@ -1,31 +1,20 @@
 //! Cutting a launch into chunks, and sharing them among threads.
 
-use crate::{Error, Region, Result};
-use std::array::from_fn;
+use crate::region::Boxes;
+use crate::{Error, Result};
 use std::ops::Range;
 
-/// Boxes that follow each other in C order, and a run of them by number.
+/// A launch's chunks, and a run of them by number.
 #[derive(Clone)]
 pub struct Chunks {
-    extent: [usize; 3],
-    /// Of all but those at the far ends.
-    pub shape: [usize; 3],
-    counts: [usize; 3],
+    pub boxes: Boxes<3>,
     pub numbers: Range<usize>,
 }
 
 impl Chunks {
     pub fn new(extent: [usize; 3], most_points: usize) -> Self {
-        let shape = Region::from(extent).chunks(most_points).next().map_or([0; 3], |first| first.shape());
-        let counts = from_fn(|axis| extent[axis].div_ceil(shape[axis].max(1)));
-        Self { extent, shape, counts, numbers: 0..Region::from(counts).len() }
-    }
-
-    pub fn get(&self, number: usize) -> Region<3> {
-        let [_, rows, columns] = self.counts;
-        let position = [number / columns / rows, number / columns % rows, number % columns];
-        let start = from_fn(|axis| position[axis] * self.shape[axis]);
-        Region::new(start, from_fn(|axis| self.shape[axis].min(self.extent[axis] - start[axis])))
+        let boxes = Boxes::of_at_most(extent.into(), most_points);
+        Self { boxes, numbers: 0..boxes.count() }
     }
 
     /// One of `shares` nearly equal runs, of which the first is the longest.

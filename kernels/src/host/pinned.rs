@@ -1,15 +1,13 @@
 //! Page-locked host buffers, and transfers that own them.
 
 use crate::backend::{ALIGNMENT, Memory};
-use crate::data::{Finishing, Route, Window};
+use crate::cpu::out_of_host_memory;
+use crate::data::{CHECKED_BYTES, Finishing, Route, Window};
 use crate::queue::Direction;
-use crate::{Bytes, Error, Event, Plain, Queue, Result, Returned, View, ViewMut, available_host_memory};
+use crate::{Bytes, Event, Plain, Queue, Result, Returned, View, ViewMut, available_host_memory};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-
-/// Smaller buffers are not worth asking the system about.
-const CHECKED_BYTES: u128 = 16 << 20;
 
 /// A host slice that any GPU copies at full speed, and without holding up the host.
 ///
@@ -25,12 +23,9 @@ impl Queue {
     /// Zeroes in pinned host memory.
     pub fn pinned<T: Plain>(&self, length: usize) -> Result<Pinned<T>> {
         const { assert!(align_of::<T>() <= ALIGNMENT, "elements are aligned to at most 64 bytes") };
-        let needed = Bytes(length as u128 * size_of::<T>() as u128);
-        if needed.0 >= CHECKED_BYTES {
-            let available = Bytes(available_host_memory().min(isize::MAX as u64).into());
-            if needed > available {
-                return Err(Error::OutOfMemory { device: "the host".to_owned(), needed, available });
-            }
+        let needed = Bytes::of::<T>(length);
+        if needed.0 >= CHECKED_BYTES && needed.0 > available_host_memory().min(isize::MAX as u64).into() {
+            return Err(out_of_host_memory(needed));
         }
         Ok(Pinned { memory: self.backend().allocate_pinned((needed.0 as usize).max(1))?, length, element: PhantomData })
     }

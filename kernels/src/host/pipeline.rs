@@ -117,7 +117,7 @@ impl Pipeline {
             Stage::new(queues.collect::<Result<_>>()?, launch, chunks, pace, slots)
         };
         let stages = self.devices.iter_mut().enumerate().map(stage).collect::<Result<_>>()?;
-        Ok((Streamed { chunks: all.numbers.len(), chunk: Region::from(all.shape).len() }, stages))
+        Ok((Streamed { chunks: all.numbers.len(), chunk: Region::from(all.boxes.largest()).len() }, stages))
     }
 
     fn check(&self, launch: &Launch) -> Result<()> {

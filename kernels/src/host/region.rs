@@ -175,10 +175,11 @@ impl Mapping {
     /// clause is `CopyIn`, it may be written.
     pub unsafe fn open<T: Plain>(queue: &Queue, name: &str, host: Window, clause: Clause) -> Result<Self> {
         host.storage.label.rename(name);
+        let copies_in = matches!(clause, Clause::Copy | Clause::CopyIn);
         let copies_out = matches!(clause, Clause::Copy | Clause::CopyOut);
         if !queue.device().separate_memory && clause != Clause::Create {
             let mapping = Self { device: host.lent_to(queue), host: None, copies_out, copier: copier::<T> };
-            let spared = [(clause != Clause::CopyOut, Direction::ToDevice), (copies_out, Direction::ToHost)];
+            let spared = [(copies_in, Direction::ToDevice), (copies_out, Direction::ToHost)];
             spared
                 .iter()
                 .filter(|(moves, _)| *moves)
@@ -193,7 +194,7 @@ impl Mapping {
         let device =
             host.twin_on(queue).map_err(|error| host.storage.label.refuse(format!("cannot be mapped: {error}")))?;
         let mapping = Self { device, host: Some(host.clone()), copies_out, copier: copier::<T> };
-        if matches!(clause, Clause::Copy | Clause::CopyIn) {
+        if copies_in {
             // SAFETY: the caller's promise, and dropping the mapping waits for the upload.
             unsafe { Route::new::<T>(queue, Direction::ToDevice).start(&mapping.device, &host) }?;
         }

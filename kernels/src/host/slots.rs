@@ -18,7 +18,7 @@ impl Slots {
     }
 
     /// Frees the slots unless they have these purposes, and allocates what is missing.
-    pub fn provide(&mut self, queue: &Queue, wanted: &[Purpose]) -> Result<impl Iterator<Item = &Window>> {
+    pub fn provide(&mut self, queue: &Queue, wanted: &[Purpose]) -> Result<impl Iterator<Item = &Window> + use<'_>> {
         if !self.0.iter().map(|(purpose, _)| purpose).eq(wanted) {
             self.0.clear();
             for &purpose in wanted {

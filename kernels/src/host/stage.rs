@@ -89,7 +89,7 @@ impl<'a> Stage<'a> {
     }
 
     fn allocate_berths(&self, kept: &mut Slots) -> Result<Vec<Vec<Berth>>> {
-        let (device, full) = (&self.queues[0], self.chunks.shape);
+        let (device, full) = (&self.queues[0], self.chunks.boxes.largest());
         let streamed = || self.streamed.iter().map(|&position| &self.launch.bindings[position]);
         let arrays: Vec<_> = streamed().filter_map(|binding| binding.footprint(full)).collect();
         let chunk_bytes = arrays.iter().map(Window::bytes).sum::<usize>().max(1);
@@ -103,7 +103,7 @@ impl<'a> Stage<'a> {
 
         let wanted: Vec<_> =
             arrays.iter().zip(streamed()).map(|(array, binding)| (array.bytes(), binding.spelling as usize)).collect();
-        let mut free = kept.provide(device, &wanted.repeat(group * self.queues.len()))?.collect::<Vec<_>>().into_iter();
+        let mut free = kept.provide(device, &wanted.repeat(group * self.queues.len()))?;
         // Storage of its own gives a slot the array's label. No work is left on it from an earlier run.
         let slot = |(array, slot): (&Window, &Window)| {
             let storage = Storage::new(Some(device), Some(Box::new(slot.clone())), array.storage.label.clone());
@@ -128,7 +128,9 @@ impl<'a> Stage<'a> {
     pub fn compile(&self) -> Result<()> {
         let (berth, numbers) = (&self.berths[0][0], self.chunks.numbers.clone());
         let mut ends = numbers.clone().take(1).chain(numbers.last());
-        ends.try_for_each(|number| berth.queue.record([self.launch_of(berth, 0, self.chunks.get(number))]).map(drop))
+        ends.try_for_each(|number| {
+            berth.queue.record([self.launch_of(berth, 0, self.chunks.boxes.get(number))]).map(drop)
+        })
     }
 
     /// The launch of a chunk, whose reductions are this device's number `result`.
@@ -167,8 +169,7 @@ impl<'a> Stage<'a> {
             self.move_whole(ToHost)?;
         }
         self.queues[0].wait_for(self.queues.iter().map(Queue::number))?;
-        let inputs = self.original.accesses().filter(|access| access.storage.queue.is_some());
-        inputs.into_iter().try_for_each(|access| access.storage.fault())?;
+        self.original.accesses().try_for_each(|access| access.storage.fault())?;
         self.note_spared_moves();
         self.results
             .iter()
@@ -179,7 +180,10 @@ impl<'a> Stage<'a> {
     unsafe fn stream(&self, berths: &[Berth], chunks: &Chunks) -> Result<()> {
         for first in chunks.numbers.clone().step_by(berths.len()) {
             let group = || {
-                berths.iter().zip(first..chunks.numbers.end).map(|(berth, number)| (berth, number, chunks.get(number)))
+                berths
+                    .iter()
+                    .zip(first..chunks.numbers.end)
+                    .map(|(berth, number)| (berth, number, chunks.boxes.get(number)))
             };
             let transfer = |direction| {
                 // SAFETY: as `run` was promised.
@@ -187,7 +191,7 @@ impl<'a> Stage<'a> {
             };
             transfer(ToDevice)?;
             for (berth, number, chunk) in group() {
-                match berth.graph.as_ref().filter(|_| chunk.shape() == chunks.shape) {
+                match berth.graph.as_ref().filter(|_| chunk.shape() == chunks.boxes.largest()) {
                     Some(graph) => graph.replay()?,
                     None => berth.queue.run([self.launch_of(berth, number - self.chunks.numbers.start, chunk)])?,
                 }

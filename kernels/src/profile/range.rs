@@ -3,6 +3,7 @@
 use super::Kind;
 use super::recorder::{Call, Clock};
 use crate::Queue;
+use crate::guard::OnExit;
 use crate::queue::lock;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -29,15 +30,6 @@ pub fn in_these_ranges<R>(work: impl FnOnce() -> R) -> impl FnOnce() -> R {
     }
 }
 
-/// Runs a closure on every way out of a range.
-struct Leaving<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Leaving<F> {
-    fn drop(&mut self) {
-        (self.0)();
-    }
-}
-
 impl Queue {
     /// Groups the work that `body` gives under `name`: in profiles and traces, and as an NVTX range for
     /// NVIDIA's tools. It waits for nothing.
@@ -45,7 +37,7 @@ impl Queue {
         #[cfg(feature = "cuda")]
         let _nvtx = {
             nvtx::range_push!("{}", name.replace('\0', " "));
-            Leaving(|| _ = nvtx::range_pop!())
+            OnExit(|| _ = nvtx::range_pop!())
         };
         let Some(profiler) = self.context.watch.profiler() else { return body() };
         let outer = current();
@@ -54,7 +46,7 @@ impl Queue {
         let row = lock(&profiler.0).row(&call);
         CURRENT.set(outer.iter().cloned().chain([name.to_owned()]).collect());
         let start = Instant::now();
-        let _leaving = Leaving(|| {
+        let _leaving = OnExit(|| {
             CURRENT.set(outer.clone());
             lock(&profiler.0).add(row, &call, Clock::of_thread(start));
         });

@@ -97,8 +97,9 @@ impl Watch {
         for launch in launches.iter() {
             // SAFETY: the caller's promise covers the launch's flag.
             if !unsafe { is_skipped(backend, stream, launch) }? {
-                let call = self.announce(backend, stream, launch, path.clone())?;
-                let alone = Work::Run([Launch { gate: None, ..launch.clone() }].into());
+                let launch = Launch { gate: None, ..launch.clone() };
+                let call = self.announce(backend, stream, &launch, path.clone())?;
+                let alone = Work::Run([launch].into());
                 self.time(backend, stream, call, || issue(&alone))??;
             }
         }
@@ -120,21 +121,17 @@ impl Watch {
 
     /// Also compiles the kernel, so that the compiler is not timed with it.
     fn announce(&self, backend: &dyn Backend, stream: usize, launch: &Launch, path: Path) -> Result<Call> {
-        let launch = Launch { gate: None, ..launch.clone() };
         #[cfg(feature = "cuda")]
         if self.prints_cuda {
-            report(&crate::cuda::unprinted_source(&launch)?);
+            report(&crate::cuda::unprinted_source(launch)?);
         }
-        let (name, source, dispatch) = (launch.name(), launch.kernel.location, backend.dispatch(&launch)?);
+        let (name, source, dispatch) = (launch.name(), launch.kernel.location, backend.dispatch(launch)?);
+        let bytes = launch.traffic();
         self.notify(backend, stream, || {
-            let (points, bytes) = (launch.points(), Bytes(launch.traffic().into()));
+            let (points, bytes) = (launch.points(), Bytes(bytes.into()));
             format!("launch `{name}` at {source}, {points} points, {bytes}, {dispatch}")
         });
-        Ok(Call {
-            kernel: Some((source, dispatch)),
-            bytes: launch.traffic(),
-            ..Call::new(path, Kind::Kernel, name.to_owned())
-        })
+        Ok(Call { kernel: Some((source, dispatch)), bytes, ..Call::new(path, Kind::Kernel, name.to_owned()) })
     }
 
     fn notify(&self, backend: &dyn Backend, stream: usize, what: impl FnOnce() -> String) {

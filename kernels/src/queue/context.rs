@@ -9,6 +9,7 @@ use super::work::Workers;
 use super::{Access, Queue, refuse_inside_loan};
 use crate::backend::{Backend, MAX_QUEUES};
 use crate::data::Storage;
+use crate::guard::OnExit;
 use crate::profile::Watch;
 use crate::{Error, Result};
 use std::ops::Deref;
@@ -124,15 +125,9 @@ impl Context {
 
     /// Waits for the turn, and calls `issue` with the stream's number.
     pub(super) fn perform<R>(&self, turn: Turn, issue: impl FnOnce(usize) -> Result<R>) -> Result<R> {
-        struct Passing<'a>(&'a Lane, u64);
-        impl Drop for Passing<'_> {
-            fn drop(&mut self) {
-                self.0.issue(self.1);
-            }
-        }
         let Ticket { queue, place } = turn.ticket;
         self.lanes[queue].await_issue(place - 1);
-        let _even_on_a_panic = Passing(&self.lanes[queue], place);
+        let _even_on_a_panic = OnExit(|| self.lanes[queue].issue(place));
         for earlier in turn.after {
             self.lanes[earlier.queue].await_issue(earlier.place);
             // Marking only now costs unshared work nothing. It also waits for that queue's work since then.
@@ -158,10 +153,12 @@ impl Context {
     }
 
     fn is_finished(&self, ticket: Ticket) -> bool {
-        match self.backend.device().asynchronous {
-            true => self.lanes[ticket.queue].finished.load(SeqCst) >= ticket.place,
-            false => self.is_issued(ticket),
-        }
+        self.last_finished(ticket.queue) >= ticket.place
+    }
+
+    fn last_finished(&self, queue: usize) -> u64 {
+        let lane = &self.lanes[queue];
+        if self.backend.device().asynchronous { lane.finished.load(SeqCst) } else { lane.issued() }
     }
 
     /// Waits for a ticket's work. After an error the device has stopped, so nothing is running either way.
@@ -210,8 +207,7 @@ impl Context {
 
     /// Reports, once, an error in a queue's finished work.
     pub(super) fn fault(&self, queue: usize) -> Result<()> {
-        let lane = &self.lanes[queue];
-        let done = if self.backend.device().asynchronous { lane.finished.load(SeqCst) } else { lane.issued() };
+        let (lane, done) = (&self.lanes[queue], self.last_finished(queue));
         let failure = lock(&lane.failure).take();
         let outcome = failure.map_or_else(|| self.backend.fault(queue), Err);
         lane.cleared.fetch_max(done, SeqCst);

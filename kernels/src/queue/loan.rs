@@ -4,6 +4,7 @@ use super::Queue;
 use crate::data::Window;
 use crate::data::access::Writable;
 use crate::error::invalid;
+use crate::guard::OnExit;
 use crate::{Plain, Result, Strided};
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -59,12 +60,6 @@ impl Queue {
     ///
     /// The queue stands still meanwhile, so `work` cannot use any queue, and must not wait for a thread that does.
     pub fn lend<R>(&self, name: &str, loans: &[Loan], work: impl FnOnce(Foreign) -> R) -> Result<R> {
-        struct Lending;
-        impl Drop for Lending {
-            fn drop(&mut self) {
-                LENDING.set(false);
-            }
-        }
         let mut accesses = vec![];
         for Loan { window, writes, .. } in loans {
             window.check_device(self)?;
@@ -80,7 +75,7 @@ impl Queue {
             let stream = std::ptr::with_exposed_provenance_mut(self.backend().native_stream(number)?);
             self.context.watch.foreign(self.backend(), number, name, || {
                 LENDING.set(true);
-                let _even_on_a_panic = Lending;
+                let _even_on_a_panic = OnExit(|| LENDING.set(false));
                 work(Foreign { stream, pointers: &pointers })
             })
         })
