@@ -1,15 +1,20 @@
 //! What the commands need from an app. A new app implements these traits and joins [`APPS`].
 
+use std::array::from_fn;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use oxsolve_kernels::backend::Device;
-use oxsolve_kernels::comm::Partition;
-use oxsolve_kernels::{Bytes, Progress, Queue, Report, Stop};
+use oxsolve_kernels::comm::{Communicator, Partition, Split};
+use oxsolve_kernels::{Bytes, Outcome, Progress, Queue, Report, Stop};
+use oxsolve_solvers::Data;
 use serde_json::Value;
 
+use crate::checkpoint::Position;
 use crate::error::{Error, Refusal, lacks};
-use crate::job::{Entry, Key, NamedFile, Place};
-use crate::output::Solution;
+use crate::fields::Source;
+use crate::job::{Entry, Key, NamedFile, Place, Run};
+use crate::output::Part;
 use crate::precision::Precision;
 use crate::{himeno, laplace, pipeline, words};
 
@@ -25,6 +30,8 @@ pub struct AppKind {
     pub name: &'static str,
     /// The first is the one that every job must have.
     pub keys: &'static [Key],
+    /// Those that change no iterate, and so may differ when a job resumes.
+    pub free_keys: &'static [&'static str],
     pub default_precision: Precision,
     /// What `oxsolve new` prints.
     pub template: &'static str,
@@ -53,21 +60,49 @@ pub trait App {
     /// The files that the job reads.
     fn inputs(&self) -> Vec<Input<'_>>;
 
+    /// The app's table, with its defaults written out. `show` gives what stands for the fields of one file.
+    ///
+    /// Checkpoints are compared by this, so a key that is added later must be left out while it has its default.
+    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value;
+
     /// The memory that the solver allocates on one rank of `ranks`, and that rank's share.
-    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint>;
+    fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint>;
 
     /// Finds whatever [`set_up`](Self::set_up) would refuse, without allocating the problem.
     fn check(&self) -> Result<(), Error>;
 
-    /// Reads the inputs and builds the solver.
-    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error>;
+    /// Reads the inputs and builds this rank's solver.
+    fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error>;
 }
 
-/// A problem in its backend's memory.
+/// The ranks that share a job.
+pub struct Ranks<'a> {
+    pub communicator: Arc<dyn Communicator>,
+    pub run: &'a Run,
+}
+
+impl Ranks<'_> {
+    /// As solvers take them.
+    pub fn split<const D: usize>(&self) -> Split<D> {
+        let split = Split::new(self.communicator.clone()).gpu_aware(self.run.gpu_aware_mpi.is_some());
+        split.ranks_per_axis(ranks_per_axis(self.run))
+    }
+}
+
+fn ranks_per_axis<const D: usize>(run: &Run) -> [usize; D] {
+    from_fn(|axis| run.partition.as_ref().map_or(0, |(counts, _)| counts[axis]))
+}
+
+/// One rank's part of a problem, in its backend's memory. Every rank makes the same calls.
 pub trait Solver {
     /// The number of iterations, if it is known only after set-up.
     fn iterations(&self) -> Option<u64> {
         None
+    }
+
+    /// Goes on from a checkpoint's field.
+    fn restore(&mut self, _iterations: u64, _field: Data) -> Result<(), Error> {
+        Err(Error::Failed("this app cannot resume".into()))
     }
 
     /// Iterates until `stop`, and tells `progress` of each batch.
@@ -76,8 +111,8 @@ pub trait Solver {
     /// Measures the solution of a solve that took `seconds`.
     fn findings(&self, report: Report, seconds: f64) -> Result<Findings, Error>;
 
-    /// The field to write.
-    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error>;
+    /// This rank's part of the field to write.
+    fn solution(&self) -> Result<Part<'_>, Error>;
 }
 
 /// The points of a solution, and how to label them.
@@ -86,6 +121,8 @@ pub struct Grid {
     /// The key that sets the shape.
     pub place: Place,
     pub spacing: Vec<f64>,
+    /// Where the first point lies.
+    pub origin: Vec<f64>,
     pub axis_names: &'static [&'static str],
     pub quantity: &'static str,
 }
@@ -101,9 +138,20 @@ pub struct Goal {
 }
 
 impl Goal {
-    /// The same, as solvers take it.
-    pub fn stop(self) -> Stop {
-        self.tolerance.map_or(Stop::after(self.limit), |tolerance| Stop::at_tolerance(tolerance, self.limit))
+    /// As solvers take it, for the next `iterations`.
+    pub fn stop(self, iterations: u64) -> Stop {
+        self.tolerance.map_or(Stop::after(iterations), |tolerance| Stop::at_tolerance(tolerance, iterations))
+    }
+
+    /// How a run has ended, if it has by `position`.
+    pub fn reached(self, position: Position) -> Option<Outcome> {
+        match self.tolerance {
+            _ if position.iterations == 0 => None,
+            Some(tolerance) if position.value <= tolerance => Some(Outcome::Converged),
+            _ if position.iterations < self.limit => None,
+            Some(_) => Some(Outcome::LimitReached),
+            None => Some(Outcome::Completed),
+        }
     }
 }
 
@@ -128,9 +176,15 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    /// For a grid of `interior` points, whose fullest rank needs `bytes`.
-    pub fn new<const D: usize>(interior: [usize; D], ranks: usize, bytes: Bytes) -> oxsolve_solvers::Result<Self> {
-        let partition = Partition::new(interior, ranks)?;
+    /// For a grid of `interior` points, whose fullest rank needs `bytes` of a partition.
+    pub fn new<const D: usize>(
+        interior: [usize; D],
+        ranks: usize,
+        run: &Run,
+        bytes: impl FnOnce(&Partition<D>) -> Bytes,
+    ) -> oxsolve_solvers::Result<Self> {
+        let partition = Partition::constrained(interior, ranks, ranks_per_axis(run), 1)?;
+        let bytes = bytes(&partition);
         let (ranks, points) = (partition.ranks_per_axis().to_vec(), partition.block(0).shape().to_vec());
         Ok(Self { ranks, points, bytes, host_bytes: Bytes(0), staging_bytes: Bytes(0) })
     }

@@ -3,17 +3,21 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::{Args, Parser, Subcommand};
+use oxsolve_kernels::comm::{Launcher, World};
 
+use crate::commands::{self, Options};
 use crate::error::{Error, Refusal, lacks};
 use crate::job::{Entry, Job, NamedFile, Origin, Override, Place};
-use crate::{commands, console};
+use crate::summary::Summary;
+use crate::{ending, signals};
 
 const EXIT_STATUSES: &str = "Exit status: 0 converged or completed, 1 failed, \
-                             2 refused before solving, 3 not converged";
+                             2 refused before solving, 3 not converged, 75 interrupted";
 
-/// Runs scientific solvers from job files, on all cores or a GPU.
+/// Runs scientific solvers from job files, on all cores, a GPU or MPI ranks.
 #[derive(Parser)]
 #[command(name = "oxsolve", version, after_help = EXIT_STATUSES, args_override_self = true)]
 struct Cli {
@@ -36,7 +40,8 @@ enum Command {
         /// Write a timeline of the run, for Perfetto or chrome://tracing.
         #[arg(long, value_name = "FILE")]
         trace: Option<PathBuf>,
-        #[arg(long, hide = true)]
+        /// Continue from the job's checkpoint, or start afresh if there is none yet.
+        #[arg(long)]
         resume: bool,
     },
     /// Validate a job and its files without solving, and print the memory that it needs.
@@ -96,50 +101,44 @@ struct ReservedCommand {
 
 /// Runs the program with `arguments`, the first of which is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let exit = match Cli::try_parse_from(arguments) {
-        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
-            console::note(format_args!("error: {error}"));
-            match error {
-                Error::Refused(_) => 2,
-                Error::Failed(_) => 1,
-            }
-        }),
-        Err(mistake) if mistake.use_stderr() => {
-            mistake.to_string().lines().for_each(console::note);
-            2
-        }
-        Err(help) => console::print(&help.to_string()).map_or(1, |()| 0),
-    };
-    ExitCode::from(exit)
+    let (launch, launcher, parsed) = (Instant::now(), Launcher::detect(), Cli::try_parse_from(arguments));
+    if launcher.is_some() && matches!(parsed, Ok(Cli { command: Command::Run { .. } })) {
+        // Starting MPI can take a while.
+        signals::catch();
+    }
+    let ended = World::run(|world| {
+        let mut summary = None;
+        let wants_json = matches!(parsed, Ok(Cli { command: Command::Run { json: true, .. } }));
+        let outcome = match parsed {
+            Ok(cli) => execute(cli.command, launch, world, &mut summary),
+            Err(mistake) if mistake.use_stderr() => return ending::misused(&mistake.to_string(), world),
+            Err(help) => Ok(help.to_string()),
+        };
+        ending::conclude(outcome, summary, wants_json, world)
+    });
+    ExitCode::from(ended.unwrap_or_else(|error| ending::without_ranks(&error, launcher)))
 }
 
-fn execute(command: Command) -> Result<u8, Error> {
-    let (results, exit) = match command {
-        Command::Run { resume: true, .. } => {
-            return Err(Refusal(format!("--resume: {}", lacks("checkpoints", "remove it"))).into());
-        }
-        Command::Run { job, json, profile, trace, .. } => {
-            let mut job = job.load()?;
+/// Returns what to print, unless that is the `summary` of a run.
+fn execute(command: Command, launch: Instant, world: &World, summary: &mut Option<Summary>) -> Result<String, Error> {
+    let load = |job: JobArguments| world.communicator().agree(job.load().map_err(Error::from));
+    match command {
+        Command::Run { job, profile, trace, resume, .. } => {
+            let mut job = load(job)?;
+            signals::catch();
             let place = Place { origin: Origin::Flag("--trace".into()), key: String::new() };
             job.output.trace = trace.map(|path| NamedFile { path, place });
-            let summary = commands::run(&job, profile)?;
-            let results = if json { summary.to_json() } else { summary.to_text() };
-            (results, summary.status.exit())
+            commands::run(&job, Options { profile, resume, launch }, world, summary).map(|()| String::new())
         }
         Command::Check { job, ranks } => {
             let ranks = ranks.map(|ranks| Entry::argument("--ranks", &ranks)).transpose()?;
-            (commands::check(&job.load()?, ranks.as_ref())?, 0)
+            commands::check(&load(job)?, ranks.as_ref(), world)
         }
-        Command::New { app } => {
-            let kind = crate::app::read_kind(&Entry::argument("new", &app)?)?;
-            (kind.template.to_owned(), 0)
-        }
-        Command::Devices => (commands::devices(), 0),
+        Command::New { app } => Ok(crate::app::read_kind(&Entry::argument("new", &app)?)?.template.to_owned()),
+        Command::Devices => Ok(commands::devices()),
         Command::Bench(_) | Command::Report(_) => {
             let cure = "`oxsolve run --json` gives the times of one run";
-            return Err(Refusal(lacks("`bench` and `report`", cure)).into());
+            Err(Refusal(lacks("`bench` and `report`", cure)).into())
         }
-    };
-    console::print(&results).map_err(|error| Error::Failed(format!("cannot write to standard output: {error}")))?;
-    Ok(exit)
+    }
 }

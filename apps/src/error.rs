@@ -2,8 +2,12 @@
 
 use crate::job::Place;
 
-/// A complete message for the user: the place, the cause and the cure. The exit status is 2.
-#[derive(Debug, thiserror::Error)]
+/// Exit statuses.
+pub const FAILED: u8 = 1;
+pub const REFUSED: u8 = 2;
+
+/// A complete message for the user: the place, the cause and the cure.
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);
 
@@ -12,14 +16,25 @@ pub fn lacks(feature: &str, cure: &str) -> String {
     format!("this version of oxsolve lacks {feature}; {cure}")
 }
 
+/// The wording for a library that this build was made without.
+pub fn not_built_in(library: &str, feature: &str) -> String {
+    format!(
+        "this build has no {library}; rebuild with `cargo build --release --features {feature}`, \
+         or `--features cluster` for both MPI and HDF5"
+    )
+}
+
 /// Why a command ends without its results.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
-    /// Something broke that was not the user's input. The exit status is 1.
+    /// Something broke that was not the user's input.
     #[error("{0}")]
     Failed(String),
+    /// Another rank has one of those, and will report it.
+    #[error("another rank failed")]
+    Elsewhere,
 }
 
 impl Error {
@@ -33,16 +48,31 @@ impl Error {
             other => other.into(),
         }
     }
+
+    /// The exit status, if this rank is the one to report it.
+    pub fn exit(&self) -> Option<u8> {
+        match self {
+            Self::Refused(_) => Some(REFUSED),
+            Self::Failed(_) => Some(FAILED),
+            Self::Elsewhere => None,
+        }
+    }
 }
 
 impl From<oxsolve_solvers::Error> for Error {
     fn from(error: oxsolve_solvers::Error) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            oxsolve_solvers::Error::Kernels(error) => error.into(),
+            other => Self::Failed(other.to_string()),
+        }
     }
 }
 
 impl From<oxsolve_kernels::Error> for Error {
     fn from(error: oxsolve_kernels::Error) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            oxsolve_kernels::Error::Elsewhere { .. } => Self::Elsewhere,
+            other => Self::Failed(other.to_string()),
+        }
     }
 }

@@ -3,11 +3,15 @@
 //! To call the solvers from Rust, use `oxsolve-solvers` instead.
 
 mod app;
+mod checkpoint;
+mod checksum;
 mod cli;
 mod commands;
 mod console;
+mod ending;
 mod error;
 mod fields;
+mod hdf5;
 mod himeno;
 mod job;
 mod laplace;
@@ -15,6 +19,7 @@ mod output;
 mod pipeline;
 mod precision;
 mod progress;
+mod signals;
 mod summary;
 mod text;
 mod words;

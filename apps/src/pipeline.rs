@@ -7,18 +7,22 @@ use oxsolve_kernels::Bytes;
 use oxsolve_kernels::backend::MAX_QUEUES;
 use oxsolve_solvers::pipeline::{Mode, Problem, RoundTrip};
 use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Ranks, Solver};
 use crate::error::{Error, Refusal};
-use crate::job::{Entry, Key, Place, read_shape};
-use crate::output::Solution;
+use crate::fields::Source;
+use crate::job::{Entry, Key, Place, Run, read_shape};
+use crate::output::Part;
 use crate::precision::Precision;
+
+const MODES: [(&str, Mode); 3] = [("async", Mode::Async), ("blocking", Mode::Blocking), ("sloshing", Mode::Sloshing)];
 
 /// The app's entry in the list of apps.
 pub static KIND: AppKind = AppKind {
     name: "pipeline",
     keys: &[Key::value("length"), Key::value("chunk"), Key::value("mode"), Key::value("queues")],
+    free_keys: &[],
     default_precision: Precision::F64,
     template: include_str!("../../configs/pipeline.toml"),
     read,
@@ -27,9 +31,8 @@ pub static KIND: AppKind = AppKind {
 fn read(table: &Entry, precision: Precision) -> Result<Box<dyn App>, Refusal> {
     let length = table.required("length", "add the number of elements, as in length = 1e7")?;
     let mut problem = Problem::new(read_shape(length, std::slice::from_ref(length), 1)?[0]);
-    let modes = [("async", Mode::Async), ("blocking", Mode::Blocking), ("sloshing", Mode::Sloshing)];
     problem.chunk = table.optional("chunk", read_chunk)?.flatten();
-    problem.mode = table.optional("mode", |mode| mode.one_of(&modes))?.unwrap_or(problem.mode);
+    problem.mode = table.optional("mode", |mode| mode.one_of(&MODES))?.unwrap_or(problem.mode);
     problem.queues = table.optional("queues", |queues| queues.count(1..=MAX_QUEUES - 1))?.unwrap_or(problem.queues);
     let place = length.place.clone();
     Ok(match precision {
@@ -61,6 +64,7 @@ impl<T: Real> App for Driver<T> {
             shape: vec![self.problem.length],
             place: self.place.clone(),
             spacing: vec![1.0],
+            origin: vec![0.0],
             axis_names: &["i"],
             quantity: "b",
         }
@@ -74,8 +78,14 @@ impl<T: Real> App for Driver<T> {
         Vec::new()
     }
 
-    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint> {
-        let (footprint, mut share) = (Footprint::new([self.problem.length], ranks, Bytes(0))?, self.problem);
+    fn settings(&self, _: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+        let Problem { length, chunk, mode, queues, .. } = self.problem;
+        let mode = MODES.iter().find(|(_, known)| *known == mode).map(|(name, _)| name);
+        json!({"length": length, "chunk": chunk.map_or(json!("auto"), Value::from), "mode": mode, "queues": queues})
+    }
+
+    fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint> {
+        let (footprint, mut share) = (Footprint::new([self.problem.length], ranks, run, |_| Bytes(0))?, self.problem);
         share.length = footprint.points[0];
         Ok(Footprint { host_bytes: share.host_bytes::<T>(), staging_bytes: share.device_bytes::<T>(), ..footprint })
     }
@@ -84,10 +94,9 @@ impl<T: Real> App for Driver<T> {
         Ok(())
     }
 
-    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error> {
-        Ok(Box::new(
-            RoundTrip::<T>::new(queue, &self.problem).map_err(|error| Error::before_solving(error, &self.place))?,
-        ))
+    fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
+        let trip = RoundTrip::<T>::on_ranks(queue, &self.problem, ranks.split());
+        Ok(Box::new(trip.map_err(|error| Error::before_solving(error, &self.place))?))
     }
 }
 
@@ -101,11 +110,11 @@ impl<T: Real> Solver for RoundTrip<T> {
     }
 
     fn findings(&self, _: Report, _seconds: f64) -> Result<Findings, Error> {
-        let result = json!({"sum": self.sum(), "max_error": self.max_error(), "chunk": self.plan().chunk});
+        let result = json!({"sum": self.sum()?, "max_error": self.max_error()?, "chunk": self.plan().chunk});
         Ok(Findings { result, warning: None })
     }
 
-    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
-        Ok(Box::new(self.result()))
+    fn solution(&self) -> Result<Part<'_>, Error> {
+        Ok(Part::of_slice(self.result(), self.domain().block().start()[0]))
     }
 }

@@ -33,6 +33,14 @@ impl Precision {
         }
     }
 
+    /// The values in this type, little-endian. That is exact for values that were widened from it.
+    pub fn encode(self, values: &[f64]) -> Vec<u8> {
+        match self {
+            Self::F32 => values.iter().map(|&value| (value as f32).to_le_bytes()).collect::<Vec<_>>().into_flattened(),
+            Self::F64 => values.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().into_flattened(),
+        }
+    }
+
     /// Whether `value` is finite in this type.
     pub fn holds(self, value: f64) -> bool {
         match self {

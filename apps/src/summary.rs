@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use oxsolve_kernels::Transfers;
 use serde_json::{Value, json};
 
+use crate::error::{Error, FAILED};
 use crate::{console, words};
 
 /// How a run ended.
@@ -13,6 +14,7 @@ pub enum Status {
     Converged,
     Completed,
     NotConverged,
+    Interrupted,
     Failed,
 }
 
@@ -21,16 +23,20 @@ impl Status {
     pub fn exit(self) -> u8 {
         match self {
             Self::Converged | Self::Completed => 0,
-            Self::Failed => 1,
+            Self::Failed => FAILED,
             Self::NotConverged => 3,
+            // The `EX_TEMPFAIL` of sysexits.h.
+            Self::Interrupted => 75,
         }
     }
 
-    fn name(self) -> &'static str {
+    /// As in the JSON.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Converged => "converged",
             Self::Completed => "completed",
             Self::NotConverged => "not_converged",
+            Self::Interrupted => "interrupted",
             Self::Failed => "failed",
         }
     }
@@ -56,8 +62,11 @@ pub struct Summary {
     /// The backend and its hardware, in words.
     pub device: String,
     pub ranks: usize,
+    /// The ranks along each axis.
+    pub partition: Vec<usize>,
     pub threads: usize,
     pub iterations: u64,
+    pub resumed_from: Option<u64>,
     pub seconds: Seconds,
     pub transfers: Transfers,
     /// An object, in which a number that is not finite is null.
@@ -66,15 +75,23 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Notes the path of each file that was written. The error has the messages of the rest.
+    pub fn note_files(&mut self, outcomes: Vec<Result<PathBuf, String>>) -> Result<(), Error> {
+        self.written.extend(outcomes.iter().flatten().cloned());
+        let failures: Vec<String> = outcomes.into_iter().filter_map(Result::err).collect();
+        if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures.join("; "))) }
+    }
+
     /// One object on one line.
     pub fn to_json(&self) -> String {
         let Seconds { setup, solve, output } = self.seconds;
-        let object = json!({
+        let mut object = json!({
             "app": self.app,
             "status": self.status.name(),
             "reason": self.reason,
             "backend": self.backend,
             "ranks": self.ranks,
+            "partition": self.partition,
             "threads": self.threads,
             "iterations": self.iterations,
             "seconds": {"setup": setup, "solve": solve, "output": output},
@@ -84,6 +101,9 @@ impl Summary {
             },
             "result": self.result,
         });
+        if let Some(iteration) = self.resumed_from {
+            object["resumed_from"] = iteration.into();
+        }
         format!("{object}\n")
     }
 
@@ -96,6 +116,10 @@ impl Summary {
             ("status", format!("{}: {}", self.status.name(), self.reason)),
             ("iterations", self.iterations.to_string()),
         ];
+        if self.ranks > 1 {
+            rows.insert(2, ("ranks", format!("{} as {}", self.ranks, words::shape(&self.partition))));
+        }
+        rows.extend(self.resumed_from.map(|iteration| ("resumed_from", iteration.to_string())));
         for (name, value) in self.result.as_object().into_iter().flatten() {
             match value.as_object() {
                 // One row a member, under a single heading.

@@ -142,6 +142,8 @@ pub struct Device {
     pub backend: &'static str,
     /// The hardware, for people to read.
     pub name: String,
+    /// Tells one piece of hardware from its like, as a GPU's UUID does.
+    pub identity: Option<u128>,
     /// The host threads that it keeps busy.
     pub threads: usize,
     /// Whether its memory is apart from the host's. If not, kernels are also given the host's own arrays.
@@ -153,7 +155,7 @@ pub struct Device {
 impl Device {
     /// A device of one thread that works in the host's memory, and finishes each call before it returns.
     pub fn new(backend: &'static str, name: impl Into<String>) -> Self {
-        Self { backend, name: name.into(), threads: 1, separate_memory: false, asynchronous: false }
+        Self { backend, name: name.into(), identity: None, threads: 1, separate_memory: false, asynchronous: false }
     }
 }
 

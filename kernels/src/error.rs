@@ -50,6 +50,10 @@ pub enum Error {
     #[error("{operation} failed: {reason}")]
     Device { operation: String, reason: String },
 
+    /// Another rank failed, and so this one cannot go on.
+    #[error("rank {rank} failed: {message}")]
+    Elsewhere { rank: usize, message: String },
+
     /// An error of your own, on its way out of a data region or a scope.
     #[error(transparent)]
     Other(Arc<dyn std::error::Error + Send + Sync>),

@@ -29,7 +29,7 @@
 //! - A [`Schedule`] overrides how a launch is spread, and [`profile`] shows what it cost.
 //! - [`Queue::lend`] hands memory and a stream to foreign code.
 //! - [`Loop`] iterates without waiting for the host, and [`Stencil`] drives any stencil with it.
-//! - [`comm`] splits a grid over ranks.
+//! - [`comm`] starts MPI, splits a grid over ranks, and exchanges halos.
 
 // Expansions name this crate by its outside name.
 extern crate self as oxsolve_kernels;
@@ -52,13 +52,14 @@ mod region;
 mod schedule;
 pub mod vector;
 
+pub use comm::Boundary;
 pub use cpu::available_host_memory;
 pub use data::{Buffer, Field, Integer, Number, Plain, Real, Scalar, Strided, View, ViewMut, access};
 pub use error::{Bytes, Error, Result, Returned};
 pub use host::{
     Data, DataMut, DataRegion, Entered, HostView, InFlight, Mapped, Pinned, Pipeline, Scope, Streamed, scope,
 };
-pub use iterate::{Boundary, Loop, Outcome, Progress, Report, Stencil, Stop};
+pub use iterate::{Loop, Outcome, Progress, Report, Stencil, Stop};
 pub use kernel::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
 pub use kernel::{Argument, Atomic, Call, Fault, Index, Near, Row, Rows, Table, param};
 pub use launch::Launch;

@@ -13,5 +13,6 @@ pub mod pipeline;
 mod values;
 
 pub use error::{Error, Result};
+pub use oxsolve_kernels::comm;
 pub use oxsolve_kernels::{Choice, Outcome, Progress, Queue, Real, Report, Stop};
 pub use values::{Data, Values};

@@ -5,7 +5,10 @@
 
 use crate::Result;
 use crate::error::refuse;
-use oxsolve_kernels::{Bytes, Outcome, Pinned, Pipeline, Progress, Queue, Real, Region, Report, Streamed, kernel};
+use oxsolve_kernels::comm::{Domain, Split};
+use oxsolve_kernels::{
+    Bytes, Max, Or, Outcome, Pinned, Pipeline, Progress, Queue, Real, Reduction, Region, Report, Streamed, Sum, kernel,
+};
 use std::ops::ControlFlow;
 
 const PERIOD: usize = 1009;
@@ -69,6 +72,7 @@ impl Problem {
 /// The two arrays in precision `T`, and what streams them.
 pub struct RoundTrip<T> {
     queue: Queue,
+    domain: Domain<1>,
     a: Pinned<T>,
     b: Pinned<T>,
     /// `None` if the arrays slosh.
@@ -79,11 +83,22 @@ pub struct RoundTrip<T> {
 impl<T: Real> RoundTrip<T> {
     /// Fills `a`, allocates the device's chunks, and compiles the kernel.
     pub fn new(queue: &Queue, problem: &Problem) -> Result<Self> {
+        Self::on_ranks(queue, problem, Split::default())
+    }
+
+    /// As [`new`](Self::new), for this rank's run of the arrays. Every rank makes the same calls.
+    pub fn on_ranks(queue: &Queue, problem: &Problem, ranks: impl Into<Split<1>>) -> Result<Self> {
         if problem.length == 0 {
             return refuse("length", "there is nothing to stream; give at least one element");
         }
-        let (mut a, mut b) = (queue.pinned(problem.length)?, queue.pinned(problem.length)?);
-        let period: Vec<T> = (0..PERIOD).map(|i| T::of(i as f64 / 1000.0)).collect();
+        let domain = Domain::split([problem.length], ranks)?;
+        domain.communicator().agree(Self::allocate(queue, problem, domain.clone()))
+    }
+
+    fn allocate(queue: &Queue, problem: &Problem, domain: Domain<1>) -> Result<Self> {
+        let ([first], [length]) = (domain.block().start(), domain.block().shape());
+        let (mut a, mut b) = (queue.pinned(length)?, queue.pinned(length)?);
+        let period: Vec<T> = (first..first + PERIOD).map(|i| T::of((i % PERIOD) as f64 / 1000.0)).collect();
         a.chunks_mut(PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
 
         let mut pipeline = Pipeline::new(queue).queues(problem.queues);
@@ -93,11 +108,18 @@ impl<T: Real> RoundTrip<T> {
         if problem.mode != Mode::Async {
             pipeline = pipeline.blocking();
         }
-        let plan = pipeline.prepare(problem.length, transform(&mut b, &a))?;
-        Ok(Self { queue: queue.clone(), a, b, pipeline: (problem.mode != Mode::Sloshing).then_some(pipeline), plan })
+        let plan = pipeline.prepare(length, transform(&mut b, &a))?;
+        Ok(Self {
+            queue: queue.clone(),
+            domain,
+            a,
+            b,
+            pipeline: (problem.mode != Mode::Sloshing).then_some(pipeline),
+            plan,
+        })
     }
 
-    /// The number and size of the chunks.
+    /// The number and size of this rank's chunks.
     pub fn plan(&self) -> Streamed {
         self.plan
     }
@@ -106,6 +128,7 @@ impl<T: Real> RoundTrip<T> {
     /// `progress` of the elements done, and can be cancelled.
     pub fn run(&mut self, mut progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
         let (queue, length) = (&self.queue, self.a.len());
+        let mut cancelled_at = None;
         if let Some(pipeline) = &mut self.pipeline {
             self.plan = pipeline.run(length, transform(&mut self.b, &self.a))?;
         } else {
@@ -115,32 +138,42 @@ impl<T: Real> RoundTrip<T> {
                 })?;
                 let [elements] = chunk.end();
                 if progress(Progress::new(done, &[elements as f64])).is_break() && elements < length {
-                    return Ok(Report::new(Outcome::Cancelled, done, elements as f64));
+                    cancelled_at = Some((done, elements));
+                    break;
                 }
             }
         }
-        Ok(Report::new(Outcome::Completed, self.plan.chunks as u64, length as f64))
+        let (chunks, elements) = cancelled_at.unwrap_or((self.plan.chunks as u64, length));
+        let domain = &self.domain;
+        let outcome =
+            if domain.reduce::<Or>(cancelled_at.is_some())? { Outcome::Cancelled } else { Outcome::Completed };
+        Ok(Report::new(outcome, domain.reduce::<Sum<u64>>(chunks)?, domain.reduce::<Sum<usize>>(elements)? as f64))
     }
 
-    /// `b`.
+    /// The arrays, and this rank's run of them.
+    pub fn domain(&self) -> &Domain<1> {
+        &self.domain
+    }
+
+    /// This rank's run of `b`.
     pub fn result(&self) -> &[T] {
         &self.b
     }
 
     /// The sum of `b`, taken in `f64` and pairwise.
-    pub fn sum(&self) -> f64 {
+    pub fn sum(&self) -> Result<f64> {
         fn pairwise<T: Real>(values: &[T]) -> f64 {
             match values.split_at(values.len() / 2) {
                 (low, high) if low.len() > 64 => pairwise(low) + pairwise(high),
                 _ => values.iter().map(|value| value.as_f64()).sum(),
             }
         }
-        pairwise(&self.b)
+        Ok(self.domain.reduce::<Sum<f64>>(pairwise(&self.b))?)
     }
 
     /// The largest `|b[i] - a[i]|`, or NaN if any is.
-    pub fn max_error(&self) -> f64 {
+    pub fn max_error(&self) -> Result<f64> {
         let errors = self.a.iter().zip(self.b.iter()).map(|(a, b)| (b.as_f64() - a.as_f64()).abs());
-        errors.fold(0.0, |largest, error| if error > largest || error.is_nan() { error } else { largest })
+        Ok(self.domain.reduce::<Max<f64>>(errors.fold(0.0, Max::merge))?)
     }
 }

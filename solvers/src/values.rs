@@ -3,12 +3,16 @@
 use crate::Result;
 use crate::error::refuse;
 use ndarray::{ArrayBase, ArrayViewMutD, Dimension, Slice};
-use oxsolve_kernels::{Real, Region};
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::vector::fill;
+use oxsolve_kernels::{Real, Region, ViewMut};
 use std::fmt;
 use std::sync::Arc;
 
 /// The most points that are on the host at once while a grid is checked or uploaded.
-pub(crate) const BLOCK_POINTS: usize = 1 << 18;
+const BLOCK_POINTS: usize = 1 << 18;
+/// The most ranks that share a survey.
+const MAX_TALLIES: usize = 1024;
 
 /// An array that can be read a block at a time, so that nobody needs to hold all of it.
 ///
@@ -133,14 +137,99 @@ impl Data<'_> {
         Ok(values.into_raw_vec_and_offset().0)
     }
 
-    /// Shows `visit` every value of a grid of `shape` points, or a uniform value once.
-    pub(crate) fn scan<const D: usize>(
+    /// Looks at every value of a grid of `shape` points. The ranks share the reading, and all get the same bits
+    /// as one would alone.
+    pub(crate) fn survey<const D: usize>(
         &self,
         setting: &'static str,
         shape: [usize; D],
-        mut visit: impl FnMut(&[f64]),
-    ) -> Result<()> {
-        let whole = Region::from(if matches!(self, Self::Uniform(_)) { [1; D] } else { shape });
-        whole.chunks(BLOCK_POINTS).try_for_each(|block| self.read(setting, shape, block).map(|values| visit(&values)))
+        ranks: &dyn Communicator,
+    ) -> Result<Survey> {
+        if let Self::Uniform(_) = self {
+            return Ok(Survey::of(&self.read(setting, shape, [1; D].into())?, 1.0));
+        }
+        let (whole, count) = (Region::from(shape), ranks.size());
+        let (share, tallies) = ((whole.len() as f64).recip(), whole.chunks(BLOCK_POINTS).count().min(MAX_TALLIES));
+        // Block `n` counts in tally `n % tallies`, and tally `t` is rank `t % count`'s.
+        let mut mine = vec![Survey::default(); tallies.div_ceil(count)];
+        let blocks = (0..tallies).cycle().zip(whole.chunks(BLOCK_POINTS));
+        ranks.agree(blocks.filter(|(tally, _)| tally % count == ranks.rank()).try_for_each(|(tally, block)| {
+            mine[tally / count] = mine[tally / count].and(Survey::of(&self.read(setting, shape, block)?, share));
+            Ok::<_, crate::Error>(())
+        }))?;
+        let mut total = Survey::default();
+        for Survey { largest, mean, magnitude } in mine {
+            let round = ranks.gather([largest, mean, magnitude])?.into_iter();
+            total =
+                round.fold(total, |total, [largest, mean, magnitude]| total.and(Survey { largest, mean, magnitude }));
+        }
+        Ok(total)
     }
+
+    /// Fills `view` with one `part` of a grid of `shape` points.
+    pub(crate) fn write<T: Real, const D: usize>(
+        &self,
+        view: ViewMut<T, D>,
+        setting: &'static str,
+        shape: [usize; D],
+        part: Region<D>,
+    ) -> Result<()> {
+        let read = |block| {
+            let values = self.read(setting, shape, block)?;
+            values.iter().try_for_each(|&value| representable::<T>(setting, value)).map(|()| values)
+        };
+        match self {
+            Self::Array(_) => upload(view, part, read),
+            Self::Uniform(_) => {
+                let value = T::of(read([1; D].into())?[0]);
+                Ok(view.queue().clone().launch(view.interior(), fill(view, value))?)
+            }
+        }
+    }
+}
+
+/// What [`Data::survey`] finds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Survey {
+    /// Of the absolute values.
+    pub largest: f64,
+    pub mean: f64,
+    /// The mean of the absolute values.
+    pub magnitude: f64,
+}
+
+impl Survey {
+    /// Each value is this `share` of all.
+    fn of(values: &[f64], share: f64) -> Self {
+        let one = |&value: &f64| Self { largest: value.abs(), mean: value * share, magnitude: value.abs() * share };
+        values.iter().map(one).fold(Self::default(), Self::and)
+    }
+
+    fn and(self, other: Self) -> Self {
+        let (mean, magnitude) = (self.mean + other.mean, self.magnitude + other.magnitude);
+        Self { largest: self.largest.max(other.largest), mean, magnitude }
+    }
+}
+
+/// Fills `view` a block at a time. `values` gets each block of `part`, which has the view's shape.
+pub(crate) fn upload<T: Real, const D: usize>(
+    mut view: ViewMut<T, D>,
+    part: Region<D>,
+    values: impl Fn(Region<D>) -> Result<Vec<f64>>,
+) -> Result<()> {
+    for block in part.chunks(BLOCK_POINTS) {
+        let rounded: Vec<T> = values(block)?.into_iter().map(T::of).collect();
+        let start = std::array::from_fn(|axis| block.start()[axis] - part.start()[axis]);
+        view.view_mut().slice(Region::new(start, block.shape()))?.write(&rounded)?;
+    }
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn representable<T: Real>(setting: &'static str, value: f64) -> Result<()> {
+    if !T::of(value).is_finite() {
+        let problem = format!("it gives a value of {value:e}, which is not a finite {}; rescale the problem", T::NAME);
+        return refuse(setting, problem);
+    }
+    Ok(())
 }

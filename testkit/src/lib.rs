@@ -6,10 +6,12 @@
 mod deferred;
 mod emulator;
 mod memory;
+mod mpirun;
 mod ranks;
 
 pub use deferred::{Deferred, Tally};
-pub use ranks::on_ranks;
+pub use mpirun::mpirun;
+pub use ranks::{first_of, on_ranks};
 
 use oxsolve_kernels::{Queue, Real, device};
 use std::fmt::Display;

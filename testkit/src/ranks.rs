@@ -1,63 +1,89 @@
 //! Ranks that are threads of this process.
 
 use oxsolve_kernels::Result;
-use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::comm::{Communicator, Incoming, Outgoing};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
+/// Gathers and messages have channels of their own, since one may start inside the other.
+const GATHER: usize = 0;
+const MESSAGE: usize = 1;
+
+#[derive(Default)]
 struct Channels {
     rank: usize,
-    to: Vec<Sender<Vec<u8>>>,
-    from: Vec<Mutex<Receiver<Vec<u8>>>>,
+    to: [Vec<Sender<Vec<u8>>>; 2],
+    from: [Vec<Mutex<Receiver<Vec<u8>>>>; 2],
 }
 
 impl Channels {
-    fn send(&self, rank: usize, bytes: &[u8]) {
-        self.to[rank].send(bytes.to_vec()).expect("the receiving rank is alive");
+    fn send(&self, kind: usize, rank: usize, bytes: &[u8]) {
+        self.to[kind][rank].send(bytes.to_vec()).expect("the receiving rank is alive");
     }
 
-    fn receive(&self, rank: usize) -> Vec<u8> {
-        self.from[rank].lock().expect("a rank is one thread").recv().expect("the sending rank is alive")
+    fn receive(&self, kind: usize, rank: usize) -> Vec<u8> {
+        self.from[kind][rank].lock().expect("a rank is one thread").recv().expect("the sending rank is alive")
     }
 }
 
+/// Messages arrive only after `meanwhile`, so work that needs one too early gives a wrong result every time.
 impl Communicator for Channels {
     fn rank(&self) -> usize {
         self.rank
     }
 
     fn size(&self) -> usize {
-        self.to.len()
+        self.to[GATHER].len()
     }
 
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<u8>> {
-        (0..self.size()).for_each(|rank| self.send(rank, mine));
-        Ok((0..self.size()).flat_map(|rank| self.receive(rank)).collect())
+    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
+        (0..self.size()).for_each(|rank| self.send(GATHER, rank, mine));
+        meanwhile();
+        Ok((0..self.size()).flat_map(|rank| self.receive(GATHER, rank)).collect())
     }
 
-    fn shift(&self, send: Option<(usize, &[u8])>, receive: Option<(usize, &mut [u8])>) -> Result<()> {
-        if let Some((rank, bytes)) = send {
-            self.send(rank, bytes);
+    fn exchange_while(
+        &self,
+        outgoing: &[Outgoing],
+        incoming: &mut [Incoming],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<()> {
+        for message in outgoing {
+            // SAFETY: the message is borrowed, and the host can address the memory of both stand-ins for a GPU.
+            self.send(MESSAGE, message.rank(), unsafe { &*message.pointer() });
         }
-        if let Some((rank, bytes)) = receive {
-            bytes.copy_from_slice(&self.receive(rank));
+        meanwhile();
+        for message in incoming {
+            let bytes = self.receive(MESSAGE, message.rank());
+            // SAFETY: as above.
+            unsafe { &mut *message.pointer() }.copy_from_slice(&bytes);
         }
         Ok(())
+    }
+
+    /// True of the stand-ins, so a test must not ask for it on a real GPU.
+    fn takes_device_memory(&self) -> bool {
+        true
     }
 }
 
 /// Runs `work` on each of `ranks` threads, and returns the results in rank order.
 pub fn on_ranks<R: Send>(ranks: usize, work: impl Fn(Arc<dyn Communicator>) -> R + Sync) -> Vec<R> {
-    let mut world: Vec<_> = (0..ranks).map(|rank| Channels { rank, to: vec![], from: vec![] }).collect();
-    for sender in 0..ranks {
+    let mut world: Vec<_> = (0..ranks).map(|rank| Channels { rank, ..Channels::default() }).collect();
+    for (kind, sender) in (0..ranks).flat_map(|sender| [(GATHER, sender), (MESSAGE, sender)]) {
         for receiver in 0..ranks {
             let (to, from) = channel();
-            world[sender].to.push(to);
-            world[receiver].from.push(Mutex::new(from));
+            world[sender].to[kind].push(to);
+            world[receiver].from[kind].push(Mutex::new(from));
         }
     }
     std::thread::scope(|scope| {
         let threads: Vec<_> = world.into_iter().map(|rank| scope.spawn(|| work(Arc::new(rank)))).collect();
         threads.into_iter().map(|thread| thread.join().expect("no rank panics")).collect()
     })
+}
+
+/// What rank zero gathered, if no rank failed.
+pub fn first_of<T, E>(results: Vec<Result<Option<T>, E>>) -> Result<T, E> {
+    Ok(results.into_iter().collect::<Result<Vec<_>, _>>()?.remove(0).expect("rank zero gathers"))
 }

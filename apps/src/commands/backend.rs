@@ -1,60 +1,48 @@
 //! Choosing the backend, and the `devices` command.
 
-use std::num::NonZero;
-
-use oxsolve_kernels::backend::Device;
+use oxsolve_kernels::comm::{Node, World};
 use oxsolve_kernels::{Bytes, Choice, Queue};
 
+use super::placement::{Placement, distinct, label};
 use crate::app::Footprint;
-use crate::console;
 use crate::error::{Error, Refusal};
-use crate::job::Job;
+use crate::job::{Job, Run};
+use crate::{console, words};
 
-/// The backend of a job.
+/// The backend of one rank of a job.
 pub struct Backend {
     pub queue: Queue,
-    /// Held back until the job is accepted, so that a refusal is the only message.
+    /// On rank zero. Held back until the job is accepted, so that a refusal is the only message.
     notes: Vec<String>,
 }
 
-impl Backend {
-    /// Opens the backend that `job` asks for, and checks that the memory it needs is there.
-    pub fn open(job: &Job, footprint: &Footprint) -> Result<Self, Error> {
-        let choice = job.backend.or_environment().map_err(|error| Refusal(error.to_string()))?;
-        let refuse = |error: oxsolve_kernels::Error| match &job.backend_place {
-            _ if choice != job.backend => Refusal(format!("OXSOLVE_BACKEND: {error}")),
-            Some(place) => place.refuse(error),
-            None => Refusal(error.to_string()),
-        };
-        let mut notes = Vec::new();
-        let queue = if choice == Choice::Auto {
-            let (queue, why) = match Queue::open(Choice::Cuda, None) {
-                Ok(queue) => (queue, String::new()),
-                Err(mistake @ oxsolve_kernels::Error::Invalid(_)) => return Err(Refusal(mistake.to_string()).into()),
-                // The cure, after the semicolon, is left to `oxsolve devices`.
-                Err(error) => (
-                    Queue::cpu(job.threads).map_err(refuse)?,
-                    format!(", not cuda: {}", cause(&error).split(';').next().unwrap_or_default()),
-                ),
-            };
-            notes.push(format!("auto took {}{why}", label(queue.device())));
-            queue
-        } else {
-            let queue = Queue::open(choice, job.threads).map_err(refuse)?;
-            notes.extend((choice != job.backend).then(|| format!("OXSOLVE_BACKEND chose {}", label(queue.device()))));
-            queue
-        };
-        let fits = queue.require_memory(footprint.on(queue.device())).and_then(|()| match footprint.host_bytes {
-            Bytes(0) => Ok(()),
-            bytes => Queue::serial().require_memory(bytes),
-        });
-        fits.map_err(|error| Error::before_solving(error, &job.app.grid().place))?;
+/// A queue, and what there is to say about how it was chosen.
+struct Chosen {
+    queue: Queue,
+    note: Option<String>,
+    warning: Option<String>,
+}
 
-        let threads = queue.device().threads;
-        let cores = std::thread::available_parallelism().map_or(threads, NonZero::get);
-        if threads > cores {
-            notes.push(format!("warning: {threads} threads are more than the {cores} that can run at once here"));
+impl Backend {
+    /// Opens the backend that `job` asks for on every rank, and checks that the memory they need is there.
+    pub fn open(job: &Job, footprint: &Footprint, world: &World) -> Result<Self, Error> {
+        let ranks = &*world.communicator();
+        let Chosen { queue, note, warning } = ranks.agree(choose(&job.run, world.node()).map_err(Error::from))?;
+        let placement = Placement::survey(world, &queue)?;
+        let fits = placement.require_memory(footprint);
+        ranks.agree(fits.map_err(|error| Error::before_solving(error, &job.app.grid().place)))?;
+
+        let (mut notes, mut note) = (Vec::new(), note);
+        if ranks.size() > 1 {
+            let nodes = words::counted(world.node().nodes() as u64, "node");
+            notes.push(format!("{} ranks as {} on {nodes}", ranks.size(), words::shape(&footprint.ranks)));
+            note.get_or_insert_with(|| format!("running on {}", label(queue.device())));
         }
+        notes.extend(distinct(ranks, note)?);
+        for warning in [warning].into_iter().chain(placement.warnings()) {
+            notes.extend(distinct(ranks, warning.map(|warning| format!("warning: {warning}")))?);
+        }
+        notes.retain(|_| ranks.rank() == 0);
         Ok(Self { queue, notes })
     }
 
@@ -69,8 +57,38 @@ impl Backend {
     }
 }
 
-fn label(device: &Device) -> String {
-    format!("{} ({})", device.backend, device.name)
+fn choose(run: &Run, node: &Node) -> Result<Chosen, Refusal> {
+    #[cfg(feature = "mpi")]
+    if let Some(place) = &run.gpu_aware_mpi
+        && oxsolve_kernels::comm::Mpi::is_gpu_aware() == Some(false)
+    {
+        let library = oxsolve_kernels::comm::Mpi::library();
+        let cure = "set this to false, which stages halos in pinned memory, or load a CUDA-aware MPI";
+        return Err(place.refuse(format_args!("{library} cannot send from a GPU's memory here; {cure}")));
+    }
+    let choice = run.backend.or_environment().map_err(|error| Refusal(error.to_string()))?;
+    let refuse = |error: oxsolve_kernels::Error| match &run.backend_place {
+        _ if choice != run.backend => Refusal(format!("OXSOLVE_BACKEND: {error}")),
+        Some(place) => place.refuse(error),
+        None => Refusal(error.to_string()),
+    };
+    if choice != Choice::Auto {
+        let queue = node.open(choice, run.threads).map_err(refuse)?;
+        let note = (choice != run.backend).then(|| format!("OXSOLVE_BACKEND chose {}", label(queue.device())));
+        return Ok(Chosen { queue, note, warning: None });
+    }
+    let (queue, why, warning) = match node.open(Choice::Cuda, None) {
+        Ok(queue) => (queue, String::new(), None),
+        Err(mistake @ oxsolve_kernels::Error::Invalid(_)) => return Err(Refusal(mistake.to_string())),
+        Err(error) => {
+            let (cause, gpu) = (cause(&error), oxsolve_kernels::gpus().unwrap_or_default().into_iter().next());
+            // With no GPU there is nothing to cure, and `oxsolve devices` says the rest.
+            let why = format!(", not cuda: {}", cause.split(';').next().unwrap_or_default());
+            let warning = gpu.map(|gpu| format!("the GPU ({}) will sit idle: {cause}", gpu.name));
+            (node.open(Choice::Cpu, run.threads).map_err(refuse)?, why, warning)
+        }
+    };
+    Ok(Chosen { note: Some(format!("auto took {}{why}", label(queue.device()))), queue, warning })
 }
 
 fn cause(error: &oxsolve_kernels::Error) -> String {

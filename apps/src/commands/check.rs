@@ -1,26 +1,26 @@
 //! The `check` command.
 
 use oxsolve_kernels::Bytes;
+use oxsolve_kernels::comm::World;
+use serde_json::json;
 
 use super::backend::Backend;
-use super::describe;
+use super::{describe, plan};
 use crate::error::Error;
-use crate::job::{Entry, Job};
+use crate::job::{Entry, Job, MAX_RANKS};
 use crate::output::Outputs;
 use crate::{console, words};
 
-/// MPI counts ranks in a C `int`.
-const MAX_RANKS: usize = i32::MAX as usize;
-
-/// Refuses what `run` would, and otherwise describes the job on `ranks`, by default one.
-pub fn check(job: &Job, ranks: Option<&Entry>) -> Result<String, Error> {
-    let count = ranks.map_or(Ok(1), |ranks| ranks.count(1..=MAX_RANKS))?;
-    let blamed = ranks.map_or(job.app.grid().place, |ranks| ranks.place.clone());
-    let footprint = job.app.footprint(count).map_err(|error| blamed.refuse(error))?;
-    Outputs::probe(job)?;
-    let backend = Backend::open(job, &footprint)?;
+/// Refuses what `run` would, and otherwise describes the job on `ranks`, by default those that are running.
+pub fn check(job: &Job, ranks: Option<&Entry>, world: &World) -> Result<String, Error> {
+    let running = &*world.communicator();
+    job.require_same_on(running, json!("check"))?;
+    let count = ranks.map_or(Ok(running.size()), |ranks| ranks.count(1..=MAX_RANKS))?;
+    let footprint = plan(job, count, ranks)?;
+    Outputs::probe_on(running, job)?;
+    let backend = Backend::open(job, &footprint, world)?;
     let available = Bytes(backend.queue.available_memory()?.into());
-    job.app.check()?;
+    running.agree(job.app.check())?;
     backend.announce();
 
     let device = backend.queue.device();

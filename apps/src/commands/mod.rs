@@ -2,16 +2,28 @@
 
 mod backend;
 mod check;
+mod pause;
+mod placement;
 mod run;
+mod solve;
 
 pub use backend::devices;
 pub use check::check;
-pub use run::run;
+pub use run::{Options, run};
 
-use crate::job::Job;
+use crate::app::Footprint;
+use crate::error::Refusal;
+use crate::job::{Entry, Job};
 use crate::words;
 
 /// The app, size and precision of `job`, in words.
 fn describe(job: &Job) -> String {
     format!("{}, {}, {}", job.kind.name, words::shape(&job.app.grid().shape), job.precision.name())
+}
+
+/// Splits `job` among `count` ranks. A split that cannot be made is blamed on the job's own, or else on the
+/// `argument` that gave the count, or else on the size.
+fn plan(job: &Job, count: usize, argument: Option<&Entry>) -> Result<Footprint, Refusal> {
+    let blamed = job.run.partition.as_ref().map(|(_, place)| place).or(argument.map(|entry| &entry.place));
+    job.app.footprint(count, &job.run).map_err(|error| blamed.unwrap_or(&job.app.grid().place).refuse(error))
 }

@@ -1,130 +1,210 @@
 //! The `run` command.
 
-use std::ops::ControlFlow;
-use std::path::PathBuf;
 use std::time::Instant;
 
+use oxsolve_kernels::comm::{Communicator, World};
 use oxsolve_kernels::profile::{Profile, Profiler};
-use oxsolve_kernels::{Outcome, Report};
+use oxsolve_kernels::{Outcome, Queue, Report, Sum};
 use serde_json::json;
 
 use super::backend::Backend;
-use super::describe;
-use crate::app::{Goal, Solver};
-use crate::console;
-use crate::error::Error;
+use super::pause::{Clocks, Pause};
+use super::solve::Solve;
+use super::{describe, plan};
+use crate::app::{Goal, Ranks};
+use crate::checkpoint::{Checkpoints, Position, Saved};
+use crate::error::{Error, Refusal};
 use crate::job::Job;
-use crate::output::{History, Outputs};
+use crate::output::Outputs;
 use crate::progress::Progress;
 use crate::summary::{Seconds, Status, Summary};
+use crate::{console, signals};
 
-/// Solves `job` and writes its outputs. Anything that breaks after the job is accepted is in the summary.
-pub fn run(job: &Job, prints_profile: bool) -> Result<Summary, Error> {
-    let mut clock = Stopwatch(Instant::now());
-    let footprint = job.app.footprint(1).map_err(|error| job.app.grid().place.refuse(error))?;
-    let outputs = Outputs::probe(job)?;
-    let backend = Backend::open(job, &footprint)?;
-    let queue = &backend.queue;
-    let profiler =
-        if job.output.trace.is_some() { Some(Profiler::tracing()) } else { prints_profile.then(Profiler::new) };
-    if profiler.is_some() {
-        queue.profile_into(profiler.as_ref());
+/// What the command line adds to a job.
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub profile: bool,
+    pub resume: bool,
+    /// When the process began.
+    pub launch: Instant,
+}
+
+/// Solves `job` and writes its outputs. Once there is a backend there is a `summary`, which an error leaves unfinished.
+pub fn run(job: &Job, options: Options, world: &World, summary: &mut Option<Summary>) -> Result<(), Error> {
+    let (start, ranks) = (Instant::now(), &*world.communicator());
+    job.require_same_on(ranks, json!(["run", options.profile, options.resume, job.output.trace.is_some()]))?;
+    if options.resume && job.checkpoint.is_none() {
+        return Err(
+            Refusal("--resume: the job names no checkpoint; add a [checkpoint] table with a `file`".into()).into()
+        );
     }
-    let solver = match queue.range("setup", || job.app.set_up(queue)) {
-        Err(refusal @ Error::Refused(_)) => return Err(refusal),
-        solver => solver,
-    };
-    backend.announce();
-
-    let mut summary = Summary {
+    let footprint = plan(job, ranks.size(), None)?;
+    let outputs = Outputs::probe_on(ranks, job)?;
+    let backend = Backend::open(job, &footprint, world)?;
+    let queue = &backend.queue;
+    let summary = summary.insert(Summary {
         app: job.kind.name,
         problem: describe(job),
         status: Status::Failed,
         reason: String::new(),
         backend: queue.device().backend,
         device: backend.label(),
-        ranks: 1,
+        ranks: ranks.size(),
+        partition: footprint.ranks,
         threads: queue.device().threads,
         iterations: 0,
-        seconds: Seconds { setup: clock.lap(), ..Seconds::default() },
+        resumed_from: None,
+        seconds: Seconds::default(),
         transfers: queue.transfers(),
         result: json!({}),
         written: Vec::new(),
-    };
-    let finished = solver.and_then(|mut solver| {
-        let goal = job.app.goal();
-        let goal = Goal { limit: solver.iterations().unwrap_or(goal.limit), ..goal };
-        let mut history = outputs.start_history();
-        let report = queue.range("solve", || iterate(&mut *solver, goal, &mut history, &mut summary.iterations));
-        summary.seconds.solve = clock.lap();
-        let written = queue.range("output", || {
-            conclude(&*solver, goal, report?, &mut summary)?;
-            note_files(outputs.write(&*solver.solution()?, summary.iterations, history), &mut summary)
-        });
-        summary.seconds.output = clock.lap();
-        written
     });
-    // A run that failed has a profile too, up to the failure.
-    let profiled = profiler
-        .map_or(Ok(()), |profiler| report_profile(&profiler.profile()?, prints_profile, &outputs, &mut summary));
-    if let Err(error) = finished.and(profiled) {
-        console::note(format_args!("error: {error}"));
-        (summary.status, summary.reason) = (Status::Failed, error.to_string());
+    let profiler =
+        if job.output.trace.is_some() { Some(Profiler::tracing()) } else { options.profile.then(Profiler::new) };
+    if profiler.is_some() {
+        queue.profile_into(profiler.as_ref());
     }
+
+    let run = Run { job, options, ranks, queue, outputs: outputs.as_ref() };
+    let solve = queue.range("setup", || run.set_up(world, summary));
+    if let Err(refusal @ (Error::Refused(_) | Error::Elsewhere)) = solve {
+        return Err(refusal);
+    }
+    backend.announce();
+    summary.seconds.setup = start.elapsed().as_secs_f64();
+    let finished = solve.and_then(|solve| run.finish(solve, summary));
     summary.transfers = queue.transfers();
-    Ok(summary)
+    let profile = profiler.map(|profiler| profiler.profile()).transpose();
+    if finished.is_err() && ranks.size() > 1 {
+        // The other ranks may be anywhere, so there is nothing to gather.
+        return finished;
+    }
+    for bytes in [&mut summary.transfers.to_device_bytes, &mut summary.transfers.to_host_bytes] {
+        *bytes = ranks.reduce::<Sum<u64>>(*bytes)?;
+    }
+    // One process that failed has a profile too, up to the failure.
+    finished.and(profile.map_err(Error::from).and_then(|all| all.map_or(Ok(()), |all| run.report(&all, summary))))
 }
 
-/// Solves with a progress report, and keeps `done` up to date in case that fails.
-fn iterate(
-    solver: &mut dyn Solver,
-    goal: Goal,
-    history: &mut Option<History>,
-    done: &mut u64,
-) -> Result<Report, Error> {
-    let mut progress = Progress::start(goal);
-    let report = solver.solve(goal.stop(), &mut |batch| {
-        let first = batch.iterations + 1 - batch.values.len() as u64;
-        *done = batch.iterations;
-        progress.advance(first, batch.values);
-        if let Some(history) = history {
-            (first..).zip(batch.values).for_each(|(iteration, &value)| history.record(iteration, value));
+/// A job that has its backend.
+struct Run<'a> {
+    job: &'a Job,
+    options: Options,
+    ranks: &'a dyn Communicator,
+    queue: &'a Queue,
+    /// On rank zero.
+    outputs: Option<&'a Outputs<'a>>,
+}
+
+impl<'a> Run<'a> {
+    /// Builds the solver, and brings it to the checkpoint if the run resumes from one.
+    fn set_up(&self, world: &World, summary: &mut Summary) -> Result<Solve<'a>, Error> {
+        let Self { job, ranks, queue, outputs, .. } = *self;
+        let (mut checkpoints, mut saved) = (None, None);
+        if let Some(request) = &job.checkpoint {
+            let definition = job.definition(ranks)?;
+            if self.options.resume {
+                saved = Saved::open(&request.file, job, &definition, ranks)?;
+            }
+            checkpoints = Some(Checkpoints { job, definition, destination: outputs.and_then(Outputs::checkpoint) });
         }
-        ControlFlow::Continue(())
-    })?;
-    *done = report.iterations;
-    Ok(report)
-}
-
-fn note_files(outcomes: Vec<Result<PathBuf, String>>, summary: &mut Summary) -> Result<(), Error> {
-    summary.written.extend(outcomes.iter().flatten().cloned());
-    let failures: Vec<String> = outcomes.into_iter().filter_map(Result::err).collect();
-    if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures.join("; "))) }
-}
-
-fn report_profile(profile: &Profile, prints: bool, outputs: &Outputs, summary: &mut Summary) -> Result<(), Error> {
-    if prints {
-        profile.to_string().lines().for_each(console::note);
+        let mut solver = job.app.set_up(queue, &Ranks { communicator: world.communicator(), run: &job.run })?;
+        let goal = Goal { limit: solver.iterations().unwrap_or(job.app.goal().limit), ..job.app.goal() };
+        let (mut history, mut progress) =
+            (outputs.and_then(Outputs::start_history), outputs.map(|_| Progress::new(goal)));
+        let position = saved.as_ref().map_or_else(Position::default, |saved| saved.position);
+        if let Some(saved) = saved {
+            if let Some((history, progress)) = history.as_mut().zip(progress.as_mut()) {
+                saved.recall(|first, values| {
+                    history.record(values);
+                    progress.recall(first, values);
+                })?;
+            }
+            solver.restore(position.iterations, saved.field.into())?;
+            (summary.iterations, summary.resumed_from) = (position.iterations, Some(position.iterations));
+        }
+        if let Some(checkpoint) = outputs.and_then(Outputs::checkpoint) {
+            checkpoint.remove_leftovers();
+            let path = checkpoint.named().path.display();
+            match summary.resumed_from {
+                Some(iteration) => console::note(format_args!("resuming from iteration {iteration} of {path}")),
+                None if self.options.resume => console::note(format_args!("{path} is not there yet; starting afresh")),
+                None if checkpoint.named().path.exists() => console::note(format_args!(
+                    "warning: starting afresh, and the first checkpoint will replace {path}; --resume would continue it"
+                )),
+                None => {}
+            }
+        }
+        // The solve's clock must not count a slower rank's set-up.
+        ranks.gather(0_u8)?;
+        Ok(Solve { ranks, queue, solver, goal, position, checkpoints, history, progress })
     }
-    if profile.untraced > 0 {
-        console::note(format_args!(
-            "warning: the trace is full, and lacks the last {} calls; trace a shorter run",
-            profile.untraced
-        ));
+
+    /// Solves, measures the result, and writes it unless the run was interrupted.
+    fn finish(&self, mut solve: Solve, summary: &mut Summary) -> Result<(), Error> {
+        let ended = solve.run(Clocks::start(self.job, self.options.launch), summary);
+        solve.progress = None;
+        let ((report, interruption), start) = (ended?, Instant::now());
+        let written = self.queue.range("output", || {
+            let findings = solve.solver.findings(report, solve.position.solve_seconds)?;
+            summary.result = findings.result;
+            (summary.status, summary.reason) =
+                verdict(solve.goal, report, interruption, self.job.checkpoint.is_some())?;
+            if interruption.is_some() {
+                return Ok(());
+            }
+            if let Some(warning) = findings.warning.filter(|_| self.outputs.is_some()) {
+                console::note(format_args!("warning: {warning}"));
+            }
+            let outcomes = solve.solver.solution()?.collect(self.ranks, &self.job.app.grid().shape, |solution| {
+                self.outputs.map(|outputs| outputs.write(solution, summary, solve.history.as_mut()))
+            })?;
+            self.ranks.agree(summary.note_files(outcomes.flatten().unwrap_or_default()))
+        });
+        summary.seconds.output += start.elapsed().as_secs_f64();
+        written
     }
-    note_files(outputs.write_trace(profile).into_iter().collect(), summary)
+
+    /// Prints rank zero's profile and every rank's phases, and writes the trace.
+    fn report(&self, profile: &Profile, summary: &mut Summary) -> Result<(), Error> {
+        let phases = (self.ranks.size() > 1).then(|| profile.phases(self.ranks, Some("solve"))).transpose()?;
+        let untraced = self.ranks.reduce::<Sum<u64>>(profile.untraced)?;
+        let Some(outputs) = self.outputs else {
+            let traced =
+                self.job.output.trace.as_ref().map(|_| profile.write_trace_of_ranks(self.ranks, std::io::sink()));
+            return traced.transpose().map(drop).map_err(|error| Error::Failed(error.to_string()));
+        };
+        if self.options.profile {
+            let tables = profile.to_string() + &phases.map(|phases| phases.to_string()).unwrap_or_default();
+            tables.lines().for_each(console::note);
+        }
+        if untraced > 0 {
+            console::note(format_args!(
+                "warning: the trace is full, and lacks the last {untraced} calls; trace a shorter run"
+            ));
+        }
+        summary.note_files(outputs.write_trace(profile, self.ranks).into_iter().collect())
+    }
 }
 
-/// Fills in the status and the result. A solve that left nothing worth writing is an error.
-fn conclude(solver: &dyn Solver, goal: Goal, report: Report, summary: &mut Summary) -> Result<(), Error> {
-    let findings = solver.findings(report, summary.seconds.solve)?;
-    summary.result = findings.result;
+/// The status and its reason. A solve that left nothing worth writing is an error.
+fn verdict(goal: Goal, report: Report, interruption: Option<Pause>, is_saved: bool) -> Result<(Status, String), Error> {
     let quantity = goal.quantity_in_words;
-    (summary.status, summary.reason) = match report.outcome {
+    Ok(match report.outcome {
         Outcome::Converged => (Status::Converged, format!("{quantity} below tolerance")),
         Outcome::Completed => (Status::Completed, "all iterations done".to_owned()),
         Outcome::LimitReached => {
             (Status::NotConverged, format!("iteration limit reached with {quantity} above tolerance"))
+        }
+        Outcome::Cancelled => {
+            let cause =
+                if let Some(Pause::Signal(signal)) = interruption { signals::name(signal) } else { "the time limit" };
+            let sequel = if is_saved {
+                "--resume continues from the checkpoint"
+            } else {
+                "with no [checkpoint], nothing is saved"
+            };
+            (Status::Interrupted, format!("stopped by {cause}; {sequel}"))
         }
         Outcome::NotFinite => {
             return Err(Error::Failed(format!(
@@ -133,19 +213,5 @@ fn conclude(solver: &dyn Solver, goal: Goal, report: Report, summary: &mut Summa
             )));
         }
         other => return Err(Error::Failed(format!("the solver stopped early: {other:?}"))),
-    };
-    if let Some(warning) = findings.warning {
-        console::note(format_args!("warning: {warning}"));
-    }
-    Ok(())
-}
-
-struct Stopwatch(Instant);
-
-impl Stopwatch {
-    /// The seconds since the last lap.
-    fn lap(&mut self) -> f64 {
-        let start = std::mem::replace(&mut self.0, Instant::now());
-        (self.0 - start).as_secs_f64()
-    }
+    })
 }

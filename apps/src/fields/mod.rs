@@ -3,101 +3,89 @@
 pub mod csv;
 mod npy;
 pub mod npy_header;
+mod source;
 
 use std::error::Error;
-use std::fs::{self, File};
-use std::path::PathBuf;
 
 use ndarray::{ArrayD, ArrayViewMutD, Dimension};
-use oxsolve_kernels::Bytes;
 use oxsolve_solvers::Values;
 
-use crate::error::{Refusal, lacks};
+pub use source::{SOURCE_KEYS, Source};
+
+use crate::error::Refusal;
 use crate::job::NamedFile;
 use crate::precision::Precision;
-use crate::{text, words};
+use crate::{hdf5, words};
 use npy::NpyFile;
 
 /// A format of field files, which the extension picks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Npy,
     Csv,
+    Hdf5,
 }
 
 impl Format {
     /// The format of `file`.
     pub fn of(file: &NamedFile) -> Result<Self, Refusal> {
-        const CURE: &str = "use a .npy or .csv file";
         match file.extension().as_str() {
             "npy" => Ok(Self::Npy),
             "csv" => Ok(Self::Csv),
-            _ if is_hdf5(file) => Err(file.refuse(lacks("HDF5 files", CURE))),
-            _ => Err(file.refuse(format_args!("unknown format; {CURE}"))),
+            _ if hdf5::is_named(file) => hdf5::require(file).map(|()| Self::Hdf5),
+            _ => Err(file.refuse("unknown format; use a .npy, .csv or .h5 file")),
         }
     }
 }
 
-/// Whether `file` is named as an HDF5 file.
-pub fn is_hdf5(file: &NamedFile) -> bool {
-    matches!(file.extension().as_str(), "h5" | "hdf5" | "hdf")
+/// One value for each of three axes. Missing ones come first, and hold `filler`.
+pub fn in_three_axes<T: Copy>(values: &[T], filler: T) -> [T; 3] {
+    let mut padded = [filler; 3];
+    padded[3 - values.len()..].copy_from_slice(values);
+    padded
+}
+
+/// The axes whose length is not one.
+pub fn long_axes(shape: &[usize]) -> impl Iterator<Item = usize> {
+    (0..shape.len()).filter(|&axis| shape[axis] != 1)
+}
+
+/// Checks that a file's array has the `wanted` shape, give or take axes of length one.
+pub fn check_shape(found: &[usize], wanted: &[usize]) -> Result<(), String> {
+    let [theirs, ours] = [found, wanted].map(|shape| long_axes(shape).map(|axis| shape[axis]).collect::<Vec<_>>());
+    if theirs == ours {
+        return Ok(());
+    }
+    let cure = if theirs.iter().rev().eq(&ours) { "transpose the array" } else { "change the array or the job's size" };
+    Err(format!("its shape is {}, but the job needs {wanted:?}; {cure}", words::excerpt(&format!("{found:?}"))))
 }
 
 enum Storage {
-    OnDisk(NpyFile),
+    Npy(NpyFile),
+    Hdf5(hdf5::Array),
     InMemory(ArrayD<f64>),
 }
 
-/// An input field of a known shape. Reading a value that is not finite is an error.
+/// An open input field of a known shape. Reading a value that is not finite is an error.
 pub struct FieldFile {
-    path: PathBuf,
+    /// What messages call it.
+    name: String,
     shape: Vec<usize>,
     precision: Precision,
     storage: Storage,
 }
 
 impl FieldFile {
-    /// Opens `file`, which must hold a field of `shape`.
-    pub fn open(file: &NamedFile, shape: &[usize], precision: Precision) -> Result<Self, Refusal> {
-        let format = Format::of(file)?;
-        let unreadable = |error| {
-            file.refuse(format_args!(
-                "cannot read it: {error}; paths in a job start from the job's folder, and those \
-                 of --set from the working directory"
-            ))
-        };
-        // Asked before opening, which would wait for ever on a named pipe.
-        let metadata = fs::metadata(&file.path).map_err(unreadable)?;
-        if !metadata.is_file() {
-            return Err(file.refuse("is not a regular file; name one"));
-        }
-        let storage = match format {
-            Format::Npy => {
-                let opened = File::open(&file.path).map_err(unreadable)?;
-                NpyFile::open(opened, metadata.len(), shape).map(Storage::OnDisk)
-            }
-            Format::Csv if metadata.len() > csv::size_limit(shape) => Err(format!(
-                "{} is far too much text for a field of {}; check the name and the job's size",
-                Bytes(metadata.len().into()),
-                words::shape(shape)
-            )),
-            Format::Csv => {
-                let text = text::decode(fs::read(&file.path).map_err(unreadable)?);
-                csv::read(&text, shape, precision).map(Storage::InMemory)
-            }
-        };
-        Ok(Self {
-            storage: storage.map_err(|fault| file.refuse(fault))?,
-            path: file.path.clone(),
-            shape: shape.to_vec(),
-            precision,
-        })
+    /// A dataset of `file` that is open already.
+    pub fn of_dataset(array: hdf5::Array, file: &NamedFile, shape: Vec<usize>, precision: Precision) -> Self {
+        Self { name: file.path.display().to_string(), shape, precision, storage: Storage::Hdf5(array) }
     }
 
     fn read_finite(&self, start: &[usize], mut block: ArrayViewMutD<f64>) -> Result<(), String> {
         match &self.storage {
             Storage::InMemory(array) => array.read(start, block.view_mut()).map_err(|error| error.to_string())?,
-            Storage::OnDisk(npy) => {
+            Storage::Hdf5(array) => array.read(start, block.view_mut())?,
+            Storage::Npy(npy) => {
                 npy.read(start, block.view_mut()).map_err(|error| format!("cannot read it: {error}"))?
             }
         }
@@ -120,6 +108,6 @@ impl Values for FieldFile {
     }
 
     fn read(&self, start: &[usize], block: ArrayViewMutD<'_, f64>) -> Result<(), Box<dyn Error + Send + Sync>> {
-        self.read_finite(start, block).map_err(|fault| format!("{}: {fault}", self.path.display()).into())
+        self.read_finite(start, block).map_err(|fault| format!("{}: {fault}", self.name).into())
     }
 }

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use ndarray::{ArrayD, ArrayViewMutD, Dimension, ShapeBuilder};
 use oxsolve_solvers::Values;
 
+use super::check_shape;
 use super::npy_header::{Element, Header, damaged};
-use crate::words;
 
 /// The most values that one system call fetches.
 const RUN_VALUES: usize = 1 << 15;
@@ -38,20 +38,7 @@ impl NpyFile {
     /// length 1. The error is a message for the user.
     pub fn open(mut file: File, file_bytes: u64, shape: &[usize]) -> Result<Self, String> {
         let header = Header::read(&mut file)?;
-        let long_axes =
-            |shape: &[usize]| -> Vec<usize> { shape.iter().copied().filter(|&length| length != 1).collect() };
-        let (found, wanted) = (long_axes(&header.shape), long_axes(shape));
-        if found != wanted {
-            let cure = if found.iter().rev().eq(&wanted) {
-                "transpose the array"
-            } else {
-                "change the array or the job's size"
-            };
-            return Err(format!(
-                "its shape is {}, but the job needs {shape:?}; {cure}",
-                words::excerpt(&format!("{:?}", header.shape))
-            ));
-        }
+        check_shape(&header.shape, shape)?;
         let values: u128 = shape.iter().map(|&length| length as u128).product();
         let needed = u128::from(header.data_offset) + values * header.element.bytes as u128;
         if u128::from(file_bytes) != needed {

@@ -1,33 +1,68 @@
 //! The job's `[himeno]` table.
 
-use oxsolve_solvers::himeno::{Coefficients, Problem, SIZES};
+use oxsolve_solvers::Data;
+use oxsolve_solvers::himeno::{ARRAYS, Coefficients, Problem, SIZES};
 
-use crate::error::{Refusal, lacks};
-use crate::fields::is_hdf5;
+use crate::error::Refusal;
+use crate::fields::Source;
+use crate::hdf5;
 use crate::job::{Entry, Key, Place, read_iterations, read_shape};
+use crate::precision::Precision;
 
 /// The keys of the table.
 pub const KEYS: &[Key] =
     &[Key::value("size"), Key::value("iterations"), Key::value("coefficients"), Key::value("overlap")];
 
+/// The pressure may also be that of an earlier result.
+const PRESSURE_NAMES: [&str; 2] = ["p", "pressure"];
+
+/// What the arrays hold.
+#[derive(Clone, Debug)]
+pub enum Arrays {
+    Standard,
+    Variable,
+    /// The datasets of one HDF5 file.
+    File(Vec<Source>),
+}
+
 /// What the table says, with defaults filled in.
 #[derive(Debug)]
 pub struct Settings {
-    pub problem: Problem,
+    pub size: [usize; 3],
     pub size_place: Place,
+    pub arrays: Arrays,
     pub iterations: u64,
+    pub overlap: bool,
 }
 
 impl Settings {
     /// Reads the table.
-    pub fn read(table: &Entry) -> Result<Self, Refusal> {
-        let size = table.required("size", "add one, as in size = \"M\"")?;
-        let mut problem = Problem::new(read_size(size)?);
-        problem.coefficients = table.optional("coefficients", read_coefficients)?.unwrap_or_default();
-        // One rank has no halos to wait for, so either value gives the same run.
-        table.optional("overlap", Entry::flag)?;
-        let iterations = table.optional("iterations", read_iterations)?.unwrap_or(100);
-        Ok(Self { problem, size_place: size.place.clone(), iterations })
+    pub fn read(table: &Entry, precision: Precision) -> Result<Self, Refusal> {
+        let size_entry = table.required("size", "add one, as in size = \"M\"")?;
+        let size = read_size(size_entry)?;
+        let arrays = table.optional("coefficients", |entry| read_arrays(entry, size, precision))?;
+        Ok(Self {
+            size,
+            size_place: size_entry.place.clone(),
+            arrays: arrays.unwrap_or(Arrays::Standard),
+            iterations: table.optional("iterations", read_iterations)?.unwrap_or(100),
+            overlap: table.optional("overlap", Entry::flag)?.unwrap_or(true),
+        })
+    }
+
+    /// Opens the job's file, if it has one.
+    pub fn problem(&self) -> Result<Problem<'static>, Refusal> {
+        let mut problem = Problem::new(self.size);
+        problem.coefficients = match &self.arrays {
+            Arrays::Standard => Coefficients::Standard,
+            Arrays::Variable => Coefficients::Variable,
+            Arrays::File(sources) => {
+                let opened = sources.iter().map(|source| source.open().map(Data::from));
+                let opened: Vec<Data> = opened.collect::<Result<_, _>>()?;
+                Coefficients::Given(opened.try_into().expect("there is a source for each array"))
+            }
+        };
+        Ok(problem)
     }
 }
 
@@ -40,9 +75,15 @@ fn read_size(entry: &Entry) -> Result<[usize; 3], Refusal> {
     Ok(std::array::from_fn(|axis| shape[axis]))
 }
 
-fn read_coefficients(entry: &Entry) -> Result<Coefficients, Refusal> {
-    if entry.file().is_ok_and(|file| is_hdf5(&file)) {
-        return Err(entry.place.refuse(lacks("HDF5 files", "use \"standard\" or \"variable\"")));
+fn read_arrays(entry: &Entry, size: [usize; 3], precision: Precision) -> Result<Arrays, Refusal> {
+    if entry.file().is_ok_and(|file| hdf5::is_named(&file)) {
+        let source = |name: &'static str| {
+            let names = if name == PRESSURE_NAMES[0] { &PRESSURE_NAMES[..] } else { &[name] };
+            Source::read(entry, names, &size, precision).map(Source::by_name_only)
+        };
+        return ARRAYS.into_iter().map(source).collect::<Result<_, _>>().map(Arrays::File);
     }
-    entry.one_of(&[("standard", Coefficients::Standard), ("variable", Coefficients::Variable)])
+    let names = [("standard", Arrays::Standard), ("variable", Arrays::Variable)];
+    let wanted = "\"standard\", \"variable\" or the name of an .h5 file";
+    entry.one_of(&names).map_err(|_| entry.unknown_name(wanted, names.map(|(name, _)| name)))
 }

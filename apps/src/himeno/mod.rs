@@ -6,27 +6,29 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use oxsolve_solvers::himeno::{Himeno, Problem};
-use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
-use serde_json::json;
+use oxsolve_solvers::{Data, Progress, Queue, Real, Report, Stop};
+use serde_json::{Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Ranks, Solver};
 use crate::error::{Error, Refusal};
-use crate::job::Entry;
-use crate::output::Solution;
+use crate::fields::Source;
+use crate::job::{Entry, Run};
+use crate::output::Part;
 use crate::precision::Precision;
-use job::Settings;
+use job::{Arrays, Settings};
 
 /// The app's entry in the list of apps.
 pub static KIND: AppKind = AppKind {
     name: "himeno",
     keys: job::KEYS,
+    free_keys: &["iterations", "overlap"],
     default_precision: Precision::F32,
     template: include_str!("../../../configs/himeno.toml"),
     read,
 };
 
 fn read(table: &Entry, precision: Precision) -> Result<Box<dyn App>, Refusal> {
-    let settings = Settings::read(table)?;
+    let settings = Settings::read(table, precision)?;
     Ok(match precision {
         Precision::F32 => Box::new(Driver::<f32> { settings, float: PhantomData }),
         Precision::F64 => Box::new(Driver::<f64> { settings, float: PhantomData }),
@@ -41,9 +43,10 @@ struct Driver<T> {
 impl<T: Real> App for Driver<T> {
     fn grid(&self) -> Grid {
         Grid {
-            shape: self.settings.problem.size.to_vec(),
+            shape: self.settings.size.to_vec(),
             place: self.settings.size_place.clone(),
             spacing: vec![1.0; 3],
+            origin: vec![0.0; 3],
             axis_names: &["i", "j", "k"],
             quantity: "pressure",
         }
@@ -54,43 +57,71 @@ impl<T: Real> App for Driver<T> {
     }
 
     fn inputs(&self) -> Vec<Input<'_>> {
-        Vec::new()
+        match &self.settings.arrays {
+            Arrays::File(sources) => vec![Input { file: &sources[0].file, is_starting_field: false }],
+            _ => Vec::new(),
+        }
     }
 
-    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint> {
-        let problem = &self.settings.problem;
-        Footprint::new(problem.interior()?, ranks, Himeno::<T>::bytes_needed(problem, ranks)?)
+    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+        let Settings { size, ref arrays, iterations, overlap, .. } = self.settings;
+        let coefficients = match arrays {
+            Arrays::Standard => json!("standard"),
+            Arrays::Variable => json!("variable"),
+            Arrays::File(sources) => show(sources),
+        };
+        json!({"size": size, "iterations": iterations, "coefficients": coefficients, "overlap": overlap})
+    }
+
+    fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint> {
+        Footprint::new(Problem::new(self.settings.size).interior()?, ranks, run, Himeno::<T>::bytes_needed)
     }
 
     fn check(&self) -> Result<(), Error> {
-        let interior = self.settings.problem.interior();
-        interior.map(drop).map_err(|error| Error::before_solving(error, &self.settings.size_place))
+        self.settings.problem()?.check::<T>().map_err(|error| self.blame(error))
     }
 
-    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error> {
-        let Settings { problem, ref size_place, .. } = self.settings;
-        let himeno = Himeno::<T>::new(queue, &problem).map_err(|error| Error::before_solving(error, size_place))?;
-        Ok(Box::new(Benchmark { himeno, problem }))
+    fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
+        let problem = ranks.communicator.agree(self.settings.problem().map_err(Error::from))?;
+        let split = ranks.split().overlap(self.settings.overlap);
+        let himeno = Himeno::<T>::on_ranks(queue, &problem, split).map_err(|error| self.blame(error))?;
+        Ok(Box::new(Benchmark { himeno, flops_per_iteration: problem.flops_per_iteration() }))
+    }
+}
+
+impl<T> Driver<T> {
+    /// Points the solver's complaint at the key that caused it.
+    fn blame(&self, error: oxsolve_solvers::Error) -> Error {
+        match (&error, &self.settings.arrays) {
+            (oxsolve_solvers::Error::Problem { setting, .. }, Arrays::File(sources)) if *setting != "size" => {
+                Error::before_solving(error, &sources[0].file.place)
+            }
+            _ => Error::before_solving(error, &self.settings.size_place),
+        }
     }
 }
 
 struct Benchmark<T: Real> {
     himeno: Himeno<T>,
-    problem: Problem,
+    flops_per_iteration: f64,
 }
 
 impl<T: Real> Solver for Benchmark<T> {
+    fn restore(&mut self, iterations: u64, field: Data) -> Result<(), Error> {
+        Ok(self.himeno.restore(iterations, &field)?)
+    }
+
     fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
         Ok(self.himeno.run(stop, progress)?)
     }
 
     fn findings(&self, report: Report, seconds: f64) -> Result<Findings, Error> {
-        let gflops = self.problem.flops_per_iteration() * report.iterations as f64 / seconds / 1e9;
+        let gflops = self.flops_per_iteration * report.iterations as f64 / seconds / 1e9;
         let result = json!({"gosa": report.value, "sum": self.himeno.sum()?, "gflops": gflops});
         Ok(Findings { result, warning: None })
     }
 
-    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
-        Ok(Box::new(self.himeno.pressure()?))
+    fn solution(&self) -> Result<Part<'_>, Error> {
+        Ok(Part::of_view(self.himeno.pressure()?, self.himeno.owned().start()))
     }
 }

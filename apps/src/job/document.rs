@@ -184,7 +184,7 @@ fn convert(value: &DeValue<'_>, place: &Place, origin_at: &dyn Fn(usize) -> Orig
             Value::Float(digits.parse().map_err(|_| out_of_range(digits))?)
         }
         DeValue::Boolean(flag) => Value::Bool(*flag),
-        DeValue::Datetime(_) => Value::Date,
+        DeValue::Datetime(date) => Value::Date(date.to_string()),
         DeValue::Array(items) => {
             let items = items.iter().map(|item| {
                 let origin = origin_at(item.span().start);

@@ -80,7 +80,8 @@ pub enum Value {
     Integer(i128),
     Float(f64),
     Bool(bool),
-    Date,
+    /// As it was written.
+    Date(String),
     List(Vec<Entry>),
     Table(Vec<(String, Entry)>),
 }
@@ -92,7 +93,7 @@ impl Display for Value {
             Value::Integer(integer) => write!(f, "{integer}"),
             Value::Float(float) => f.write_str(&words::number(*float)),
             Value::Bool(flag) => write!(f, "{flag}"),
-            Value::Date => f.write_str("a date or time"),
+            Value::Date(_) => f.write_str("a date or time"),
             Value::List(items) => write!(f, "a list of {}", items.len()),
             Value::Table(_) => f.write_str("a table"),
         }

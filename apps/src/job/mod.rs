@@ -2,24 +2,28 @@
 
 mod document;
 mod entry;
+mod resolved;
+mod run;
 mod schema;
+mod time_limit;
 
 use std::path::{Path, PathBuf};
 
-use oxsolve_kernels::{Bytes, Choice};
+use oxsolve_kernels::Bytes;
 
 pub use document::Override;
 pub use entry::{Entry, NamedFile, Origin, Place, Value};
+pub use resolved::inline;
+pub use run::{MAX_RANKS, Run};
 pub use schema::Key;
+pub use time_limit::TimeLimit;
 
 use crate::app::{self, APPS, App, AppKind};
 use crate::error::Refusal;
 use crate::output::{self, Request};
 use crate::precision::Precision;
-use crate::words;
+use crate::{checkpoint, words};
 
-/// More than any one node has cores; a slip such as `1e6` would exhaust the system.
-const MAX_THREADS: usize = 2048;
 /// The counts up to here are exact as floats, and so in any reader of the JSON.
 const MAX_ITERATIONS: usize = 1 << 53;
 /// Petabytes, yet small enough that no count of bytes overflows.
@@ -28,9 +32,9 @@ const MAX_POINTS: f64 = (1_u64 << 48) as f64;
 const COMMON_KEYS: &[Key] = &[
     Key::value("app"),
     Key::value("precision"),
-    Key::table("run", &[Key::value("backend"), Key::value("threads"), Key::lacking("time_limit", "time limits")]),
+    Key::table("run", run::KEYS),
     Key::table("output", output::KEYS),
-    Key::lacking("checkpoint", "checkpoints"),
+    Key::table("checkpoint", checkpoint::KEYS),
 ];
 
 /// A job whose every key has been checked. The files that it names have not been opened.
@@ -39,11 +43,9 @@ pub struct Job {
     pub kind: &'static AppKind,
     pub app: Box<dyn App>,
     pub precision: Precision,
-    pub backend: Choice,
-    /// Where the backend was chosen, if it was.
-    pub backend_place: Option<Place>,
-    pub threads: Option<usize>,
+    pub run: Run,
     pub output: Request,
+    pub checkpoint: Option<checkpoint::Request>,
 }
 
 impl Job {
@@ -56,19 +58,15 @@ impl Job {
         let cure = format_args!("add a [{}] table with a `{}`", kind.name, kind.keys[0].name);
         let app = (kind.read)(root.required(kind.name, cure)?, precision)?;
 
-        let run_key = |name| root.get("run").and_then(|run| run.get(name));
-        let backend = run_key("backend").map(read_backend).transpose()?;
-        let threads = run_key("threads").map(|threads| threads.count(1..=MAX_THREADS));
-        let output = root.optional("output", |table| Request::read(table, &app.grid().shape))?;
+        let shape = app.grid().shape;
         Ok(Self {
             path: path.to_owned(),
             kind,
             app,
             precision,
-            backend: backend.unwrap_or(Choice::Auto),
-            backend_place: run_key("backend").map(|entry| entry.place.clone()),
-            threads: threads.transpose()?,
-            output: output.unwrap_or_default(),
+            run: root.optional("run", |table| Run::read(table, shape.len()))?.unwrap_or_default(),
+            output: root.optional("output", |table| Request::read(table, &shape))?.unwrap_or_default(),
+            checkpoint: root.optional("checkpoint", |table| checkpoint::Request::read(table, &shape))?,
         })
     }
 }
@@ -93,10 +91,6 @@ fn check_keys(root: &Entry) -> Result<&'static AppKind, Refusal> {
         let lines = APPS.map(|app| format!("app = \"{}\"", app.name));
         root.missing("app", format_args!("start the job with {}", words::list(lines, "or")))
     })
-}
-
-fn read_backend(entry: &Entry) -> Result<Choice, Refusal> {
-    entry.one_of(&[("auto", Choice::Auto), ("serial", Choice::Serial), ("cpu", Choice::Cpu), ("cuda", Choice::Cuda)])
 }
 
 /// Reads a number of iterations.

@@ -1,18 +1,19 @@
 //! The job's `[laplace]` table.
 
+use oxsolve_solvers::Data;
 use oxsolve_solvers::laplace::Problem;
+use serde_json::{Value as Json, json};
 
 use crate::error::{Refusal, lacks};
-use crate::fields::Format;
-use crate::job::{Entry, Key, NamedFile, Place, Value, read_iterations, read_shape};
+use crate::fields::{SOURCE_KEYS, Source};
+use crate::job::{Entry, Key, Place, Value, read_iterations, read_shape};
 use crate::precision::Precision;
 use crate::words;
-
-const FILE_KEYS: &[Key] = &[Key::value("file")];
 
 const EDGE_KEYS: &[Key] = &[
     Key::value("ramp"),
     Key::value("file"),
+    Key::value("dataset"),
     Key::lacking("face", "edges fixed on the face"),
     Key::lacking("flux", "flux edges"),
     Key::lacking("h", "convective edges"),
@@ -27,9 +28,10 @@ pub const KEYS: &[Key] = &[
     Key::value("max_iterations"),
     Key::value("sweeps_per_pass"),
     Key::value("resident"),
+    Key::value("overlap"),
     Key::value("spacing"),
-    Key::value_or_table("source", FILE_KEYS),
-    Key::value_or_table("initial", FILE_KEYS),
+    Key::value_or_table("source", SOURCE_KEYS),
+    Key::value_or_table("initial", SOURCE_KEYS),
     Key::value("conductivity"),
     Key::table(
         "boundary",
@@ -49,7 +51,17 @@ pub const KEYS: &[Key] = &[
 #[derive(Debug)]
 pub enum Given {
     Uniform(f64),
-    File(NamedFile),
+    File(Source),
+}
+
+impl Given {
+    /// As the solver takes them.
+    pub fn open(&self) -> Result<Data<'static>, Refusal> {
+        Ok(match self {
+            Self::Uniform(value) => (*value).into(),
+            Self::File(source) => source.open()?.into(),
+        })
+    }
 }
 
 /// The condition on one edge.
@@ -65,18 +77,18 @@ pub enum EdgeSetting {
 #[derive(Debug)]
 pub struct Settings {
     table: Entry,
-    pub precision: Precision,
     pub size: Vec<usize>,
     /// Absent when the job runs a fixed number of iterations.
     pub tolerance: Option<f64>,
     pub max_iterations: u64,
     /// Whether the field stays on the device between sweeps.
     pub resident: bool,
+    pub overlap: bool,
     pub spacing: Vec<f64>,
     pub source: Given,
     pub initial: Given,
-    /// The low and the high edge of each axis; absent for the heated plate.
-    pub boundary: Option<Vec<[EdgeSetting; 2]>>,
+    /// The low and the high edge of each axis.
+    pub boundary: Vec<[EdgeSetting; 2]>,
 }
 
 impl Settings {
@@ -88,7 +100,8 @@ impl Settings {
         let size = read_shape(size_entry, lengths, 1)?;
         let dimensions = size.len();
 
-        let source = table.optional("source", |entry| read_given(entry, precision))?.unwrap_or(Given::Uniform(0.0));
+        let source = table.optional("source", |entry| read_given(entry, &["source"], &size, precision))?;
+        let source = source.unwrap_or(Given::Uniform(0.0));
         if !matches!(source, Given::Uniform(0.0)) {
             let cure = "a job with a source must name its method, so add method = \"jacobi\"";
             table.required("method", cure)?;
@@ -97,18 +110,54 @@ impl Settings {
             entry.number_where("a finite number of at least 0", |tolerance| tolerance >= 0.0)
         })?;
         let spacing = table.optional("spacing", |entry| read_spacing(entry, dimensions))?;
-        let initial = table.optional("initial", |entry| read_given(entry, precision))?;
+        let initial =
+            table.optional("initial", |entry| read_given(entry, &["initial", "temperature"], &size, precision))?;
+        let boundary = table.optional("boundary", |edges| read_boundary(edges, &size, precision))?;
         Ok(Self {
             table: table.clone(),
-            precision,
             size,
             tolerance: Some(tolerance.unwrap_or(0.01)).filter(|&tolerance| tolerance > 0.0),
             max_iterations: table.optional("max_iterations", read_iterations)?.unwrap_or(100_000),
             resident: table.optional("resident", Entry::flag)?.unwrap_or(true),
+            overlap: table.optional("overlap", Entry::flag)?.unwrap_or(true),
             spacing: spacing.unwrap_or_else(|| vec![1.0; dimensions]),
             source,
             initial: initial.unwrap_or(Given::Uniform(0.0)),
-            boundary: table.optional("boundary", |edges| read_boundary(edges, dimensions, precision))?,
+            boundary: boundary.unwrap_or_else(|| heated_plate(dimensions)),
+        })
+    }
+
+    /// See [`App::settings`](crate::app::App::settings).
+    pub fn to_table(&self, show: &mut dyn FnMut(&[Source]) -> Json) -> Json {
+        let mut given = |given: &Given| match given {
+            Given::Uniform(value) => json!(value),
+            Given::File(source) => show(std::slice::from_ref(source)),
+        };
+        let names = Problem::<3>::edge_names().into_iter().skip(3 - self.size.len()).flatten();
+        let edges = names.zip(self.boundary.iter().flatten()).map(|(name, edge)| {
+            let value = match edge {
+                EdgeSetting::Fixed(fixed) => match given(fixed) {
+                    file @ Json::String(_) => json!({"file": file}),
+                    other => other,
+                },
+                EdgeSetting::Ramp { from, to } => json!({"ramp": [from, to]}),
+                EdgeSetting::Insulated => json!("insulated"),
+                EdgeSetting::Periodic => json!("periodic"),
+            };
+            (name, value)
+        });
+        let boundary: Json = edges.collect();
+        json!({
+            "size": self.size,
+            "method": "jacobi",
+            "tolerance": self.tolerance.unwrap_or(0.0),
+            "max_iterations": self.max_iterations,
+            "resident": self.resident,
+            "overlap": self.overlap,
+            "spacing": self.spacing,
+            "source": given(&self.source),
+            "initial": given(&self.initial),
+            "boundary": boundary,
         })
     }
 
@@ -151,21 +200,22 @@ fn read_spacing(entry: &Entry, dimensions: usize) -> Result<Vec<f64>, Refusal> {
     }
 }
 
-fn read_given(entry: &Entry, precision: Precision) -> Result<Given, Refusal> {
+/// `names` are those of the datasets to look for in an HDF5 file.
+fn read_given(entry: &Entry, names: &[&'static str], shape: &[usize], precision: Precision) -> Result<Given, Refusal> {
     let is_file_name = entry.text().is_some_and(|text| text.trim().parse::<f64>().is_err());
-    match entry.get("file") {
-        Some(name) => read_field_file(name),
-        None if is_file_name => read_field_file(entry),
-        None => precision.number(entry, "a finite number or a file name").map(Given::Uniform),
+    if is_file_name || SOURCE_KEYS.iter().any(|key| entry.get(key.name).is_some()) {
+        return Source::read(entry, names, shape, precision).map(Given::File);
     }
+    precision.number(entry, "a finite number or a file name").map(Given::Uniform)
 }
 
-fn read_field_file(entry: &Entry) -> Result<Given, Refusal> {
-    let file = entry.file()?;
-    Format::of(&file).map(|_| Given::File(file))
+fn heated_plate(dimensions: usize) -> Vec<[EdgeSetting; 2]> {
+    let ends = |_| [EdgeSetting::Fixed(Given::Uniform(0.0)), EdgeSetting::Ramp { from: 0.0, to: 100.0 }];
+    (0..dimensions).map(ends).collect()
 }
 
-fn read_boundary(table: &Entry, dimensions: usize, precision: Precision) -> Result<Vec<[EdgeSetting; 2]>, Refusal> {
+fn read_boundary(table: &Entry, size: &[usize], precision: Precision) -> Result<Vec<[EdgeSetting; 2]>, Refusal> {
+    let dimensions = size.len();
     if dimensions == 2
         && let Some(edge) = table.get("front").or(table.get("back"))
     {
@@ -175,9 +225,10 @@ fn read_boundary(table: &Entry, dimensions: usize, precision: Precision) -> Resu
     let names = &Problem::<3>::edge_names()[3 - dimensions..];
     let cure =
         format!("once there is a [laplace.boundary] table, it must name {}", words::list(names.as_flattened(), "and"));
-    let read_axis = |&[low_name, high_name]: &[&str; 2]| {
+    let read_axis = |(axis, &[low_name, high_name]): (usize, &[&'static str; 2])| {
+        let face = [&size[..axis], &size[axis + 1..]].concat();
         let (low, high) = (table.required(low_name, &cure)?, table.required(high_name, &cure)?);
-        let edges = [read_edge(low, precision)?, read_edge(high, precision)?];
+        let edges = [read_edge(low, low_name, &face, precision)?, read_edge(high, high_name, &face, precision)?];
         let (lone, opposite) = match edges.each_ref().map(|edge| matches!(edge, EdgeSetting::Periodic)) {
             [true, false] => (low, high_name),
             [false, true] => (high, low_name),
@@ -185,13 +236,13 @@ fn read_boundary(table: &Entry, dimensions: usize, precision: Precision) -> Resu
         };
         Err(lone.place.refuse(format_args!("periodic edges come in pairs; make `{opposite}` periodic too")))
     };
-    names.iter().map(read_axis).collect()
+    names.iter().enumerate().map(read_axis).collect()
 }
 
-fn read_edge(entry: &Entry, precision: Precision) -> Result<EdgeSetting, Refusal> {
+fn read_edge(entry: &Entry, name: &'static str, face: &[usize], precision: Precision) -> Result<EdgeSetting, Refusal> {
     const FORMS: &str = "a finite number, \"insulated\", \"periodic\", { ramp = [from, to] } \
                          or { file = \"edge.csv\" }";
-    match (entry.get("ramp"), entry.get("file")) {
+    match (entry.get("ramp"), entry.get("file").or(entry.get("dataset"))) {
         (Some(_), Some(_)) => Err(entry.place.refuse("has both `ramp` and `file`; keep one")),
         (Some(ramp), None) => {
             let ends = ramp.list(2..=2, "[from, to]")?;
@@ -200,7 +251,7 @@ fn read_edge(entry: &Entry, precision: Precision) -> Result<EdgeSetting, Refusal
                 to: precision.number(&ends[1], "a finite number")?,
             })
         }
-        (None, Some(file)) => read_field_file(file).map(EdgeSetting::Fixed),
+        (None, Some(_)) => read_given(entry, &[name], face, precision).map(EdgeSetting::Fixed),
         _ if entry.is_name("insulated") => Ok(EdgeSetting::Insulated),
         _ if entry.is_name("periodic") => Ok(EdgeSetting::Periodic),
         _ if entry.text().is_some() => Err(entry.unknown_name(FORMS, ["insulated", "periodic"])),

@@ -9,13 +9,13 @@ use std::ops::ControlFlow;
 use oxsolve_kernels::{Bytes, Pinned};
 use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
 use oxsolve_solvers::{Data, Outcome, Progress, Queue, Real, Report, Stop};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Ranks, Solver};
 use crate::error::{Error, Refusal};
-use crate::fields::FieldFile;
-use crate::job::Entry;
-use crate::output::Solution;
+use crate::fields::Source;
+use crate::job::{Entry, Run};
+use crate::output::Part;
 use crate::precision::Precision;
 use job::{EdgeSetting, Given, Settings};
 
@@ -26,6 +26,7 @@ const UNSETTLED_RESIDUAL: f64 = 1e-3;
 pub static KIND: AppKind = AppKind {
     name: "laplace",
     keys: job::KEYS,
+    free_keys: &["tolerance", "max_iterations", "resident", "overlap"],
     default_precision: Precision::F64,
     template: include_str!("../../../configs/laplace.toml"),
     read,
@@ -54,16 +55,14 @@ impl<T: Real, const D: usize> Driver<T, D> {
     /// Opens the job's files.
     fn problem(&self) -> Result<Problem<'static, D>, Refusal> {
         let settings = &self.settings;
-        let mut problem = Problem::heated_plate(self.size());
+        let mut problem = Problem::new(self.size());
         problem.spacing = from_fn(|axis| settings.spacing[axis]);
-        problem.source = self.open(&settings.source, &settings.size)?;
-        problem.initial = self.open(&settings.initial, &settings.size)?;
-        for (axis, ends) in settings.boundary.iter().flatten().enumerate() {
-            let mut face = settings.size.clone();
-            face.remove(axis);
+        problem.source = settings.source.open()?;
+        problem.initial = settings.initial.open()?;
+        for (axis, ends) in settings.boundary.iter().enumerate() {
             for (edge, setting) in problem.edges[axis].iter_mut().zip(ends) {
                 *edge = match *setting {
-                    EdgeSetting::Fixed(ref given) => Edge::Fixed(self.open(given, &face)?),
+                    EdgeSetting::Fixed(ref given) => Edge::Fixed(given.open()?),
                     EdgeSetting::Ramp { from, to } => Edge::Ramp { from, to },
                     EdgeSetting::Insulated => Edge::Insulated,
                     EdgeSetting::Periodic => Edge::Periodic,
@@ -71,13 +70,6 @@ impl<T: Real, const D: usize> Driver<T, D> {
             }
         }
         Ok(problem)
-    }
-
-    fn open(&self, given: &Given, shape: &[usize]) -> Result<Data<'static>, Refusal> {
-        Ok(match given {
-            Given::Uniform(value) => (*value).into(),
-            Given::File(file) => FieldFile::open(file, shape, self.settings.precision)?.into(),
-        })
     }
 
     /// Points the solver's complaint at the key that caused it.
@@ -96,6 +88,7 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
             shape: self.settings.size.clone(),
             place: self.settings.place_of("size").clone(),
             spacing: self.settings.spacing.clone(),
+            origin: self.settings.spacing.iter().map(|spacing| spacing / 2.0).collect(),
             axis_names: &["plane", "row", "column"][3 - D..],
             quantity: "temperature",
         }
@@ -111,25 +104,30 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
     }
 
     fn inputs(&self) -> Vec<Input<'_>> {
-        let edges = self.settings.boundary.iter().flatten().flatten().filter_map(|edge| match edge {
+        let edges = self.settings.boundary.iter().flatten().filter_map(|edge| match edge {
             EdgeSetting::Fixed(given) => Some((given, false)),
             _ => None,
         });
         let all = edges.chain([(&self.settings.source, false), (&self.settings.initial, true)]);
         let files = all.filter_map(|(given, is_starting_field)| match given {
-            Given::File(file) => Some(Input { file, is_starting_field }),
+            Given::File(source) => Some(Input { file: &source.file, is_starting_field }),
             Given::Uniform(_) => None,
         });
         files.collect()
     }
 
-    fn footprint(&self, ranks: usize) -> oxsolve_solvers::Result<Footprint> {
+    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+        self.settings.to_table(show)
+    }
+
+    fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint> {
         let mut outline = Problem::new(self.size());
         if let Given::File(_) = self.settings.source {
             // Any array costs the same, and the file is not read until the problem is known to fit.
             outline.source = ndarray::arr0(0.0).into();
         }
-        let mut footprint = Footprint::new(outline.size, ranks, Jacobi::<T, D>::bytes_needed(&outline, ranks)?)?;
+        let mut footprint =
+            Footprint::new(outline.size, ranks, run, |partition| Jacobi::<T, D>::bytes_needed(&outline, partition))?;
         if !self.settings.resident {
             footprint.host_bytes = Bytes((size_of::<T>() * footprint.points.iter().product::<usize>()) as u128);
         }
@@ -140,8 +138,10 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
         self.problem()?.check::<T>().map_err(|error| self.blame(error))
     }
 
-    fn set_up(&self, queue: &Queue) -> Result<Box<dyn Solver>, Error> {
-        let jacobi = Jacobi::<T, D>::new(queue, &self.problem()?).map_err(|error| self.blame(error))?;
+    fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
+        let problem = ranks.communicator.agree(self.problem().map_err(Error::from))?;
+        let split = ranks.split().overlap(self.settings.overlap);
+        let jacobi = Jacobi::<T, D>::on_ranks(queue, &problem, split).map_err(|error| self.blame(error))?;
         let mut on_host = None;
         if !self.settings.resident {
             let field = queue.pinned(jacobi.temperature().len()).map_err(|error| self.blame(error.into()))?;
@@ -158,6 +158,11 @@ struct Plate<T: Real, const D: usize> {
 }
 
 impl<T: Real, const D: usize> Solver for Plate<T, D> {
+    fn restore(&mut self, iterations: u64, field: Data) -> Result<(), Error> {
+        self.jacobi.restore(iterations, &field)?;
+        Ok(self.on_host.iter_mut().try_for_each(|on_host| self.jacobi.temperature().read(on_host))?)
+    }
+
     fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
         Ok(match &mut self.on_host {
             Some(field) => self.jacobi.run_on_host(field, stop, progress)?,
@@ -189,8 +194,8 @@ impl<T: Real, const D: usize> Solver for Plate<T, D> {
         Ok(Findings { result, warning })
     }
 
-    fn solution(&self) -> Result<Box<dyn Solution + '_>, Error> {
-        Ok(Box::new(self.jacobi.temperature()))
+    fn solution(&self) -> Result<Part<'_>, Error> {
+        Ok(Part::of_view(self.jacobi.temperature(), self.jacobi.domain().block().start()))
     }
 }
 

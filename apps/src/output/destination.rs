@@ -11,6 +11,7 @@ use crate::job::NamedFile;
 
 /// The limit that Linux puts on a chain of symbolic links.
 const MAX_LINKS: usize = 40;
+const SUFFIX: &str = ".tmp";
 
 /// An output's path, known to have been writable before the solve.
 #[derive(Debug)]
@@ -64,6 +65,15 @@ impl Destination {
         Ok(destination)
     }
 
+    /// The same, for a library that takes paths as text.
+    pub fn probe_for_hdf5(named: &NamedFile) -> Result<Self, Refusal> {
+        let destination = Self::probe(named)?;
+        if destination.folder.to_str().is_none() {
+            return Err(named.refuse("HDF5 cannot write in a folder whose name is not UTF-8; choose another"));
+        }
+        Ok(destination)
+    }
+
     /// The file as the job names it.
     pub fn named(&self) -> &NamedFile {
         &self.named
@@ -86,23 +96,53 @@ impl Destination {
 
     /// Has `fill` write a temporary file, syncs it, and renames it into place.
     pub fn write(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {
+        self.write_at(|_, file| {
+            let mut out = BufWriter::with_capacity(1 << 18, file);
+            fill(&mut out).and_then(|()| out.flush())
+        })
+    }
+
+    /// The same, for a `fill` that needs the temporary file's path, or to move about in it.
+    pub fn write_at(&self, fill: impl FnOnce(&Path, &File) -> io::Result<()>) -> io::Result<()> {
         let temporary = self.temporary()?;
+        fill(temporary.path(), temporary.as_file())?;
         if let Ok(existing) = fs::metadata(&self.target) {
             // Some file systems have no modes, which is no reason to lose the result.
             let _ = temporary.as_file().set_permissions(existing.permissions());
         }
-        let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
-        fill(&mut out)?;
-        out.into_inner()?.sync_all()?;
+        temporary.as_file().sync_all()?;
         temporary.persist(&self.target)?;
         // Makes the rename durable, on the file systems that can sync a folder.
         let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
         Ok(())
     }
 
+    /// The path that was written, or a message.
+    pub fn describe(&self, outcome: io::Result<()>) -> Result<PathBuf, String> {
+        let NamedFile { path, place } = &self.named;
+        outcome.map(|()| path.clone()).map_err(|error| format!("{place}: cannot write {}: {error}", path.display()))
+    }
+
+    /// Removes this file's temporary files, which runs that were killed as they wrote have left behind.
+    pub fn remove_leftovers(&self) {
+        let prefix = self.temporary_prefix();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().is_some_and(|name| name.starts_with(&prefix) && name.ends_with(SUFFIX)) {
+                // One that stays only takes room.
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+
+    /// The file's own name may be too long to add to.
+    fn temporary_prefix(&self) -> String {
+        format!(".oxsolve-{:08x}-", crc32fast::hash(self.target.file_name().unwrap_or_default().as_encoded_bytes()))
+    }
+
     fn temporary(&self) -> io::Result<NamedTempFile> {
         // Created like any other file, so the umask sets its mode, not tempfile's 0600.
-        tempfile::Builder::new().prefix(".oxsolve-").suffix(".tmp").make_in(&self.folder, |path| File::create_new(path))
+        let prefix = self.temporary_prefix();
+        tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).make_in(&self.folder, |path| File::create_new(path))
     }
 }
 

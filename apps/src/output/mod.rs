@@ -1,5 +1,6 @@
 //! The files that a run writes.
 
+mod archive;
 mod canvas;
 mod destination;
 mod heat_map;
@@ -8,58 +9,88 @@ mod request;
 mod samples;
 mod scale;
 mod solution;
+mod xdmf;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::profile::Profile;
 
+pub use archive::Archive;
+pub use destination::Destination;
 pub use history::History;
 pub use request::{KEYS, Request};
-pub use solution::Solution;
+pub use solution::Part;
 
 use crate::app::Grid;
-use crate::error::Refusal;
+use crate::error::{Error, Refusal};
 use crate::fields::{Format, csv, npy_header};
-use crate::job::{Job, NamedFile};
+use crate::hdf5::Attribute;
+use crate::job::Job;
 use crate::precision::Precision;
-use destination::Destination;
+use crate::summary::Summary;
 use heat_map::{Axis, HeatMap};
 use request::Slice;
 use samples::Samples;
+use solution::{Blocks, Solution};
 
-/// A job's outputs, each known to be writable and to replace nothing that the job needs.
+/// Raised whenever an HDF5 result's contents change their meaning.
+const RESULT_FORMAT_VERSION: u64 = 1;
+
+/// A job's outputs, each known to be writable and to replace nothing that the job needs. Rank zero writes them all.
 pub struct Outputs<'a> {
     job: &'a Job,
     field: Option<(Destination, Format)>,
+    xdmf: Option<Destination>,
     image: Option<(Destination, Option<Slice>)>,
     history: Option<Destination>,
     trace: Option<Destination>,
+    checkpoint: Option<Destination>,
 }
 
 impl<'a> Outputs<'a> {
-    /// Checks every output of `job`, and leaves nothing behind.
-    pub fn probe(job: &'a Job) -> Result<Self, Refusal> {
-        fn probe<T: Copy>(wanted: &(NamedFile, T)) -> Result<(Destination, T), Refusal> {
-            Ok((Destination::probe(&wanted.0)?, wanted.1))
+    /// Checks every output of `job`, and leaves nothing behind. Only rank zero gets them.
+    pub fn probe_on(ranks: &dyn Communicator, job: &'a Job) -> Result<Option<Self>, Error> {
+        ranks.agree((ranks.rank() == 0).then(|| Self::probe(job)).transpose().map_err(Error::from))
+    }
+
+    fn probe(job: &'a Job) -> Result<Self, Refusal> {
+        let (mut field, mut xdmf, request) = (None, None, &job.output);
+        if let Some((file, Format::Hdf5)) = &request.field {
+            field = Some((Destination::probe_for_hdf5(file)?, Format::Hdf5));
+            xdmf = Some(Destination::probe(&xdmf::beside(file)?)?);
+        } else if let Some((file, format)) = &request.field {
+            field = Some((Destination::probe(file)?, *format));
         }
         let outputs = Self {
             job,
-            field: job.output.field.as_ref().map(probe).transpose()?,
-            image: job.output.image.as_ref().map(probe).transpose()?,
-            history: job.output.history.as_ref().map(Destination::probe).transpose()?,
-            trace: job.output.trace.as_ref().map(Destination::probe).transpose()?,
+            field,
+            xdmf,
+            image: request
+                .image
+                .as_ref()
+                .map(|(file, slice)| Destination::probe(file).map(|to| (to, *slice)))
+                .transpose()?,
+            history: request.history.as_ref().map(Destination::probe).transpose()?,
+            trace: request.trace.as_ref().map(Destination::probe).transpose()?,
+            checkpoint: job
+                .checkpoint
+                .as_ref()
+                .map(|request| Destination::probe_for_hdf5(&request.file))
+                .transpose()?,
         };
         outputs.refuse_clashes()?;
         Ok(outputs)
     }
 
     fn refuse_clashes(&self) -> Result<(), Refusal> {
-        let field = self.field.iter().map(|(destination, _)| (destination, true));
-        let image = self.image.iter().map(|(destination, _)| (destination, false));
-        let others = self.history.iter().chain(&self.trace).map(|destination| (destination, false));
+        // A checkpoint is checked against the starting field, which must therefore stay.
+        let field = self.field.iter().map(|(destination, _)| (destination, self.checkpoint.is_none()));
+        let image = self.image.iter().map(|(destination, _)| destination);
+        let others = image.chain([&self.xdmf, &self.history, &self.trace, &self.checkpoint].into_iter().flatten());
         let mut earlier: Vec<&Destination> = Vec::new();
-        for (destination, is_field) in field.chain(image).chain(others) {
+        for (destination, may_continue) in field.chain(others.map(|destination| (destination, false))) {
             let clash = |what: &str| {
                 let fault = format_args!("would replace {what}; choose another name");
                 Err(destination.named().refuse(fault))
@@ -71,7 +102,7 @@ impl<'a> Outputs<'a> {
                 return clash(&other.named().place.key);
             }
             for input in self.job.app.inputs() {
-                if destination.replaces(&input.file.path) && !(is_field && input.is_starting_field) {
+                if destination.replaces(&input.file.path) && !(may_continue && input.is_starting_field) {
                     return clash(&format!("the input {}", input.file.place.key));
                 }
             }
@@ -80,22 +111,27 @@ impl<'a> Outputs<'a> {
         Ok(())
     }
 
-    /// Starts the history, if the job has one.
+    /// Where checkpoints go.
+    pub fn checkpoint(&self) -> Option<&Destination> {
+        self.checkpoint.as_ref()
+    }
+
+    /// Starts the history, if some file will hold it.
     pub fn start_history(&self) -> Option<History> {
-        let quantity = self.job.app.goal().quantity;
-        self.history.as_ref().map(|destination| History::start(destination, quantity))
+        let result = self.xdmf.as_ref().filter(|_| self.job.app.grid().shape.len() > 1);
+        self.history.as_ref().or(self.checkpoint.as_ref()).or(result).map(History::start)
     }
 
     /// Writes each file, and gives its path or a message. One failure does not stop the rest.
     pub fn write(
         &self,
-        solution: &dyn Solution,
-        iterations: u64,
-        history: Option<History>,
+        solution: &Solution,
+        summary: &Summary,
+        mut history: Option<&mut History>,
     ) -> Vec<Result<PathBuf, String>> {
-        let grid = self.job.app.grid();
+        let (job, grid) = (self.job, self.job.app.grid());
         let mut outcomes = Vec::new();
-        let mut record = |destination: &Destination, outcome| outcomes.push(describe(destination, outcome));
+        let mut record = |destination: &Destination, outcome| outcomes.push(destination.describe(outcome));
         let mut image =
             self.image.as_ref().map(|(destination, slice)| (destination, Samples::new(&grid.shape, *slice)));
         if let Some((destination, format)) = &self.field {
@@ -105,46 +141,66 @@ impl<'a> Outputs<'a> {
                     visit(values)
                 })
             };
-            let outcome = destination.write(|out| match format {
-                Format::Npy => write_npy(out, blocks, &grid.shape, self.job.precision),
-                Format::Csv => write_csv(out, blocks, &grid.shape),
-            });
+            let outcome = match format {
+                Format::Npy => destination.write(|out| write_npy(out, blocks, &grid.shape, job.precision)),
+                Format::Csv => destination.write(|out| write_csv(out, blocks, &grid.shape)),
+                Format::Hdf5 => {
+                    let archive = Archive {
+                        job,
+                        user_block: 0,
+                        attributes: provenance(summary),
+                        history: history.as_deref_mut(),
+                    };
+                    destination.write_at(|path, file| archive.write(path, file, blocks))
+                }
+            };
+            let description = self.xdmf.as_ref().filter(|_| outcome.is_ok());
             record(destination, outcome);
+            if let Some(xdmf) = description {
+                record(xdmf, xdmf.write(|out| xdmf::write(out, destination.named(), &grid, job.precision)));
+            }
         }
         if let Some((destination, samples)) = image {
             let outcome =
-                destination.write(|out| heat_map(solution, &grid, samples, iterations)?.draw().write_png(out));
+                destination.write(|out| heat_map(solution, &grid, samples, summary.iterations)?.draw().write_png(out));
             record(destination, outcome);
         }
         if let Some((destination, history)) = self.history.as_ref().zip(history) {
-            record(destination, history.finish(destination));
+            record(destination, destination.write(|out| history.write_csv(out, job.app.goal().quantity)));
         }
         outcomes
     }
 
-    /// Writes the trace, if one is wanted, and gives its path or a message.
-    pub fn write_trace(&self, profile: &Profile) -> Option<Result<PathBuf, String>> {
-        self.trace.as_ref().map(|destination| describe(destination, destination.write(|out| profile.write_trace(out))))
+    /// Writes the trace of all ranks, if one is wanted, and gives its path or a message.
+    pub fn write_trace(&self, profile: &Profile, ranks: &dyn Communicator) -> Option<Result<PathBuf, String>> {
+        let trace = self.trace.as_ref()?;
+        Some(trace.describe(trace.write(|out| profile.write_trace_of_ranks(ranks, out))))
     }
 }
 
-fn describe(destination: &Destination, outcome: io::Result<()>) -> Result<PathBuf, String> {
-    let NamedFile { path, place } = destination.named();
-    outcome.map(|()| path.clone()).map_err(|error| format!("{place}: cannot write {}: {error}", path.display()))
+/// What an HDF5 result says of the run that made it.
+fn provenance(summary: &Summary) -> Vec<(&'static str, Attribute)> {
+    let text = |text: &str| Attribute::Text(text.to_owned());
+    let mut attributes = vec![
+        ("format_version", Attribute::Count(RESULT_FORMAT_VERSION)),
+        ("status", text(summary.status.name())),
+        ("reason", text(&summary.reason)),
+        ("iterations", Attribute::Count(summary.iterations)),
+        ("result", text(&summary.result.to_string())),
+        ("backend", text(summary.backend)),
+        ("device", text(&summary.device)),
+        ("ranks", Attribute::Count(summary.ranks as u64)),
+        ("threads", Attribute::Count(summary.threads as u64)),
+    ];
+    attributes.extend(summary.resumed_from.map(|iteration| ("resumed_from", Attribute::Count(iteration))));
+    #[cfg(feature = "mpi")]
+    attributes.push(("mpi_version", text(&oxsolve_kernels::comm::Mpi::library())));
+    attributes
 }
-
-/// Calls its argument with each block of the field.
-type Blocks<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()>;
 
 fn write_npy(out: &mut impl Write, blocks: Blocks, shape: &[usize], precision: Precision) -> io::Result<()> {
     npy_header::write(out, shape, precision.bytes())?;
-    blocks(&mut |values| {
-        values.iter().try_for_each(|&value| match precision {
-            // Exact, because the value was widened from an f32.
-            Precision::F32 => out.write_all(&(value as f32).to_le_bytes()),
-            Precision::F64 => out.write_all(&value.to_le_bytes()),
-        })
-    })
+    blocks(&mut |values| out.write_all(&precision.encode(values)))
 }
 
 fn write_csv(out: &mut impl Write, blocks: Blocks, shape: &[usize]) -> io::Result<()> {
@@ -155,7 +211,7 @@ fn write_csv(out: &mut impl Write, blocks: Blocks, shape: &[usize]) -> io::Resul
     blocks(&mut |values| values.iter().try_for_each(|&value| writer.push(value)))
 }
 
-fn heat_map(solution: &dyn Solution, grid: &Grid, samples: Samples, iterations: u64) -> io::Result<HeatMap> {
+fn heat_map(solution: &Solution, grid: &Grid, samples: Samples, iterations: u64) -> io::Result<HeatMap> {
     let [down, across] = samples.axes.map(|axis| Axis {
         name: grid.axis_names[axis],
         points: grid.shape[axis],

@@ -4,8 +4,8 @@ use std::io;
 
 use ndarray::Array2;
 
-use super::Solution;
 use super::request::Slice;
+use super::solution::Solution;
 
 /// An image reads no more points than this along an axis.
 const MAX_SAMPLES: usize = 1024;
@@ -56,7 +56,8 @@ impl Samples {
     }
 
     /// The samples, fetched from `solution` unless all have been offered.
-    pub fn finish(self, solution: &dyn Solution) -> io::Result<Array2<f64>> {
-        Array2::from_shape_vec(self.counts, self.values).or_else(|_| solution.sample(self.slice, &self.steps))
+    pub fn finish(self, solution: &Solution) -> io::Result<Array2<f64>> {
+        Array2::from_shape_vec(self.counts, self.values)
+            .or_else(|_| solution.sample(self.slice, &self.steps, self.counts))
     }
 }

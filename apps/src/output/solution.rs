@@ -1,57 +1,82 @@
-//! Brings a field to the host a piece at a time.
+//! Brings a field to rank zero's host a piece at a time.
 
+use std::array::from_fn;
 use std::io;
 
 use ndarray::Array2;
-use oxsolve_kernels::{Real, View};
+use oxsolve_kernels::comm::{Collector, Communicator, collect};
+use oxsolve_kernels::{Real, Region, Result, View};
 
 use super::request::Slice;
+use crate::fields::in_three_axes;
 
-/// The most points of a solution that the host holds at once.
+/// The most points of a solution that a host holds at once.
 const BLOCK_POINTS: usize = 1 << 19;
 
-/// A field in any backend's memory, or an array on the host, of either precision.
-pub trait Solution {
+/// Takes consecutive values of a field.
+pub type Visit<'a> = &'a mut dyn FnMut(&[f64]) -> io::Result<()>;
+/// Calls its argument with each block of a field.
+pub type Blocks<'a> = &'a mut dyn FnMut(Visit) -> io::Result<()>;
+
+/// One rank's part of a solution: in any backend's memory or on the host, of either precision. Missing axes come first.
+pub struct Part<'a> {
+    block: Region<3>,
+    #[allow(clippy::type_complexity, reason = "it is what `collect` takes")]
+    read: Box<dyn Fn(Region<3>, [usize; 3]) -> Result<Vec<f64>> + 'a>,
+}
+
+impl<'a> Part<'a> {
+    /// The points of a field from the global index `start` on.
+    pub fn of_view<T: Real, const D: usize>(view: View<'a, T, D>, start: [usize; D]) -> Self {
+        let own = |axes: [usize; 3]| from_fn::<_, D, _>(|axis| axes[3 - D + axis]);
+        let block = Region::new(in_three_axes(&start, 0), in_three_axes(&view.shape(), 1));
+        let read = move |part: Region<3>, steps| {
+            let points = view.view().slice(Region::new(own(part.start()), own(part.shape())))?.step_by(own(steps))?;
+            Ok(points.to_vec()?.into_iter().map(T::as_f64).collect())
+        };
+        Self { block, read: Box::new(read) }
+    }
+
+    /// The elements of an array from the global index `start` on.
+    pub fn of_slice<T: Real>(values: &'a [T], start: usize) -> Self {
+        let read = |part: Region<3>, [_, _, step]: [usize; 3]| {
+            Ok(values[part.start()[2]..part.end()[2]].iter().step_by(step).map(|value| value.as_f64()).collect())
+        };
+        Self { block: Region::new([0, 0, start], [1, 1, values.len()]), read: Box::new(read) }
+    }
+
+    /// Runs `work` on rank zero with the whole solution, of `shape`, while the other ranks serve it.
+    pub fn collect<R>(
+        &self,
+        ranks: &dyn Communicator,
+        shape: &[usize],
+        work: impl FnOnce(&Solution) -> R,
+    ) -> Result<Option<R>> {
+        collect(ranks, self.block, &self.read, |parts| work(&Solution { parts, shape }))
+    }
+}
+
+/// A whole solution, as rank zero sees it.
+pub struct Solution<'a> {
+    parts: &'a Collector<'a, f64, 3>,
+    shape: &'a [usize],
+}
+
+impl Solution<'_> {
+    fn whole(&self) -> Region<3> {
+        in_three_axes(self.shape, 1).into()
+    }
+
     /// Hands `visit` every value in C order, in blocks of a few megabytes.
-    fn for_each_block(&self, visit: &mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()>;
-
-    /// Every `steps[axis]`-th point of the plane `slice`, or of the whole of a 2-D field.
-    fn sample(&self, slice: Option<Slice>, steps: &[usize]) -> io::Result<Array2<f64>>;
-}
-
-impl<T: Real, const D: usize> Solution for View<'_, T, D> {
-    fn for_each_block(&self, visit: &mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()> {
-        let mut blocks = self.interior().chunks(BLOCK_POINTS);
-        blocks.try_for_each(|block| visit(&download(&self.view().slice(block).map_err(io::Error::other)?)?))
+    pub fn for_each_block(&self, visit: Visit) -> io::Result<()> {
+        let mut blocks = self.whole().chunks(BLOCK_POINTS);
+        blocks.try_for_each(|block| visit(&self.parts.fetch(block, [1; 3]).map_err(io::Error::other)?))
     }
 
-    fn sample(&self, slice: Option<Slice>, steps: &[usize]) -> io::Result<Array2<f64>> {
-        let mut region = self.interior();
-        if let Some(Slice { axis, index }) = slice {
-            region = region.along(axis, index..index + 1);
-        }
-        let steps = std::array::from_fn(|axis| steps[axis]);
-        let plane = self.view().slice(region).and_then(|plane| plane.step_by(steps)).map_err(io::Error::other)?;
-        let mut shape = plane.shape().to_vec();
-        if let Some(slice) = slice {
-            shape.remove(slice.axis);
-        }
-        Array2::from_shape_vec([shape[0], shape[1]], download(&plane)?).map_err(io::Error::other)
+    /// Every `steps[axis]`-th point of the plane `slice`, or of the whole of a 2-D field, which makes `counts` points.
+    pub fn sample(&self, slice: Option<Slice>, steps: &[usize], counts: [usize; 2]) -> io::Result<Array2<f64>> {
+        let plane = slice.map_or(self.whole(), |Slice { axis, index }| self.whole().along(axis, index..index + 1));
+        let values = self.parts.fetch(plane, in_three_axes(steps, 1)).map_err(io::Error::other)?;
+        Array2::from_shape_vec(counts, values).map_err(io::Error::other)
     }
-}
-
-impl<T: Real> Solution for &[T] {
-    fn for_each_block(&self, visit: &mut dyn FnMut(&[f64]) -> io::Result<()>) -> io::Result<()> {
-        self.chunks(BLOCK_POINTS)
-            .try_for_each(|block| visit(&block.iter().map(|value| value.as_f64()).collect::<Vec<_>>()))
-    }
-
-    fn sample(&self, _: Option<Slice>, _: &[usize]) -> io::Result<Array2<f64>> {
-        Err(io::Error::other("an array of one dimension has no plane to draw"))
-    }
-}
-
-fn download<T: Real, const D: usize>(view: &View<'_, T, D>) -> io::Result<Vec<f64>> {
-    let values = view.to_vec().map_err(io::Error::other)?;
-    Ok(values.into_iter().map(T::as_f64).collect())
 }

@@ -14,12 +14,14 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// Takes the value of every iteration in turn, counting from 1.
-    pub fn record(&mut self, iteration: u64, value: f64) {
-        if iteration.is_power_of_two() {
-            self.marks.push(value.ln());
+    /// Takes the values of the next iterations, the first of which is `first`. They count from 1.
+    pub fn record(&mut self, first: u64, values: &[f64]) {
+        for (iteration, &value) in (first..).zip(values) {
+            if iteration.is_power_of_two() {
+                self.marks.push(value.ln());
+            }
+            self.latest = Some((iteration, value));
         }
-        self.latest = Some((iteration, value));
     }
 
     /// The iteration expected to meet `tolerance`, or `limit` if that comes first or there is
@@ -59,7 +61,7 @@ mod tests {
 
     fn forecast(law: impl Fn(f64) -> f64, tolerance: f64) -> u64 {
         let mut forecast = Forecast::default();
-        (1..=300).for_each(|n| forecast.record(n, law(n as f64)));
+        (1..=300).for_each(|n| forecast.record(n, &[law(n as f64)]));
         forecast.last_iteration(tolerance, 100_000)
     }
 

@@ -19,13 +19,15 @@ pub struct Progress {
     goal: Goal,
     forecast: Forecast,
     bar: Option<ProgressBar>,
+    /// When this run began, and how many iterations earlier ones had done.
     started: Instant,
+    recalled: u64,
     next_report: Duration,
 }
 
 impl Progress {
-    /// Starts the clock. Nothing shows unless the solve takes a while.
-    pub fn start(goal: Goal) -> Self {
+    /// Nothing shows unless the solve takes a while.
+    pub fn new(goal: Goal) -> Self {
         let style =
             ProgressStyle::with_template("{bar:16} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(goal.limit).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -36,14 +38,19 @@ impl Progress {
             next_report: if bar.is_some() { BAR_INTERVAL } else { LOG_INTERVALS[0] },
             bar,
             started: Instant::now(),
+            recalled: 0,
         }
+    }
+
+    /// As [`advance`](Self::advance), for iterations that an earlier run did.
+    pub fn recall(&mut self, first: u64, values: &[f64]) {
+        self.forecast.record(first, values);
+        self.recalled += values.len() as u64;
     }
 
     /// Takes the values of consecutive iterations, the first of which is `first`.
     pub fn advance(&mut self, first: u64, values: &[f64]) {
-        for (iteration, &value) in (first..).zip(values) {
-            self.forecast.record(iteration, value);
-        }
+        self.forecast.record(first, values);
         let elapsed = self.started.elapsed();
         if let Some(&value) = values.last()
             && elapsed >= self.next_report
@@ -57,7 +64,7 @@ impl Progress {
             Some(tolerance) => self.forecast.last_iteration(tolerance, self.goal.limit),
             None => self.goal.limit,
         };
-        let seconds_left = elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done as f64;
+        let seconds_left = elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / (done - self.recalled) as f64;
         let left = FormattedDuration(Duration::from_secs(seconds_left.ceil() as u64));
         let about = if self.goal.tolerance.is_some() { "~" } else { "" };
         let line = format!("iteration {done} of {about}{total}, {} {value:.3e}, {left} left", self.goal.quantity);

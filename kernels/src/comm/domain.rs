@@ -1,32 +1,95 @@
 //! One rank's part of a grid.
 
-use super::{Communicator, OneProcess, Partition};
-use crate::kernel::{Fold, Packed, Word};
-use crate::{Field, Plain, Reduction, Region, Result};
+use super::{Communicator, OneProcess, Partition, collect};
+use crate::error::invalid;
+use crate::{Plain, Reduction, Region, Result, Strided};
 use bytemuck::Pod;
 use std::sync::Arc;
+
+/// The ranks that share a grid, and how they do. A communicator converts into one with the defaults.
+#[derive(Clone)]
+#[must_use]
+pub struct Split<const D: usize> {
+    communicator: Arc<dyn Communicator>,
+    ranks_per_axis: [usize; D],
+    halo: usize,
+    overlap: bool,
+    gpu_aware: bool,
+}
+
+impl<const D: usize> Split<D> {
+    /// The least surface, with exchanges that overlap computing and pass through the host.
+    pub fn new(communicator: Arc<dyn Communicator>) -> Self {
+        Self { communicator, ranks_per_axis: [0; D], halo: 1, overlap: true, gpu_aware: false }
+    }
+
+    /// Puts so many ranks along each axis. A zero is chosen.
+    pub fn ranks_per_axis(self, ranks_per_axis: [usize; D]) -> Self {
+        Self { ranks_per_axis, ..self }
+    }
+
+    /// Avoids blocks that are too thin to fill a halo of this width.
+    pub fn halo(self, halo: usize) -> Self {
+        Self { halo, ..self }
+    }
+
+    /// With `false`, a [`Stencil`](crate::Stencil) waits for its halos before it computes, to show what overlap gains.
+    pub fn overlap(self, overlap: bool) -> Self {
+        Self { overlap, ..self }
+    }
+
+    /// With `true`, the communicator gets a GPU's own pointers, not copies in pinned host memory.
+    pub fn gpu_aware(self, gpu_aware: bool) -> Self {
+        Self { gpu_aware, ..self }
+    }
+}
+
+impl<const D: usize> From<Arc<dyn Communicator>> for Split<D> {
+    fn from(communicator: Arc<dyn Communicator>) -> Self {
+        Self::new(communicator)
+    }
+}
+
+impl<const D: usize> Default for Split<D> {
+    /// One process.
+    fn default() -> Self {
+        Self::new(Arc::new(OneProcess))
+    }
+}
 
 /// A grid, and the block of it that this rank holds.
 #[derive(Clone)]
 pub struct Domain<const D: usize> {
-    communicator: Arc<dyn Communicator>,
+    split: Split<D>,
     partition: Partition<D>,
 }
 
 impl<const D: usize> Domain<D> {
     /// A grid that this process holds alone.
     pub fn whole(shape: [usize; D]) -> Result<Self> {
-        Self::split(shape, Arc::new(OneProcess))
+        Self::split(shape, Split::default())
     }
 
-    /// A grid split among the ranks of `communicator`.
-    pub fn split(shape: [usize; D], communicator: Arc<dyn Communicator>) -> Result<Self> {
-        Ok(Self { partition: Partition::new(shape, communicator.size())?, communicator })
+    /// A grid split among the ranks of a communicator, or as a [`Split`] says.
+    ///
+    /// # Errors
+    /// If there is no such [`Partition`], or the split is GPU-aware and the communicator is not.
+    pub fn split(shape: [usize; D], split: impl Into<Split<D>>) -> Result<Self> {
+        let split = split.into();
+        let ranks = split.communicator.size();
+        if split.gpu_aware && ranks > 1 && !split.communicator.takes_device_memory() {
+            invalid!("this MPI library cannot send from a GPU's memory; use a CUDA-aware build, or stage on the host");
+        }
+        Ok(Self { partition: Partition::constrained(shape, ranks, split.ranks_per_axis, split.halo)?, split })
     }
 
     /// The ranks that share the grid.
     pub fn communicator(&self) -> &dyn Communicator {
-        &*self.communicator
+        &*self.split.communicator
+    }
+
+    pub(crate) fn shared_communicator(&self) -> Arc<dyn Communicator> {
+        self.split.communicator.clone()
     }
 
     /// How the grid is split.
@@ -36,7 +99,7 @@ impl<const D: usize> Domain<D> {
 
     /// This rank's points, by global index.
     pub fn block(&self) -> Region<D> {
-        self.partition.block(self.communicator.rank())
+        self.partition.block(self.communicator().rank())
     }
 
     /// This rank's points as a launch region, in which an [`Index`](crate::Index) is global.
@@ -53,42 +116,23 @@ impl<const D: usize> Domain<D> {
     }
 
     /// Combines one value from each rank, and gives every rank the same bits.
-    ///
-    /// The values are gathered and merged here, since MPI's own maximum may drop a NaN.
     pub fn reduce<R: Reduction>(&self, mine: R::Value) -> Result<R::Value> {
-        self.fold(&Fold::of::<R>(), mine)
+        self.communicator().reduce::<R>(mine)
     }
 
-    pub(crate) fn fold<T: Packed>(&self, fold: &Fold, mine: T) -> Result<T> {
-        let all = self.communicator.all_gather(bytemuck::bytes_of(&mine.to_word()))?;
-        let words: Vec<Word> = all.chunks_exact(size_of::<Word>()).map(bytemuck::pod_read_unaligned).collect();
-        Ok(T::from_word(fold.tree(0..words.len(), &|rank| words[rank])))
+    /// Gives rank zero the whole grid in C order, from each rank's `block`. For a grid that does not fit there,
+    /// see [`collect`].
+    pub fn gather<T: Plain + Pod, A>(&self, block: &Strided<T, D, A>) -> Result<Option<Vec<T>>> {
+        let read = |part, steps| block.view().slice(part)?.step_by(steps)?.to_vec();
+        collect(self.communicator(), self.block(), read, |grid| grid.fetch(self.partition.shape(), [1; D]))
+            .and_then(Option::transpose)
     }
 
-    /// Fills the halo between this block and its neighbours, corners included.
-    pub(crate) fn exchange<T: Plain + Pod>(&self, field: &mut Field<T, D>, periodic: bool) -> Result<()> {
-        let (rank, ranks) = (self.communicator.rank(), self.communicator.size());
-        let (layers, halo) = (field.shape()[0], field.halo());
-        let [first, last] = self.touches(0);
-        let below = (periodic || !first).then_some((rank + ranks - 1) % ranks);
-        let above = (periodic || !last).then_some((rank + 1) % ranks);
+    pub(crate) fn overlaps(&self) -> bool {
+        self.split.overlap
+    }
 
-        let mut padded = field.view_mut().with_halo();
-        let whole = padded.interior();
-        let slab = |start: usize| whole.along(0, start..start + halo);
-        for (to, rim, from, ghosts) in
-            [(below, slab(halo), above, slab(layers + halo)), (above, slab(layers), below, slab(0))]
-        {
-            let sent = to.map(|_| padded.view().slice(rim)?.to_vec()).transpose()?.unwrap_or_default();
-            let mut received = vec![T::zeroed(); ghosts.len()];
-            self.communicator.shift(
-                to.map(|rank| (rank, bytemuck::cast_slice(&sent))),
-                from.map(|rank| (rank, bytemuck::cast_slice_mut(&mut received))),
-            )?;
-            if from.is_some() {
-                padded.view_mut().slice(ghosts)?.write(&received)?;
-            }
-        }
-        Ok(())
+    pub(super) fn is_gpu_aware(&self) -> bool {
+        self.split.gpu_aware
     }
 }

@@ -1,53 +1,39 @@
 //! Ranks, and grids that are split among them.
 //!
-//! Solvers are written against a [`Domain`], which is one process unless it is given a [`Communicator`].
+//! - [`World::run`] starts MPI under a launcher, and is one process otherwise.
+//! - A [`Domain`] is one rank's block of a grid. [`Stencil`](crate::Stencil) sweeps one with any kernel.
+//! - [`Halos`] refills the halos of several fields at once, for a loop of your own.
+//! - [`collect`] lets rank zero read a split array, a piece at a time.
+//!
+//! A function here that takes a communicator or a domain is collective: every rank calls it, in the same order.
 
+mod boundary;
+mod collect;
+mod collective;
+mod communicator;
 mod domain;
+mod halos;
+mod launcher;
+#[cfg(feature = "mpi")]
+mod library;
+mod mailbox;
+mod node;
 mod partition;
+mod world;
 
-pub use domain::Domain;
+pub use boundary::{Boundary, Halo};
+pub use collect::{Collector, collect};
+pub(crate) use collective::values_of;
+pub use communicator::{Communicator, Incoming, OneProcess, Outgoing};
+pub use domain::{Domain, Split};
+pub use halos::Halos;
+pub(crate) use halos::Packing;
+pub use launcher::Launcher;
+#[cfg(feature = "mpi")]
+pub use library::Mpi;
+/// The version of the `mpi` crate whose communicators [`Mpi::new`] takes.
+#[cfg(feature = "mpi")]
+pub use mpi;
+pub use node::Node;
 pub use partition::Partition;
-
-use crate::Result;
-
-/// The processes that share a problem. Every rank makes the same calls in the same order.
-pub trait Communicator: Send + Sync {
-    /// This process, counted from zero.
-    fn rank(&self) -> usize;
-
-    /// The number of processes.
-    fn size(&self) -> usize;
-
-    /// Returns every rank's bytes in rank order. All ranks pass the same number of them.
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<u8>>;
-
-    /// Sends to one rank while receiving from another, without deadlock when all ranks do so at once.
-    fn shift(&self, send: Option<(usize, &[u8])>, receive: Option<(usize, &mut [u8])>) -> Result<()>;
-}
-
-/// The communicator of a program that runs as one process.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct OneProcess;
-
-impl Communicator for OneProcess {
-    fn rank(&self) -> usize {
-        0
-    }
-
-    fn size(&self) -> usize {
-        1
-    }
-
-    fn all_gather(&self, mine: &[u8]) -> Result<Vec<u8>> {
-        Ok(mine.to_vec())
-    }
-
-    fn shift(&self, send: Option<(usize, &[u8])>, receive: Option<(usize, &mut [u8])>) -> Result<()> {
-        match (send, receive) {
-            (Some((0, sent)), Some((0, received))) if sent.len() == received.len() => received.copy_from_slice(sent),
-            (None, None) => {}
-            _ => crate::error::invalid!("a lone process can only receive what it sends to itself"),
-        }
-        Ok(())
-    }
-}
+pub use world::{Failure, World};

@@ -18,14 +18,20 @@ pub(crate) fn out_of_host_memory(needed: Bytes) -> Error {
     Error::OutOfMemory { device: "the host".to_owned(), needed, available: Bytes(available_host_memory().into()) }
 }
 
-fn available_under(root: &Path) -> u64 {
+/// What this process and others of its job could allocate between them, whatever each one's `ulimit`.
+pub(crate) fn available_to_share(root: &Path) -> u64 {
     let read = |path: &str| fs::read_to_string(root.join(path)).unwrap_or_default();
     let machine = number_after(&read("proc/meminfo"), "MemAvailable:").map(|kilobytes| kilobytes * 1024);
+    let cgroups = read("proc/self/cgroup").lines().filter_map(|line| cgroup_room(root, line)).min();
+    machine.into_iter().chain(cgroups).min().unwrap_or(u64::MAX)
+}
+
+fn available_under(root: &Path) -> u64 {
+    let read = |path: &str| fs::read_to_string(root.join(path)).unwrap_or_default();
     let mapped = number_after(&read("proc/self/status"), "VmSize:").unwrap_or(0) * 1024;
     let address_space =
         number_after(&read("proc/self/limits"), "Max address space ").map(|limit| limit.saturating_sub(mapped));
-    let cgroups = read("proc/self/cgroup").lines().filter_map(|line| cgroup_room(root, line)).min();
-    [machine, address_space, cgroups].into_iter().flatten().min().unwrap_or(u64::MAX)
+    available_to_share(root).min(address_space.unwrap_or(u64::MAX))
 }
 
 /// The least room in the cgroup that a line of `/proc/self/cgroup` names, and in its ancestors.

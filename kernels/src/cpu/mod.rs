@@ -8,7 +8,7 @@ mod team;
 mod tiling;
 
 pub use available::available_host_memory;
-pub(crate) use available::out_of_host_memory;
+pub(crate) use available::{available_to_share, out_of_host_memory};
 pub(crate) use simd::Simd;
 
 use crate::backend::{Backend, Device, Dispatch, Memory};

@@ -63,8 +63,10 @@ pub fn devices() -> Result<Vec<Device>> {
         ))
     })?;
     let device = |ordinal| {
-        let name = result::device::get(ordinal).and_then(result::device::get_name).during("naming a GPU")?;
-        Ok(Device { separate_memory: true, asynchronous: true, ..Device::new("cuda", name) })
+        let handle = result::device::get(ordinal).during("finding a GPU")?;
+        let name = result::device::get_name(handle).during("naming a GPU")?;
+        let identity = result::device::get_uuid(handle).ok().map(|uuid| bytemuck::cast(uuid.bytes));
+        Ok(Device { identity, separate_memory: true, asynchronous: true, ..Device::new("cuda", name) })
     };
     (0..count).map(device).collect()
 }

@@ -7,7 +7,6 @@ use crate::error::invalid;
 use crate::region::{own_axes, three_axes};
 use crate::{Bytes, Plain, Queue, Region, Result};
 use access::{Borrowed, Owned, Shared, Unique, Writable};
-use std::array::from_fn;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -191,11 +190,9 @@ impl<T: Plain, const D: usize, A: Borrowed> Strided<T, D, A> {
     }
 
     /// Reverses the order of the points along `axis`.
-    pub fn reversed(mut self, axis: usize) -> Result<Self> {
-        let last = self.length(axis)?.saturating_sub(1) as isize;
-        self.window.advance(three_axes(from_fn::<_, D, _>(|each| if each == axis { last } else { 0 }), 0));
-        self.window.strides[3 - D + axis] *= -1;
-        Ok(self)
+    pub fn reversed(self, axis: usize) -> Result<Self> {
+        self.length(axis)?;
+        Ok(Self::over(self.window.reversed(3 - D + axis)))
     }
 
     /// The points before `index` along `axis`, and the rest. One kernel may write one and read the other.

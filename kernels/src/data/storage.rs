@@ -2,7 +2,7 @@
 
 use crate::queue::{Usage, lock};
 use crate::{Bytes, Error, Queue, Result};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Smaller allocations are not worth asking the system about.
@@ -60,11 +60,12 @@ pub struct Label {
     /// A host array's address, which stays the same from one data region to the next, or else a serial number.
     pub identity: usize,
     pub bytes: usize,
+    meant_to_move: AtomicBool,
 }
 
 impl Label {
     pub fn of_host_array(address: usize, bytes: usize) -> Arc<Self> {
-        Arc::new(Self { name: Mutex::default(), identity: address, bytes })
+        Arc::new(Self { name: Mutex::default(), identity: address, bytes, meant_to_move: false.into() })
     }
 
     pub fn fresh(bytes: Bytes) -> Arc<Self> {
@@ -75,6 +76,15 @@ impl Label {
 
     pub fn rename(&self, name: &str) {
         *lock(&self.name) = Some(name.into());
+    }
+
+    /// Keeps a profile from pointing out the array's moves.
+    pub fn expect_moves(&self) {
+        self.meant_to_move.store(true, Relaxed);
+    }
+
+    pub fn is_meant_to_move(&self) -> bool {
+        self.meant_to_move.load(Relaxed)
     }
 
     pub fn rename_as(&self, other: &Self) {

@@ -112,6 +112,13 @@ impl Window {
         Self { halo: 0, ..self }
     }
 
+    /// The same points in the opposite order along one of the three axes.
+    pub fn reversed(mut self, axis: usize) -> Self {
+        self.advance(from_fn(|each| if each == axis { self.shape[axis].saturating_sub(1) as isize } else { 0 }));
+        self.strides[axis] *= -1;
+        self
+    }
+
     /// `width` along each of this window's own axes, and zero along the others.
     pub fn margin(&self, width: usize) -> [usize; 3] {
         from_fn(|axis| if axis + self.rank >= 3 { width } else { 0 })

@@ -1,11 +1,11 @@
 //! Repeating a step until it settles.
 
 mod batched;
-mod boundary;
+mod exchanging;
+mod pieces;
 mod stencil;
 
 pub use batched::Loop;
-pub use boundary::Boundary;
 pub use stencil::Stencil;
 
 use crate::error::invalid;

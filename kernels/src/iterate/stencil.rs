@@ -1,10 +1,10 @@
 //! The driver for iterated stencils.
 
-use super::{Boundary, Loop, Progress, Report, Stop, batch_length, boundary, drive, ends_run};
-use crate::comm::Domain;
+use super::exchanging::{Exchanging, Sweep};
+use super::{Loop, Progress, Report, Stop};
+use crate::comm::{Boundary, Domain, Halo};
 use crate::error::invalid;
-use crate::kernel::Fold;
-use crate::{Call, Field, Launch, Max, Number, Plain, Result, Scalar, ViewMut};
+use crate::{Call, Field, Launch, Number, Plain, Result, Scalar, ViewMut};
 use std::ops::ControlFlow;
 
 /// Sweeps a kernel over a field again and again, until a reduction of that kernel meets a [`Stop`].
@@ -12,6 +12,9 @@ use std::ops::ControlFlow;
 /// It owns the pair of buffers, refreshes the halo at the grid's edges and between ranks, and runs the
 /// stop test. The field and the count are the same, bit for bit, as those of a plain loop that tests
 /// after every sweep.
+///
+/// On several ranks, a sweep computes its interior while its halos travel, and the last sweep's test too. With no
+/// tolerance, ranks compare values once a batch, so after one that is not finite the field is unspecified.
 ///
 /// `M` is the monitored value, and `T` the field's element: a number, an array of numbers, or a plain-data
 /// struct that is also [`bytemuck::Pod`], so that ranks can exchange its bytes.
@@ -39,27 +42,28 @@ use std::ops::ControlFlow;
 /// ```
 pub struct Stencil<T, const D: usize, M: Number = T> {
     domain: Domain<D>,
-    /// Iteration `n` leaves its result in field `n % 2`.
+    /// The engine's sweep `n` leaves its result in field `n % 2`.
     fields: [Field<T, D>; 2],
-    monitor: Scalar<M>,
-    /// How the sweep reduces into the monitor, if it does.
-    fold: Option<Fold>,
-    engine: Engine,
-    iterations: u64,
-    /// For each field, the launches that refill its halo, and whether the current one needs that.
-    refreshes: [Vec<Launch>; 2],
-    stale_halo: bool,
+    is_monitored: bool,
+    engine: Engine<M>,
+    /// What to add to the engine's count, with wrapping.
+    count_offset: u64,
 }
 
-enum Engine {
+enum Engine<M> {
     /// One rank: whole batches stay on the device.
-    Batched(Box<Loop>),
-    /// Several ranks: the host exchanges halos and gathers the monitor after each sweep.
-    Exchanging { steps: [crate::Graph; 2], periodic: bool },
+    Batched {
+        batches: Box<Loop>,
+        /// For each field, the launches that refill its halo, and whether the current one needs that.
+        refreshes: [Vec<Launch>; 2],
+        stale_halo: bool,
+    },
+    /// Several ranks: the host drives each sweep.
+    Exchanging(Box<Exchanging<M>>),
 }
 
 impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
-    /// Allocates the second buffer and compiles the loop.
+    /// Allocates the second buffer and compiles the loop. An error on one rank is an error on all.
     ///
     /// `field` is this rank's block of the starting state. Its halo is as wide as the kernel's radius,
     /// and holds the values of any fixed boundaries. `boundaries` has the low and the high end of
@@ -71,123 +75,126 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         domain: Domain<D>,
         field: Field<T, D>,
         boundaries: [[Boundary; 2]; D],
-        mut sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call<'static>,
+        sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call<'static>,
     ) -> Result<Self> {
-        let block = domain.block().shape();
-        if field.shape() != block {
-            invalid!(
-                "the field has the shape {:?}, but this rank's block is {block:?}; make them agree",
-                field.shape()
-            );
-        }
-        boundary::check(&domain, &boundaries, field.halo())?;
-        let queue = field.queue().clone();
-        let mut monitor = queue.scalar(M::ZERO)?;
-        let (mut odd, mut even) = (field.try_clone()?, field);
-
-        let mut step = |next: &mut Field<T, D>, now: &Field<T, D>| -> Result<Vec<Launch>> {
-            let sweep = Launch::new(domain.interior(), sweep(next, now, &mut monitor))?;
-            if !sweep.memory().any(|(role, window)| role.writes() && window.shares_storage(&next.window)) {
-                invalid!("kernel `{}` does not write the next field; pass it for a `&mut T` parameter", sweep.name());
-            }
-            Ok([vec![sweep], boundary::refresh(&domain, &boundaries, next)?].concat())
-        };
-        let steps = [step(&mut odd, &even)?, step(&mut even, &odd)?];
-        let sweep = &steps[0][0];
-        let fold =
-            sweep.reductions().find(|(_, result)| result.shares_storage(monitor.window())).map(|(&fold, _)| fold);
-
-        let refreshes = [steps[1][1..].to_vec(), steps[0][1..].to_vec()];
-        let engine = if domain.communicator().size() == 1 {
-            // A sweep too many spoils only the spare buffer, unless the kernel has other outputs, and
-            // that shows only if the next sweep depends on what the spare buffer holds.
-            let outputs = sweep.memory().filter(|(role, _)| role.writes()).count();
-            let harmless = outputs == 1 + usize::from(fold.is_some()) && sweep.overwritten().count() == 1;
-            // A profile shows the launches one at a time, and should count the sweeps that the report does.
-            let lag = usize::from(harmless && queue.device().separate_memory && !queue.context.watch.is_on());
-            Engine::Batched(Box::new(Loop::with_lag(steps, &monitor, lag)?))
-        } else {
-            let periodic = boundaries[0][0] == Boundary::Periodic;
-            let [first, second] = steps;
-            Engine::Exchanging { steps: [queue.record(first)?, queue.record(second)?], periodic }
-        };
-        let mut stencil =
-            Self { domain, fields: [even, odd], monitor, fold, engine, iterations: 0, refreshes, stale_halo: true };
+        let ranks = domain.shared_communicator();
+        let mut stencil = ranks.agree(Self::build(domain, field, boundaries, sweep))?;
         stencil.refresh_halo()?;
-        queue.wait()?;
+        stencil.field().queue().wait()?;
         Ok(stencil)
     }
 
-    fn refresh_halo(&mut self) -> Result<()> {
-        let current = (self.iterations % 2) as usize;
-        if std::mem::take(&mut self.stale_halo) {
-            self.monitor.queue().run(&self.refreshes[current][..])?;
-            if let Engine::Exchanging { periodic, .. } = self.engine {
-                self.domain.exchange(&mut self.fields[current], periodic)?;
+    fn build(
+        domain: Domain<D>,
+        mut even: Field<T, D>,
+        boundaries: [[Boundary; 2]; D],
+        mut sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call<'static>,
+    ) -> Result<Self> {
+        Halo::of(&mut even, boundaries).check(&domain)?;
+        let queue = even.queue().clone();
+        let (mut odd, mut monitor) = (even.try_clone()?, queue.scalar(M::ZERO)?);
+        let mut bind = |next: &mut Field<T, D>, now: &mut Field<T, D>| -> Result<Sweep<D>> {
+            let launch = Launch::new(domain.interior(), sweep(next, now, &mut monitor))?;
+            if !launch.memory().any(|(role, window)| role.writes() && window.shares_storage(&next.window)) {
+                invalid!("kernel `{}` does not write the next field; pass it for a `&mut T` parameter", launch.name());
             }
+            Ok(Sweep { launch, now: now.window.clone(), halo: Halo::of(now, boundaries) })
+        };
+        let sweeps = [bind(&mut odd, &mut even)?, bind(&mut even, &mut odd)?];
+        let first = &sweeps[0].launch;
+        let fold =
+            first.reductions().find(|(_, result)| result.shares_storage(monitor.window())).map(|(&fold, _)| fold);
+        // A sweep too many spoils only the spare buffer, unless the kernel has other outputs, and
+        // that shows only if the next sweep depends on what the spare buffer holds.
+        let outputs = first.memory().filter(|(role, _)| role.writes()).count();
+        let harmless = outputs == 1 + usize::from(fold.is_some()) && first.overwritten().count() == 1;
+
+        let engine = if domain.communicator().size() == 1 {
+            let refreshes = [sweeps[0].halo.refresh(&domain)?, sweeps[1].halo.refresh(&domain)?];
+            let steps = [0, 1].map(|from| [&[sweeps[from].launch.clone()], &refreshes[1 - from][..]].concat());
+            // A profile shows the launches one at a time, and should count the sweeps that the report does.
+            let lag = usize::from(harmless && queue.device().separate_memory && !queue.context.watch.is_on());
+            Engine::Batched { batches: Box::new(Loop::with_lag(steps, &monitor, lag)?), refreshes, stale_halo: true }
+        } else {
+            Engine::Exchanging(Box::new(Exchanging::new(&domain, &sweeps, (monitor.window(), fold), harmless)?))
+        };
+        Ok(Self { domain, fields: [even, odd], is_monitored: fold.is_some(), engine, count_offset: 0 })
+    }
+
+    /// Refills the current field's halo, as a run does by itself.
+    pub fn refresh_halo(&mut self) -> Result<()> {
+        let current = self.current();
+        match &mut self.engine {
+            Engine::Batched { refreshes, stale_halo, .. } => {
+                *stale_halo = false;
+                self.fields[current].queue().run(&refreshes[current][..])
+            }
+            Engine::Exchanging(exchanging) => exchanging.exchange(),
         }
-        Ok(())
     }
 
     /// Carries on from the last run. `progress` is called after each batch of sweeps. If it cancels on
     /// any rank, all stop.
+    ///
+    /// # Errors
+    /// A fault or a device's error is returned on its own rank only, and the others then wait for that one.
+    /// [`World::run`](crate::comm::World::run) ends such a job.
     pub fn run(&mut self, stop: Stop, mut progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
-        if stop.tolerance.is_some() && self.fold.is_none() {
+        if stop.tolerance.is_some() && !self.is_monitored {
             invalid!("the sweep does not reduce into the monitor, so no tolerance can be tested; use `Stop::after`");
         }
-        self.refresh_halo()?;
-        let (steps, periodic) = match &mut self.engine {
-            Engine::Batched(batched) => {
-                let report = batched.run(stop, progress);
-                self.iterations = batched.iterations();
-                return report;
-            }
-            Engine::Exchanging { steps, periodic } => (steps, *periodic),
-        };
-        let domain = &self.domain;
-        let length = batch_length(self.monitor.queue(), domain.partition().block(0).len()) as u64;
-        let length = domain.reduce::<Max<u64>>(length)?;
-        let batch = |done: u64, left: u64| {
-            let mut values = vec![];
-            for iteration in done..done + left.min(length) {
-                let parity = (iteration % 2) as usize;
-                steps[parity].replay()?;
-                domain.exchange(&mut self.fields[1 - parity], periodic)?;
-                let mine = self.monitor.read()?;
-                let value = self.fold.map_or(Ok(mine), |fold| domain.fold(&fold, mine))?.convert();
-                values.push(value);
-                if ends_run(value, stop.threshold()) {
-                    break;
-                }
-            }
-            Ok(values)
-        };
-        let cancelled = |batch: Progress| Ok(domain.reduce::<Max<u8>>(progress(batch).is_break().into())? == 1);
-        drive(&mut self.iterations, stop, batch, cancelled)
+        if let Engine::Batched { stale_halo: true, .. } = self.engine {
+            self.refresh_halo()?;
+        }
+        let offset = self.count_offset;
+        let progress =
+            |batch: Progress| progress(Progress { iterations: batch.iterations.wrapping_add(offset), ..batch });
+        let report = match &mut self.engine {
+            Engine::Batched { batches, .. } => batches.run(stop, progress),
+            Engine::Exchanging(exchanging) => exchanging.run(stop, progress),
+        }?;
+        Ok(Report { iterations: self.iterations(), ..report })
+    }
+
+    fn sweeps(&self) -> u64 {
+        match &self.engine {
+            Engine::Batched { batches, .. } => batches.iterations(),
+            Engine::Exchanging(exchanging) => exchanging.iterations(),
+        }
+    }
+
+    fn current(&self) -> usize {
+        (self.sweeps() % 2) as usize
     }
 
     /// This rank's block of the current field, with its halo as the last run left it.
     pub fn field(&self) -> &Field<T, D> {
-        &self.fields[(self.iterations % 2) as usize]
+        &self.fields[self.current()]
     }
 
-    /// The current field's interior, to change between runs. The next run refills the halo from it, so if
-    /// one rank calls this, all must.
+    /// The current field's interior, to change between runs. The next run refills the halo from it.
     pub fn field_mut(&mut self) -> ViewMut<'_, T, D> {
-        self.stale_halo = true;
-        let field = &self.fields[(self.iterations % 2) as usize];
+        if let Engine::Batched { stale_halo, .. } = &mut self.engine {
+            *stale_halo = true;
+        }
+        let field = self.field();
         ViewMut::over(field.window.part(field.window.shape.into()))
     }
 
     /// Frees the spare buffer, and returns what [`field`](Self::field) does.
     pub fn into_field(self) -> Field<T, D> {
-        let [even, odd] = self.fields;
-        if self.iterations.is_multiple_of(2) { even } else { odd }
+        let (current, [even, odd]) = (self.current(), self.fields);
+        if current == 0 { even } else { odd }
     }
 
     /// The sweeps done so far, over all runs.
     pub fn iterations(&self) -> u64 {
-        self.iterations
+        self.sweeps().wrapping_add(self.count_offset)
+    }
+
+    /// Counts on from `iterations`, as after putting a saved field in [`field_mut`](Self::field_mut).
+    pub fn set_iterations(&mut self, iterations: u64) {
+        self.count_offset = iterations.wrapping_sub(self.sweeps());
     }
 
     /// The grid, and this rank's block of it.

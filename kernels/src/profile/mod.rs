@@ -15,14 +15,17 @@
 //! # Ok::<(), oxsolve_kernels::Error>(())
 //! ```
 
+mod phases;
 mod range;
 mod recorder;
 mod table;
 mod trace;
 mod watch;
 
+pub use phases::{Phase, Phases};
 pub(crate) use {
     range::{Path, in_these_ranges},
+    table::printable,
     watch::Watch,
 };
 

@@ -180,7 +180,10 @@ impl Recorder {
 
     pub fn note_move(&mut self, direction: Direction, label: &Label, bytes: u64, spared: bool) {
         let key = (label.name(), label.identity);
-        if label.bytes >= SLOSHING_BYTES && (self.arrays.len() < MAX_ARRAYS || self.arrays.contains_key(&key)) {
+        if label.bytes >= SLOSHING_BYTES
+            && !label.is_meant_to_move()
+            && (self.arrays.len() < MAX_ARRAYS || self.arrays.contains_key(&key))
+        {
             let fresh = || Sloshing { name: label.name(), bytes: 0, spared, to_device_bytes: 0, to_host_bytes: 0 };
             let array = self.arrays.entry(key).or_insert_with(fresh);
             array.bytes = array.bytes.max(label.bytes as u64);

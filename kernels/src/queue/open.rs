@@ -50,14 +50,19 @@ impl Choice {
 impl Queue {
     /// A queue on a backend chosen at run time. `threads` is as for [`cpu`](Self::cpu).
     pub fn open(choice: Choice, threads: Option<usize>) -> Result<Self> {
+        Self::open_as(0, choice, threads)
+    }
+
+    /// The same, for the rank with this position on its node.
+    pub(crate) fn open_as(local_rank: usize, choice: Choice, threads: Option<usize>) -> Result<Self> {
         match choice.or_environment()? {
-            Choice::Auto => match Self::cuda(chosen_gpu()?) {
+            Choice::Auto => match Self::cuda(chosen_gpu(local_rank)?) {
                 Err(Error::Unavailable { .. } | Error::Device { .. }) => Self::cpu(threads),
                 opened => opened,
             },
             Choice::Serial => Ok(Self::serial()),
             Choice::Cpu => Self::cpu(threads),
-            Choice::Cuda => Self::cuda(chosen_gpu()?),
+            Choice::Cuda => Self::cuda(chosen_gpu(local_rank)?),
         }
     }
 
@@ -92,8 +97,11 @@ pub fn gpus() -> Result<Vec<Device>> {
 }
 
 /// A number beyond the GPUs that are there is a mistake, not a reason to fall back to the host.
-fn chosen_gpu() -> Result<usize> {
-    let Some(text) = variable("OXSOLVE_DEVICE") else { return Ok(0) };
+fn chosen_gpu(local_rank: usize) -> Result<usize> {
+    let Some(text) = variable("OXSOLVE_DEVICE") else {
+        // The first needs no count, and so can start the driver and NVRTC at once.
+        return Ok(if local_rank == 0 { 0 } else { local_rank % gpus().map_or(1, |gpus| gpus.len().max(1)) });
+    };
     let Ok(ordinal) = text.parse() else {
         invalid!("OXSOLVE_DEVICE is {text:?}; give a GPU's number, counted from 0");
     };

@@ -4,6 +4,7 @@
 mod atomics;
 mod data;
 mod errors;
+mod halos;
 mod interop;
 mod language;
 mod launches;
@@ -13,6 +14,7 @@ mod numbers;
 mod pipelines;
 mod profiles;
 mod queues;
+mod ranks;
 mod reductions;
 mod regions;
 mod rows;

@@ -3,11 +3,11 @@
 use crate::assert_refused;
 use Boundary::{Fixed, Mirror, Periodic};
 use ndarray::{Array2, s};
-use oxsolve_kernels::comm::{Communicator, Domain, OneProcess, Partition};
+use oxsolve_kernels::comm::{Domain, Split};
 use oxsolve_kernels::cuda::Plan;
 use oxsolve_kernels::vector::{copy, fill, sum};
 use oxsolve_kernels::{Boundary, Field, Launch, Max, Near, Outcome as End, Queue, Stencil, Stop, Sum, kernel};
-use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
+use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
 use std::ops::ControlFlow::{Break, Continue};
 
 const RADIUS: usize = 2;
@@ -43,7 +43,7 @@ fn any_edges_match_a_plain_loop(queue: &Queue) -> Outcome {
 }
 
 fn any_edges_and_ranks_match_a_plain_loop(queue: &Queue) -> Outcome {
-    match_a_plain_loop(queue, 2..5)
+    match_a_plain_loop(queue, 2..7)
 }
 
 fn match_a_plain_loop(queue: &Queue, ranks: std::ops::Range<usize>) -> Outcome {
@@ -52,7 +52,7 @@ fn match_a_plain_loop(queue: &Queue, ranks: std::ops::Range<usize>) -> Outcome {
     for case in 0..25 {
         let boundaries = [ends[case % 5], ends[case / 5]];
         let ranks = random.usize(ranks.clone());
-        let shape = [random.usize(2 * ranks..20), random.usize(2..30)];
+        let shape = [random.usize(2 * ranks..20), random.usize(2..if case % 2 == 0 { 30 } else { 300 })];
         let start = Array2::from_shape_simple_fn(shape.map(|n| n + 2 * RADIUS), || random.u32(..1009));
 
         // Stop at the lowest sum of the first sweeps, and then go on for a fixed number.
@@ -62,18 +62,22 @@ fn match_a_plain_loop(queue: &Queue, ranks: std::ops::Range<usize>) -> Outcome {
         let count = sums.iter().position(|&sum| sum == lowest).unwrap() as u64 + 1;
 
         let blocks = on_ranks(ranks, |communicator| -> oxsolve_kernels::Result<_> {
-            let domain = Domain::split(shape, communicator)?;
-            let block = domain.block();
+            let split = Split::new(communicator).halo(RADIUS).overlap(case % 3 > 0);
+            let domain = Domain::split(shape, split.ranks_per_axis([if case % 4 == 1 { ranks } else { 0 }, 0]))?;
+            let (block, [top, left]) = (domain.block(), domain.block().start());
             let mut field = Field::zeros(queue, block.shape(), RADIUS)?;
-            field.view_mut().with_halo().assign(&start.slice(s![block.start()[0]..block.end()[0] + 2 * RADIUS, ..]))?;
+            field
+                .view_mut()
+                .with_halo()
+                .assign(&start.slice(s![top..block.end()[0] + 2 * RADIUS, left..block.end()[1] + 2 * RADIUS]))?;
             let mut stencil = Stencil::new(domain, field, boundaries, |next, now, sum| scramble(next, now, sum))?;
             let report = stencil
                 .run(Stop::at_tolerance(lowest.into(), if case % 4 == 0 { 100 } else { 10 }), |_| Continue(()))?;
             assert_eq!((report.outcome, report.iterations), (End::Converged, count));
             assert_eq!(stencil.run(Stop::after(9 - count), |_| Continue(()))?.value, f64::from(sums[8]));
-            stencil.field().to_vec()
+            stencil.domain().gather(stencil.field())
         });
-        let field = blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        let field = first_of(blocks)?;
         assert!(
             field.iter().eq(expected.slice(s![2..2 + shape[0], 2..2 + shape[1]])),
             "{shape:?} {boundaries:?} on {ranks} ranks"
@@ -149,6 +153,46 @@ fn only_a_counted_sweep_can_fault(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn on_ranks_only_counted_sweeps_leave_a_trace(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn descend(next: &mut [i32; 2], u: Near<[i32; 2], 1, 1>, largest: &mut Max<i32>) {
+        let [height, _] = u[[1]];
+        *next = [height - 1, 600 / height];
+        largest.add(height - 1);
+    }
+    #[kernel]
+    fn tally(next: &mut [i32; 2], u: Near<[i32; 2], 1, 1>, sweeps: &mut u32, all: &mut Sum<i32>, top: &mut Max<i32>) {
+        *next = [u[[-1]][0] - 1, 0];
+        *sweeps += 1;
+        all.add(1);
+        top.add(next[0]);
+    }
+    for height in [1, 6, 96, 97] {
+        let outcomes = on_ranks(2, |communicator| -> oxsolve_kernels::Result<()> {
+            // Ranks that shared a queue would share its faults.
+            let queue = queue.numbered(communicator.rank())?;
+            let (domain, ring, stop) =
+                (Domain::split([200], communicator)?, [[Periodic; 2]], Stop::at_tolerance(0.0, 500));
+            let start = || Field::from_array(&queue, &ndarray::Array1::from_elem(100, [height, 0]), 1);
+
+            let mut lagging = Stencil::new(domain.clone(), start()?, ring, |next, now, top| descend(next, now, top))?;
+            assert_eq!(lagging.run(stop, |_| Continue(()))?.iterations, height as u64);
+            assert_eq!(lagging.field().view().with_halo().to_vec()?, [[0, 600]; 102]);
+
+            let (mut sweeps, mut all) = (queue.zeros(100)?, queue.scalar(0)?);
+            let mut exact =
+                Stencil::new(domain, start()?, ring, |next, now, top| tally(next, now, &mut sweeps, &mut all, top))?;
+            assert_eq!(exact.run(stop, |_| Continue(()))?.iterations, height as u64);
+            assert_eq!((sweeps.to_vec()?, all.read()?), (vec![height as u32; 100], 100));
+
+            assert_refused!(lagging.run(stop, |_| Continue(())), "`descend`", "by zero");
+            Ok(())
+        });
+        outcomes.into_iter().collect::<Result<(), _>>()?;
+    }
+    Ok(())
+}
+
 fn bad_set_ups_are_refused(queue: &Queue) -> Outcome {
     let build = |shape, halo, boundaries| {
         let field = Field::zeros(queue, shape, halo)?;
@@ -190,28 +234,6 @@ fn one_rank_cancels_all_and_a_nan_on_one_stops_all() {
 }
 
 #[test]
-fn blocks_tile_the_grid_evenly() -> Outcome {
-    for (layers, ranks) in (1..30).flat_map(|layers| (1..=layers).map(move |ranks| (layers, ranks))) {
-        let partition = Partition::new([layers, 3], ranks)?;
-        let blocks: Vec<_> = (0..ranks).map(|rank| partition.block(rank)).collect();
-        assert!(blocks.iter().flat_map(|block| block.start()[0]..block.end()[0]).eq(0..layers));
-        assert!(blocks.iter().all(|block| blocks[0].len() - block.len() <= 3));
-    }
-    assert_refused!(Partition::new([3, 9], 4), "4 ranks", "1 to 3");
-    assert_refused!(Partition::new([3, 0], 1), "no points");
-    Ok(())
-}
-
-#[test]
-fn a_lone_process_can_send_to_itself_only() -> Outcome {
-    let mut received = [0; 2];
-    OneProcess.shift(Some((0, &[1, 2])), Some((0, &mut received)))?;
-    assert_eq!(received, [1, 2]);
-    assert_refused!(OneProcess.shift(Some((1, &[1])), None), "lone process");
-    Ok(())
-}
-
-#[test]
 fn small_launches_ride_along_unless_the_next_one_needs_them() -> Outcome {
     let queue = Queue::serial();
     let (mut x, mut total, mut flag) = (queue.zeros::<f64>(999)?, queue.scalar(0.0)?, queue.scalar(false)?);
@@ -232,5 +254,6 @@ on_every_backend!(
     a_kernel_may_read_the_field_before_last,
     a_changed_field_gets_a_fresh_halo,
     only_a_counted_sweep_can_fault,
+    on_ranks_only_counted_sweeps_leave_a_trace,
     bad_set_ups_are_refused
 );

@@ -17,5 +17,5 @@ mod kernels;
 mod problem;
 mod solver;
 
-pub use problem::{Coefficients, Problem, SIZES};
+pub use problem::{ARRAYS, Coefficients, Problem, SIZES};
 pub use solver::Himeno;

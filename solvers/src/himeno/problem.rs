@@ -1,7 +1,10 @@
 //! The benchmark's sizes and data sets.
 
-use crate::Result;
 use crate::error::refuse;
+use crate::values::representable;
+use crate::{Data, Result};
+use oxsolve_kernels::Real;
+use oxsolve_kernels::comm::OneProcess;
 
 /// The benchmark's named sizes, boundary included.
 pub const SIZES: [(&str, [usize; 3]); 5] = [
@@ -12,29 +15,34 @@ pub const SIZES: [(&str, [usize; 3]); 5] = [
     ("XL", [512, 512, 1024]),
 ];
 
+/// The benchmark's names for the twelve coefficient arrays and the pressure.
+pub const ARRAYS: [&str; 13] = ["a0", "a1", "a2", "a3", "b0", "b1", "b2", "c0", "c1", "c2", "wrk1", "bnd", "p"];
+
 /// What the twelve coefficient arrays and the starting pressure hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
-pub enum Coefficients {
+pub enum Coefficients<'a> {
     /// The benchmark's own data: the same coefficients at every point.
     #[default]
     Standard,
     /// Different values at every point and in every array, so that a wrong neighbour or a swapped
     /// array changes the result. Each is exact in `f32`.
     Variable,
+    /// Your own, in the order of [`ARRAYS`]. An array has the problem's size, boundary included.
+    Given(Box<[Data<'a>; ARRAYS.len()]>),
 }
 
 /// A grid and its data.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Problem {
+pub struct Problem<'a> {
     /// `[ni, nj, nk]`, with one fixed layer on every face. The last axis is contiguous.
     pub size: [usize; 3],
     /// The data set.
-    pub coefficients: Coefficients,
+    pub coefficients: Coefficients<'a>,
 }
 
-impl Problem {
+impl Problem<'_> {
     /// The standard data on a grid of any size.
     pub fn new(size: [usize; 3]) -> Self {
         Self { size, coefficients: Coefficients::Standard }
@@ -52,6 +60,15 @@ impl Problem {
             );
         }
         Ok(self.size.map(|length| length - 2))
+    }
+
+    /// Finds whatever [`Himeno::new`](super::Himeno::new) would refuse in precision `T`, short of memory. It
+    /// reads every array once, a block at a time.
+    pub fn check<T: Real>(&self) -> Result<()> {
+        self.interior()?;
+        let Coefficients::Given(arrays) = &self.coefficients else { return Ok(()) };
+        let mut named = ARRAYS.into_iter().zip(arrays.iter());
+        named.try_for_each(|(name, data)| representable::<T>(name, data.survey(name, self.size, &OneProcess)?.largest))
     }
 
     /// The benchmark's count of floating-point operations in a sweep: 34 an interior point.

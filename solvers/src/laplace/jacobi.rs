@@ -1,14 +1,13 @@
 //! The Jacobi solver.
 
 use super::kernels::{average, relax};
-use super::setup::{Heating, write, write_edges};
+use super::setup::{Heating, write_edges};
 use super::summary::residual_norm;
 use super::{Edge, Problem, Summary};
-use crate::{Data, Result};
-use oxsolve_kernels::comm::{Communicator, Domain, OneProcess, Partition};
+use crate::{Data, Error, Result};
+use oxsolve_kernels::comm::{Domain, Partition, Split};
 use oxsolve_kernels::{Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Stencil, Stop, View};
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 /// Solves a [`Problem`] by Jacobi sweeps, in precision `T`.
 ///
@@ -37,23 +36,30 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
     /// # Errors
     /// What [`Problem::check`] finds, or too little memory, before anything is allocated.
     pub fn new(queue: &Queue, problem: &Problem<D>) -> Result<Self> {
-        Self::on_ranks(queue, problem, Arc::new(OneProcess))
+        Self::on_ranks(queue, problem, Split::default())
     }
 
-    /// As [`new`](Self::new), for this rank's block. Every rank passes the same problem.
-    pub fn on_ranks(queue: &Queue, problem: &Problem<D>, communicator: Arc<dyn Communicator>) -> Result<Self> {
-        let scheme = problem.scheme::<T>()?;
-        queue.require_memory(Self::bytes_needed(problem, communicator.size())?)?;
-        let domain = Domain::split(problem.size, communicator)?;
-        let (block, weights) = (domain.block(), scheme.weights);
-
-        let heating = Heating::new(queue, problem, &scheme, block)?;
-        let heat = heating.view(block.shape())?;
-        let mut field = Field::zeros(queue, block.shape(), 1)?.named("temperature");
-        write_edges(&mut field, problem, &domain)?;
+    /// As [`new`](Self::new), for this rank's block. `ranks` is a communicator or a [`Split`].
+    ///
+    /// Every rank passes the same problem, and makes the same calls after. If one refuses the problem, all do.
+    pub fn on_ranks(queue: &Queue, problem: &Problem<D>, ranks: impl Into<Split<D>>) -> Result<Self> {
+        problem.check_size()?;
+        let domain = Domain::split(problem.size, ranks)?;
+        let (block, ranks) = (domain.block(), domain.communicator());
+        let scheme = problem.scheme::<T>(ranks)?;
+        let allocate = || -> Result<_, Error> {
+            queue.require_memory(Self::bytes_needed(problem, domain.partition()))?;
+            let mut field = Field::zeros(queue, block.shape(), 1)?.named("temperature");
+            write_edges(&mut field, problem, &domain)?;
+            Ok((field, Heating::new(queue, problem, &scheme, block)?))
+        };
+        let (mut field, heating) = ranks.agree(allocate())?;
+        let (heat, weights) = (heating.view(block.shape())?, scheme.weights);
         // While the interior is still zero, the residual is the right-hand side.
         let mut reference_norm = residual_norm(&field, &heat, weights, &domain)?;
-        write(field.view_mut(), &problem.initial, "initial", problem.size, block)?;
+        if !matches!(problem.initial, Data::Uniform(value) if value.to_bits() == 0) {
+            ranks.agree(problem.initial.write(field.view_mut(), "initial", problem.size, block))?;
+        }
 
         let plain = problem.has_fixed_edge()
             && matches!(problem.source, Data::Uniform(0.0))
@@ -68,11 +74,21 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
         Ok(Self { stencil, heating, weights, spacing: problem.spacing, reference_norm })
     }
 
-    /// The device memory that the problem takes on the fullest of `ranks` ranks.
-    pub fn bytes_needed(problem: &Problem<D>, ranks: usize) -> Result<Bytes> {
-        let block = Partition::new(problem.size, ranks)?.block(0).shape();
+    /// The device memory that the problem takes on the fullest rank of a partition.
+    pub fn bytes_needed(problem: &Problem<D>, partition: &Partition<D>) -> Bytes {
+        let block = partition.block(0).shape();
         let pair = Field::<T, D>::bytes_needed(block, 1).0.saturating_mul(2);
-        Ok(Bytes(pair.saturating_add(Heating::<T, D>::bytes_needed(problem, block).0)))
+        Bytes(pair.saturating_add(Heating::<T, D>::bytes_needed(problem, block).0))
+    }
+
+    /// Takes up a run of the same problem that had done `iterations` sweeps and reached `temperature`, which is the
+    /// whole grid's. It goes on bit for bit as that run would have, on any backend and ranks.
+    pub fn restore(&mut self, iterations: u64, temperature: &Data) -> Result<()> {
+        let (size, block) = (self.domain().partition().shape(), self.domain().block());
+        let written = temperature.write(self.stencil.field_mut(), "temperature", size, block);
+        self.domain().communicator().agree(written)?;
+        self.stencil.set_iterations(iterations);
+        Ok(self.stencil.refresh_halo()?)
     }
 
     /// Sweeps on from the current field. `progress` gets the largest change of each sweep, a batch at

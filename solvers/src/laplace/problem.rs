@@ -1,7 +1,9 @@
 //! What to solve, and whether it can be solved.
 
 use crate::error::refuse;
+use crate::values::{Survey, representable};
 use crate::{Data, Result};
+use oxsolve_kernels::comm::{Communicator, OneProcess};
 use oxsolve_kernels::{Boundary, Real, Region};
 use std::array::from_fn;
 
@@ -90,7 +92,8 @@ impl<const D: usize> Problem<'_, D> {
     /// Finds whatever [`Jacobi::new`](super::Jacobi::new) would refuse in precision `T`, short of
     /// memory. It reads every array once, a block at a time.
     pub fn check<T: Real>(&self) -> Result<()> {
-        self.scheme::<T>().map(|_| ())
+        self.check_size()?;
+        self.scheme::<T>(&OneProcess).map(|_| ())
     }
 
     pub(super) fn has_fixed_edge(&self) -> bool {
@@ -102,28 +105,34 @@ impl<const D: usize> Problem<'_, D> {
         Region::from(self.size).along(axis, 0..1).shape()
     }
 
-    pub(super) fn scheme<T: Real>(&self) -> Result<Scheme<D>> {
+    pub(super) fn check_size(&self) -> Result<()> {
         if self.size.contains(&0) {
             return refuse("size", format!("{:?} has no points; give every axis at least one", self.size));
         }
+        Ok(())
+    }
+
+    /// An error is one on every rank.
+    pub(super) fn scheme<T: Real>(&self, ranks: &dyn Communicator) -> Result<Scheme<D>> {
         if !self.spacing.iter().all(|spacing| (1e-100..=1e100).contains(spacing)) {
             return refuse("spacing", format!("{:?} is out of range; give lengths from 1e-100 to 1e100", self.spacing));
         }
-        self.check_edges::<T>()?;
-        representable::<T>("initial", largest(&self.initial, "initial", self.size)?)?;
+        self.check_edges::<T>(ranks)?;
+        representable::<T>("initial", self.initial.survey("initial", self.size, ranks)?.largest)?;
 
         let couplings = self.spacing.map(|spacing| (spacing * spacing).recip());
         let gain = if self.has_fixed_edge() { 1.0 } else { DAMPING } / (2.0 * couplings.iter().sum::<f64>());
-        representable::<T>("source", gain * largest(&self.source, "source", self.size)?)?;
-        let offset = if self.has_fixed_edge() { 0.0 } else { self.imbalance()? };
+        let source = self.source.survey("source", self.size, ranks)?;
+        representable::<T>("source", gain * source.largest)?;
+        let offset = if self.has_fixed_edge() { 0.0 } else { imbalance(source)? };
         Ok(Scheme { weights: couplings.map(|coupling| gain * coupling), gain, offset })
     }
 
-    fn check_edges<T: Real>(&self) -> Result<()> {
+    fn check_edges<T: Real>(&self, ranks: &dyn Communicator) -> Result<()> {
         for (axis, (edges, names)) in self.edges.iter().zip(Self::edge_names()).enumerate() {
             for (side, name) in names.into_iter().enumerate() {
                 match &edges[side] {
-                    Edge::Fixed(data) => representable::<T>(name, largest(data, name, self.face(axis))?)?,
+                    Edge::Fixed(data) => representable::<T>(name, data.survey(name, self.face(axis), ranks)?.largest)?,
                     Edge::Ramp { from, to } => {
                         [*from, *to, to - from].into_iter().try_for_each(|value| representable::<T>(name, value))?
                     }
@@ -139,46 +148,18 @@ impl<const D: usize> Problem<'_, D> {
         }
         Ok(())
     }
-
-    /// The source's mean, if it is small enough to be rounding.
-    fn imbalance(&self) -> Result<f64> {
-        let points = Region::from(self.size).len() as f64;
-        let share = if matches!(self.source, Data::Uniform(_)) { 1.0 } else { points.recip() };
-        let (mut mean, mut magnitude) = (0.0, 0.0);
-        self.source.scan("source", self.size, |values| {
-            mean += values.iter().map(|value| value * share).sum::<f64>();
-            magnitude += values.iter().map(|value| value.abs() * share).sum::<f64>();
-        })?;
-        if mean.abs() > BALANCE * magnitude {
-            return refuse(
-                "source",
-                format!(
-                    "no edge is fixed, so the sources must balance, but their mean is {mean:e} and the temperature \
-                     would drift for ever; fix an edge, or subtract the mean"
-                ),
-            );
-        }
-        Ok(mean)
-    }
 }
 
-fn largest<const D: usize>(data: &Data, setting: &'static str, shape: [usize; D]) -> Result<f64> {
-    let mut largest = 0.0_f64;
-    data.scan(setting, shape, |values| {
-        largest = values.iter().fold(largest, |largest, value| largest.max(value.abs()))
-    })?;
-    Ok(largest)
-}
-
-fn representable<T: Real>(setting: &'static str, temperature: f64) -> Result<()> {
-    if !T::of(temperature).is_finite() {
+/// The source's mean, if it is small enough to be rounding.
+fn imbalance(Survey { mean, magnitude, .. }: Survey) -> Result<f64> {
+    if mean.abs() > BALANCE * magnitude {
         return refuse(
-            setting,
+            "source",
             format!(
-                "it gives a temperature of {temperature:e}, which is not a finite {}; rescale the problem",
-                T::NAME
+                "no edge is fixed, so the sources must balance, but their mean is {mean:e} and the temperature \
+                 would drift for ever; fix an edge, or subtract the mean"
             ),
         );
     }
-    Ok(())
+    Ok(mean)
 }

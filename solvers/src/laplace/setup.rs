@@ -2,12 +2,11 @@
 
 use super::problem::Scheme;
 use super::{Edge, Problem};
-use crate::values::BLOCK_POINTS;
+use crate::values::upload;
 use crate::{Data, Result};
 use oxsolve_kernels::comm::Domain;
 use oxsolve_kernels::vector::fill;
-use oxsolve_kernels::{Buffer, Bytes, Field, Queue, Real, Region, View, ViewMut};
-use std::array::from_fn;
+use oxsolve_kernels::{Buffer, Bytes, Field, Queue, Real, Region, View};
 
 /// What the source adds to each point in one sweep.
 pub enum Heating<T, const D: usize> {
@@ -64,7 +63,7 @@ pub fn write_edges<T: Real, const D: usize>(
             let ghosts = layer(block.shape(), axis, side * (block.shape()[axis] + 1));
             let (ghosts, part) = (field.view_mut().with_halo().slice(ghosts)?, block.along(axis, 0..1));
             match problem.edges[axis][side] {
-                Edge::Fixed(ref data) => write(ghosts, data, names[side], problem.face(axis), part)?,
+                Edge::Fixed(ref data) => data.write(ghosts, names[side], problem.face(axis), part)?,
                 Edge::Ramp { from, to } => upload(ghosts, part, |chunk| {
                     let rise = |point: [usize; D]| {
                         let along = (0..D).filter(|&other| other != axis);
@@ -77,36 +76,6 @@ pub fn write_edges<T: Real, const D: usize>(
                 Edge::Insulated | Edge::Periodic => {}
             }
         }
-    }
-    Ok(())
-}
-
-/// Fills `view` with one `part` of `data`, whose whole has the shape `shape`.
-pub fn write<T: Real, const D: usize>(
-    view: ViewMut<T, D>,
-    data: &Data,
-    setting: &'static str,
-    shape: [usize; D],
-    part: Region<D>,
-) -> Result<()> {
-    match *data {
-        // New fields hold zeroes already.
-        Data::Uniform(value) if value.to_bits() == 0 => Ok(()),
-        Data::Uniform(value) => Ok(view.queue().clone().launch(view.interior(), fill(view, T::of(value)))?),
-        Data::Array(_) => upload(view, part, |chunk| data.read(setting, shape, chunk)),
-    }
-}
-
-/// Fills `view` a chunk at a time. `values` gets each chunk of `part`, which has the view's shape.
-fn upload<T: Real, const D: usize>(
-    mut view: ViewMut<T, D>,
-    part: Region<D>,
-    values: impl Fn(Region<D>) -> Result<Vec<f64>>,
-) -> Result<()> {
-    for chunk in part.chunks(BLOCK_POINTS) {
-        let rounded: Vec<T> = values(chunk)?.into_iter().map(T::of).collect();
-        let start = from_fn(|axis| chunk.start()[axis] - part.start()[axis]);
-        view.view_mut().slice(Region::new(start, chunk.shape()))?.write(&rounded)?;
     }
     Ok(())
 }

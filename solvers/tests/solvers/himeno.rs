@@ -2,9 +2,10 @@
 //! multiply-add and with sums in extended precision.
 
 use crate::{assert_close, carry_on, is_stand_in};
+use oxsolve_solvers::comm::collect;
 use oxsolve_solvers::himeno::{Coefficients, Himeno, Problem, SIZES};
 use oxsolve_solvers::{Queue, Real, Stop};
-use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
+use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
 
 /// The size and the iteration, then gosa and the sum of p, each in `f32` and in `f64`.
 const STANDARD: [(&str, u64, [f64; 2], [f64; 2]); 7] = [
@@ -35,7 +36,7 @@ fn standard_data_meets_every_reference_value(queue: &Queue) -> Outcome {
     Ok(())
 }
 
-fn variable(size: [usize; 3]) -> Problem {
+fn variable(size: [usize; 3]) -> Problem<'static> {
     let mut problem = Problem::new(size);
     problem.coefficients = Coefficients::Variable;
     problem
@@ -60,16 +61,20 @@ fn variable_data_meets_every_reference_value(queue: &Queue) -> Outcome {
 }
 
 fn odd_sizes_have_the_same_bits_on_any_backend_and_ranks(queue: &Queue) -> Outcome {
-    for (size, ranks) in [([3, 3, 3], 1), ([9, 4, 38], 7), ([67, 70, 73], 1), ([67, 70, 73], 3), ([45, 51, 128], 1)] {
+    for (size, ranks) in
+        [([3, 3, 3], 1), ([9, 4, 38], 7), ([67, 70, 73], 1), ([67, 70, 73], 3), ([21, 20, 23], 8), ([45, 51, 128], 1)]
+    {
         let mut alone = Himeno::<f32>::new(&Queue::serial(), &variable(size))?;
         let gosa = alone.run(Stop::after(3), carry_on)?.value;
         let blocks = on_ranks(ranks, |communicator| -> oxsolve_solvers::Result<_> {
             let mut himeno = Himeno::<f32>::on_ranks(queue, &variable(size), communicator)?;
             assert_close(himeno.run(Stop::after(3), carry_on)?.value, gosa, 1e-13);
             assert_close(himeno.sum()?, alone.sum()?, 1e-13);
-            Ok(himeno.pressure()?.to_vec()?)
+            let pressure = himeno.pressure()?;
+            let read = |part, _| pressure.view().slice(part)?.to_vec();
+            Ok(collect(himeno.domain().communicator(), himeno.owned(), read, |p| p.fetch(size, [1; 3]))?.transpose()?)
         });
-        assert!(blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat() == alone.pressure()?.to_vec()?, "{size:?}");
+        assert!(first_of(blocks)? == alone.pressure()?.to_vec()?, "{size:?}");
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use crate::{assert_close, carry_on, is_stand_in};
 use oxsolve_solvers::laplace::{Jacobi, Problem};
 use oxsolve_solvers::{Outcome as End, Queue, Stop};
-use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
+use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
 use sha2::{Digest, Sha256};
 
 struct Plate {
@@ -117,18 +117,38 @@ fn a_square_and_a_cube_settle_to_their_closed_forms(queue: &Queue) -> Outcome {
 fn no_thread_or_rank_count_changes_a_bit() -> Outcome {
     let plate = &PLATES[1];
     let problem = Problem::heated_plate(plate.size);
-    for (ranks, threads) in [(1, 1), (1, 2), (1, 5), (1, 16), (2, 1), (7, 1)] {
+    for (ranks, threads) in [(1, 1), (1, 2), (1, 5), (1, 16), (2, 1), (6, 1)] {
         let blocks = on_ranks(ranks, |communicator| -> oxsolve_solvers::Result<_> {
             let mut jacobi = Jacobi::<f64, 2>::on_ranks(&Queue::cpu(Some(threads))?, &problem, communicator)?;
             assert_eq!(jacobi.run(Stop::at_tolerance(0.01, 100_000), carry_on)?.iterations, 2745);
-            Ok(jacobi.temperature().to_vec()?)
+            Ok(jacobi.domain().gather(&jacobi.temperature())?)
         });
-        assert_eq!(sha256(&blocks.into_iter().collect::<Result<Vec<_>, _>>()?.concat()), plate.sha256);
+        assert_eq!(sha256(&first_of(blocks)?), plate.sha256);
+    }
+    Ok(())
+}
+
+fn a_restored_run_goes_on_bit_for_bit_on_other_ranks(queue: &Queue) -> Outcome {
+    let (plate, stop) = (&PLATES[0], Stop::at_tolerance(0.01, 100_000));
+    let problem = Problem::heated_plate(plate.size);
+    let mut first = Jacobi::<f64, 2>::new(&Queue::serial(), &problem)?;
+    first.run(Stop::after(1101), carry_on)?;
+    let saved = first.temperature().to_array()?;
+    for ranks in [1, 4] {
+        let blocks = on_ranks(ranks, |communicator| -> oxsolve_solvers::Result<_> {
+            let mut jacobi = Jacobi::<f64, 2>::on_ranks(queue, &problem, communicator)?;
+            jacobi.restore(1101, &(&saved).into())?;
+            assert_close(jacobi.summary()?.relative_residual, first.summary()?.relative_residual, 1e-12);
+            assert_eq!(jacobi.run(stop, carry_on)?.iterations, 1194);
+            Ok(jacobi.domain().gather(&jacobi.temperature())?)
+        });
+        assert_eq!(sha256(&first_of(blocks)?), plate.sha256);
     }
     Ok(())
 }
 
 on_every_backend!(
+    a_restored_run_goes_on_bit_for_bit_on_other_ranks,
     meets_every_reference_value,
     stopping_is_not_converging,
     a_square_and_a_cube_settle_to_their_closed_forms

@@ -4,7 +4,7 @@ use crate::{assert_close, carry_on};
 use ndarray::{Array, Array1, Array2, Array3, Axis, s};
 use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
 use oxsolve_solvers::{Error, Outcome as End, Queue, Stop};
-use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
+use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
 use std::f64::consts::PI;
 
 fn a_heated_wall_is_a_parabola_and_its_heat_leaves_by_the_fixed_edge(queue: &Queue) -> Outcome {
@@ -111,14 +111,35 @@ fn random_problems_match_a_plain_loop_on_any_ranks(queue: &Queue) -> Outcome {
                 let volume: f64 = problem.spacing.iter().product();
                 let inflow: f64 = summary.heat_flow.iter().flatten().sum();
                 assert!((inflow - residual(&expected).sum() * volume).abs() < 1e-11);
-                Ok(jacobi.temperature().to_vec()?)
+                Ok(jacobi.domain().gather(&jacobi.temperature())?)
             });
-            blocks.into_iter().collect::<Result<Vec<_>, _>>().map(|blocks| blocks.concat())
+            first_of(blocks)
         };
         let found = solve(1)?;
         assert!(found.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() < 1e-14), "{problem:?}");
         assert_eq!(solve(2 + case % 2)?, found);
     }
+    Ok(())
+}
+
+#[test]
+fn ranks_share_the_checks_of_a_large_source_and_agree_on_them() -> Outcome {
+    // It is short of balancing by rounding, so each sweep takes off a mean that every block has added to.
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut source = Array2::from_shape_simple_fn([1100, 1000], || random.f64());
+    source -= source.mean().unwrap() - 1e-9;
+    let solve = |source: &Array2<f64>, ranks| {
+        let mut problem = Problem::new([1100, 1000]);
+        (problem.edges, problem.source) = ([(); 2].map(|()| [Edge::Insulated, Edge::Insulated]), source.into());
+        on_ranks(ranks, |communicator| -> oxsolve_solvers::Result<_> {
+            let mut jacobi = Jacobi::<f64, 2>::on_ranks(&Queue::serial(), &problem, communicator)?;
+            jacobi.run(Stop::after(2), carry_on)?;
+            Ok(jacobi.domain().gather(&jacobi.temperature())?)
+        })
+    };
+    assert!(first_of(solve(&source, 1))? == first_of(solve(&source, 3))?);
+    source[[400, 7]] = f64::NAN;
+    assert!(solve(&source, 3).into_iter().all(|rank| rank.is_err_and(|error| error.to_string().contains("[400, 7]"))));
     Ok(())
 }
 

@@ -50,11 +50,11 @@ fn a_round_trip_returns_its_input_in_every_mode(queue: &Queue) -> Outcome {
         let mut problem = pipeline::Problem::new(LENGTH as usize);
         (problem.mode, problem.chunk) = (mode, Some(3000));
         let (mut trip, before) = (RoundTrip::<f64>::new(queue, &problem)?, moved(queue));
-        assert!(trip.max_error() > 1.0);
+        assert!(trip.max_error()? > 1.0);
         assert_eq!(trip.run(carry_on)?.iterations, 7);
         assert_eq!([0, 1].map(|way| moved(queue)[way] - before[way]), trips.map(|trips| trips * bytes), "{mode:?}");
-        assert_close(trip.sum(), (20.0 * 1008.0 * 1009.0 / 2.0 + 55.0) / 1000.0, 1e-14);
-        assert!(trip.max_error() < 1e-15);
+        assert_close(trip.sum()?, (20.0 * 1008.0 * 1009.0 / 2.0 + 55.0) / 1000.0, 1e-14);
+        assert!(trip.max_error()? < 1e-15);
     }
     Ok(())
 }

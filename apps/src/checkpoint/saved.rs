@@ -1,0 +1,116 @@
+//! Opening a checkpoint, and checking that it is whole and is this job's.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use ndarray::ArrayD;
+use oxsolve_kernels::And;
+use oxsolve_kernels::comm::Communicator;
+use serde_json::{Map, Value};
+
+use super::Position;
+use super::seal::{Seal, unreadable};
+use crate::error::{Error, Refusal};
+use crate::fields::FieldFile;
+use crate::hdf5;
+use crate::job::{Job, NamedFile, inline};
+use crate::output::Archive;
+
+/// The ranks of a killed job can outlive their launcher by a second or two, and replace the file meanwhile.
+const ATTEMPTS: usize = 50;
+const PAUSE: Duration = Duration::from_millis(100);
+const HISTORY_BLOCK: usize = 1 << 16;
+
+/// A checkpoint that a job can resume from.
+pub struct Saved {
+    pub position: Position,
+    pub field: FieldFile,
+    history: hdf5::Array,
+}
+
+impl Saved {
+    /// The checkpoint `named`, or `None` if there is no such file. It is only ever read.
+    pub fn open(
+        named: &NamedFile,
+        job: &Job,
+        definition: &Map<String, Value>,
+        ranks: &dyn Communicator,
+    ) -> Result<Option<Self>, Error> {
+        let is_missing = fs::metadata(&named.path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        if ranks.gather(u8::from(is_missing))?[0] == 1 {
+            return Ok(None);
+        }
+        for _ in 0..ATTEMPTS {
+            if let Some(file) = open_whole(named, ranks)? {
+                let saved = Self::read(&file, named, job, definition).map_err(|fault| refuse(named, &fault));
+                return ranks.agree(saved).map(Some);
+            }
+            std::thread::sleep(PAUSE);
+        }
+        Err(named.refuse("keeps changing, so another job is using it; stop that job, or name another file").into())
+    }
+
+    fn read(file: &hdf5::File, named: &NamedFile, job: &Job, definition: &Map<String, Value>) -> Result<Self, String> {
+        let theirs: Map<_, _> = serde_json::from_str(&file.text("problem")?).map_err(|error| error.to_string())?;
+        if let Some(key) = definition.keys().chain(theirs.keys()).find(|&key| theirs.get(key) != definition.get(key)) {
+            let [there, here] = [&theirs, definition].map(|side| side.get(key).map_or("not set".to_owned(), inline));
+            return Err(format!("is of another problem: {key} is {there} there, and {here} here"));
+        }
+        let (grid, goal) = (job.app.grid(), job.app.goal());
+        let iterations = file.number("iterations")? as u64;
+        if iterations > goal.limit {
+            return Err(format!(
+                "is at iteration {iterations}, past this job's limit of {}, which would have to be raised",
+                goal.limit
+            ));
+        }
+        let field = file.array(grid.quantity, &grid.shape)?;
+        Ok(Self {
+            position: Position {
+                iterations,
+                value: file.number("value")?,
+                solve_seconds: file.number("solve_seconds")?,
+            },
+            field: FieldFile::of_dataset(field, named, grid.shape, job.precision),
+            history: file.array(&Archive::history_name(goal.quantity), &[iterations as usize])?,
+        })
+    }
+
+    /// Hands `visit` the monitored values so far, in blocks, each with its first iteration.
+    pub fn recall(&self, mut visit: impl FnMut(u64, &[f64])) -> Result<(), Error> {
+        let count = self.position.iterations as usize;
+        for start in (0..count).step_by(HISTORY_BLOCK) {
+            let mut block = ArrayD::zeros(vec![HISTORY_BLOCK.min(count - start)]);
+            let failure = |fault| Error::Failed(format!("the checkpoint's history: {fault}"));
+            self.history.read(&[start], block.view_mut()).map_err(failure)?;
+            visit(start as u64 + 1, block.as_slice().expect("a new array is in order"));
+        }
+        Ok(())
+    }
+}
+
+/// Verifies the file and opens it, unless it was replaced before every rank had done so.
+fn open_whole(named: &NamedFile, ranks: &dyn Communicator) -> Result<Option<hdf5::File>, Error> {
+    let sealed = File::open(&named.path).map_err(unreadable).and_then(|file| Ok((Seal::read(&file)?, file)));
+    let (seal, file) = ranks.agree(sealed.map_err(|fault| refuse(named, &fault)))?;
+    if ranks.gather(seal.crc)?.iter().any(|&crc| crc != seal.crc) {
+        return Ok(None);
+    }
+    let opened = if seal.holds(&file, named, ranks)? {
+        hdf5::File::open(&named.path)
+    } else {
+        Err("is damaged: its checksum does not match".into())
+    };
+    let inode = |metadata: std::io::Result<fs::Metadata>| metadata.ok().map(|metadata| metadata.ino());
+    if !ranks.reduce::<And>(inode(file.metadata()) == inode(fs::metadata(&named.path)))? {
+        return Ok(None);
+    }
+    ranks.agree(opened.map(Some).map_err(|fault| refuse(named, &fault)))
+}
+
+fn refuse(named: &NamedFile, fault: &str) -> Error {
+    let Refusal(message) = named.refuse(fault);
+    Refusal(format!("{message}; it is left as it is, so to start afresh, move it away or name another file")).into()
+}

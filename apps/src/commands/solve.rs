@@ -1,0 +1,91 @@
+//! Iterating to the goal, with progress, history and checkpoints on the way.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Outcome, Queue, Report};
+
+use super::pause::{Clocks, Pause};
+use crate::app::{Goal, Solver};
+use crate::checkpoint::{Checkpoints, Position};
+use crate::error::Error;
+use crate::output::History;
+use crate::progress::Progress;
+use crate::summary::Summary;
+
+/// A solver, and all that follows its iterations.
+pub struct Solve<'a> {
+    pub ranks: &'a dyn Communicator,
+    pub queue: &'a Queue,
+    pub solver: Box<dyn Solver>,
+    pub goal: Goal,
+    pub position: Position,
+    pub checkpoints: Option<Checkpoints<'a>>,
+    /// On rank zero, if some file holds it.
+    pub history: Option<History>,
+    /// On rank zero.
+    pub progress: Option<Progress>,
+}
+
+impl Solve<'_> {
+    /// Goes on from the position, and keeps the count and the times of `summary` up to date in case that fails.
+    /// A cancelled report comes with its cause.
+    pub fn run(&mut self, mut clocks: Clocks, summary: &mut Summary) -> Result<(Report, Option<Pause>), Error> {
+        if let Some(outcome) = self.goal.reached(self.position) {
+            return Ok((Report::new(outcome, self.position.iterations, self.position.value), None));
+        }
+        let every = self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.job.checkpoint.as_ref()?.every);
+        loop {
+            let done = self.position.iterations;
+            let left = self.goal.limit - done;
+            let stretch = every.map_or(left, |every| left.min(every - done % every));
+            let report = self.iterate(stretch, &mut clocks, summary)?;
+            let goes_on = match report.outcome {
+                Outcome::NotFinite => return Ok((report, None)),
+                Outcome::Completed | Outcome::LimitReached => stretch < left,
+                outcome => outcome == Outcome::Cancelled,
+            };
+            let pause = goes_on.then(|| clocks.agree(self.ranks)).transpose()?;
+            self.checkpoint(&mut clocks, summary)?;
+            match pause {
+                None => return Ok((report, None)),
+                Some(Pause::Checkpoint) => {}
+                cause => return Ok((Report::new(Outcome::Cancelled, report.iterations, report.value), cause)),
+            }
+        }
+    }
+
+    fn iterate(&mut self, count: u64, clocks: &mut Clocks, summary: &mut Summary) -> Result<Report, Error> {
+        let start = Instant::now();
+        let report = self.queue.range("solve", || {
+            self.solver.solve(self.goal.stop(count), &mut |batch| {
+                summary.iterations = batch.iterations;
+                if let Some(progress) = &mut self.progress {
+                    progress.advance(batch.iterations + 1 - batch.values.len() as u64, batch.values);
+                }
+                self.history.iter_mut().for_each(|history| history.record(batch.values));
+                if clocks.end_batch() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })
+        });
+        let seconds = start.elapsed().as_secs_f64();
+        summary.seconds.solve += seconds;
+        let Report { iterations, value, .. } = *report.as_ref().map_err(Error::clone)?;
+        self.position = Position { iterations, value, solve_seconds: self.position.solve_seconds + seconds };
+        summary.iterations = iterations;
+        report
+    }
+
+    fn checkpoint(&mut self, clocks: &mut Clocks, summary: &mut Summary) -> Result<(), Error> {
+        let Some(checkpoints) = &self.checkpoints else { return Ok(()) };
+        let start = Instant::now();
+        let saved = self.queue.range("checkpoint", || {
+            checkpoints.save(self.ranks, self.position, &self.solver.solution()?, self.history.as_mut())
+        });
+        summary.seconds.output += start.elapsed().as_secs_f64();
+        clocks.end_checkpoint(start);
+        saved?;
+        summary.written = checkpoints.destination.iter().map(|written| written.named().path.clone()).collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! How a command ends: with one report and one exit status, however many ranks it has.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use oxsolve_kernels::comm::{Launcher, World};
+
+use crate::console;
+use crate::error::{Error, FAILED, REFUSED};
+use crate::summary::{Status, Summary};
+
+/// A launcher kills every task once one has failed, so the others give the first this long to say why.
+const TIME_TO_SPEAK: Duration = Duration::from_secs(2);
+
+/// Prints the results or the first rank's error, and returns the exit status.
+pub fn conclude(
+    outcome: Result<String, Error>,
+    mut summary: Option<Summary>,
+    wants_json: bool,
+    world: &World,
+) -> oxsolve_kernels::Result<u8> {
+    let (ranks, error) = (world.communicator(), outcome.as_ref().err());
+    let failures = world.settle(error.and_then(|error| Some((error.exit()?, error as &dyn Display))))?;
+    let mut exit = summary.as_ref().map_or(0, |summary| summary.status.exit());
+    if let Some(first) = failures.first() {
+        let is_common = failures.iter().filter(|other| other.message == first.message).count() == ranks.size();
+        let message = if is_common { first.message.clone() } else { first.to_string() };
+        if ranks.rank() == 0 {
+            console::note(format_args!("error: {message}"));
+        }
+        exit = first.status;
+        summary = summary.filter(|_| exit == FAILED).map(|summary| Summary {
+            status: Status::Failed,
+            reason: message,
+            ..summary
+        });
+    }
+    let results = match summary {
+        Some(summary) if wants_json => summary.to_json(),
+        Some(summary) => summary.to_text(),
+        None => outcome.ok().filter(|_| failures.is_empty()).unwrap_or_default(),
+    };
+    if ranks.rank() == 0
+        && let Err(error) = console::print(&results)
+    {
+        console::note(format_args!("error: cannot write to standard output: {error}"));
+        return Ok(FAILED);
+    }
+    Ok(exit)
+}
+
+/// Ends a command line that could not be read. The other ranks' may have been.
+pub fn misused(usage: &str, world: &World) -> oxsolve_kernels::Result<u8> {
+    let first_line = usage.lines().next().unwrap_or_default().trim_start_matches("error: ");
+    let failures = world.settle(Some((REFUSED, &first_line)))?;
+    if failures.first().is_some_and(|first| first.rank == world.communicator().rank()) {
+        usage.lines().for_each(console::note);
+    }
+    Ok(REFUSED)
+}
+
+/// Ends a process that could not join the others, if it has any.
+pub fn without_ranks(error: &oxsolve_kernels::Error, launcher: Option<Launcher>) -> u8 {
+    if launcher.is_none_or(|launcher| launcher.rank == 0) {
+        console::note(format_args!("error: {error}"));
+    } else {
+        std::thread::sleep(TIME_TO_SPEAK);
+    }
+    if matches!(error, oxsolve_kernels::Error::Invalid(_)) { REFUSED } else { FAILED }
+}

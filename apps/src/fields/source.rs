@@ -1,0 +1,146 @@
+//! A field that a job reads from a file.
+
+use std::fs::{self, File};
+
+use ndarray::ArrayD;
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Bytes, Region};
+use oxsolve_solvers::Values;
+
+use super::npy::NpyFile;
+use super::{FieldFile, Format, Storage, check_shape, csv, in_three_axes};
+use crate::checksum::shared_crc;
+use crate::error::{Error, Refusal};
+use crate::job::{Entry, Key, NamedFile};
+use crate::precision::Precision;
+use crate::{hdf5, text, words};
+
+const BLOCK_POINTS: usize = 1 << 18;
+const LISTED_DATASETS: usize = 8;
+
+/// The keys of the table form, `{ file = "fields.h5", dataset = "/heat" }`.
+pub const SOURCE_KEYS: &[Key] = &[Key::value("file"), Key::value("dataset")];
+
+/// Where a field is, and what it must be like. The file has not been opened.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub file: NamedFile,
+    format: Format,
+    /// The dataset of an HDF5 file, if the job names it.
+    pub dataset: Option<String>,
+    /// Otherwise, the names to look for.
+    names: Vec<&'static str>,
+    /// Whether, failing those, the only dataset of the right shape will do.
+    takes_any_name: bool,
+    shape: Vec<usize>,
+    precision: Precision,
+}
+
+impl Source {
+    /// Reads a file's name, or a table of [`SOURCE_KEYS`].
+    pub fn read(entry: &Entry, names: &[&'static str], shape: &[usize], precision: Precision) -> Result<Self, Refusal> {
+        let name = match entry.get("dataset") {
+            Some(_) => entry.required("file", "name the HDF5 file that holds the dataset")?,
+            None => entry.get("file").unwrap_or(entry),
+        };
+        let file = name.file()?;
+        let format = Format::of(&file)?;
+        let dataset = entry.optional("dataset", |dataset| match (dataset.text(), format) {
+            (Some(name), Format::Hdf5) => Ok(name.to_owned()),
+            (None, _) => Err(dataset.expected("a dataset's path in quotes")),
+            _ => Err(dataset.place.refuse("only an HDF5 file has datasets; remove this")),
+        })?;
+        Ok(Self { file, format, dataset, names: names.into(), takes_any_name: true, shape: shape.into(), precision })
+    }
+
+    /// The same, for one of several datasets that only their names tell apart.
+    pub fn by_name_only(self) -> Self {
+        Self { takes_any_name: false, ..self }
+    }
+
+    /// Opens the file, and checks its shape.
+    pub fn open(&self) -> Result<FieldFile, Refusal> {
+        let (file, shape) = (&self.file, &self.shape[..]);
+        let unreadable = |error| {
+            file.refuse(format_args!(
+                "cannot read it: {error}; paths in a job start from the job's folder, and those \
+                 of --set from the working directory"
+            ))
+        };
+        // Asked before opening, which would wait for ever on a named pipe.
+        let metadata = fs::metadata(&file.path).map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(file.refuse("is not a regular file; name one"));
+        }
+        let mut name = file.path.display().to_string();
+        let storage = match self.format {
+            Format::Npy => {
+                let opened = File::open(&file.path).map_err(unreadable)?;
+                NpyFile::open(opened, metadata.len(), shape).map(Storage::Npy)
+            }
+            Format::Csv if metadata.len() > csv::size_limit(shape) => Err(format!(
+                "{} is far too much text for a field of {}; check the name and the job's size",
+                Bytes(metadata.len().into()),
+                words::shape(shape)
+            )),
+            Format::Csv => {
+                let text = text::decode(fs::read(&file.path).map_err(unreadable)?);
+                csv::read(&text, shape, self.precision).map(Storage::InMemory)
+            }
+            Format::Hdf5 => hdf5::File::open(&file.path).and_then(|opened| {
+                let dataset = self.find_dataset(&opened)?;
+                let quoted = format!("dataset `{}`", words::excerpt(&dataset));
+                name += &format!(": {quoted}");
+                opened.array(&dataset, shape).map(Storage::Hdf5).map_err(|fault| format!("{quoted}: {fault}"))
+            }),
+        };
+        let storage = storage.map_err(|fault| file.refuse(fault))?;
+        Ok(FieldFile { name, shape: shape.to_vec(), precision: self.precision, storage })
+    }
+
+    fn find_dataset(&self, file: &hdf5::File) -> Result<String, String> {
+        let wanted = self.dataset.as_deref().map_or(self.names.clone(), |name| vec![name]);
+        if let Some(name) = wanted.iter().find(|name| file.has(name)) {
+            return Ok((*name).to_owned());
+        }
+        let (all, may_choose) = (file.datasets(), self.takes_any_name && self.dataset.is_none());
+        let fitting: Vec<_> = all.iter().filter(|(_, shape)| check_shape(shape, &self.shape).is_ok()).collect();
+        if may_choose && let (&[only], _) | ([], [only]) = (&fitting[..], &all[..]) {
+            return Ok(only.0.clone());
+        }
+        let listed =
+            all.iter().take(LISTED_DATASETS).map(|(name, shape)| format!("`{}` {shape:?}", words::excerpt(name)));
+        let more = (all.len() > LISTED_DATASETS).then(|| format!("{} more", all.len() - LISTED_DATASETS));
+        Err(format!(
+            "it has no dataset {}, {}; {}",
+            words::list(wanted.iter().map(|name| format!("`{}`", words::excerpt(name))), "or"),
+            if all.is_empty() {
+                "nor any other".into()
+            } else {
+                format!("only {}", words::list(listed.chain(more), "and"))
+            },
+            if self.takes_any_name {
+                "name one, as in { file = \"fields.h5\", dataset = \"/heat\" }"
+            } else {
+                "add it"
+            },
+        ))
+    }
+
+    /// The CRC-32 of the values as little-endian `f64` in C order, so that saving them again does not change it.
+    pub fn checksum(&self, ranks: &dyn Communicator) -> Result<u32, Error> {
+        let (blocks, skipped) =
+            (|| Region::from(in_three_axes(&self.shape, 1)).chunks(BLOCK_POINTS), 3 - self.shape.len());
+        shared_crc(ranks, blocks().count(), |mine, feed| {
+            let field = self.open()?;
+            for block in blocks().take(mine.end).skip(mine.start) {
+                let mut values = ArrayD::zeros(&block.shape()[skipped..]);
+                field
+                    .read(&block.start()[skipped..], values.view_mut())
+                    .map_err(|fault| self.file.place.refuse(fault))?;
+                feed(&Precision::F64.encode(values.as_slice().expect("a new array is in C order")));
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! What `library.rs` offers, in a build that can have no values of its types.
+
+use std::io;
+use std::path::Path;
+
+use ndarray::ArrayViewMutD;
+
+use super::{Attribute, Dataset};
+use crate::error::not_built_in;
+
+pub enum File {}
+pub enum Array {}
+
+pub fn version() -> Option<String> {
+    None
+}
+
+pub fn lay_out(_: &Path, _: u64, _: &[(&str, Attribute)], _: &[Dataset]) -> io::Result<Vec<u64>> {
+    Err(io::Error::other(not_built_in("HDF5", "hdf5")))
+}
+
+impl File {
+    pub fn open(_: &Path) -> Result<Self, String> {
+        Err(not_built_in("HDF5", "hdf5"))
+    }
+
+    pub fn text(&self, _: &str) -> Result<String, String> {
+        match *self {}
+    }
+
+    pub fn number(&self, _: &str) -> Result<f64, String> {
+        match *self {}
+    }
+
+    pub fn datasets(&self) -> Vec<(String, Vec<usize>)> {
+        match *self {}
+    }
+
+    pub fn has(&self, _: &str) -> bool {
+        match *self {}
+    }
+
+    pub fn array(&self, _: &str, _: &[usize]) -> Result<Array, String> {
+        match *self {}
+    }
+}
+
+impl Array {
+    pub fn read(&self, _: &[usize], _: ArrayViewMutD<f64>) -> Result<(), String> {
+        match *self {}
+    }
+}

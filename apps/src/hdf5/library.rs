@@ -1,0 +1,173 @@
+//! Calls into the HDF5 library. Errors are messages for the user.
+
+use std::io;
+use std::path::Path;
+
+use hdf5_metno::dataset::{AllocTime, FillTime};
+use hdf5_metno::types::{TypeDescriptor, VarLenUnicode};
+use hdf5_metno::{self as h5, Hyperslab, Location, SliceOrIndex};
+use ndarray::{ArrayD, ArrayViewMutD};
+
+use super::{Attribute, Dataset, Element};
+use crate::fields::{check_shape, long_axes};
+
+/// A compressed chunk is unpacked whole, so one layer of chunks is cached, up to this size.
+const MAX_CACHE_BYTES: usize = 512 << 20;
+const CACHE_SLOTS: usize = 10_007;
+/// Links can form loops, so a search for datasets looks in this many groups at most.
+const MAX_GROUPS: usize = 100;
+
+const _: () = assert!(cfg!(target_endian = "little"), "datasets are laid out in the machine's own byte order");
+
+/// The library's version.
+pub fn version() -> Option<String> {
+    let (major, minor, release) = h5::library_version();
+    Some(format!("{major}.{minor}.{release}"))
+}
+
+/// The system's own words, if the library quotes them among its details.
+fn explain(error: h5::Error) -> String {
+    let text = error.to_string();
+    let quoted = text.split_once("error message = '").and_then(|(_, rest)| rest.split_once('\''));
+    quoted.map_or(text.clone(), |(message, _)| message.to_owned())
+}
+
+/// Writes all of a file but its datasets' values and its first `user_block` bytes. Returns where each
+/// dataset's values belong.
+///
+/// The caller writes those with plain calls, which report a full disk more reliably than the library does.
+pub fn lay_out(
+    path: &Path,
+    user_block: u64,
+    attributes: &[(&str, Attribute)],
+    datasets: &[Dataset],
+) -> io::Result<Vec<u64>> {
+    let write = || -> h5::Result<Vec<u64>> {
+        let file = h5::File::with_options().with_fcpl(|list| list.userblock(user_block)).create(path)?;
+        annotate(&file, attributes)?;
+        let create = |dataset: &Dataset| {
+            let builder = match dataset.element {
+                Element::F32 => file.new_dataset::<f32>(),
+                Element::F64 => file.new_dataset::<f64>(),
+                Element::U64 => file.new_dataset::<u64>(),
+            };
+            let builder = builder.no_chunk().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
+            let created = builder.shape(&dataset.shape[..]).create(dataset.name.as_str())?;
+            annotate(&created, &dataset.attributes)?;
+            created.offset().ok_or_else(|| h5::Error::from("a dataset was given no place"))
+        };
+        let offsets = datasets.iter().map(create).collect::<h5::Result<_>>()?;
+        file.flush()?;
+        file.close().map(|()| offsets)
+    };
+    write().map_err(|error| io::Error::other(explain(error)))
+}
+
+fn annotate(object: &Location, attributes: &[(&str, Attribute)]) -> h5::Result<()> {
+    attributes.iter().try_for_each(|(name, value)| match value {
+        Attribute::Text(text) => {
+            let text: VarLenUnicode = text.parse().map_err(|_| "a text holds a null character")?;
+            object.new_attr::<VarLenUnicode>().create(*name)?.write_scalar(&text)
+        }
+        Attribute::Count(count) => object.new_attr::<u64>().create(*name)?.write_scalar(count),
+        Attribute::Number(number) => object.new_attr::<f64>().create(*name)?.write_scalar(number),
+        Attribute::Numbers(numbers) => object.new_attr_builder().with_data(&numbers[..]).create(*name).map(drop),
+    })
+}
+
+/// A file that is open for reading.
+pub struct File(h5::File);
+
+/// A dataset of numbers, in the shape that a job needs.
+pub struct Array {
+    dataset: h5::Dataset,
+    /// For each of the dataset's axes, the job's. An axis of length one has none.
+    axes: Vec<Option<usize>>,
+}
+
+impl File {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let cure = "check that it is whole, and that nothing is writing it";
+        let open = |cache: usize| {
+            let file = h5::File::with_options().with_fapl(|list| list.chunk_cache(CACHE_SLOTS, cache, 1.0)).open(path);
+            file.map(Self).map_err(|error| format!("cannot be read as HDF5: {}; {cure}", explain(error)))
+        };
+        let file = open(0)?;
+        let layers = file.datasets().into_iter().filter_map(|(name, _)| compressed_layer(&file.0.dataset(&name).ok()?));
+        let Some(bytes) = layers.max() else { return Ok(file) };
+        // A file's cache is set by whoever opens it first.
+        drop(file);
+        open(bytes.min(MAX_CACHE_BYTES))
+    }
+
+    /// An attribute of the root group.
+    pub fn text(&self, name: &str) -> Result<String, String> {
+        self.attribute::<VarLenUnicode>(name).map(|text| text.to_string())
+    }
+
+    /// An attribute of the root group, which may be stored as an integer.
+    pub fn number(&self, name: &str) -> Result<f64, String> {
+        self.attribute(name)
+    }
+
+    fn attribute<T: h5::H5Type>(&self, name: &str) -> Result<T, String> {
+        let value = self.0.attr(name).and_then(|attribute| attribute.read_scalar());
+        value.map_err(|error| format!("its attribute `{name}` cannot be read: {}", explain(error)))
+    }
+
+    /// The path and shape of each dataset.
+    pub fn datasets(&self) -> Vec<(String, Vec<usize>)> {
+        let (mut groups, mut found) = (vec![String::new()], vec![]);
+        for at in 0..MAX_GROUPS {
+            let Some(group) = groups.get(at).cloned() else { break };
+            for name in self.0.group(&format!("{group}/")).and_then(|group| group.member_names()).unwrap_or_default() {
+                let path = format!("{group}/{name}");
+                match self.0.dataset(&path) {
+                    Ok(dataset) => found.push((path, dataset.shape())),
+                    Err(_) => groups.push(path),
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether there is a dataset at this path.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.dataset(name).is_ok()
+    }
+
+    /// The dataset `name`, which must have `shape`, give or take axes of length one.
+    pub fn array(&self, name: &str, shape: &[usize]) -> Result<Array, String> {
+        let dataset = self.0.dataset(name).map_err(explain)?;
+        let (found, kind) = (dataset.shape(), dataset.dtype().map_err(explain)?);
+        use TypeDescriptor::{Boolean, Float, Integer, Unsigned};
+        // The crate has no name for a float of 2 or 16 bytes, which the library converts all the same.
+        if kind.to_descriptor().is_ok_and(|kind| !matches!(kind, Boolean | Float(_) | Integer(_) | Unsigned(_))) {
+            return Err("it does not hold real numbers; save it as float64".into());
+        }
+        check_shape(&found, shape)?;
+        let mut ours = long_axes(shape);
+        let axes = found.iter().map(|&length| if length == 1 { None } else { ours.next() }).collect();
+        Ok(Array { dataset, axes })
+    }
+}
+
+/// The bytes of the chunks that one layer of a dataset cuts through, if they are compressed.
+fn compressed_layer(dataset: &h5::Dataset) -> Option<usize> {
+    let chunk = dataset.chunk().filter(|_| !dataset.filters().is_empty())?;
+    let across = chunk.iter().zip(dataset.shape()).skip(1).map(|(&chunk, length)| length.div_ceil(chunk) * chunk);
+    Some(across.chain([*chunk.first()?, dataset.dtype().ok()?.size()]).fold(1, usize::saturating_mul))
+}
+
+impl Array {
+    /// Fills `block` with the values from `start` on.
+    pub fn read(&self, start: &[usize], mut block: ArrayViewMutD<f64>) -> Result<(), String> {
+        let range = |axis: &Option<usize>| axis.map_or(0..1, |axis| start[axis]..start[axis] + block.shape()[axis]);
+        let selection = Hyperslab::from(self.axes.iter().map(range).map(SliceOrIndex::from).collect::<Vec<_>>());
+        let values: ArrayD<f64> =
+            self.dataset.read_slice(selection).map_err(|error| format!("cannot read it: {}", explain(error)))?;
+        let values = values.into_shape_with_order(block.raw_dim()).map_err(|error| error.to_string())?;
+        block.assign(&values);
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! What results and checkpoints in HDF5 have in common: a field, its history, and the job that made them.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use super::History;
+use super::solution::Blocks;
+use crate::hdf5::{self, Attribute, Dataset, Element};
+use crate::job::Job;
+use crate::precision::Precision;
+
+/// One such file, yet to be written.
+pub struct Archive<'a> {
+    pub job: &'a Job,
+    /// The bytes to leave free at the start.
+    pub user_block: u64,
+    /// Beside those that every archive has.
+    pub attributes: Vec<(&'static str, Attribute)>,
+    pub history: Option<&'a mut History>,
+}
+
+impl Archive<'_> {
+    /// The dataset with each iteration's value of `quantity`.
+    pub fn history_name(quantity: &str) -> String {
+        format!("history/{quantity}")
+    }
+
+    /// Fills the empty `file` at `path`.
+    pub fn write(mut self, path: &Path, mut file: &File, field: Blocks) -> io::Result<()> {
+        let (job, grid) = (self.job, self.job.app.grid());
+        let texts = [
+            ("app", Some(job.kind.name.to_owned())),
+            ("job", Some(job.resolved())),
+            ("oxsolve_version", Some(env!("CARGO_PKG_VERSION").to_owned())),
+            ("hdf5_version", hdf5::version()),
+        ];
+        self.attributes.extend(texts.into_iter().filter_map(|(name, text)| Some((name, Attribute::Text(text?)))));
+
+        let element = if job.precision == Precision::F32 { Element::F32 } else { Element::F64 };
+        let attributes =
+            vec![("spacing", Attribute::Numbers(grid.spacing)), ("origin", Attribute::Numbers(grid.origin))];
+        let mut datasets = vec![Dataset { name: grid.quantity.to_owned(), element, shape: grid.shape, attributes }];
+        if let Some(history) = &self.history {
+            datasets.extend([(job.app.goal().quantity, Element::F64), ("iteration", Element::U64)].map(
+                |(name, element)| Dataset {
+                    name: Self::history_name(name),
+                    element,
+                    shape: vec![history.count() as usize],
+                    attributes: vec![],
+                },
+            ));
+        }
+        let offsets = hdf5::lay_out(path, self.user_block, &self.attributes, &datasets)?;
+
+        file.seek(SeekFrom::Start(offsets[0]))?;
+        field(&mut |values| file.write_all(&job.precision.encode(values)))?;
+        let Some(history) = self.history else { return Ok(()) };
+        file.seek(SeekFrom::Start(offsets[1]))?;
+        history.for_each_block(&mut |values| file.write_all(&Precision::F64.encode(values)))?;
+        file.seek(SeekFrom::Start(offsets[2]))?;
+        let mut out = io::BufWriter::new(file);
+        (1..=history.count()).try_for_each(|iteration| out.write_all(&iteration.to_le_bytes()))?;
+        out.flush()
+    }
+}

@@ -1,0 +1,123 @@
+//! What fills a field's halo: the grid's edges, and the blocks of other ranks.
+
+use super::Domain;
+use crate::data::{Copier, Window, copier};
+use crate::error::invalid;
+use crate::{Field, Launch, Plain, Region, Result};
+use bytemuck::Pod;
+use std::array::from_fn;
+
+/// What the halo holds at one end of an axis.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Boundary {
+    /// Whatever the starting field's halo holds there.
+    Fixed,
+    /// The interior's mirror image, so that the first halo point copies the adjacent one.
+    Mirror,
+    /// The points at the other end of the axis, which must be periodic too.
+    Periodic,
+}
+
+/// A field's halo and what lies beyond the grid's edges, for [`Halos`](super::Halos).
+pub struct Halo<const D: usize> {
+    pub(super) field: Window,
+    pub(super) copier: Copier,
+    boundaries: [[Boundary; 2]; D],
+}
+
+/// The points that go to the rank in one direction, and those that come from it.
+pub(super) struct Crossing {
+    pub rank: usize,
+    pub rim: Window,
+    pub ghosts: Window,
+}
+
+impl<const D: usize> Halo<D> {
+    /// `boundaries` has the low and the high end of each axis. The elements are [`Pod`], so that ranks can
+    /// exchange their bytes.
+    pub fn of<T: Plain + Pod>(field: &mut Field<T, D>, boundaries: [[Boundary; 2]; D]) -> Self {
+        Self { field: field.window.clone(), copier: copier::<T>, boundaries }
+    }
+
+    pub(crate) fn check(&self, domain: &Domain<D>) -> Result<()> {
+        let (shape, block, halo) = (&self.field.shape[3 - D..], domain.block().shape(), self.field.halo);
+        if shape != block {
+            invalid!("the field has the shape {shape:?}, but this rank's block is {block:?}; make them agree");
+        }
+        let partition = domain.partition();
+        let thinnest = partition.block(domain.communicator().size() - 1).shape();
+        for (axis, &[low, high]) in self.boundaries.iter().enumerate() {
+            if (low == Boundary::Periodic) != (high == Boundary::Periodic) {
+                invalid!("axis {axis} is periodic at one end only; make both ends periodic, or neither");
+            }
+            let copied = [low, high] != [Boundary::Fixed; 2] || partition.ranks_per_axis()[axis] > 1;
+            if copied && thinnest[axis] < halo {
+                invalid!(
+                    "a block {} points thick along axis {axis} is thinner than its halo of {halo}; use a larger grid \
+                     or fewer ranks, or tell `Split::halo` the width",
+                    thinnest[axis]
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The launches that refill the parts of the halo that this rank can fill alone. Each copies the other
+    /// axes' halos along, which leaves the right values in edges and corners.
+    pub(crate) fn refresh(&self, domain: &Domain<D>) -> Result<Vec<Launch>> {
+        let (halo, padded) = (self.field.halo, self.field.grown(self.field.halo));
+        let mut launches = vec![];
+        for (axis, side) in (0..D).rev().flat_map(|axis| [(axis, 0), (axis, 1)]) {
+            let (touches, along) = (domain.touches(axis), 3 - D + axis);
+            // Seen from the high end, the grid looks just as it does from the low end.
+            let padded = if side == 0 { padded.clone() } else { padded.clone().reversed(along) };
+            let layers = |start: usize| padded.part(Region::from(padded.shape).along(along, start..start + halo));
+            let source = match self.boundaries[axis][side] {
+                Boundary::Mirror if touches[side] => layers(halo).reversed(along),
+                Boundary::Periodic if touches == [true; 2] => layers(self.field.shape[along]),
+                _ => continue,
+            };
+            launches.push((self.copier)(&layers(0), &source)?);
+        }
+        Ok(launches)
+    }
+
+    fn neighbour(&self, domain: &Domain<D>, step: [isize; D]) -> Option<usize> {
+        let periodic = self.boundaries.map(|[low, _]| low == Boundary::Periodic);
+        domain.partition().neighbour(domain.communicator().rank(), step, periodic)
+    }
+
+    /// Whether another rank fills the low and the high halo of each axis.
+    pub(crate) fn shared_sides(&self, domain: &Domain<D>) -> [[bool; 2]; D] {
+        let step = |axis: usize, by: isize| from_fn(|each| if each == axis { by } else { 0 });
+        from_fn(|axis| [-1, 1].map(|by| self.neighbour(domain, step(axis, by)).is_some()))
+    }
+
+    /// One for each face, edge and corner that has a rank beyond it. Reversing the list
+    /// puts it in the order of the opposite directions.
+    ///
+    /// Where no rank lies beyond a side, a crossing takes that side's halo along. So after a refresh, one round
+    /// of messages fills every corner.
+    pub(super) fn crossings(&self, domain: &Domain<D>) -> Vec<Crossing> {
+        let (halo, shape, shared) = (self.field.halo, domain.block().shape(), self.shared_sides(domain));
+        let padded = self.field.grown(halo);
+        let points = |step: [isize; D], inward: usize| {
+            let ranges = from_fn::<_, D, _>(|axis| {
+                let ([low, high], end) = (shared[axis], halo + shape[axis]);
+                match step[axis] {
+                    -1 => inward..inward + halo,
+                    1 => end - inward..end - inward + halo,
+                    _ => (if low { halo } else { 0 })..(if high { end } else { end + halo }),
+                }
+            });
+            padded.part(Region::from(ranges).in_three_axes())
+        };
+        let steps = Region::from([3; D]).chunks(1).map(|corner| corner.start().map(|index| index as isize - 1));
+        let crossing = |step| {
+            let rank = self.neighbour(domain, step)?;
+            Some(Crossing { rank, rim: points(step, halo), ghosts: points(step, 0) })
+        };
+        steps.filter(|&step| halo > 0 && step != [0; D]).filter_map(crossing).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! What any communicator can do, given its two calls.
+
+use super::{Communicator, Incoming, Outgoing};
+use crate::kernel::{Fold, Packed, Word};
+use crate::{Error, Reduction, Result};
+use bytemuck::Pod;
+use std::fmt::Display;
+
+impl dyn Communicator + '_ {
+    /// Every rank's value, in rank order.
+    pub fn gather<T: Pod>(&self, mine: T) -> Result<Vec<T>> {
+        Ok(values_of(&self.all_gather_while(bytemuck::bytes_of(&mine), &mut || ())?))
+    }
+
+    /// Every rank's text, in rank order. The lengths may differ.
+    pub fn gather_text(&self, mine: &str) -> Result<Vec<String>> {
+        let lengths = self.gather(mine.len())?;
+        let longest = lengths.iter().copied().max().unwrap_or(0);
+        let mut padded = mine.as_bytes().to_vec();
+        padded.resize(longest, 0);
+        let all = if longest > 0 { self.all_gather_while(&padded, &mut || ())? } else { padded };
+        let text = |(rank, length)| String::from_utf8_lossy(&all[rank * longest..][..length]).into_owned();
+        Ok(lengths.into_iter().enumerate().map(text).collect())
+    }
+
+    /// Combines one value from each rank, and gives every rank the same bits.
+    ///
+    /// The values are gathered and merged here, since MPI's own maximum may drop a NaN.
+    pub fn reduce<R: Reduction>(&self, mine: R::Value) -> Result<R::Value> {
+        let words: Vec<Word> = self.gather(mine.to_word())?;
+        Ok(Packed::from_word(Fold::of::<R>().tree(0..words.len(), &|rank| words[rank])))
+    }
+
+    /// Makes an error on any rank an error on all, so that none is left waiting for one that has given up.
+    ///
+    /// A rank that failed keeps its own error. The others get [`Error::Elsewhere`].
+    pub fn agree<T, E: Display + From<Error>>(&self, mine: Result<T, E>) -> Result<T, E> {
+        // The mark tells an empty message from none.
+        let messages = self.gather_text(&mine.as_ref().err().map_or(String::new(), |error| format!("!{error}")))?;
+        let value = mine?;
+        match messages.iter().enumerate().find_map(|(rank, message)| Some((rank, message.strip_prefix('!')?))) {
+            Some((rank, message)) => Err(Error::Elsewhere { rank, message: message.to_owned() }.into()),
+            None => Ok(value),
+        }
+    }
+
+    /// Sends one message. It may wait until that is received.
+    pub fn send(&self, rank: usize, bytes: &[u8]) -> Result<()> {
+        self.exchange_while(&[Outgoing::new(rank, bytes)], &mut [], &mut || ())
+    }
+
+    /// Waits for one message.
+    pub fn receive(&self, rank: usize, room: &mut [u8]) -> Result<()> {
+        self.exchange_while(&[], &mut [Incoming::new(rank, room)], &mut || ())
+    }
+}
+
+pub(crate) fn values_of<T: Pod>(bytes: &[u8]) -> Vec<T> {
+    bytes.chunks_exact(size_of::<T>().max(1)).map(bytemuck::pod_read_unaligned).collect()
+}

@@ -1,0 +1,135 @@
+//! Refilling the halos of several fields, with one message to each neighbour.
+
+use super::mailbox::{Mailbox, Sealed};
+use super::{Communicator, Domain, Halo};
+use crate::backend::ALIGNMENT;
+use crate::data::Window;
+use crate::error::invalid;
+use crate::profile::Phase;
+use crate::{Buffer, Graph, Queue, Result};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Refills halos from the grid's edges and from other ranks: faces, edges and corners, in one round of messages.
+///
+/// It keeps the fields' memory alive. [`Stencil`](crate::Stencil) does all this by itself for one field.
+///
+/// ```
+/// use oxsolve_kernels::comm::{Domain, Halo, Halos};
+/// use oxsolve_kernels::{Boundary, Field, Queue};
+///
+/// let (queue, domain) = (Queue::serial(), Domain::whole([3])?);
+/// let (mut density, mut flags) = (Field::zeros(&queue, [3], 2)?, Field::zeros(&queue, [3], 1)?);
+/// let both = [Halo::of(&mut density, [[Boundary::Periodic; 2]]), Halo::of(&mut flags, [[Boundary::Mirror; 2]])];
+/// let mut halos = Halos::new(&domain, &both)?;
+///
+/// density.write(&[1.0, 2.0, 3.0])?;
+/// flags.write(&[7_u8, 8, 9])?;
+/// halos.exchange()?;
+/// assert_eq!(density.view().with_halo().to_vec()?, [2.0, 3.0, 1.0, 2.0, 3.0, 1.0, 2.0]);
+/// assert_eq!(flags.view().with_halo().to_vec()?, [7, 7, 8, 9, 9]);
+/// # Ok::<(), oxsolve_kernels::Error>(())
+/// ```
+pub struct Halos {
+    queue: Queue,
+    communicator: Arc<dyn Communicator>,
+    /// Refreshes the grid's edges, and then packs.
+    pack: Graph,
+    unpack: Graph,
+    mailbox: Mailbox,
+}
+
+/// An exchange whose packing has been started.
+pub(crate) struct Packing(Sealed);
+
+impl Halos {
+    /// Allocates the messages, and compiles their packing on the first field's queue. It sends nothing.
+    ///
+    /// The fields have the shape of this rank's block, and may differ in type, halo and boundaries. Every rank
+    /// lists them in the same order.
+    pub fn new<const D: usize>(domain: &Domain<D>, halos: &[Halo<D>]) -> Result<Self> {
+        let Some(queue) = halos.first().map(|halo| halo.field.queue().clone()) else {
+            invalid!("an exchange of no fields does nothing; pass at least one");
+        };
+        let (mut pack, mut unpack) = (vec![], vec![]);
+        // For each neighbour, what goes there and what comes from there.
+        let mut parts = BTreeMap::<usize, [Vec<_>; 2]>::new();
+        for halo in halos {
+            halo.check(domain)?;
+            pack.extend(halo.refresh(domain)?);
+            // What leaves in one direction arrives from the opposite one.
+            let crossings = halo.crossings(domain);
+            for (out, back) in crossings.iter().zip(crossings.iter().rev()) {
+                parts.entry(out.rank).or_default()[0].push((out.rim.clone(), halo.copier));
+                parts.entry(back.rank).or_default()[1].push((back.ghosts.clone(), halo.copier));
+            }
+        }
+        let mut end = 0;
+        let ranges = parts.iter().map(|(&rank, [rims, _])| {
+            let start = end;
+            end += rims.iter().map(|(rim, _)| room_for(rim)).sum::<usize>();
+            (rank, start..end)
+        });
+        let mailbox = Mailbox::new(&queue, ranges.collect(), domain.is_gpu_aware())?;
+
+        let (mut packed, mut unpacked) = (0, 0);
+        for [rims, ghosts] in parts.values() {
+            for ((rim, copy_out), (ghosts, copy_in)) in rims.iter().zip(ghosts) {
+                pack.push(copy_out(&place(&mailbox.sent, &mut packed, rim), rim)?);
+                unpack.push(copy_in(ghosts, &place(&mailbox.received, &mut unpacked, ghosts))?);
+            }
+        }
+        let (pack, unpack) = (queue.record(pack)?, queue.record(unpack)?);
+        Ok(Self { queue, communicator: domain.shared_communicator(), pack, unpack, mailbox })
+    }
+
+    /// Refills the halos, in order with the queue's other work. It waits for the neighbours.
+    pub fn exchange(&mut self) -> Result<()> {
+        self.exchange_while(|| ())
+    }
+
+    /// The same, and runs `work` while the messages travel. That sees fresh halos at the grid's edges, and old
+    /// ones towards other ranks. What it writes is not sent.
+    pub fn exchange_while<R>(&mut self, work: impl FnOnce() -> R) -> Result<R> {
+        let packing = self.begin()?;
+        self.complete(packing, work)
+    }
+
+    pub(crate) fn begin(&mut self) -> Result<Packing> {
+        self.queue.phase(Phase::Pack, || self.pack.replay().and_then(|()| self.mailbox.seal()).map(Packing))
+    }
+
+    pub(crate) fn complete<R>(&mut self, packing: Packing, work: impl FnOnce() -> R) -> Result<R> {
+        let (mut work, mut result, mut idle_since) = (Some(work), None, Instant::now());
+        let mut work_once = || {
+            if let Some(work) = work.take() {
+                result = Some(work());
+                idle_since = Instant::now();
+            }
+        };
+        // Launching takes a GPU's host no time, so the kernels can overlap the download too.
+        if self.queue.device().asynchronous {
+            work_once();
+        }
+        self.mailbox.deliver(packing.0, &*self.communicator, &mut work_once)?;
+        self.queue.phase_since(Phase::Wait, idle_since);
+        self.queue.phase(Phase::Pack, || self.mailbox.open().and_then(|()| self.unpack.replay()))?;
+        match result {
+            Some(result) => Ok(result),
+            None => invalid!("the communicator did not call `meanwhile`; it must, exactly once"),
+        }
+    }
+}
+
+fn room_for(points: &Window) -> usize {
+    points.bytes().next_multiple_of(ALIGNMENT)
+}
+
+/// The next bytes of a buffer, as a packed twin of `points`.
+fn place(buffer: &Buffer<u8>, used: &mut usize, points: &Window) -> Window {
+    let start = std::mem::replace(used, *used + room_for(points));
+    assert!(*used <= buffer.len(), "a neighbour's two messages are equally long");
+    Window::at(buffer.window.storage.clone(), buffer.window.address + start, points.element_bytes)
+        .packed(3, points.shape)
+}

@@ -1,0 +1,87 @@
+//! Cutting a block's sweep into what can run while its halos travel, and the rest.
+
+use crate::Region;
+use std::array::from_fn;
+
+/// A rim along the contiguous axis is widened to this, since a narrower one reads as much memory.
+const LINE_BYTES: usize = 128;
+/// The host lets the communicator move its messages along between this many slices, each at least so large.
+const SLICES: usize = 4;
+const SLICE_POINTS: usize = 1 << 17;
+/// Updating this many points takes a host longer than sending one.
+const UPDATES_A_SENT_POINT: usize = 16;
+
+/// Boxes that cover a block. They depend on its shape alone, so a sum over them repeats bit for bit.
+pub struct Pieces<const D: usize> {
+    /// These read no halo that another rank fills.
+    pub early: Vec<Region<D>>,
+    pub late: Vec<Region<D>>,
+}
+
+impl<const D: usize> Pieces<D> {
+    /// With no overlap.
+    pub fn whole(shape: [usize; D]) -> Self {
+        Self { early: vec![], late: vec![shape.into()] }
+    }
+
+    /// `shared` says on which sides of each axis another rank fills the halo.
+    pub fn new(shape: [usize; D], halo: usize, shared: [[bool; 2]; D], element_bytes: usize, on_host: bool) -> Self {
+        let mut inner = Region::from(from_fn(|axis| {
+            let ([low, high], length) = (shared[axis], shape[axis]);
+            let unit = if axis == D - 1 { (LINE_BYTES / element_bytes).max(1) } else { 1 };
+            let start = if low { halo.next_multiple_of(unit) } else { 0 };
+            start..if high { length.saturating_sub(halo) / unit * unit } else { length }
+        }));
+        if inner.is_empty() {
+            return Self::whole(shape);
+        }
+        let (first, layer) = (inner.start()[0], inner.len() / inner.shape()[0]);
+        if on_host && D > 1 && shared[D - 1] != [false; 2] {
+            // Rows that are cut short defeat the prefetcher, so only enough of them are to hide the messages.
+            let faces = |axis: usize| shared[axis].into_iter().filter(|&side| side).count() * halo;
+            let sent: usize = (0..D).map(|axis| faces(axis) * (Region::from(shape).len() / shape[axis])).sum();
+            let layers = (UPDATES_A_SENT_POINT * sent).max(SLICE_POINTS).div_ceil(layer);
+            inner = inner.along(0, first..inner.end()[0].min(first + layers));
+        }
+        let (layers, slices) = (inner.shape()[0], if on_host { inner.len() / SLICE_POINTS } else { 1 });
+        let slices = slices.clamp(1, SLICES.min(layers));
+        let bound = |slice: usize| first + slice * layers / slices;
+        let early = (0..slices).map(|slice| inner.along(0, bound(slice)..bound(slice + 1))).collect();
+
+        let (mut late, mut rest) = (vec![], Region::from(shape));
+        for (axis, length) in shape.into_iter().enumerate() {
+            let (start, end) = (inner.start()[axis], inner.end()[axis]);
+            late.extend([rest.along(axis, 0..start), rest.along(axis, end..length)]);
+            rest = rest.along(axis, start..end);
+        }
+        late.retain(|piece| !piece.is_empty());
+        Self { early, late }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_cover_the_block_once_and_early_ones_keep_clear_of_shared_sides() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..2000 {
+            let (shape, halo) = (from_fn(|_| random.usize(1..300)), random.usize(0..4));
+            let shared = from_fn(|_| [random.bool(), random.bool()]);
+            let Pieces::<3> { early, late } = Pieces::new(shape, halo, shared, random.usize(1..40), random.bool());
+            let all = [&early[..], &late].concat();
+            assert_eq!(all.iter().map(Region::len).sum::<usize>(), shape.iter().product());
+            for (at, piece) in all.iter().enumerate() {
+                let apart = |other: &Region<3>, axis: usize| {
+                    piece.end()[axis] <= other.start()[axis] || other.end()[axis] <= piece.start()[axis]
+                };
+                assert!(all[..at].iter().all(|other| (0..3).any(|axis| apart(other, axis))));
+                for (axis, sides) in shared.into_iter().enumerate() {
+                    let [low, high] = sides.map(|side| if side && at < early.len() { halo } else { 0 });
+                    assert!(piece.start()[axis] >= low && piece.end()[axis] + high <= shape[axis]);
+                }
+            }
+        }
+    }
+}
