@@ -8,6 +8,10 @@ use std::cmp::Reverse;
 
 /// MPI counts ranks in a C `int`.
 const MAX_RANKS: usize = i32::MAX as usize;
+/// A cut across the rows of a 3-D grid also adds a row's padding and its scalar tail for each point of the cut. Below
+/// this length that outweighs the surface saved: it cost Himeno M a sixth of its speed on two ranks.
+const SHORT_ROW: usize = 256;
+const SHORT_ROW_WEIGHT: u128 = 3;
 
 /// A grid cut along each axis into one block a rank. Blocks differ by at most one layer an axis, and ranks
 /// count through them in C order.
@@ -19,7 +23,7 @@ pub struct Partition<const D: usize> {
 
 impl<const D: usize> Partition<D> {
     /// The split of a grid of `shape` points with the least surface between blocks. Among equals, it cuts the
-    /// first axes, whose layers are contiguous.
+    /// first axes, whose layers are contiguous. In 3-D, a cut that leaves rows of under 256 points counts threefold.
     ///
     /// # Errors
     /// If every split would leave some rank no points.
@@ -56,11 +60,13 @@ impl<const D: usize> Partition<D> {
         }
     }
 
-    /// The points on one side of all cuts.
+    /// The points on one side of all cuts, weighted.
     fn surface(&self) -> u128 {
         let cuts = |axis: usize| {
             let across = (0..D).filter(|&other| other != axis).map(|other| self.shape[other] as u128);
-            across.fold(self.ranks_per_axis[axis] as u128 - 1, u128::saturating_mul)
+            let shortens_rows = axis == 2 && self.shape[axis] / self.ranks_per_axis[axis] < SHORT_ROW;
+            let weight = if shortens_rows { SHORT_ROW_WEIGHT } else { 1 };
+            across.fold(weight * (self.ranks_per_axis[axis] as u128 - 1), u128::saturating_mul)
         };
         (0..D).map(cuts).fold(0, u128::saturating_add)
     }

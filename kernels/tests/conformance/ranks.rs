@@ -14,7 +14,7 @@ fn blocks_tile_the_grid_evenly_with_the_least_surface() {
         let (shape @ [a, b, c], ranks, halo) =
             (from_fn(|_| random.usize(1..14)), random.usize(1..=36), random.usize(1..3));
         let fits = |split: &[usize; 3]| (0..3).all(|axis| split[axis] == 1 || shape[axis] / split[axis] >= halo);
-        let surface = |[p, q, r]: [usize; 3]| (p - 1) * b * c + (q - 1) * a * c + (r - 1) * a * b;
+        let surface = |[p, q, r]: [usize; 3]| (p - 1) * b * c + (q - 1) * a * c + 3 * (r - 1) * a * b;
         let splits = ndarray::indices([14; 3]).into_iter().map(<[usize; 3]>::from);
         let least = splits.filter(|split| split.iter().product::<usize>() == ranks).filter(fits).map(surface).min();
         let partition = Partition::constrained(shape, ranks, [0; 3], halo).ok();
@@ -33,8 +33,11 @@ fn blocks_tile_the_grid_evenly_with_the_least_surface() {
 #[test]
 fn partitions_follow_the_user_and_say_why_they_cannot() -> Outcome {
     assert_eq!(Partition::new([100, 100], 2)?.ranks_per_axis(), [2, 1]);
+    assert_eq!(Partition::new([100, 100], 4)?.ranks_per_axis(), [2, 2]);
+    assert_eq!(Partition::new([512; 3], 8)?.ranks_per_axis(), [2, 2, 2]);
+    assert_eq!(Partition::new([126, 126, 254], 2)?.ranks_per_axis(), [2, 1, 1]);
     assert_eq!(Partition::constrained([90; 3], 12, [0, 3, 1], 1)?.ranks_per_axis(), [4, 3, 1]);
-    assert_eq!(Partition::new([1 << 16; 3], 1 << 30)?.ranks_per_axis(), [1 << 10; 3]);
+    assert_eq!(Partition::new([1 << 20; 3], 1 << 30)?.ranks_per_axis(), [1 << 10; 3]);
     assert_refused!(Partition::constrained([90; 2], 6, [4, 0], 1), "[4, 0]", "cannot make 6");
     assert_refused!(Partition::constrained([3, 9], 4, [4, 1], 1), "thinner than its halo", "[3, 9]");
     assert_refused!(Partition::new([5, 5], 7), "7 ranks", "thinner than its halo");
