@@ -8,6 +8,7 @@
 use crate::{Error, Result};
 use crossbeam_utils::CachePadded;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -44,7 +45,7 @@ impl Team {
     pub fn run(&self, work: impl Work) -> Result<()> {
         let threads = 1 + self.0.as_ref().map_or(0, ThreadPool::current_num_threads);
         let run = Arc::new(Run {
-            work,
+            work: UnsafeCell::new(Some(work)),
             open: CachePadded::default(),
             finished: CachePadded::default(),
             claims: (0..threads).map(|_| CachePadded::default()).collect(),
@@ -52,11 +53,13 @@ impl Team {
         });
         run.advance(0);
         if let Some(pool) = self.0.as_ref().filter(|_| run.open.load(Relaxed) != OVER) {
-            // A helper that arrives late must not keep the work's memory alive.
-            let run = Arc::downgrade(&run);
-            pool.spawn_broadcast(move |helper| run.upgrade().map_or((), |run| run.take_part(1 + helper.index())));
+            let run = run.clone();
+            pool.spawn_broadcast(move |helper| run.take_part(1 + helper.index()));
         }
         run.take_part(0);
+        // A helper that is slow to leave must not keep the work's memory, and so its device, alive.
+        // SAFETY: the run is over, so no thread has a tile or can claim one, and only those use the work.
+        drop(unsafe { (*run.work.get()).take() });
         run.failure.get().cloned().map_or(Ok(()), Err)
     }
 }
@@ -75,7 +78,8 @@ fn unpack(word: u64) -> (usize, usize) {
 }
 
 struct Run<W> {
-    work: W,
+    /// Taken once the run is over.
+    work: UnsafeCell<Option<W>>,
     /// The step that threads may work on, and how many tiles it has; or `OVER`.
     open: CachePadded<AtomicU64>,
     finished: CachePadded<AtomicUsize>,
@@ -84,24 +88,33 @@ struct Run<W> {
     failure: OnceLock<Error>,
 }
 
+// SAFETY: threads share the work, which is `Sync`, until they are done with it.
+unsafe impl<W: Work> Sync for Run<W> {}
+
 impl<W: Work> Run<W> {
+    /// For a thread that has claimed a tile or is opening a step, either of which keeps the run from ending.
+    fn work(&self) -> &W {
+        // SAFETY: the work is written only after the run's end.
+        unsafe { (*self.work.get()).as_ref() }.expect("the run is not over")
+    }
+
     /// Runs steps from `first` on until one is worth sharing, and opens that.
     fn advance(&self, first: usize) {
-        for step in (first..self.work.steps()).take_while(|_| self.failure.get().is_none()) {
-            let Some(tiles) = self.work.open(step) else { continue };
+        for step in (first..self.work().steps()).take_while(|_| self.failure.get().is_none()) {
+            let Some(tiles) = self.work().open(step) else { continue };
             if tiles > 1 && self.claims.len() > 1 {
                 self.finished.store(0, Relaxed);
                 return self.open.store(pack(step, tiles), Release);
             }
             (0..tiles).for_each(|tile| self.run(step, tile));
-            self.work.close(step);
+            self.work().close(step);
         }
         self.open.store(OVER, Release);
     }
 
     fn run(&self, step: usize, tile: usize) {
         if self.failure.get().is_none()
-            && let Err(error) = self.work.run(step, tile)
+            && let Err(error) = self.work().run(step, tile)
         {
             let _ = self.failure.set(error);
         }
@@ -120,7 +133,7 @@ impl<W: Work> Run<W> {
                 let done =
                     std::iter::from_fn(|| self.claim(share, step, tiles)).map(|tile| self.run(step, tile)).count();
                 if done > 0 && self.finished.fetch_add(done, AcqRel) + done == tiles {
-                    self.work.close(step);
+                    self.work().close(step);
                     self.advance(step + 1);
                 }
             }
