@@ -15,9 +15,8 @@ pub fn mpirun(ranks: usize, program: impl AsRef<OsStr>) -> Command {
         ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
         // Tests run side by side, and would all be bound to the first cores.
         ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-        // Without these, Open MPI probes for networks at the start, and sleeps at the end of a job that fails.
+        // Open MPI then probes for no networks.
         ("OMPI_MCA_pml", "ob1"),
-        ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
     ]);
     command
 }

@@ -21,7 +21,7 @@ fn misspelt_and_misplaced_keys_get_a_suggestion() {
         ("treads = 2", &["`threads`, under [run]"]),
         ("precision = 'f32'", &["before any [table]"]),
         ("[boundary]", &["belongs under [laplace]"]),
-        ("[run]\nzzz = 1", &["job.toml:5: run.zzz", "backend and threads"]),
+        ("[run]\nzzz = 1", &["job.toml:5: run.zzz", "backend, threads, partition"]),
         ("boundary.top = { rmap = [0, 1] }", &["laplace.boundary.top.rmap", "`ramp`"]),
         ("method = 'jacoby'", &["job.toml:4: laplace.method", "did you mean \"jacobi\""]),
         ("[himeno]\nsize = 'S'", &["job.toml:4: himeno", "change `app`"]),
@@ -97,19 +97,12 @@ fn features_of_later_versions_are_refused_not_ignored() {
         "laplace.boundary.top={flux=1}",
         "laplace.boundary.top={h=1,ambient=2}",
         "laplace.sweeps_per_pass=4",
-        "laplace.initial=t.h5",
-        "output.file=t.h5",
-        "checkpoint.every=10",
-        "run.time_limit=02:00:00",
         "app=cg",
         "app=md",
     ] {
         plate.refuses(&[setting], &[setting, "this version of oxsolve lacks"]);
     }
     plate.refuses(&["app=himeno", "himeno.size=S"], &["job.toml:2: laplace"]);
-    let himeno = Folder::with_job("app = 'himeno'\nhimeno = { size = 'S', coefficients = 'a.h5' }");
-    himeno.refuses(&[], &["job.toml:2: himeno.coefficients", "lacks HDF5"]);
-    plate.oxsolve(&["run", "job.toml", "--resume"]).is_refusal(&["lacks"]);
     plate.oxsolve(&["bench", "job.toml", "--repeat", "3"]).is_refusal(&["lacks"]);
 }
 

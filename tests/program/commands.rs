@@ -14,7 +14,7 @@ fn keys(object: &Value) -> String {
 #[test]
 fn the_json_has_the_documented_fields() {
     let summary = Folder::with_job(PLATE).run(&[]).exits(0).json();
-    assert_eq!(keys(&summary), "app status reason backend ranks threads iterations seconds transfers result");
+    assert_eq!(keys(&summary), "app status reason backend ranks partition threads iterations seconds transfers result");
     assert_eq!(summary["reason"], "largest change below tolerance");
     assert_eq!(summary["ranks"], 1);
     assert_eq!(keys(&summary["seconds"]), "setup solve output");
@@ -69,7 +69,7 @@ fn check_prints_the_memory_and_the_partition() {
     let folder = Folder::with_job(PLATE.replace("[3, 4]", "[4096, 4096]"));
     assert_has(&folder.check(&[]).exits(0).stdout, &["4096 x 4096", "MB"]);
     let split = folder.oxsolve(&["check", "job.toml", "--ranks", "4"]);
-    assert_has(&split.exits(0).stdout, &["4 ranks as 4 x 1", "1024 x 4096"]);
+    assert_has(&split.exits(0).stdout, &["4 ranks as 2 x 2", "2048 x 2048"]);
     let tiny = Folder::with_job(PLATE);
     tiny.oxsolve(&["check", "job.toml", "--ranks", "13"]).is_refusal(&["--ranks 13"]);
     tiny.oxsolve(&["check", "job.toml", "--ranks", "0"]).is_refusal(&["--ranks 0"]);

@@ -77,7 +77,7 @@ fn damaged_or_unsuitable_npy_is_refused() {
     is_refused("f.npy", npy::of("(4294967296, 4294967296)", []), &["needs [2, 3]"]);
     is_refused("f.npy", npy::file(1, "<c16", false, "(2, 3)", &[0; 96]), &["<c16", "astype"]);
     is_refused("f.npy", npy::of("(2, 3)", [0., 0., 0., 0., f64::INFINITY, 0.]), &["[1, 1]", "inf"]);
-    is_refused("f.txt", "", &[".npy or .csv"]);
+    is_refused("f.txt", "", &[".npy, .csv or .h5"]);
 
     let folder = echo_job("[2, 3]");
     folder.refuses(&["laplace.source=none.npy"], &["none.npy: cannot read"]);

@@ -12,6 +12,9 @@ use tempfile::TempDir;
 /// A plate that is solved in a moment. Further keys of `[laplace]` start on line 4.
 pub const PLATE: &str = "app = \"laplace\"\n[laplace]\nsize = [3, 4]\n";
 
+/// A plate that never ends, and would take millions of sweeps to settle.
+pub const ENDLESS: &str = "app = 'laplace'\n[laplace]\nsize = [301, 403]\ntolerance = 0\nmax_iterations = 1e15\n";
+
 pub fn binary() -> PathBuf {
     let path = std::env::var_os("OXSOLVE_BIN").unwrap_or(env!("CARGO_BIN_EXE_oxsolve").into());
     fs::canonicalize(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"))

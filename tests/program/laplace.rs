@@ -1,13 +1,13 @@
 //! Laplace and Poisson jobs against reference values and closed forms.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Folder, PLATE, assert_close, assert_has, backends};
+use crate::harness::{Folder, Outcome, PLATE, assert_close, assert_has, backends};
 use crate::npy;
 
 /// The heated plate's last iteration, from an independent C program.
-struct Reference {
+pub struct Reference {
     size: &'static str,
     iterations: u64,
     max_change: f64,
@@ -15,7 +15,7 @@ struct Reference {
     sha256: &'static str,
 }
 
-const SMALL_PLATE: Reference = Reference {
+pub const SMALL_PLATE: Reference = Reference {
     size: "laplace.size=[64,48]",
     iterations: 1194,
     max_change: 0.009988659714466053,
@@ -42,16 +42,21 @@ const LARGE_PLATE: Reference = Reference {
 impl Reference {
     #[track_caller]
     fn is_met(&self, folder: &Folder, backend: &str, settings: &[&str]) {
-        let settings = [settings, &[self.size, "output.file=t.npy"]].concat();
-        let summary = folder.on(backend, &settings).exits(0).json();
-        assert_eq!(summary["backend"], backend);
+        assert_eq!(self.is_met_by(folder, |own| folder.on(backend, &[settings, own].concat()))["backend"], backend);
+    }
+
+    /// Has `run` solve this plate with the settings that it is given, and returns the summary.
+    #[track_caller]
+    pub fn is_met_by(&self, folder: &Folder, run: impl FnOnce(&[&str]) -> Outcome) -> Value {
+        let summary = run(&[self.size, "output.file=t.npy"]).exits(0).json();
         assert_eq!(summary["status"], "converged");
         assert_eq!(summary["iterations"], self.iterations);
         assert_eq!(summary["result"]["max_change"], self.max_change);
         assert_close(&summary["result"]["sum"], self.sum, 1e-11);
         let digest = Sha256::digest(npy::split(&folder.read("t.npy")).1);
         let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-        assert_eq!(digest, self.sha256, "{} on {backend}", self.size);
+        assert_eq!(digest, self.sha256, "{summary}");
+        summary
     }
 }
 

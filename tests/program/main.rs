@@ -4,11 +4,15 @@
 //! failure instead of a skip.
 
 mod bad_jobs;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod commands;
+mod features;
 mod field_files;
 mod harness;
 mod himeno;
 mod images;
+mod interruptions;
 mod job_forms;
 mod laplace;
 mod mutation;
@@ -16,3 +20,4 @@ mod npy;
 mod outputs;
 mod pipeline;
 mod profiling;
+mod running;

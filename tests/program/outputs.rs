@@ -36,7 +36,7 @@ fn unwritable_outputs_are_refused_before_solving() {
         ("output.image=locked.png", "read-only"),
         ("output.image=loop.png", "loop"),
         ("output.image=t.jpg", "end the name with .png"),
-        ("output.file=t.dat", ".npy or .csv"),
+        ("output.file=t.dat", ".npy, .csv or .h5"),
         ("output.history=folder.png/../old.csv", "output.file"),
         ("output.history=alias.csv", "output.file"),
         ("output.history=job.csv", "the job itself"),

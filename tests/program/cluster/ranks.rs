@@ -1,0 +1,144 @@
+//! The same job gives the same files on any number of ranks.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, Outcome, PLATE, assert_close, assert_has, backends};
+use crate::laplace::SMALL_PLATE;
+use crate::npy;
+
+const VARIABLE: &str = "app = 'himeno'\nprecision = 'f64'\n[output]\nfile = 'p.npy'\n\
+                        [himeno]\nsize = [17, 19, 23]\niterations = 5\ncoefficients = 'variable'";
+
+/// Each backend with the rank counts to try on it. Ranks on a GPU share it.
+fn placements() -> Vec<(String, usize)> {
+    let counts = |backend| if backend == "cuda" { &[1, 2, 4][..] } else { &[1, 2, 3, 4, 7, 8] };
+    let backends = backends().iter().filter(|&&backend| backend != "serial");
+    backends
+        .flat_map(|&backend| counts(backend).iter().map(move |&ranks| (format!("--backend={backend}"), ranks)))
+        .collect()
+}
+
+/// Asserts that `options` give the files `names`, the count and nearly the sum that one serial process does.
+#[track_caller]
+fn matches_one_process(folder: &Folder, names: &[&str], variants: &[(usize, Vec<&str>)]) -> Vec<Value> {
+    let alone = folder.on("serial", &[]).exits(0).json();
+    let expected: Vec<_> = names.iter().map(|name| folder.read(name)).collect();
+    let check = |(ranks, options): &(usize, Vec<&str>)| {
+        names.iter().for_each(|name| std::fs::remove_file(folder.path(name)).unwrap());
+        let summary = folder.mpirun(*ranks, options).exits(0).json();
+        assert_eq!((&summary["ranks"], &summary["iterations"]), (&json!(ranks), &alone["iterations"]));
+        assert_close(&summary["result"]["sum"], alone["result"]["sum"].as_f64().unwrap(), 1e-12);
+        for (name, expected) in names.iter().zip(&expected) {
+            assert!(folder.read(name) == *expected, "{name} differs on {ranks} ranks with {options:?}");
+        }
+        summary
+    };
+    variants.iter().map(check).collect()
+}
+
+#[test]
+fn an_odd_plate_has_the_same_bits_on_any_ranks() {
+    let outputs = "[output]\nfile = 't.npy'\nimage = 't.png'\nhistory = 'h.csv'";
+    let folder = Folder::with_job(PLATE.replace("[3, 4]", "[67, 101]") + outputs);
+    let placements = placements();
+    let mut variants: Vec<_> = placements.iter().map(|(backend, ranks)| (*ranks, vec![&**backend])).collect();
+    variants.extend([(4, vec!["laplace.overlap=false"]), (3, vec!["run.partition=[3,0]", "laplace.resident=false"])]);
+    let summaries = matches_one_process(&folder, &["t.npy", "t.png", "h.csv"], &variants);
+    assert_eq!(
+        (&summaries[3]["partition"], &summaries[variants.len() - 1]["partition"]),
+        (&json!([2, 2]), &json!([3, 1]))
+    );
+    assert!(summaries.iter().all(|summary| summary["result"]["max_at"] == json!([66, 100])));
+}
+
+#[test]
+fn the_plate_meets_its_reference_on_ranks() {
+    let folder = Folder::with_job(PLATE);
+    SMALL_PLATE.is_met_by(&folder, |settings| folder.mpirun(3, settings));
+}
+
+#[test]
+fn variable_himeno_has_the_same_bits_on_any_ranks() {
+    let (folder, placements) = (Folder::with_job(VARIABLE), placements());
+    let mut variants: Vec<_> = placements.iter().map(|(backend, ranks)| (*ranks, vec![&**backend])).collect();
+    variants.extend([(8, vec!["run.partition=[2,2,2]"]), (6, vec!["run.partition=[1,2,3]", "himeno.overlap=false"])]);
+    for summary in matches_one_process(&folder, &["p.npy"], &variants) {
+        assert_close(&summary["result"]["gosa"], 3.6649860538058987, 1e-12);
+    }
+}
+
+#[test]
+fn a_block_large_enough_to_overlap_has_the_same_bits() {
+    let job = VARIABLE.replace("[17, 19, 23]", "[71, 69, 211]").replace("f64", "f32");
+    let folder = Folder::with_job(job.replace("[output]", "[output]\nimage = 'p.png'\nslice = { axis = 2 }"));
+    let backend = format!("--backend={}", backends().last().unwrap());
+    let variants = [(2, vec![&*backend]), (4, vec![&*backend, "run.partition=[1,2,2]"])];
+    matches_one_process(&folder, &["p.npy", "p.png"], &variants);
+    // With no field on its way to a file, the image fetches its own plane.
+    let image = folder.read("p.png");
+    folder.mpirun(3, &["output={image='p.png',slice={axis=2}}"]).exits(0);
+    assert!(folder.read("p.png") == image);
+}
+
+#[test]
+fn sources_and_every_edge_work_in_three_dimensions() {
+    let folder = Folder::with_job(
+        "app = 'laplace'\nprecision = 'f32'\noutput.file = 't.csv'\n[laplace]\nsize = [5, 7, 9]\nmethod = 'jacobi'\n\
+         source = 'f.npy'\ninitial = 'f.npy'\nspacing = [1, 0.5, 2]\ntolerance = 1e-4\n[laplace.boundary]\n\
+         front = 'periodic'\nback = 'periodic'\ntop = 'insulated'\nbottom = { ramp = [1, 2] }\n\
+         left = { file = 'e.npy' }\nright = 3",
+    );
+    folder.write("f.npy", npy::of("(5, 7, 9)", (0..315).map(|at| f64::from(at % 17))));
+    folder.write("e.npy", npy::of("(5, 7)", (0..35).map(f64::from)));
+    matches_one_process(&folder, &["t.csv"], &[(8, vec!["run.partition=[2,2,2]"]), (5, vec!["run.partition=[5,1,1]"])]);
+}
+
+#[test]
+fn a_pipeline_splits_its_arrays() {
+    let folder = Folder::with_job("app = 'pipeline'\npipeline = { length = 5003, chunk = 1e9 }\noutput.file = 'b.npy'");
+    let (alone, file) = (folder.run(&[]).exits(0).json(), folder.read("b.npy"));
+    let split = folder.mpirun(3, &[]).exits(0).json();
+    assert_close(&split["result"]["sum"], alone["result"]["sum"].as_f64().unwrap(), 1e-14);
+    assert!(split["iterations"] == 3 && folder.read("b.npy") == file);
+}
+
+#[test]
+fn a_profile_and_a_trace_cover_every_rank() {
+    let folder = Folder::with_job(PLATE.replace("[3, 4]", "[30, 40]"));
+    let backend = format!("--backend={}", backends().last().unwrap());
+    let outcome = folder.mpirun(2, &["--profile", "--trace=t.json", &backend]);
+    let table = outcome.exits(0).stderr.split_once("Over 2 ranks").unwrap().1;
+    for (line, phase) in table.lines().skip(1).zip(["compute", "pack", "wait", "reduce"]) {
+        let times: Vec<f64> = line.split_whitespace().skip(1).take(3).map(|cell| cell.parse().unwrap()).collect();
+        assert!(line.starts_with(phase) && times[0] > 0.0 && times.is_sorted(), "{line}");
+    }
+    assert!(table.lines().count() >= 5 && !outcome.stderr.contains("note: array"), "{}", outcome.stderr);
+    let trace: Value = serde_json::from_slice(&folder.read("t.json")).unwrap();
+    assert_has(&trace.to_string(), &["rank 0: host", "rank 1: host"]);
+}
+
+#[test]
+fn rank_zero_says_what_was_chosen_and_what_is_wrong_with_it() {
+    let folder = Folder::with_job(PLATE);
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let shared = folder.mpirun(2, &[]);
+    assert_eq!(shared.exits(0).json()["threads"], (cores / 2).max(1));
+    assert_has(&shared.stderr, &["2 ranks as 1 x 2 on 1 node", "running on cpu"]);
+    assert_eq!(shared.stderr.contains("oversubscribed"), cores < 2);
+    let crowded = folder.mpirun(2, &[&format!("--threads={cores}")]);
+    assert_eq!(crowded.exits(0).stderr.matches("oversubscribed").count(), 1, "{}", crowded.stderr);
+
+    if cores > 2 || (cores == 2 && std::fs::read("/sys/devices/system/cpu/smt/active").is_ok_and(|on| on == b"0\n")) {
+        let mut command = folder.job_on(1, &[]);
+        let bound = Outcome::of(command.env("OMPI_MCA_hwloc_base_binding_policy", "core").env("HYDRA_BINDING", "core"));
+        assert_has(&bound.exits(0).stderr, &["bound to one core", "--bind-to none"]);
+    }
+    if backends().contains(&"cuda") && oxsolve_kernels::gpus().unwrap().len() == 1 {
+        assert_has(
+            &folder.mpirun(2, &["--backend=auto"]).exits(0).stderr,
+            &["auto took cuda", "2 ranks share one GPU"],
+        );
+    }
+    let checked = Outcome::of(&mut folder.launcher(4, &["check", "job.toml", "--backend=cpu"]));
+    assert_eq!(checked.exits(0).stdout.matches("4 ranks as 2 x 2").count(), 1, "{checked:?}");
+}
