@@ -9,7 +9,7 @@ use oxsolve_solvers::laplace::{self, Jacobi};
 /// Plates out of any cache, one with ten times the points of the other.
 const SIDES: [usize; 2] = [6000, 18974];
 
-fn memory(table: &mut Table, case: &str, used: f64, arrays: usize) {
+pub fn memory(table: &mut Table, case: &str, used: f64, arrays: usize) {
     table.at_most(case, "MB", used / 1e6, 1.15 * arrays as f64 / 1e6 + 50.0);
 }
 

@@ -6,6 +6,13 @@ use oxsolve_kernels::vector::dot;
 use oxsolve_kernels::{Call, Index, Queue, kernel};
 use std::time::Instant;
 
+/// Each case, our chunk and mode, and the yardstick's line.
+const PIPELINES: [(&str, &str, &str, &str); 3] = [
+    ("Pipeline, 1e8 f64, automatic chunks against 1e6", "'auto'", "async", "1000000, 3 queues"),
+    ("Pipeline, chunks of 1e4, 3 queues", "1e4", "async", "  10000, 3 queues"),
+    ("Pipeline, chunks of 1e4, blocking", "1e4", "blocking", "  10000, blocking"),
+];
+
 #[kernel]
 fn triad(a: &mut f64, b: &f64, c: &f64, scale: f64) {
     *a = *b + scale * *c;
@@ -17,24 +24,27 @@ fn sawtooth(a: &mut f64, at: Index) {
 }
 
 pub fn speed(table: &mut Table, queue: &Queue) -> Result<()> {
-    let yardstick = |source| Yardstick::build("nvcc", source, "-O3 -std=c++20 -arch=native")?.run("");
+    let build = |source| Yardstick::build("nvcc", source, "-O3 -std=c++20 -arch=native");
+    let yardstick = |source| build(source)?.run("");
 
-    let theirs = yardstick("stream.cu")?;
-    let [triad, dot] = bandwidths(queue)?;
+    let stream = build("stream.cu")?;
+    let (theirs, [triad, dot]) = (stream.run("")?, bandwidths(queue)?);
     table.rate("Triad, 2^27 f64", "GB/s", triad, theirs.number("triad", " GB/s")?, 0.95);
     table.rate("Dot, 2^27 f64", "GB/s", dot, theirs.number("dot", " GB/s")?, 0.95);
 
-    for (case, chunk, mode, line) in [
-        ("Pipeline, 1e8 f64, chunks of 1e4, 3 queues", "1e4", "async", "  10000, 3 queues"),
-        ("Pipeline, automatic chunks against 1e6", "'auto'", "async", "1000000, 3 queues"),
-        ("Pipeline, chunks of 1e4, blocking", "1e4", "blocking", "  10000, blocking"),
-    ] {
-        let [ours] = medians(|| {
+    // The bus of a shared host drifts by a fifth within a minute, so the two sides take turns.
+    let figures: [f64; 6] = medians(|| {
+        let (theirs, mut figures) = (stream.run("")?, [0.0; 6]);
+        for ((_, chunk, mode, line), figures) in PIPELINES.into_iter().zip(figures.as_chunks_mut().0) {
             let ours = Job::pipeline(chunk, mode).run("cuda")?;
             agree("the largest error", ours.number("/result/max_error")?, 0.0, 1e-15)?;
-            Ok([ours.solve_seconds()?])
-        })?;
-        table.time(case, ours, theirs.number(&format!("pipeline 1e8 f64, chunks of {line}"), " ms")? / 1e3, 0.9);
+            let theirs = theirs.number(&format!("pipeline 1e8 f64, chunks of {line}"), " ms")? / 1e3;
+            *figures = [ours.solve_seconds()?, theirs];
+        }
+        Ok(figures)
+    })?;
+    for ((case, ..), &[ours, theirs]) in PIPELINES.into_iter().zip(figures.as_chunks().0) {
+        table.time(case, ours, theirs, 0.9);
     }
 
     let theirs = yardstick("laplace.cu")?;

@@ -25,6 +25,12 @@ pub fn medians<const N: usize>(mut run: impl FnMut() -> Result<[f64; N]>) -> Res
     Ok(std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure]).collect())))
 }
 
+/// `base` for each of `ranks`, a power of two, by doubling one axis after another.
+pub fn grown<const D: usize>(mut base: [usize; D], ranks: usize) -> [usize; D] {
+    (0..ranks.ilog2() as usize).for_each(|doubling| base[doubling % D] *= 2);
+    base
+}
+
 /// A job file, which the program runs as it would a user's.
 pub struct Job(String);
 
@@ -32,6 +38,7 @@ pub struct Run {
     pub summary: Value,
     /// From starting the process until it has exited.
     pub wall_seconds: f64,
+    /// Of the process, or of the largest one that it started.
     pub peak_bytes: f64,
 }
 
@@ -41,12 +48,20 @@ impl Job {
     }
 
     pub fn sweeps(side: usize, sweeps: usize) -> Self {
+        Self::grid([side; 2], sweeps)
+    }
+
+    pub fn grid(shape: [usize; 2], sweeps: usize) -> Self {
         let stop = format!("tolerance = 0\nmax_iterations = {sweeps}");
-        Self(format!("app = 'laplace'\n[laplace]\nsize = [{side}, {side}]\nsweeps_per_pass = 1\n{stop}\n"))
+        Self(format!("app = 'laplace'\n[laplace]\nsize = {shape:?}\nsweeps_per_pass = 1\n{stop}\n"))
     }
 
     pub fn himeno(size: &str, iterations: usize) -> Self {
         Self(format!("app = 'himeno'\n[himeno]\nsize = '{size}'\niterations = {iterations}\n"))
+    }
+
+    pub fn himeno_of(size: [usize; 3], iterations: usize) -> Self {
+        Self(format!("app = 'himeno'\n[himeno]\nsize = {size:?}\niterations = {iterations}\n"))
     }
 
     pub fn pipeline(chunk: &str, mode: &str) -> Self {
@@ -54,17 +69,32 @@ impl Job {
     }
 
     pub fn with_outputs(self) -> Self {
-        Self(self.0 + "[output]\nfile = 'field.npy'\nimage = 'field.png'\n")
+        self.with("[output]\nfile = 'field.npy'\nimage = 'field.png'")
+    }
+
+    pub fn with(self, lines: &str) -> Self {
+        Self(format!("{}{lines}\n", self.0))
+    }
+
+    pub fn run(&self, backend: &str) -> Result<Run> {
+        self.run_by(Command::new(program()), &["--backend", backend])
+    }
+
+    /// On the CPU, with `mpirun`'s own binding for ranks of one thread.
+    pub fn run_on(&self, ranks: usize, threads: usize) -> Result<Run> {
+        let mut launcher = oxsolve_testkit::mpirun(ranks, program());
+        if threads == 1 {
+            launcher.env_remove("OMPI_MCA_hwloc_base_binding_policy");
+        }
+        self.run_by(launcher, &["--backend", "cpu", "--threads", &threads.to_string()])
     }
 
     #[allow(clippy::zombie_processes, reason = "`wait4` reaps the child")]
-    pub fn run(&self, backend: &str) -> Result<Run> {
+    fn run_by(&self, mut command: Command, options: &[&str]) -> Result<Run> {
         let folder = TempDir::new()?;
         let job = folder.path().join("job.toml");
         std::fs::write(&job, &self.0)?;
-        let program = std::env::var_os("OXSOLVE_BIN").unwrap_or(OsString::from(env!("CARGO_BIN_EXE_oxsolve")));
-        let mut command = Command::new(program);
-        command.arg("run").arg(job).args(["--json", "--backend", backend]).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.arg("run").arg(job).arg("--json").args(options).stdout(Stdio::piped()).stderr(Stdio::null());
 
         let start = Instant::now();
         let mut child = command.spawn()?;
@@ -78,10 +108,14 @@ impl Job {
         };
         let wall_seconds = start.elapsed().as_secs_f64();
         if status != 0 {
-            return Err(format!("this job failed on {backend}: {summary}\n{}", self.0).into());
+            return Err(format!("this job failed with {options:?}: {summary}\n{}", self.0).into());
         }
         Ok(Run { summary: serde_json::from_str(&summary)?, wall_seconds, peak_bytes: 1024.0 * usage.ru_maxrss as f64 })
     }
+}
+
+fn program() -> OsString {
+    std::env::var_os("OXSOLVE_BIN").unwrap_or(OsString::from(env!("CARGO_BIN_EXE_oxsolve")))
 }
 
 impl Run {
