@@ -63,7 +63,7 @@ fn choose(run: &Run, node: &Node) -> Result<Chosen, Refusal> {
         && oxsolve_kernels::comm::Mpi::is_gpu_aware() == Some(false)
     {
         let library = oxsolve_kernels::comm::Mpi::library();
-        let cure = "set this to false, which stages halos in pinned memory, or load a CUDA-aware MPI";
+        let cure = "set this to false, which stages halos in pinned memory, or use an MPI with CUDA support turned on";
         return Err(place.refuse(format_args!("{library} cannot send from a GPU's memory here; {cure}")));
     }
     let choice = run.backend.or_environment().map_err(|error| Refusal(error.to_string()))?;

@@ -3,7 +3,7 @@
 use super::mailbox::{Mailbox, Sealed};
 use super::{Communicator, Domain, Halo};
 use crate::backend::ALIGNMENT;
-use crate::data::Window;
+use crate::data::{Copier, Window};
 use crate::error::invalid;
 use crate::profile::Phase;
 use crate::{Buffer, Graph, Queue, Result};
@@ -34,10 +34,43 @@ use std::time::Instant;
 pub struct Halos {
     queue: Queue,
     communicator: Arc<dyn Communicator>,
-    /// Refreshes the grid's edges, and then packs.
-    pack: Graph,
-    unpack: Graph,
+    /// Of the grid's edges, which are packed too.
+    refresh: Graph,
+    pack: Copies,
+    unpack: Copies,
     mailbox: Mailbox,
+}
+
+/// Between the fields and the messages.
+enum Copies {
+    Separate(Graph),
+    #[cfg(feature = "cuda")]
+    Fused(Box<crate::cuda::FusedCopies>),
+}
+
+impl Copies {
+    /// Each is a destination, a source, and how to copy their type.
+    fn new(queue: &Queue, copies: &[(Window, Window, Copier)]) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        // SAFETY: ghosts in different directions are disjoint, as the places in a message are. `Halos::new` has
+        // checked the fields' device, and that none is listed twice.
+        if let Some(fused) =
+            unsafe { crate::cuda::FusedCopies::new(queue, copies.iter().map(|(to, from, _)| [to, from])) }?
+        {
+            return Ok(Self::Fused(Box::new(fused)));
+        }
+        queue
+            .record(copies.iter().map(|(to, from, copy)| copy(to, from)).collect::<Result<Vec<_>>>()?)
+            .map(Self::Separate)
+    }
+
+    fn run(&self) -> Result<()> {
+        match self {
+            Self::Separate(graph) => graph.replay(),
+            #[cfg(feature = "cuda")]
+            Self::Fused(fused) => fused.run(),
+        }
+    }
 }
 
 /// An exchange whose packing has been started.
@@ -52,12 +85,16 @@ impl Halos {
         let Some(queue) = halos.first().map(|halo| halo.field.queue().clone()) else {
             invalid!("an exchange of no fields does nothing; pass at least one");
         };
-        let (mut pack, mut unpack) = (vec![], vec![]);
+        let (mut refresh, mut pack, mut unpack) = (vec![], vec![], vec![]);
         // For each neighbour, what goes there and what comes from there.
         let mut parts = BTreeMap::<usize, [Vec<_>; 2]>::new();
-        for halo in halos {
+        for (number, halo) in halos.iter().enumerate() {
             halo.check(domain)?;
-            pack.extend(halo.refresh(domain)?);
+            halo.field.check_device(&queue)?;
+            if halos[..number].iter().any(|earlier| earlier.field.shares_storage(&halo.field)) {
+                return Err(halo.field.storage.label.refuse("is in one exchange twice; list it once"));
+            }
+            refresh.extend(halo.refresh(domain)?);
             // What leaves in one direction arrives from the opposite one.
             let crossings = halo.crossings(domain);
             for (out, back) in crossings.iter().zip(crossings.iter().rev()) {
@@ -76,12 +113,13 @@ impl Halos {
         let (mut packed, mut unpacked) = (0, 0);
         for [rims, ghosts] in parts.values() {
             for ((rim, copy_out), (ghosts, copy_in)) in rims.iter().zip(ghosts) {
-                pack.push(copy_out(&place(&mailbox.sent, &mut packed, rim), rim)?);
-                unpack.push(copy_in(ghosts, &place(&mailbox.received, &mut unpacked, ghosts))?);
+                pack.push((place(&mailbox.sent, &mut packed, rim), rim.clone(), *copy_out));
+                unpack.push((ghosts.clone(), place(&mailbox.received, &mut unpacked, ghosts), *copy_in));
             }
         }
-        let (pack, unpack) = (queue.record(pack)?, queue.record(unpack)?);
-        Ok(Self { queue, communicator: domain.shared_communicator(), pack, unpack, mailbox })
+        let (refresh, pack, unpack) =
+            (queue.record(refresh)?, Copies::new(&queue, &pack)?, Copies::new(&queue, &unpack)?);
+        Ok(Self { queue, communicator: domain.shared_communicator(), refresh, pack, unpack, mailbox })
     }
 
     /// Refills the halos, in order with the queue's other work. It waits for the neighbours.
@@ -97,7 +135,11 @@ impl Halos {
     }
 
     pub(crate) fn begin(&mut self) -> Result<Packing> {
-        self.queue.phase(Phase::Pack, || self.pack.replay().and_then(|()| self.mailbox.seal()).map(Packing))
+        self.queue.phase(Phase::Pack, || {
+            self.refresh.replay()?;
+            self.pack.run()?;
+            self.mailbox.seal().map(Packing)
+        })
     }
 
     pub(crate) fn complete<R>(&mut self, packing: Packing, work: impl FnOnce() -> R) -> Result<R> {
@@ -114,7 +156,7 @@ impl Halos {
         }
         self.mailbox.deliver(packing.0, &*self.communicator, &mut work_once)?;
         self.queue.phase_since(Phase::Wait, idle_since);
-        self.queue.phase(Phase::Pack, || self.mailbox.open().and_then(|()| self.unpack.replay()))?;
+        self.queue.phase(Phase::Pack, || self.mailbox.open().and_then(|()| self.unpack.run()))?;
         match result {
             Some(result) => Ok(result),
             None => invalid!("the communicator did not call `meanwhile`; it must, exactly once"),

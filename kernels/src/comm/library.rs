@@ -63,15 +63,21 @@ impl Mpi {
         {
             return Some(true);
         }
-        let is_constant = ["Open MPI v3", "Open MPI v4"].iter().any(|name| Self::library().starts_with(name));
-        let _turn = lock(&ONE_CALL_AT_A_TIME);
-        // SAFETY: a library that has this extension gives it this type, and it is asked only when it may be.
+        let is_early_open_mpi = ["Open MPI v3", "Open MPI v4"].iter().any(|name| Self::library().starts_with(name));
+        let (_turn, is_running) = (lock(&ONE_CALL_AT_A_TIME), mpi::is_initialized() && !is_finalized());
+        // SAFETY: a library that has these symbols gives them these types, and is asked only when it may be.
         unsafe {
             let query = libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr());
-            match std::mem::transmute::<*mut libc::c_void, Option<extern "C" fn() -> c_int>>(query) {
-                Some(query) => (is_constant || (mpi::is_initialized() && !is_finalized())).then(|| query() == 1),
-                None => Some(false),
+            let query = std::mem::transmute::<*mut libc::c_void, Option<extern "C" fn() -> c_int>>(query);
+            let Some(query) = query else { return Some(false) };
+            if !is_early_open_mpi {
+                return is_running.then(|| query() == 1);
+            } else if query() != 1 {
+                return Some(false);
             }
+            // Its query only says how it was built. With this switch off, a device pointer crashes it.
+            let switch = libc::dlsym(libc::RTLD_DEFAULT, c"opal_cuda_support".as_ptr()).cast::<u8>();
+            is_running.then(|| switch.as_ref().is_none_or(|&on| on != 0))
         }
     }
 

@@ -42,6 +42,11 @@ impl Mailbox {
             let queue = queue.numbered(MAX_QUEUES - 1 - usize::from(queue.number() == MAX_QUEUES - 1))?;
             staging = Some(Staging { sent: queue.pinned(bytes)?, received: queue.pinned(bytes)?, queue });
         }
+        // MPI closes its handles to the GPU only as it is finalized.
+        #[cfg(feature = "cuda")]
+        if gpu_aware && let Some(gpu) = (queue.backend() as &dyn std::any::Any).downcast_ref::<crate::cuda::Gpu>() {
+            gpu.keep_context();
+        }
         let (sent, received) = (queue.zeros(bytes)?.named("halos out"), queue.zeros(bytes)?.named("halos in"));
         for buffer in [&sent, &received] {
             buffer.window.storage.label.expect_moves();

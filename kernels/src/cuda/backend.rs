@@ -74,6 +74,11 @@ impl Gpu {
         })
     }
 
+    /// Keeps the context until the process ends, for a library that has put things of its own in it.
+    pub fn keep_context(&self) {
+        std::mem::forget(self.context.clone());
+    }
+
     fn stream(&self, number: usize) -> Result<&Stream> {
         match self.streams[number].get() {
             Some(stream) => Ok(stream),

@@ -68,6 +68,12 @@ impl<'a> Arguments<'a> {
         self
     }
 
+    /// For arrays that the kernel reaches through other arguments.
+    pub(super) fn touching(mut self, loans: impl Iterator<Item = Loan<'a>>) -> Self {
+        self.loans.extend(loans);
+        self
+    }
+
     fn pointer(mut self, loan: Loan<'a>) -> Self {
         let address = loan.window.address;
         self.loans.push(loan);

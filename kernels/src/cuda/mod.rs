@@ -5,6 +5,7 @@
 
 mod backend;
 mod cache;
+mod copies;
 mod cover;
 mod driver;
 mod foreign;
@@ -19,4 +20,4 @@ mod unrolled;
 pub use foreign::{Arguments, CudaKernel, Grid};
 pub use nvrtc::compile;
 pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
-pub(crate) use {backend::Gpu, driver::devices, source::unprinted_source};
+pub(crate) use {backend::Gpu, copies::FusedCopies, driver::devices, source::unprinted_source};

@@ -130,6 +130,8 @@ fn vector_width(launch: &Launch) -> usize {
             bytes.is_power_of_two() && bytes <= VECTOR_BYTES && window.address % bytes == 0 && rows
         })
     };
-    let usable = |&width: &usize| launch.is_dense() && launch.extent[2] >= width && aligned(width);
+    // A row's last thread takes its odd points one at a time, and holds up its warp. In short rows that is every warp.
+    let suits = |width: usize| launch.extent[2].is_multiple_of(width) || launch.extent[2] >= 16 * width;
+    let usable = |&width: &usize| launch.is_dense() && suits(width) && aligned(width);
     [4, 2].into_iter().find(usable).unwrap_or(1)
 }

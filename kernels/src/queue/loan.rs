@@ -20,12 +20,16 @@ pub struct Loan<'a> {
 impl<'a> Loan<'a> {
     /// The foreign code only reads the array and its halo.
     pub fn read<T: Plain, const D: usize, A>(array: &'a Strided<T, D, A>) -> Self {
-        Self { window: array.window.clone(), writes: false, borrow: PhantomData }
+        Self::of(array.window.clone(), false)
     }
 
     /// The foreign code may also write them.
     pub fn write<T: Plain, const D: usize, A: Writable>(array: &'a mut Strided<T, D, A>) -> Self {
-        Self { window: array.window.clone(), writes: true, borrow: PhantomData }
+        Self::of(array.window.clone(), true)
+    }
+
+    pub(crate) fn of(window: Window, writes: bool) -> Self {
+        Self { window, writes, borrow: PhantomData }
     }
 }
 

@@ -40,7 +40,7 @@ fn fields_of_any_type_radius_and_edges_travel_together(queue: &Queue) -> Outcome
     let mut random = fastrand::Rng::with_seed(21);
     let choices =
         [[Fixed, Fixed], [Fixed, Mirror], [Mirror, Fixed], [Mirror, Mirror], [Periodic, Periodic], [Periodic; 2]];
-    let cases = if matches!(queue.device().backend, "serial" | "deferred") { 60 } else { 8 };
+    let cases = if matches!(queue.device().backend, "serial" | "deferred" | "cuda") { 60 } else { 8 };
     for case in 0..cases {
         let grid = if case == 0 { [2; 3] } else { from_fn(|_| random.usize(1..=3)) };
         let shape = grid.map(|ranks| random.usize(3 * ranks..3 * ranks + 8));
@@ -92,6 +92,8 @@ fn a_block_thinner_than_its_halo_is_refused_on_every_rank() {
         let mut field = Field::<f32, 1>::zeros(&Queue::serial(), domain.block().shape(), 3).unwrap();
         assert_refused!(Halos::new(&domain, &[Halo::of(&mut field, [[Fixed; 2]])]), "2 points thick", "halo of 3");
         assert_refused!(Halos::new(&domain, &[]), "no fields");
+        let mut field = Field::<f32, 1>::zeros(&Queue::serial(), domain.block().shape(), 1).unwrap();
+        assert_refused!(Halos::new(&domain, &[(); 2].map(|()| Halo::of(&mut field, [[Fixed; 2]]))), "twice");
     });
 }
 
