@@ -31,6 +31,7 @@ pub use cli::main;
 #[doc = include_str!("../../docs/kernels.md")]
 #[doc = include_str!("../../docs/data.md")]
 #[doc = include_str!("../../docs/openacc.md")]
+#[doc = include_str!("../../docs/ranks.md")]
 #[doc = include_str!("../../docs/laplace.md")]
 #[doc = include_str!("../../docs/himeno.md")]
 struct Manual;
