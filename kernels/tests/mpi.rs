@@ -9,10 +9,11 @@ use std::sync::Arc;
 /// The case, whether it succeeds, and what it prints on standard error.
 type Case = (&'static str, fn() -> Result<()>, bool, &'static [&'static str]);
 
-const CASES: [Case; 6] = [
+const CASES: [Case; 7] = [
     ("messages", messages, true, &[]),
     ("own communicator", own_communicator, true, &[]),
     ("shared error", shared_error, true, &[]),
+    ("error before settling", error_before_settling, true, &[]),
     ("fault", fault, false, &["kernel `invert`", "by zero", "(rank 2 on ", "ending the job"]),
     ("panic", panic, false, &["panicked: out of cheese (rank 1 on "]),
     ("panic in flight", panic_in_flight, false, &["out of cheese", "in flight (rank 1 on "]),
@@ -49,6 +50,9 @@ fn messages() -> Result<()> {
             std::thread::scope(|scope| scope.spawn(|| ranks.all_gather_while(&[rank as u8, 9], &mut ring)).join());
         assert_eq!(all.unwrap()?, [0, 9, 1, 9, 2, 9]);
         assert!(received == of((rank + 2) % 3));
+        let short = [Outgoing::new(rank, &[1, 2]).with_tag(7)];
+        let outcome = ranks.exchange_while(&short, &mut [Incoming::new(rank, &mut [0; 4]).with_tag(7)], &mut || ());
+        assert!(outcome.is_err_and(|error| error.to_string().contains("2 bytes came for room of 4")));
         assert!(ranks.send(3, &[]).is_err_and(|error| error.to_string().contains("no rank 3")));
         Ok(())
     })
@@ -69,6 +73,15 @@ fn shared_error() -> Result<()> {
     let outcome = World::run(|world| match world.communicator().rank() {
         1 => Err(Error::Invalid("no input".into())),
         _ => Ok(()),
+    });
+    assert!(outcome.is_err_and(|error| error.to_string().ends_with("no input")));
+    Ok(())
+}
+
+fn error_before_settling() -> Result<()> {
+    let outcome = World::run(|world| match world.communicator().rank() {
+        1 => Err(Error::Invalid("no input".into())),
+        _ => world.settle(None).map(drop),
     });
     assert!(outcome.is_err_and(|error| error.to_string().ends_with("no input")));
     Ok(())

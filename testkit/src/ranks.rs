@@ -5,24 +5,32 @@ use oxsolve_kernels::comm::{Communicator, Incoming, Outgoing};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-/// Gathers and messages have channels of their own, since one may start inside the other.
-const GATHER: usize = 0;
-const MESSAGE: usize = 1;
+/// A gather may start inside an exchange, so its messages have a tag that no others can.
+const GATHER: u16 = 1 << u8::BITS;
+
+type Message = (u16, Vec<u8>);
 
 #[derive(Default)]
 struct Channels {
     rank: usize,
-    to: [Vec<Sender<Vec<u8>>>; 2],
-    from: [Vec<Mutex<Receiver<Vec<u8>>>>; 2],
+    to: Vec<Sender<Message>>,
+    /// With the messages that came before their turn.
+    from: Vec<Mutex<(Receiver<Message>, Vec<Message>)>>,
 }
 
 impl Channels {
-    fn send(&self, kind: usize, rank: usize, bytes: &[u8]) {
-        self.to[kind][rank].send(bytes.to_vec()).expect("the receiving rank is alive");
+    fn send(&self, tag: u16, rank: usize, bytes: &[u8]) {
+        self.to[rank].send((tag, bytes.to_vec())).expect("the receiving rank is alive");
     }
 
-    fn receive(&self, kind: usize, rank: usize) -> Vec<u8> {
-        self.from[kind][rank].lock().expect("a rank is one thread").recv().expect("the sending rank is alive")
+    fn receive(&self, tag: u16, rank: usize) -> Vec<u8> {
+        let (channel, early) = &mut *self.from[rank].lock().expect("a rank is one thread");
+        loop {
+            match early.iter().position(|message| message.0 == tag) {
+                Some(at) => return early.remove(at).1,
+                None => early.push(channel.recv().expect("the sending rank is alive")),
+            }
+        }
     }
 }
 
@@ -33,7 +41,7 @@ impl Communicator for Channels {
     }
 
     fn size(&self) -> usize {
-        self.to[GATHER].len()
+        self.to.len()
     }
 
     fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
@@ -50,11 +58,11 @@ impl Communicator for Channels {
     ) -> Result<()> {
         for message in outgoing {
             // SAFETY: the message is borrowed, and the host can address the memory of both stand-ins for a GPU.
-            self.send(MESSAGE, message.rank(), unsafe { &*message.pointer() });
+            self.send(message.tag().into(), message.rank(), unsafe { &*message.pointer() });
         }
         meanwhile();
         for message in incoming {
-            let bytes = self.receive(MESSAGE, message.rank());
+            let bytes = self.receive(message.tag().into(), message.rank());
             // SAFETY: as above.
             unsafe { &mut *message.pointer() }.copy_from_slice(&bytes);
         }
@@ -70,11 +78,11 @@ impl Communicator for Channels {
 /// Runs `work` on each of `ranks` threads, and returns the results in rank order.
 pub fn on_ranks<R: Send>(ranks: usize, work: impl Fn(Arc<dyn Communicator>) -> R + Sync) -> Vec<R> {
     let mut world: Vec<_> = (0..ranks).map(|rank| Channels { rank, ..Channels::default() }).collect();
-    for (kind, sender) in (0..ranks).flat_map(|sender| [(GATHER, sender), (MESSAGE, sender)]) {
+    for sender in 0..ranks {
         for receiver in 0..ranks {
             let (to, from) = channel();
-            world[sender].to[kind].push(to);
-            world[receiver].from[kind].push(Mutex::new(from));
+            world[sender].to.push(to);
+            world[receiver].from.push(Mutex::new((from, vec![])));
         }
     }
     std::thread::scope(|scope| {

@@ -63,6 +63,18 @@ impl<const D: usize> Halo<D> {
         Ok(())
     }
 
+    /// Refuses, on every rank, ranks whose messages would not fit each other.
+    pub(crate) fn check_alike(&self, domain: &Domain<D>) -> Result<()> {
+        let Window { halo, element_bytes, .. } = self.field;
+        let mine =
+            format!("{:?} with {:?} and a halo of {halo} x {element_bytes} bytes", domain.partition(), self.boundaries);
+        let all = domain.communicator().gather_text(&mine)?;
+        if let Some(rank) = all.iter().position(|theirs| *theirs != all[0]) {
+            invalid!("rank 0 has {}, but rank {rank} has {}; give every rank the same problem", all[0], all[rank]);
+        }
+        Ok(())
+    }
+
     /// The launches that refill the parts of the halo that this rank can fill alone. Each copies the other
     /// axes' halos along, which leaves the right values in edges and corners.
     pub(crate) fn refresh(&self, domain: &Domain<D>) -> Result<Vec<Launch>> {

@@ -9,6 +9,7 @@ use std::slice;
 ///
 /// A call starts its messages, runs `meanwhile` exactly once, and then waits. So communication overlaps other
 /// work, yet no buffer can be freed or read while it is in use. `meanwhile` may use the communicator too.
+/// Solvers that run at once, on threads of their own, each need their own communicator.
 pub trait Communicator: Send + Sync {
     /// This process, counted from zero.
     fn rank(&self) -> usize;
@@ -19,7 +20,8 @@ pub trait Communicator: Send + Sync {
     /// Returns every rank's bytes in rank order. All ranks pass the same number of them.
     fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>>;
 
-    /// Sends and receives. Messages between two ranks arrive in order, and each fills its buffer exactly.
+    /// Sends and receives. Messages of one tag between two ranks arrive in order, and each must fill its buffer
+    /// exactly.
     fn exchange_while(
         &self,
         outgoing: &[Outgoing],
@@ -45,6 +47,7 @@ pub struct Incoming<'a>(Message, PhantomData<&'a mut [u8]>);
 #[derive(Clone, Copy)]
 pub(super) struct Message {
     pub rank: usize,
+    pub tag: u8,
     pub first: *mut u8,
     pub length: usize,
     pub on_device: bool,
@@ -74,7 +77,21 @@ impl Message {
 impl<'a> Outgoing<'a> {
     /// A message to `rank`.
     pub fn new(rank: usize, bytes: &'a [u8]) -> Self {
-        Self(Message { rank, first: bytes.as_ptr().cast_mut(), length: bytes.len(), on_device: false }, PhantomData)
+        Self(
+            Message { rank, tag: 0, first: bytes.as_ptr().cast_mut(), length: bytes.len(), on_device: false },
+            PhantomData,
+        )
+    }
+
+    /// The same with another tag than zero. Halos use the tags from 128 up.
+    #[must_use]
+    pub fn with_tag(self, tag: u8) -> Self {
+        Self(Message { tag, ..self.0 }, PhantomData)
+    }
+
+    /// Only room with the same tag receives it.
+    pub fn tag(&self) -> u8 {
+        self.0.tag
     }
 
     /// The rank that receives it.
@@ -97,7 +114,18 @@ impl<'a> Outgoing<'a> {
 impl<'a> Incoming<'a> {
     /// A message from `rank`.
     pub fn new(rank: usize, room: &'a mut [u8]) -> Self {
-        Self(Message { rank, first: room.as_mut_ptr(), length: room.len(), on_device: false }, PhantomData)
+        Self(Message { rank, tag: 0, first: room.as_mut_ptr(), length: room.len(), on_device: false }, PhantomData)
+    }
+
+    /// The same with another tag than zero.
+    #[must_use]
+    pub fn with_tag(self, tag: u8) -> Self {
+        Self(Message { tag, ..self.0 }, PhantomData)
+    }
+
+    /// The tag of the message that it receives.
+    pub fn tag(&self) -> u8 {
+        self.0.tag
     }
 
     /// The rank that sends it.
@@ -141,10 +169,10 @@ impl Communicator for OneProcess {
         incoming: &mut [Incoming],
         meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
-        let to_itself = |message: Message| (message.rank == 0).then_some(message.length);
+        let to_itself = |message: Message| (message.rank == 0).then_some((message.tag, message.length));
         let (sent, received) = (outgoing.iter().map(|sent| to_itself(sent.0)), incoming.iter());
         if sent.clone().any(|length| length.is_none()) || !sent.eq(received.map(|room| to_itself(room.0))) {
-            invalid!("a lone process can only receive what it sends to itself");
+            invalid!("a lone process can only receive what it sends to itself, in that order");
         }
         for (sent, room) in outgoing.iter().zip(incoming) {
             room.bytes()?.copy_from_slice(sent.bytes()?);

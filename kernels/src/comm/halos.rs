@@ -5,11 +5,19 @@ use super::{Communicator, Domain, Halo};
 use crate::backend::ALIGNMENT;
 use crate::data::{Copier, Window};
 use crate::error::invalid;
+use crate::guard::OnExit;
 use crate::profile::Phase;
 use crate::{Buffer, Graph, Queue, Result};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
+
+thread_local! {
+    /// One exchange inside another has a tag of its own, since a GPU's rank starts it before the outer one, and a
+    /// host's rank after.
+    static NEXT_TAG: Cell<u8> = const { Cell::new(128) };
+}
 
 /// Refills halos from the grid's edges and from other ranks: faces, edges and corners, in one round of messages.
 ///
@@ -52,12 +60,13 @@ impl Copies {
     /// Each is a destination, a source, and how to copy their type.
     fn new(queue: &Queue, copies: &[(Window, Window, Copier)]) -> Result<Self> {
         #[cfg(feature = "cuda")]
-        // SAFETY: ghosts in different directions are disjoint, as the places in a message are. `Halos::new` has
-        // checked the fields' device, and that none is listed twice.
-        if let Some(fused) =
-            unsafe { crate::cuda::FusedCopies::new(queue, copies.iter().map(|(to, from, _)| [to, from])) }?
         {
-            return Ok(Self::Fused(Box::new(fused)));
+            let pairs = copies.iter().map(|(to, from, _)| [to, from]);
+            // SAFETY: ghosts in different directions are disjoint, as the places in a message are. `Halos::new` has
+            // checked the fields' device, and that none is listed twice.
+            if let Some(fused) = unsafe { crate::cuda::FusedCopies::new(queue, pairs) }? {
+                return Ok(Self::Fused(Box::new(fused)));
+            }
         }
         queue
             .record(copies.iter().map(|(to, from, copy)| copy(to, from)).collect::<Result<Vec<_>>>()?)
@@ -143,6 +152,8 @@ impl Halos {
     }
 
     pub(crate) fn complete<R>(&mut self, packing: Packing, work: impl FnOnce() -> R) -> Result<R> {
+        let tag = NEXT_TAG.replace(NEXT_TAG.get().saturating_add(1));
+        let _leaving = OnExit(|| NEXT_TAG.set(tag));
         let (mut work, mut result, mut idle_since) = (Some(work), None, Instant::now());
         let mut work_once = || {
             if let Some(work) = work.take() {
@@ -154,7 +165,7 @@ impl Halos {
         if self.queue.device().asynchronous {
             work_once();
         }
-        self.mailbox.deliver(packing.0, &*self.communicator, &mut work_once)?;
+        self.mailbox.deliver(packing.0, tag, &*self.communicator, &mut work_once)?;
         self.queue.phase_since(Phase::Wait, idle_since);
         self.queue.phase(Phase::Pack, || self.mailbox.open().and_then(|()| self.unpack.run()))?;
         match result {

@@ -13,9 +13,8 @@ use std::sync::Mutex;
 
 /// MPI counts bytes in a C `int`, so a longer message goes in pieces.
 const PIECE_BYTES: usize = 1 << 30;
-const TAG: c_int = 0;
 /// No message has this tag, so probing for it only drives the library.
-const IDLE_TAG: c_int = 1;
+const IDLE_TAG: c_int = 1 << u8::BITS;
 /// A neighbour is microseconds away. After a longer wait, it may need this core.
 const TESTS_BEFORE_YIELDING: u32 = 100;
 
@@ -128,12 +127,14 @@ impl Requests<'_> {
         Ok(())
     }
 
-    fn wait(mut self) -> Result<()> {
+    /// The first requests are receives, which must bring so many bytes each.
+    fn wait(mut self, expected: &[c_int]) -> Result<()> {
+        let mut statuses = vec![MaybeUninit::<ffi::MPI_Status>::uninit(); self.1.len()];
         let (mut done, mut tests) = (0, 0_u32);
         while done == 0 {
             let (count, first) = (self.1.len() as c_int, self.1.as_mut_ptr());
-            // SAFETY: these are live requests.
-            let test = || unsafe { ffi::MPI_Testall(count, first, &mut done, ffi::RSMPI_STATUSES_IGNORE) };
+            // SAFETY: these are live requests, and each has room for its status.
+            let test = || unsafe { ffi::MPI_Testall(count, first, &mut done, statuses.as_mut_ptr().cast()) };
             self.0.call("waiting for other ranks", test)?;
             tests = tests.saturating_add(1);
             if tests > TESTS_BEFORE_YIELDING {
@@ -141,6 +142,15 @@ impl Requests<'_> {
             }
         }
         self.1.clear();
+        for (status, &expected) in statuses.iter().zip(expected) {
+            let mut found = 0;
+            // SAFETY: a finished receive has its status.
+            let count = || unsafe { ffi::MPI_Get_count(status.as_ptr(), ffi::RSMPI_UINT8_T, &mut found) };
+            self.0.call("measuring a message", count)?;
+            if found != expected {
+                invalid!("a message of {found} bytes came for room of {expected}; make the ranks agree");
+            }
+        }
         Ok(())
     }
 }
@@ -181,7 +191,7 @@ impl Communicator for Mpi {
             ffi::MPI_Iallgather(from, count, bytes, to, count, bytes, self.raw, request)
         })?;
         meanwhile();
-        requests.wait().map(|()| all)
+        requests.wait(&[]).map(|()| all)
     }
 
     fn exchange_while(
@@ -194,29 +204,30 @@ impl Communicator for Mpi {
         if let Some(rank) = ranks.find(|&rank| rank >= self.size) {
             invalid!("there is no rank {rank}; the last is {}", self.size - 1);
         }
-        let mut requests = Requests(self, vec![]);
+        let (mut requests, mut expected) = (Requests(self, vec![]), vec![]);
         for message in incoming {
-            let (rank, room) = (message.rank() as c_int, message.pointer());
+            let (rank, tag, room) = (message.rank() as c_int, message.tag().into(), message.pointer());
             for (offset, count) in pieces(room.len()) {
+                expected.push(count);
                 let first = room.cast::<u8>().wrapping_add(offset).cast();
                 // SAFETY: the piece lies in the message, which outlives the requests.
                 requests.start("receiving from a rank", |request| unsafe {
-                    ffi::MPI_Irecv(first, count, ffi::RSMPI_UINT8_T, rank, TAG, self.raw, request)
+                    ffi::MPI_Irecv(first, count, ffi::RSMPI_UINT8_T, rank, tag, self.raw, request)
                 })?;
             }
         }
         for message in outgoing {
-            let (rank, bytes) = (message.rank() as c_int, message.pointer());
+            let (rank, tag, bytes) = (message.rank() as c_int, message.tag().into(), message.pointer());
             for (offset, count) in pieces(bytes.len()) {
                 let first = bytes.cast::<u8>().wrapping_add(offset).cast();
                 // SAFETY: as above.
                 requests.start("sending to a rank", |request| unsafe {
-                    ffi::MPI_Isend(first, count, ffi::RSMPI_UINT8_T, rank, TAG, self.raw, request)
+                    ffi::MPI_Isend(first, count, ffi::RSMPI_UINT8_T, rank, tag, self.raw, request)
                 })?;
             }
         }
         meanwhile();
-        requests.wait()
+        requests.wait(&expected)
     }
 
     fn progress(&self) {

@@ -64,7 +64,13 @@ impl Mailbox {
     }
 
     /// Sends and receives, once the latest seal is reached.
-    pub fn deliver(&mut self, seal: Sealed, ranks: &dyn Communicator, meanwhile: &mut dyn FnMut()) -> Result<()> {
+    pub fn deliver(
+        &mut self,
+        seal: Sealed,
+        tag: u8,
+        ranks: &dyn Communicator,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<()> {
         seal.0.finish()?;
         let on_device = self.staging.is_none() && self.sent.queue().device().separate_memory;
         let [sent, received] = match &mut self.staging {
@@ -74,6 +80,7 @@ impl Mailbox {
         let messages = |buffer: *mut u8| {
             self.neighbours.iter().map(move |(rank, range)| Message {
                 rank: *rank,
+                tag,
                 first: buffer.wrapping_add(range.start),
                 length: range.len(),
                 on_device,

@@ -3,10 +3,11 @@
 use super::node::host_name;
 use super::{Communicator, Launcher, Node, OneProcess};
 use crate::error::invalid;
-use crate::{Error, Result};
+use crate::{Error, Or, Result};
 use std::fmt::{self, Display};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub struct World {
     /// For [`settle`](Self::settle) alone, which a rank may reach while others are in any other call.
     control: Arc<dyn Communicator>,
     node: Node,
+    /// Whether some rank has left `body`, and so will settle no more.
+    has_ended: AtomicBool,
 }
 
 /// What went wrong on one rank. It prints with its place.
@@ -70,9 +73,12 @@ impl World {
         }
         let (rank, size) = (communicator.rank(), communicator.size());
         let attempt = AssertUnwindSafe(|| {
-            let world = Self { node: Node::survey(&*communicator)?, communicator, control };
+            let world = Self { node: Node::survey(&*communicator)?, communicator, control, has_ended: false.into() };
             let outcome = body(&world);
-            let failures = world.settle(outcome.as_ref().err().map(|error| (1, error as &dyn Display)))?;
+            if world.has_ended.load(Relaxed) {
+                return outcome;
+            }
+            let failures = world.meet(outcome.as_ref().err().map(|error| (1, error as &dyn Display)), true)?;
             match failures.into_iter().next().filter(|_| outcome.is_ok()) {
                 Some(Failure { rank, message, .. }) => Err(Error::Elsewhere { rank, message }.into()),
                 None => outcome,
@@ -101,7 +107,19 @@ impl World {
     ///
     /// Unlike [`agree`](trait.Communicator.html#method.agree), this may be reached while others still wait for this rank. A
     /// rank that failed gives them three seconds, and then prints the cause and aborts the job with its status.
+    ///
+    /// # Errors
+    /// If another rank has returned from [`run`](Self::run)'s `body` instead. This one must then do so too.
     pub fn settle(&self, failure: Option<(u8, &dyn Display)>) -> Result<Vec<Failure>> {
+        let failures = if self.has_ended.load(Relaxed) { vec![] } else { self.meet(failure, false)? };
+        match failures.first() {
+            _ if !self.has_ended.load(Relaxed) => Ok(failures),
+            Some(first) => Err(Error::Elsewhere { rank: first.rank, message: first.message.clone() }),
+            None => invalid!("another rank has ended without settling; make the same calls on every rank"),
+        }
+    }
+
+    fn meet(&self, failure: Option<(u8, &dyn Display)>, is_leaving: bool) -> Result<Vec<Failure>> {
         let (rank, failure) = (self.control.rank(), failure.map(|(status, cause)| (status, cause.to_string())));
         let report = failure.as_ref().map(|(status, cause)| format!("{status} {} {cause}", self.node.name()));
         let (_in_time, settled) = mpsc::channel::<()>();
@@ -112,6 +130,7 @@ impl World {
                 }
             });
         }
+        self.has_ended.store(self.control.reduce::<Or>(is_leaving)?, Relaxed);
         let read = |(rank, report): (usize, String)| {
             let mut words = report.splitn(3, ' ');
             let (status, node, message) = (words.next()?.parse().ok()?, words.next()?.into(), words.next()?.into());

@@ -1,6 +1,6 @@
 //! Sweeping one rank's block, with the halos and the stop test travelling meanwhile.
 
-use super::pieces::Pieces;
+use super::pieces::{Pieces, Traffic};
 use super::{Progress, Report, Stop, batch_length, drive, ends_run};
 use crate::comm::{Communicator, Domain, Halo, Halos, Packing, values_of};
 use crate::data::Window;
@@ -53,8 +53,10 @@ impl<M: Number> Exchanging<M> {
     ) -> Result<Self> {
         let (queue, shape, first) = (monitor.queue(), domain.block().shape(), &sweeps[0]);
         let Pieces { early, late } = if domain.overlaps() && first.can_be_cut(fold.is_some()) {
-            let (sides, on_host) = (first.halo.shared_sides(domain), !queue.device().separate_memory);
-            Pieces::new(shape, first.now.halo, sides, first.now.element_bytes, on_host)
+            let swept = first.launch.traffic() as usize / first.launch.points();
+            let on_host = (!queue.device().separate_memory).then_some(swept);
+            let traffic = Traffic { sent: first.now.element_bytes, on_host };
+            Pieces::new(shape, first.now.halo, first.halo.shared_sides(domain), traffic)
         } else {
             Pieces::whole(shape)
         };

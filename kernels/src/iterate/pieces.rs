@@ -8,8 +8,19 @@ const LINE_BYTES: usize = 128;
 /// The host lets the communicator move its messages along between this many slices, each at least so large.
 const SLICES: usize = 4;
 const SLICE_POINTS: usize = 1 << 17;
-/// Updating this many points takes a host longer than sending one.
-const UPDATES_A_SENT_POINT: usize = 16;
+/// A node's memory is about this many times faster than its network.
+const MEMORY_TO_NETWORK: usize = 16;
+/// A core takes longer over this much memory than a message takes to arrive.
+const LATENCY_BYTES: usize = 512 << 10;
+
+/// What a sweep moves for each point, in bytes.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    /// To another rank, for a point of the rim.
+    pub sent: usize,
+    /// To and from memory, on a host. A GPU has no use for it.
+    pub on_host: Option<usize>,
+}
 
 /// Boxes that cover a block. They depend on its shape alone, so a sum over them repeats bit for bit.
 pub struct Pieces<const D: usize> {
@@ -25,10 +36,10 @@ impl<const D: usize> Pieces<D> {
     }
 
     /// `shared` says on which sides of each axis another rank fills the halo.
-    pub fn new(shape: [usize; D], halo: usize, shared: [[bool; 2]; D], element_bytes: usize, on_host: bool) -> Self {
+    pub fn new(shape: [usize; D], halo: usize, shared: [[bool; 2]; D], traffic: Traffic) -> Self {
         let mut inner = Region::from(from_fn(|axis| {
             let ([low, high], length) = (shared[axis], shape[axis]);
-            let unit = if axis == D - 1 { (LINE_BYTES / element_bytes).max(1) } else { 1 };
+            let unit = if axis == D - 1 { (LINE_BYTES / traffic.sent.max(1)).max(1) } else { 1 };
             let start = if low { halo.next_multiple_of(unit) } else { 0 };
             start..if high { length.saturating_sub(halo) / unit * unit } else { length }
         }));
@@ -36,14 +47,15 @@ impl<const D: usize> Pieces<D> {
             return Self::whole(shape);
         }
         let (first, layer) = (inner.start()[0], inner.len() / inner.shape()[0]);
-        if on_host && D > 1 && shared[D - 1] != [false; 2] {
+        if let Some(swept) = traffic.on_host.filter(|_| D > 1 && shared[D - 1] != [false; 2]) {
             // Rows that are cut short defeat the prefetcher, so only enough of them are to hide the messages.
             let faces = |axis: usize| shared[axis].into_iter().filter(|&side| side).count() * halo;
             let sent: usize = (0..D).map(|axis| faces(axis) * (Region::from(shape).len() / shape[axis])).sum();
-            let layers = (UPDATES_A_SENT_POINT * sent).max(SLICE_POINTS).div_ceil(layer);
+            let layers = (MEMORY_TO_NETWORK * sent * traffic.sent).max(LATENCY_BYTES).div_ceil(layer * swept.max(1));
             inner = inner.along(0, first..inner.end()[0].min(first + layers));
         }
-        let (layers, slices) = (inner.shape()[0], if on_host { inner.len() / SLICE_POINTS } else { 1 });
+        let (layers, slices) =
+            (inner.shape()[0], if traffic.on_host.is_some() { inner.len() / SLICE_POINTS } else { 1 });
         let slices = slices.clamp(1, SLICES.min(layers));
         let bound = |slice: usize| first + slice * layers / slices;
         let early = (0..slices).map(|slice| inner.along(0, bound(slice)..bound(slice + 1))).collect();
@@ -69,7 +81,8 @@ mod tests {
         for _ in 0..2000 {
             let (shape, halo) = (from_fn(|_| random.usize(1..300)), random.usize(0..4));
             let shared = from_fn(|_| [random.bool(), random.bool()]);
-            let Pieces::<3> { early, late } = Pieces::new(shape, halo, shared, random.usize(1..40), random.bool());
+            let traffic = Traffic { sent: random.usize(1..40), on_host: random.bool().then(|| random.usize(1..99)) };
+            let Pieces::<3> { early, late } = Pieces::new(shape, halo, shared, traffic);
             let all = [&early[..], &late].concat();
             assert_eq!(all.iter().map(Region::len).sum::<usize>(), shape.iter().product());
             for (at, piece) in all.iter().enumerate() {

@@ -73,11 +73,12 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
     /// On entry to the kernel, the next field holds the one before the current, or at first the starting one.
     pub fn new(
         domain: Domain<D>,
-        field: Field<T, D>,
+        mut field: Field<T, D>,
         boundaries: [[Boundary; 2]; D],
         sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call<'static>,
     ) -> Result<Self> {
         let ranks = domain.shared_communicator();
+        Halo::of(&mut field, boundaries).check_alike(&domain)?;
         let mut stencil = ranks.agree(Self::build(domain, field, boundaries, sweep))?;
         stencil.refresh_halo()?;
         stencil.field().queue().wait()?;

@@ -86,6 +86,21 @@ fn only_the_faces_cross_the_bus_and_nothing_if_the_library_takes_device_memory()
 }
 
 #[test]
+fn nested_exchanges_keep_apart_between_a_gpu_and_a_host() -> Outcome {
+    let outcomes = on_ranks(2, |communicator| -> Result<()> {
+        let queue = if communicator.rank() == 0 { Queue::serial() } else { oxsolve_testkit::deferred().unwrap() };
+        let domain = Domain::split([2], communicator)?;
+        let (mut u, mut v) = (Field::zeros(&queue, [1], 1)?, Field::zeros(&queue, [1], 1)?);
+        u.write(&[1]).and(v.write(&[2]))?;
+        let [outer, inner] = [&mut u, &mut v].map(|field| Halos::new(&domain, &[Halo::of(field, [[Periodic; 2]])]));
+        outer?.exchange_while(|| inner?.exchange())??;
+        assert_eq!((u.view().with_halo().to_vec()?, v.view().with_halo().to_vec()?), (vec![1; 3], vec![2; 3]));
+        Ok(())
+    });
+    Ok(outcomes.into_iter().collect::<Result<()>>()?)
+}
+
+#[test]
 fn a_block_thinner_than_its_halo_is_refused_on_every_rank() {
     on_ranks(3, |communicator| {
         let domain = Domain::split([8], communicator).unwrap();

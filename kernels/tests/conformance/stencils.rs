@@ -234,6 +234,19 @@ fn one_rank_cancels_all_and_a_nan_on_one_stops_all() {
 }
 
 #[test]
+fn ranks_with_different_grids_are_refused() {
+    on_ranks(2, |communicator| {
+        let domain = Domain::split([8 + 2 * communicator.rank()], communicator).unwrap();
+        let field = Field::zeros(&Queue::serial(), domain.block().shape(), 1).unwrap();
+        assert_refused!(
+            Stencil::<f64, 1>::new(domain, field, [[Fixed; 2]], |next, now, _| copy(next, now)),
+            "[8]",
+            "[10]"
+        );
+    });
+}
+
+#[test]
 fn small_launches_ride_along_unless_the_next_one_needs_them() -> Outcome {
     let queue = Queue::serial();
     let (mut x, mut total, mut flag) = (queue.zeros::<f64>(999)?, queue.scalar(0.0)?, queue.scalar(false)?);
