@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::checkpoint::Position;
 use crate::error::{Error, Refusal, lacks};
 use crate::fields::Source;
-use crate::job::{Entry, Key, NamedFile, Place, Run};
+use crate::job::{Entry, Key, Place, Run};
 use crate::output::Part;
 use crate::precision::Precision;
 use crate::{himeno, laplace, pipeline, words};
@@ -157,7 +157,7 @@ impl Goal {
 
 /// A file that a job reads.
 pub struct Input<'a> {
-    pub file: &'a NamedFile,
+    pub source: &'a Source,
     /// Whether the solution may replace it, so that each run continues the last.
     pub is_starting_field: bool,
 }

@@ -11,7 +11,6 @@ use oxsolve_kernels::comm::{Launcher, World};
 use crate::commands::{self, Options};
 use crate::error::{Error, Refusal, lacks};
 use crate::job::{Entry, Job, NamedFile, Origin, Override, Place};
-use crate::summary::Summary;
 use crate::{ending, signals};
 
 const EXIT_STATUSES: &str = "Exit status: 0 converged or completed, 1 failed, \
@@ -101,44 +100,43 @@ struct ReservedCommand {
 
 /// Runs the program with `arguments`, the first of which is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let (launch, launcher, parsed) = (Instant::now(), Launcher::detect(), Cli::try_parse_from(arguments));
-    if launcher.is_some() && matches!(parsed, Ok(Cli { command: Command::Run { .. } })) {
-        // Starting MPI can take a while.
-        signals::catch();
-    }
-    let ended = World::run(|world| {
-        let mut summary = None;
-        let wants_json = matches!(parsed, Ok(Cli { command: Command::Run { json: true, .. } }));
-        let outcome = match parsed {
-            Ok(cli) => execute(cli.command, launch, world, &mut summary),
-            Err(mistake) if mistake.use_stderr() => return ending::misused(&mistake.to_string(), world),
-            Err(help) => Ok(help.to_string()),
-        };
-        ending::conclude(outcome, summary, wants_json, world)
-    });
-    ExitCode::from(ended.unwrap_or_else(|error| ending::without_ranks(&error, launcher)))
-}
-
-/// Returns what to print, unless that is the `summary` of a run.
-fn execute(command: Command, launch: Instant, world: &World, summary: &mut Option<Summary>) -> Result<String, Error> {
-    let load = |job: JobArguments| world.communicator().agree(job.load().map_err(Error::from));
-    match command {
-        Command::Run { job, profile, trace, resume, .. } => {
-            let mut job = load(job)?;
-            signals::catch();
-            let place = Place { origin: Origin::Flag("--trace".into()), key: String::new() };
-            job.output.trace = trace.map(|path| NamedFile { path, place });
-            commands::run(&job, Options { profile, resume, launch }, world, summary).map(|()| String::new())
+    let launch = Instant::now();
+    let load = |job: JobArguments, world: &World| world.communicator().agree(job.load().map_err(Error::from));
+    // A process can start MPI only once, so a command that needs no ranks must leave it alone.
+    ExitCode::from(match Cli::try_parse_from(arguments).map(|cli| cli.command) {
+        Ok(Command::Run { job, json, profile, trace, resume }) => {
+            if Launcher::detect().is_some() {
+                // Starting MPI can take a while.
+                signals::catch();
+            }
+            ending::on_ranks(|world| {
+                let mut summary = None;
+                let outcome = load(job, world).and_then(|mut job| {
+                    signals::catch();
+                    let place = Place { origin: Origin::Flag("--trace".into()), key: String::new() };
+                    job.output.trace = trace.map(|path| NamedFile { path, place });
+                    commands::run(&job, Options { profile, resume, launch }, world, &mut summary)
+                });
+                ending::conclude(outcome.map(|()| String::new()), summary, json, world)
+            })
         }
-        Command::Check { job, ranks } => {
-            let ranks = ranks.map(|ranks| Entry::argument("--ranks", &ranks)).transpose()?;
-            commands::check(&load(job)?, ranks.as_ref(), world)
+        Ok(Command::Check { job, ranks }) => ending::on_ranks(|world| {
+            let outcome = load(job, world).and_then(|job| {
+                let ranks = ranks.map(|ranks| Entry::argument("--ranks", &ranks)).transpose()?;
+                commands::check(&job, ranks.as_ref(), world)
+            });
+            ending::conclude(outcome, None, false, world)
+        }),
+        Ok(Command::New { app }) => {
+            let kind = Entry::argument("new", &app).and_then(|name| crate::app::read_kind(&name));
+            ending::alone(kind.map(|kind| kind.template.to_owned()))
         }
-        Command::New { app } => Ok(crate::app::read_kind(&Entry::argument("new", &app)?)?.template.to_owned()),
-        Command::Devices => Ok(commands::devices()),
-        Command::Bench(_) | Command::Report(_) => {
-            let cure = "`oxsolve run --json` gives the times of one run";
-            Err(Refusal(lacks("`bench` and `report`", cure)).into())
-        }
-    }
+        Ok(Command::Devices) => ending::alone(Ok(commands::devices())),
+        Ok(Command::Bench(_) | Command::Report(_)) => ending::alone(Err(Refusal(lacks(
+            "`bench` and `report`",
+            "`oxsolve run --json` gives the times of one run",
+        )))),
+        Err(mistake) if mistake.use_stderr() => ending::on_ranks(|world| ending::misused(&mistake.to_string(), world)),
+        Err(help) => ending::alone(Ok(help.to_string())),
+    })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use oxsolve_kernels::comm::{Launcher, World};
 
 use crate::console;
-use crate::error::{Error, FAILED, REFUSED};
+use crate::error::{Error, FAILED, REFUSED, Refusal};
 use crate::summary::{Status, Summary};
 
 /// A launcher kills every task once one has failed, so the others give the first this long to say why.
@@ -40,13 +40,22 @@ pub fn conclude(
         Some(summary) => summary.to_text(),
         None => outcome.ok().filter(|_| failures.is_empty()).unwrap_or_default(),
     };
-    if ranks.rank() == 0
-        && let Err(error) = console::print(&results)
-    {
+    Ok(if ranks.rank() == 0 { print(&results, exit) } else { exit })
+}
+
+/// Ends a command that needs no ranks.
+pub fn alone(outcome: Result<String, Refusal>) -> u8 {
+    outcome.map(|results| print(&results, 0)).unwrap_or_else(|refusal| {
+        console::note(format_args!("error: {refusal}"));
+        REFUSED
+    })
+}
+
+fn print(results: &str, exit: u8) -> u8 {
+    console::print(results).map(|()| exit).unwrap_or_else(|error| {
         console::note(format_args!("error: cannot write to standard output: {error}"));
-        return Ok(FAILED);
-    }
-    Ok(exit)
+        FAILED
+    })
 }
 
 /// Ends a command line that could not be read. The other ranks' may have been.
@@ -59,12 +68,14 @@ pub fn misused(usage: &str, world: &World) -> oxsolve_kernels::Result<u8> {
     Ok(REFUSED)
 }
 
-/// Ends a process that could not join the others, if it has any.
-pub fn without_ranks(error: &oxsolve_kernels::Error, launcher: Option<Launcher>) -> u8 {
-    if launcher.is_none_or(|launcher| launcher.rank == 0) {
-        console::note(format_args!("error: {error}"));
-    } else {
-        std::thread::sleep(TIME_TO_SPEAK);
-    }
-    if matches!(error, oxsolve_kernels::Error::Invalid(_)) { REFUSED } else { FAILED }
+/// Joins the launcher's other tasks, if there are any, and runs `command` for its exit status.
+pub fn on_ranks(command: impl FnOnce(&World) -> oxsolve_kernels::Result<u8>) -> u8 {
+    World::run(command).unwrap_or_else(|error| {
+        if Launcher::detect().is_none_or(|launcher| launcher.rank == 0) {
+            console::note(format_args!("error: {error}"));
+        } else {
+            std::thread::sleep(TIME_TO_SPEAK);
+        }
+        if matches!(error, oxsolve_kernels::Error::Invalid(_)) { REFUSED } else { FAILED }
+    })
 }

@@ -3,19 +3,19 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
 use signal_hook::flag;
 
 /// The last signal, or zero.
 static RECEIVED: OnceLock<Arc<AtomicUsize>> = OnceLock::new();
 
-/// From now on, SIGTERM, SIGINT and SIGUSR1 are only noted. A second one does no more than the first, since
-/// launchers and `timeout` pass signals on twice.
+/// From now on, the signals by which people and schedulers ask a job to end are only noted.
+/// A second one does no more than the first, since launchers and `timeout` pass signals on twice.
 pub fn catch() {
     RECEIVED.get_or_init(|| {
         let received = Arc::default();
         // Only a signal that cannot be caught is refused.
-        for signal in [SIGTERM, SIGINT, SIGUSR1] {
+        for signal in [SIGTERM, SIGINT, SIGUSR1, SIGUSR2, SIGXCPU] {
             let _ = flag::register_usize(signal, Arc::clone(&received), signal as usize);
         }
         // A write past `ulimit -f` then fails as one to a full disk does.

@@ -1,6 +1,7 @@
 //! MPI ranks on one node, each of one thread.
 
 use crate::measure::{Job, agree, grown, medians};
+use crate::table::rounded;
 use crate::{Result, Table};
 
 /// Two ranks against two threads, and the memory of one rank among four.
@@ -47,7 +48,8 @@ pub fn scaling() -> Result<()> {
                 himeno(Job::himeno_of(grown([126, 126, 254], ranks).map(|length| length + 2), 16))?,
             ])
         })?;
-        let cell = |(rate, alone): (f64, f64)| format!("{rate:.1} ({:.0}%)", 100.0 * rate / alone / ranks as f64);
+        let cell =
+            |(rate, alone): (f64, f64)| format!("{} ({:.0}%)", rounded(rate), 100.0 * rate / alone / ranks as f64);
         let cells: Vec<_> = rates.into_iter().zip(*alone.get_or_insert(rates)).map(cell).collect();
         println!("| {ranks} | {} |", cells.join(" | "));
     }

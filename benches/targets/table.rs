@@ -43,7 +43,7 @@ impl Table {
 }
 
 /// At least three significant digits.
-fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     let decimals = (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
     format!("{value:.decimals$}")
 }

@@ -75,7 +75,7 @@ impl Clocks {
         signals::received().map(Pause::Signal).or(timed)
     }
 
-    /// What all ranks do at a pause: the weightiest thing that any wants, and at least a checkpoint.
+    /// The weightiest reason that any rank has now. With none, the pause was for a checkpoint.
     pub fn agree(&self, ranks: &dyn Communicator) -> Result<Pause, Error> {
         let weight = match self.wanted() {
             None | Some(Pause::Checkpoint) => 0,

@@ -39,6 +39,9 @@ pub fn run(job: &Job, options: Options, world: &World, summary: &mut Option<Summ
         );
     }
     let footprint = plan(job, ranks.size(), None)?;
+    if ranks.rank() == 0 {
+        Outputs::remove_leftovers(job);
+    }
     let outputs = Outputs::probe_on(ranks, job)?;
     let backend = Backend::open(job, &footprint, world)?;
     let queue = &backend.queue;
@@ -113,31 +116,46 @@ impl<'a> Run<'a> {
         let (mut history, mut progress) =
             (outputs.and_then(Outputs::start_history), outputs.map(|_| Progress::new(goal)));
         let position = saved.as_ref().map_or_else(Position::default, |saved| saved.position);
+        let mut settled_at = None;
         if let Some(saved) = saved {
             if let Some((history, progress)) = history.as_mut().zip(progress.as_mut()) {
                 saved.recall(|first, values| {
                     history.record(values);
                     progress.recall(first, values);
+                    let met =
+                        values.iter().position(|&value| goal.tolerance.is_some_and(|tolerance| value <= tolerance));
+                    settled_at = settled_at.or(met.map(|at| first + at as u64));
                 })?;
             }
             solver.restore(position.iterations, saved.field.into())?;
             (summary.iterations, summary.resumed_from) = (position.iterations, Some(position.iterations));
         }
-        if let Some(checkpoint) = outputs.and_then(Outputs::checkpoint) {
-            checkpoint.remove_leftovers();
-            let path = checkpoint.named().path.display();
-            match summary.resumed_from {
-                Some(iteration) => console::note(format_args!("resuming from iteration {iteration} of {path}")),
-                None if self.options.resume => console::note(format_args!("{path} is not there yet; starting afresh")),
-                None if checkpoint.named().path.exists() => console::note(format_args!(
-                    "warning: starting afresh, and the first checkpoint will replace {path}; --resume would continue it"
-                )),
-                None => {}
-            }
+        if outputs.is_some() {
+            self.remark(summary.resumed_from, settled_at);
         }
         // The solve's clock must not count a slower rank's set-up.
         ranks.gather(0_u8)?;
         Ok(Solve { ranks, queue, solver, goal, position, checkpoints, history, progress })
+    }
+
+    /// Says where the run starts from. `settled_at` is the checkpoint's first iteration that meets the tolerance.
+    fn remark(&self, resumed_from: Option<u64>, settled_at: Option<u64>) {
+        self.job.app.inputs().iter().filter_map(|input| input.source.remark()).for_each(console::note);
+        let Some(file) = self.job.checkpoint.as_ref().map(|request| &request.file.path) else { return };
+        let path = file.display();
+        match resumed_from {
+            Some(iteration) => console::note(format_args!("resuming from iteration {iteration} of {path}")),
+            None if self.options.resume => console::note(format_args!("{path} is not there yet; starting afresh")),
+            None if file.exists() => console::note(format_args!(
+                "warning: starting afresh for lack of --resume, and the first checkpoint will replace {path}"
+            )),
+            None => {}
+        }
+        if let Some(iteration) = settled_at.filter(|_| settled_at < resumed_from) {
+            console::note(format_args!(
+                "warning: the tolerance is looser than before, and a fresh run would stop at iteration {iteration}"
+            ));
+        }
     }
 
     /// Solves, measures the result, and writes it unless the run was interrupted.

@@ -46,9 +46,9 @@ impl Solve<'_> {
                 Outcome::Completed | Outcome::LimitReached => stretch < left,
                 outcome => outcome == Outcome::Cancelled,
             };
-            let pause = goes_on.then(|| clocks.agree(self.ranks)).transpose()?;
             self.checkpoint(&mut clocks, summary)?;
-            match pause {
+            // Decided only now, since the write may have shown that the disk is faster than was feared.
+            match goes_on.then(|| clocks.agree(self.ranks)).transpose()? {
                 None => return Ok((report, None)),
                 Some(Pause::Checkpoint) => {}
                 cause => return Ok((Report::new(Outcome::Cancelled, report.iterations, report.value), cause)),

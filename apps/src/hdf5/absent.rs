@@ -32,7 +32,7 @@ impl File {
         match *self {}
     }
 
-    pub fn datasets(&self) -> Vec<(String, Vec<usize>)> {
+    pub fn datasets(&self) -> Vec<(String, Option<Vec<usize>>)> {
         match *self {}
     }
 

@@ -1,11 +1,13 @@
 //! Calls into the HDF5 library. Errors are messages for the user.
 
+use std::ffi::CStr;
 use std::io;
 use std::path::Path;
 
-use hdf5_metno::dataset::{AllocTime, FillTime};
+use hdf5_metno::dataset::{AllocTime, FillTime, Layout};
 use hdf5_metno::types::{TypeDescriptor, VarLenUnicode};
 use hdf5_metno::{self as h5, Hyperslab, Location, SliceOrIndex};
+use hdf5_metno_sys::h5p::{H5Pget_virtual_count, H5Pget_virtual_dsetname, H5Pget_virtual_filename};
 use ndarray::{ArrayD, ArrayViewMutD};
 
 use super::{Attribute, Dataset, Element};
@@ -16,6 +18,7 @@ const MAX_CACHE_BYTES: usize = 512 << 20;
 const CACHE_SLOTS: usize = 10_007;
 /// Links can form loops, so a search for datasets looks in this many groups at most.
 const MAX_GROUPS: usize = 100;
+const MAX_NAME_BYTES: usize = 4096;
 
 const _: () = assert!(cfg!(target_endian = "little"), "datasets are laid out in the machine's own byte order");
 
@@ -115,30 +118,36 @@ impl File {
         value.map_err(|error| format!("its attribute `{name}` cannot be read: {}", explain(error)))
     }
 
-    /// The path and shape of each dataset.
-    pub fn datasets(&self) -> Vec<(String, Vec<usize>)> {
+    /// The path of each dataset, with its shape unless it cannot be opened.
+    pub fn datasets(&self) -> Vec<(String, Option<Vec<usize>>)> {
         let (mut groups, mut found) = (vec![String::new()], vec![]);
         for at in 0..MAX_GROUPS {
             let Some(group) = groups.get(at).cloned() else { break };
             for name in self.0.group(&format!("{group}/")).and_then(|group| group.member_names()).unwrap_or_default() {
                 let path = format!("{group}/{name}");
                 match self.0.dataset(&path) {
-                    Ok(dataset) => found.push((path, dataset.shape())),
-                    Err(_) => groups.push(path),
+                    Err(_) if self.0.group(&path).is_ok() => groups.push(path),
+                    dataset => found.push((path, dataset.ok().map(|dataset| dataset.shape()))),
                 }
             }
         }
         found
     }
 
-    /// Whether there is a dataset at this path.
+    /// Whether anything has this path, even if it cannot be opened.
     pub fn has(&self, name: &str) -> bool {
-        self.0.dataset(name).is_ok()
+        self.0.link_exists(name)
     }
 
     /// The dataset `name`, which must have `shape`, give or take axes of length one.
     pub fn array(&self, name: &str, shape: &[usize]) -> Result<Array, String> {
-        let dataset = self.0.dataset(name).map_err(explain)?;
+        let dataset = self.0.dataset(name).map_err(|error| {
+            let (cause, version) = (explain(error), version().unwrap_or_default());
+            format!(
+                "HDF5 {version} cannot open it: {cause}; check any link to it, or save it with the default `libver`"
+            )
+        })?;
+        check_storage(&dataset)?;
         let (found, kind) = (dataset.shape(), dataset.dtype().map_err(explain)?);
         use TypeDescriptor::{Boolean, Float, Integer, Unsigned};
         // The crate has no name for a float of 2 or 16 bytes, which the library converts all the same.
@@ -150,6 +159,41 @@ impl File {
         let axes = found.iter().map(|&length| if length == 1 { None } else { ours.next() }).collect();
         Ok(Array { dataset, axes })
     }
+}
+
+/// Refuses a dataset whose values are out of reach. The library would read a missing file's as zeroes.
+fn check_storage(dataset: &h5::Dataset) -> Result<(), String> {
+    if let Some(filter) = dataset.filters().iter().find(|filter| !filter.is_available()) {
+        return Err(format!("it needs HDF5 filter {}; set HDF5_PLUGIN_PATH, or save it with gzip", filter.id()));
+    }
+    let own = dataset.filename();
+    for [file, name] in virtual_parts(dataset).map_err(explain)? {
+        let named = Path::new(if file == "." { &own } else { &file });
+        let beside = |name: &Path| Path::new(&own).with_file_name(name);
+        let places = [beside(named), named.to_owned(), beside(named.file_name().unwrap_or_default().as_ref())];
+        if !places.iter().any(|path| h5::File::open(path).is_ok_and(|file| file.dataset(&name).is_ok())) {
+            return Err(format!("it is virtual, and its part `{name}` in {file} is missing; put that file beside it"));
+        }
+    }
+    Ok(())
+}
+
+/// The file and dataset of each part of a virtual dataset. The crate's own list is empty if a part is missing.
+fn virtual_parts(dataset: &h5::Dataset) -> h5::Result<Vec<[String; 2]>> {
+    let (list, mut count) = (dataset.dcpl()?, 0);
+    if dataset.layout() == Layout::Virtual {
+        // SAFETY: the list is open, and only the main thread calls the library.
+        h5::h5check(unsafe { H5Pget_virtual_count(list.id(), &mut count) })?;
+    }
+    let part = |at| {
+        [H5Pget_virtual_filename, H5Pget_virtual_dsetname].map(|ask| {
+            let mut name = [0_u8; MAX_NAME_BYTES];
+            // SAFETY: as above, and the name has more room than the library is told.
+            unsafe { ask(list.id(), at, name.as_mut_ptr().cast(), MAX_NAME_BYTES - 1) };
+            CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+        })
+    };
+    Ok((0..count).map(part).collect())
 }
 
 /// The bytes of the chunks that one layer of a dataset cuts through, if they are compressed.

@@ -58,7 +58,7 @@ impl<T: Real> App for Driver<T> {
 
     fn inputs(&self) -> Vec<Input<'_>> {
         match &self.settings.arrays {
-            Arrays::File(sources) => vec![Input { file: &sources[0].file, is_starting_field: false }],
+            Arrays::File(sources) => vec![Input { source: &sources[0], is_starting_field: false }],
             _ => Vec::new(),
         }
     }

@@ -110,7 +110,7 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
         });
         let all = edges.chain([(&self.settings.source, false), (&self.settings.initial, true)]);
         let files = all.filter_map(|(given, is_starting_field)| match given {
-            Given::File(source) => Some(Input { file: &source.file, is_starting_field }),
+            Given::File(source) => Some(Input { source, is_starting_field }),
             Given::Uniform(_) => None,
         });
         files.collect()

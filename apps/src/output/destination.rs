@@ -23,10 +23,9 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Checks that `named` can be written, and leaves nothing behind.
-    pub fn probe(named: &NamedFile) -> Result<Self, Refusal> {
-        let unwritable =
-            |error: io::Error| named.refuse(format_args!("cannot be written: {error}; choose another path"));
+    /// Finds where `named` really is.
+    pub fn locate(named: &NamedFile) -> Result<Self, Refusal> {
+        let unwritable = |error| unwritable(named, error);
         let path = follow_links(&named.path).map_err(unwritable)?;
         let ends_as_folder = |path: &Path| {
             let text = path.to_string_lossy();
@@ -43,7 +42,12 @@ impl Destination {
             }
             _ => unwritable(error),
         })?;
-        let destination = Self { named: named.clone(), target: folder.join(name), folder };
+        Ok(Self { named: named.clone(), target: folder.join(name), folder })
+    }
+
+    /// Checks that `named` can be written, and leaves nothing behind.
+    pub fn probe(named: &NamedFile) -> Result<Self, Refusal> {
+        let (destination, unwritable) = (Self::locate(named)?, |error| unwritable(named, error));
         match fs::metadata(&destination.target) {
             Ok(existing) if !existing.is_file() => {
                 return Err(named.refuse("is not a regular file; choose another path"));
@@ -105,7 +109,11 @@ impl Destination {
     /// The same, for a `fill` that needs the temporary file's path, or to move about in it.
     pub fn write_at(&self, fill: impl FnOnce(&Path, &File) -> io::Result<()>) -> io::Result<()> {
         let temporary = self.temporary()?;
-        fill(temporary.path(), temporary.as_file())?;
+        let filled = fill(temporary.path(), temporary.as_file());
+        if !temporary.path().exists() {
+            return Err(io::Error::other("its temporary file has gone, perhaps because another job uses this file"));
+        }
+        filled?;
         if let Ok(existing) = fs::metadata(&self.target) {
             // Some file systems have no modes, which is no reason to lose the result.
             let _ = temporary.as_file().set_permissions(existing.permissions());
@@ -144,6 +152,10 @@ impl Destination {
         let prefix = self.temporary_prefix();
         tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).make_in(&self.folder, |path| File::create_new(path))
     }
+}
+
+fn unwritable(named: &NamedFile, error: io::Error) -> Refusal {
+    named.refuse(format_args!("cannot be written: {error}; choose another path"))
 }
 
 /// Follows links at the end of `path`, even to a file that does not exist yet.

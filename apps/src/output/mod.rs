@@ -102,13 +102,20 @@ impl<'a> Outputs<'a> {
                 return clash(&other.named().place.key);
             }
             for input in self.job.app.inputs() {
-                if destination.replaces(&input.file.path) && !(may_continue && input.is_starting_field) {
-                    return clash(&format!("the input {}", input.file.place.key));
+                if destination.replaces(&input.source.file.path) && !(may_continue && input.is_starting_field) {
+                    return clash(&format!("the input {}", input.source.file.place.key));
                 }
             }
             earlier.push(destination);
         }
         Ok(())
+    }
+
+    /// Removes what killed runs of a job with checkpoints have left half written, which may be filling the disk.
+    pub fn remove_leftovers(job: &Job) {
+        let Some(checkpoint) = &job.checkpoint else { return };
+        let large = job.output.field.iter().map(|(file, _)| file).chain([&checkpoint.file]);
+        large.filter_map(|file| Destination::locate(file).ok()).for_each(|destination| destination.remove_leftovers());
     }
 
     /// Where checkpoints go.
@@ -119,7 +126,8 @@ impl<'a> Outputs<'a> {
     /// Starts the history, if some file will hold it.
     pub fn start_history(&self) -> Option<History> {
         let result = self.xdmf.as_ref().filter(|_| self.job.app.grid().shape.len() > 1);
-        self.history.as_ref().or(self.checkpoint.as_ref()).or(result).map(History::start)
+        // On the disk of the file that matters most, so that another disk's filling up cannot spoil that.
+        self.checkpoint.as_ref().or(result).or(self.history.as_ref()).map(History::start)
     }
 
     /// Writes each file, and gives its path or a message. One failure does not stop the rest.

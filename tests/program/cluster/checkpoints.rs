@@ -97,6 +97,7 @@ fn another_problem_is_refused_by_the_key_that_differs() {
     // The same values in another file, the same edges spelt out, and a tighter tolerance are the same problem.
     let same = ["--resume", "laplace.source=f.csv", &edges.replace("top=1", "top=0"), "laplace.tolerance=1e-9"];
     assert!(folder.mpirun(2, &same).exits(0).json()["resumed_from"].is_u64());
+    assert_has(&resume(&folder, &[]).exits(0).stderr, &["the tolerance is looser"]);
     folder.write("job.toml", format!("app = 'himeno'\nhimeno.size = [3, 3, 4]\n{FILES}"));
     resume(&folder, &[]).is_refusal(&["app is \"laplace\" there"]);
 }

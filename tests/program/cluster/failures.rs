@@ -29,6 +29,8 @@ fn trouble_on_one_rank_names_it() {
     with_odd_rank(&folder, "OXSOLVE_SIMD=mmx", "").has_one_error(2, &["OXSOLVE_SIMD", "(rank 1 on "]);
     with_odd_rank(&folder, "cd /;", "").has_one_error(2, &["cannot read the job", "(rank 1 on "]);
     with_odd_rank(&folder, "", "--set laplace.tolerance=1").has_one_error(2, &["ranks 0 and 1 have different jobs"]);
+    // A command that needs no ranks does not use up a process's one start of MPI.
+    with_odd_rank(&folder, "\"$0\" --version >&2;", "").exits(0);
     // Backends may differ.
     with_odd_rank(&folder, "", &format!("--backend {}", backends()[backends().len() - 1])).exits(0);
     with_odd_rank(&folder, "", "--backend serial").exits(0);

@@ -63,6 +63,9 @@ fn fields_are_read_as_people_save_them() {
          h5py.File('named.h5', 'w').update(source=a, other=a + 1)\n\
          h5py.File('only.h5', 'w').update({'in/deep/q': a.astype('>f4'), 'x': np.arange(4)})\n\
          h5py.File('packed.h5', 'w').create_dataset('q', data=a[None], chunks=(1, 2, 3), compression='gzip')\n\
+         h5py.File('lzf.h5', 'w').create_dataset('q', data=a, compression='lzf')\n\
+         layout = h5py.VirtualLayout((3, 4), 'f8')\nlayout[:] = h5py.VirtualSource('named.h5', 'source', (3, 4))\n\
+         h5py.File('virtual.h5', 'w').create_virtual_dataset('source', layout)\n\
          h5py.File('kinds.h5', 'w').update(half=a.astype('f2'), mask=a > 0, short=a.astype('i2'))",
     );
     folder.run(&["laplace.source=f.npy"]).exits(0);
@@ -71,12 +74,17 @@ fn fields_are_read_as_people_save_them() {
     let locked = File::open(folder.path("named.h5")).unwrap();
     locked.lock().unwrap();
     let datasets = ["half", "/mask", "short"].map(|name| format!("{{file='kinds.h5',dataset='{name}'}}"));
-    for source in ["named.h5", "only.h5", "packed.h5"].into_iter().chain(datasets.iter().map(String::as_str)) {
+    for source in ["named.h5", "only.h5", "packed.h5", "lzf.h5", "virtual.h5"]
+        .into_iter()
+        .chain(datasets.iter().map(String::as_str))
+    {
         folder.run(&[&format!("laplace.source={source}")]).exits(0);
         assert_eq!(folder.text("t.csv"), expected, "{source}");
     }
-    folder.mpirun(4, &["laplace.source=packed.h5"]).exits(0);
+    assert_has(&folder.mpirun(4, &["laplace.source=packed.h5"]).exits(0).stderr, &["laplace.source is `/q`"]);
     assert_eq!(folder.text("t.csv"), expected);
+    std::fs::remove_file(folder.path("named.h5")).unwrap();
+    folder.refuses(&["laplace.source=virtual.h5"], &["virtual", "named.h5 is missing"]);
 }
 
 #[test]
@@ -85,12 +93,16 @@ fn bad_fields_are_refused() {
     folder.python(
         "a = np.zeros((3, 4))\nb = a.copy()\nb[1, 2] = np.nan\n\
          h5py.File('f.h5', 'w').update(one=a, two=b, turned=a.T, words=a.astype('S3'), complex=a * 1j)\n\
+         h5py.File('link.h5', 'w').update(initial=h5py.ExternalLink('gone.h5', 'x'), other=a)\n\
+         h5py.File('doubt.h5', 'w').update(q=h5py.SoftLink('/gone'), other=a)\n\
          h5py.File('empty.h5', 'w')",
     );
     folder.write("cut.h5", &folder.read("f.h5")[..3000]);
     folder.write("text.h5", "1,2,3");
     for (initial, phrase) in [
         ("f.h5", "`/one` [3, 4]"),
+        ("link.h5", "cannot open it"),
+        ("doubt.h5", "`/q` (unreadable)"),
         ("empty.h5", "no dataset"),
         ("cut.h5", "cannot be read as HDF5"),
         ("text.h5", "cannot be read as HDF5"),

@@ -21,10 +21,19 @@ fn ends_as_an_unbroken_run(folder: &Folder, iterations: u64) {
 }
 
 #[test]
-fn a_signal_to_any_rank_or_to_the_launcher_checkpoints_all_ranks() {
+fn a_signal_to_any_rank_checkpoints_all_ranks() {
+    stops_and_resumes(&[(libc::SIGTERM, Some(2)), (libc::SIGINT, Some(0)), (libc::SIGUSR1, Some(1))]);
+}
+
+#[test]
+fn the_launcher_passes_sigusr1_on() {
+    stops_and_resumes(&[(libc::SIGUSR1, None)]);
+}
+
+/// Each case is a signal, and the rank that gets it, or else the launcher does.
+fn stops_and_resumes(cases: &[(i32, Option<usize>)]) {
     let (folder, mut done) = (endless(), 0);
-    let cases = [(libc::SIGUSR1, None), (libc::SIGTERM, Some(2)), (libc::SIGINT, Some(0)), (libc::SIGUSR1, Some(1))];
-    for (signal, rank) in cases {
+    for &(signal, rank) in cases {
         let mut running = Running::start(&mut folder.job_on(3, &["--resume"]));
         running.await_line("3 ranks");
         match rank {
