@@ -7,7 +7,7 @@ pub const FAILED: u8 = 1;
 pub const REFUSED: u8 = 2;
 
 /// A complete message for the user: the place, the cause and the cure.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);
 
@@ -25,7 +25,7 @@ pub fn not_built_in(library: &str, feature: &str) -> String {
 }
 
 /// Why a command ends without its results.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),

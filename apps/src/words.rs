@@ -18,6 +18,12 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, conjunction: &str) ->
     }
 }
 
+/// `a, b and 3 more`, with at most `most` items named.
+pub fn list_some(items: impl ExactSizeIterator<Item = impl Display>, most: usize) -> String {
+    let more = (items.len() > most).then(|| format!("{} more", items.len() - most));
+    list(items.take(most).map(|item| item.to_string()).chain(more), "and")
+}
+
 /// `1 rank`, `4 ranks`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::Position;
 use super::seal::{Seal, unreadable};
-use crate::error::{Error, Refusal};
+use crate::error::Error;
 use crate::fields::FieldFile;
 use crate::hdf5;
 use crate::job::{Job, NamedFile, inline};
@@ -111,6 +111,7 @@ fn open_whole(named: &NamedFile, ranks: &dyn Communicator) -> Result<Option<hdf5
 }
 
 fn refuse(named: &NamedFile, fault: &str) -> Error {
-    let Refusal(message) = named.refuse(fault);
-    Refusal(format!("{message}; it is left as it is, so to start afresh, move it away or name another file")).into()
+    named
+        .refuse(format_args!("{fault}; it is left as it is, so to start afresh, move it away or name another file"))
+        .into()
 }

@@ -1,13 +1,13 @@
 //! The `check` command.
 
 use oxsolve_kernels::Bytes;
-use oxsolve_kernels::comm::World;
+use oxsolve_kernels::comm::{MAX_RANKS, World};
 use serde_json::json;
 
 use super::backend::Backend;
 use super::{describe, plan};
 use crate::error::Error;
-use crate::job::{Entry, Job, MAX_RANKS};
+use crate::job::{Entry, Job};
 use crate::output::Outputs;
 use crate::{console, words};
 

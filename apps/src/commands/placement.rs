@@ -108,8 +108,7 @@ pub fn distinct(ranks: &dyn Communicator, mine: Option<String>) -> Result<Vec<St
         }
     }
     let attributed = |(text, group): (&str, Vec<usize>)| {
-        let more = (group.len() > LISTED_RANKS).then(|| format!("{} more", group.len() - LISTED_RANKS));
-        let listed = words::list(group.iter().take(LISTED_RANKS).map(usize::to_string).chain(more), "and");
+        let listed = words::list_some(group.iter(), LISTED_RANKS);
         match group.len() {
             count if count == all.len() => text.to_owned(),
             1 => format!("{text} (rank {listed})"),

@@ -70,10 +70,10 @@ impl Solve<'_> {
         });
         let seconds = start.elapsed().as_secs_f64();
         summary.seconds.solve += seconds;
-        let Report { iterations, value, .. } = *report.as_ref().map_err(Error::clone)?;
+        let report @ Report { iterations, value, .. } = report?;
         self.position = Position { iterations, value, solve_seconds: self.position.solve_seconds + seconds };
         summary.iterations = iterations;
-        report
+        Ok(report)
     }
 
     fn checkpoint(&mut self, clocks: &mut Clocks, summary: &mut Summary) -> Result<(), Error> {

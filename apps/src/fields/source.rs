@@ -100,11 +100,15 @@ impl Source {
 
     /// Says which dataset is read, if it was chosen by its shape alone.
     pub fn remark(&self) -> Option<String> {
-        let is_unnamed = self.format == Format::Hdf5 && self.dataset.is_none();
-        let file = is_unnamed.then(|| hdf5::File::open(&self.file.path))?.ok()?;
+        let file = self.may_choose().then(|| hdf5::File::open(&self.file.path))?.ok()?;
         let dataset = self.find_dataset(&file).ok().filter(|name| !self.names.contains(&name.as_str()))?;
         let (key, path) = (&self.file.place.key, self.file.path.display());
         Some(format!("{key} is `{}`, the only dataset of its shape in {path}", words::excerpt(&dataset)))
+    }
+
+    /// Whether a dataset may be chosen by its shape alone.
+    fn may_choose(&self) -> bool {
+        self.format == Format::Hdf5 && self.takes_any_name && self.dataset.is_none()
     }
 
     fn find_dataset(&self, file: &hdf5::File) -> Result<String, String> {
@@ -112,29 +116,30 @@ impl Source {
         if let Some(name) = wanted.iter().find(|name| file.has(name)) {
             return Ok((*name).to_owned());
         }
-        let (all, may_choose) = (file.datasets(), self.takes_any_name && self.dataset.is_none());
+        let all = file.datasets();
         // One that cannot be opened may be the one that is meant.
         let may_fit =
             |shape: &Option<Vec<usize>>| shape.as_ref().is_none_or(|shape| check_shape(shape, &self.shape).is_ok());
         let fitting: Vec<_> = all.iter().filter(|(_, shape)| may_fit(shape)).collect();
-        if may_choose && let (&[only], _) | ([], [only]) = (&fitting[..], &all[..]) {
+        if self.may_choose()
+            && let (&[only], _) | ([], [only]) = (&fitting[..], &all[..])
+        {
             return Ok(only.0.clone());
         }
-        let listed = all.iter().take(LISTED_DATASETS).map(|(name, shape)| {
+        let listed = all.iter().map(|(name, shape)| {
             format!(
                 "`{}` {}",
                 words::excerpt(name),
                 shape.as_ref().map_or("(unreadable)".into(), |shape| format!("{shape:?}"))
             )
         });
-        let more = (all.len() > LISTED_DATASETS).then(|| format!("{} more", all.len() - LISTED_DATASETS));
         Err(format!(
             "it has no dataset {}, {}; {}",
             words::list(wanted.iter().map(|name| format!("`{}`", words::excerpt(name))), "or"),
             if all.is_empty() {
                 "nor any other".into()
             } else {
-                format!("only {}", words::list(listed.chain(more), "and"))
+                format!("only {}", words::list_some(listed, LISTED_DATASETS))
             },
             if self.takes_any_name {
                 "name one, as in { file = \"fields.h5\", dataset = \"/heat\" }"

@@ -14,7 +14,7 @@ use oxsolve_kernels::Bytes;
 pub use document::Override;
 pub use entry::{Entry, NamedFile, Origin, Place, Value};
 pub use resolved::inline;
-pub use run::{MAX_RANKS, Run};
+pub use run::Run;
 pub use schema::Key;
 pub use time_limit::TimeLimit;
 

@@ -1,6 +1,7 @@
 //! The job's `[run]` table.
 
 use oxsolve_kernels::Choice;
+use oxsolve_kernels::comm::MAX_RANKS;
 
 use super::time_limit::TimeLimit;
 use super::{Entry, Key, Place};
@@ -8,8 +9,6 @@ use crate::error::{Refusal, not_built_in};
 
 /// More than any one node has cores; a slip such as `1e6` would exhaust the system.
 const MAX_THREADS: usize = 2048;
-/// MPI counts ranks in a C `int`.
-pub const MAX_RANKS: usize = i32::MAX as usize;
 
 /// The keys of the table.
 pub const KEYS: &[Key] = &[

@@ -35,5 +35,5 @@ pub use library::Mpi;
 #[cfg(feature = "mpi")]
 pub use mpi;
 pub use node::Node;
-pub use partition::Partition;
+pub use partition::{MAX_RANKS, Partition};
 pub use world::{Failure, World};

@@ -6,8 +6,8 @@ use crate::{Region, Result};
 use std::array::from_fn;
 use std::cmp::Reverse;
 
-/// MPI counts ranks in a C `int`.
-const MAX_RANKS: usize = i32::MAX as usize;
+/// The most ranks that a grid can be split among, since MPI counts them in a C `int`.
+pub const MAX_RANKS: usize = i32::MAX as usize;
 /// A cut across the rows of a 3-D grid also adds a row's padding and its scalar tail for each point of the cut. Below
 /// this length that outweighs the surface saved: it cost Himeno M a sixth of its speed on two ranks.
 const SHORT_ROW: usize = 256;
