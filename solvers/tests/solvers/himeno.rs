@@ -2,6 +2,7 @@
 //! multiply-add and with sums in extended precision.
 
 use crate::{assert_close, carry_on, is_stand_in};
+use ndarray::Array3;
 use oxsolve_solvers::comm::collect;
 use oxsolve_solvers::himeno::{Coefficients, Himeno, Problem, SIZES};
 use oxsolve_solvers::{Queue, Real, Stop};
@@ -79,6 +80,26 @@ fn odd_sizes_have_the_same_bits_on_any_backend_and_ranks(queue: &Queue) -> Outco
     Ok(())
 }
 
+fn given_arrays_and_a_restored_pressure_go_on_as_the_standard_data_does(queue: &Queue) -> Outcome {
+    let size = [7, 9, 11];
+    let mut standard = Himeno::<f64>::new(&Queue::serial(), &Problem::new(size))?;
+    let start = standard.pressure()?.to_array()?;
+    standard.run(Stop::after(3), carry_on)?;
+    let saved = standard.pressure()?.to_array()?;
+    standard.run(Stop::after(2), carry_on)?;
+
+    let values = [1.0, 1.0, 1.0, 1.0 / 6.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0, 1.0];
+    let array = |number: usize| values.get(number).map_or(start.clone(), |&value| Array3::from_elem(size, value));
+    let mut problem = Problem::new(size);
+    problem.coefficients = Coefficients::Given(Box::new(std::array::from_fn(|number| array(number).into())));
+    let mut given = Himeno::<f64>::new(queue, &problem)?;
+    assert_eq!(given.pressure()?.to_array()?, start);
+    given.restore(3, &(&saved).into())?;
+    assert_eq!(given.run(Stop::after(2), carry_on)?.iterations, 5);
+    assert_eq!(given.pressure()?.to_array()?, standard.pressure()?.to_array()?);
+    Ok(())
+}
+
 #[test]
 fn sizes_are_checked_and_flops_counted() {
     let refusal = Himeno::<f32>::new(&Queue::serial(), &Problem::new([9, 2, 9])).err().unwrap();
@@ -87,6 +108,7 @@ fn sizes_are_checked_and_flops_counted() {
 }
 
 on_every_backend!(
+    given_arrays_and_a_restored_pressure_go_on_as_the_standard_data_does,
     standard_data_meets_every_reference_value,
     variable_data_meets_every_reference_value,
     odd_sizes_have_the_same_bits_on_any_backend_and_ranks,

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::harness::{Folder, PLATE, assert_close, assert_has};
+use crate::harness::{Folder, PLATE, assert_close, assert_has, backends};
 
 const CHECK_RESULT: &str = "
 import json, xml.etree.ElementTree as xml
@@ -133,7 +133,7 @@ fn himeno_reads_its_thirteen_arrays() {
         "app = 'himeno'\nprecision = 'f64'\nhimeno = { size = [17, 19, 23], iterations = 5, coefficients = 'c.h5' }",
     );
     folder.python(WRITE_COEFFICIENTS);
-    for outcome in [folder.run(&[]), folder.mpirun(4, &[])] {
+    for outcome in backends().iter().map(|backend| folder.on(backend, &[])).chain([folder.mpirun(4, &[])]) {
         let result = &outcome.exits(0).json()["result"];
         assert_close(&result["gosa"], 3.6649860538058987, 1e-12);
         assert_close(&result["sum"], 2555.241261563094, 1e-12);
