@@ -16,6 +16,15 @@ pub enum Error {
         problem: String,
     },
 
+    /// A file could not be read, or does not hold what it should.
+    #[error("{}: {problem}", path.display())]
+    File {
+        /// As it was given.
+        path: std::path::PathBuf,
+        /// The line, what is wrong there, and the cure.
+        problem: String,
+    },
+
     /// The execution layer failed, for example for lack of memory.
     #[error(transparent)]
     Kernels(#[from] oxsolve_kernels::Error),

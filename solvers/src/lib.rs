@@ -10,6 +10,7 @@ mod error;
 pub mod himeno;
 pub mod laplace;
 pub mod pipeline;
+pub mod sparse;
 mod values;
 
 pub use error::{Error, Result};

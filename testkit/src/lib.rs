@@ -3,12 +3,14 @@
 //! A backend that this machine lacks is skipped with a notice. `OXSOLVE_REQUIRE_GPU=1` makes a missing
 //! GPU a failure, and `OXSOLVE_REQUIRE_COMPILERS=1` a missing NVRTC or C++ compiler.
 
+mod data;
 mod deferred;
 mod emulator;
 mod memory;
 mod mpirun;
 mod ranks;
 
+pub use data::public_data;
 pub use deferred::{Deferred, Tally};
 pub use mpirun::mpirun;
 pub use ranks::{first_of, on_ranks};

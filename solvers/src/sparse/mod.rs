@@ -1,0 +1,3 @@
+//! Sparse linear systems.
+
+pub mod files;
