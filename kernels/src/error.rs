@@ -121,7 +121,8 @@ pub(crate) use invalid;
 pub struct Bytes(pub u128);
 
 impl Bytes {
-    pub(crate) fn of<T>(count: usize) -> Self {
+    /// The size of `count` values of `T`.
+    pub fn of<T>(count: usize) -> Self {
         Self(count as u128 * size_of::<T>() as u128)
     }
 }

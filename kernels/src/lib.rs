@@ -29,6 +29,7 @@
 //! - A [`Schedule`] overrides how a launch is spread, and [`profile`] shows what it cost.
 //! - [`Queue::lend`] hands memory and a stream to foreign code.
 //! - [`Loop`] iterates without waiting for the host, and [`Stencil`] drives any stencil with it.
+//! - A [`Script`] holds launches and messages, to run many times.
 //! - [`comm`] starts MPI, splits a grid over ranks, and exchanges halos.
 
 // Expansions name this crate by its outside name.
@@ -59,7 +60,7 @@ pub use error::{Bytes, Error, Result, Returned};
 pub use host::{
     Data, DataMut, DataRegion, Entered, HostView, InFlight, Mapped, Pinned, Pipeline, Scope, Streamed, scope,
 };
-pub use iterate::{Loop, Outcome, Progress, Report, Stencil, Stop};
+pub use iterate::{Loop, Outcome, Progress, Report, Routine, Script, Stencil, Stop};
 pub use kernel::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
 pub use kernel::{Argument, Atomic, Call, Fault, Index, Near, Row, Rows, Table, param};
 pub use launch::Launch;
@@ -81,7 +82,7 @@ pub use schedule::Schedule;
 /// | [`Table<T>`](Table) | `&Buffer` | Any element, by a checked index |
 /// | [`Row<T>`](Row) | A 2-D `&Field`, or [`Rows`] | This point's row, and a loop along it |
 /// | `&mut` [`Atomic<T>`](Atomic) | `&mut Buffer` | Any element, to update atomically |
-/// | `&mut` [`Sum<T>`](Sum), or another [`Reduction`] | `&mut Scalar<T>`, `&mut T` | A reduction over all points |
+/// | `&mut` [`Sum<T>`](Sum), or another [`Reduction`] | `&mut Scalar<T>`, `&mut T`, a [`ViewMut`] of one element | A reduction over all points |
 /// | [`Index<D>`](Index) | none | This point's global index |
 ///
 /// Any [`Data`] can stand for a field: a handle from [`Queue::data`], or a host array.

@@ -1,9 +1,11 @@
 //! What any communicator can do, given its two calls.
 
 use super::{Communicator, Incoming, Outgoing};
+use crate::error::invalid;
 use crate::kernel::{Fold, Packed, Word};
 use crate::{Error, Reduction, Result};
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 impl dyn Communicator + '_ {
@@ -14,13 +16,46 @@ impl dyn Communicator + '_ {
 
     /// Every rank's text, in rank order. The lengths may differ.
     pub fn gather_text(&self, mine: &str) -> Result<Vec<String>> {
-        let lengths = self.gather(mine.len())?;
+        Ok(self.gather_lists(mine.as_bytes())?.iter().map(|text| String::from_utf8_lossy(text).into_owned()).collect())
+    }
+
+    fn gather_lists<T: Pod>(&self, mine: &[T]) -> Result<Vec<Vec<T>>> {
+        let lengths = self.gather(size_of_val(mine))?;
         let longest = lengths.iter().copied().max().unwrap_or(0);
-        let mut padded = mine.as_bytes().to_vec();
+        let mut padded = cast_slice(mine).to_vec();
         padded.resize(longest, 0);
         let all = if longest > 0 { self.all_gather_while(&padded, &mut || ())? } else { padded };
-        let text = |(rank, length)| String::from_utf8_lossy(&all[rank * longest..][..length]).into_owned();
-        Ok(lengths.into_iter().enumerate().map(text).collect())
+        Ok(lengths.into_iter().enumerate().map(|(rank, length)| values_of(&all[rank * longest..][..length])).collect())
+    }
+
+    /// Where each rank's run starts, if they follow each other and this rank's has `length`; and last, their end.
+    pub fn starts(&self, length: usize) -> Result<Vec<usize>> {
+        let ends = self.gather(length)?.into_iter().scan(0, |end: &mut usize, length| {
+            *end = end.saturating_add(length);
+            Some(*end)
+        });
+        Ok(std::iter::once(0).chain(ends).collect())
+    }
+
+    /// Sends each list to the rank that is its key, and returns those sent here by their senders. No rank needs to
+    /// know beforehand who will write to it.
+    pub fn exchange_lists<T: Pod>(&self, lists: &BTreeMap<usize, Vec<T>>) -> Result<BTreeMap<usize, Vec<T>>> {
+        let notices: Vec<_> = lists.iter().map(|(&rank, list)| [rank, list.len()]).collect();
+        let mut arrivals = BTreeMap::new();
+        for (sender, notices) in self.gather_lists(&notices)?.into_iter().enumerate() {
+            for [receiver, length] in notices {
+                if receiver >= self.size() {
+                    invalid!("rank {sender} has a list for rank {receiver}, but there are {}", self.size());
+                } else if receiver == self.rank() {
+                    arrivals.insert(sender, vec![T::zeroed(); length]);
+                }
+            }
+        }
+        let outgoing: Vec<_> = lists.iter().map(|(&rank, list)| Outgoing::new(rank, cast_slice(list))).collect();
+        let mut incoming: Vec<_> =
+            arrivals.iter_mut().map(|(&rank, list)| Incoming::new(rank, cast_slice_mut(list))).collect();
+        self.exchange_while(&outgoing, &mut incoming, &mut || ())?;
+        Ok(arrivals)
     }
 
     /// Combines one value from each rank, and gives every rank the same bits.

@@ -1,7 +1,7 @@
 //! One rank's part of a grid.
 
+use super::mailbox::require_device_messages;
 use super::{Communicator, OneProcess, Partition, collect};
-use crate::error::invalid;
 use crate::{Plain, Reduction, Region, Result, Strided};
 use bytemuck::Pod;
 use std::sync::Arc;
@@ -77,9 +77,7 @@ impl<const D: usize> Domain<D> {
     pub fn split(shape: [usize; D], split: impl Into<Split<D>>) -> Result<Self> {
         let split = split.into();
         let ranks = split.communicator.size();
-        if split.gpu_aware && ranks > 1 && !split.communicator.takes_device_memory() {
-            invalid!("this MPI library cannot send from a GPU's memory; use a CUDA-aware build, or stage on the host");
-        }
+        require_device_messages(&*split.communicator, split.gpu_aware)?;
         Ok(Self { partition: Partition::constrained(shape, ranks, split.ranks_per_axis, split.halo)?, split })
     }
 

@@ -1,23 +1,14 @@
 //! Refilling the halos of several fields, with one message to each neighbour.
 
-use super::mailbox::{Mailbox, Sealed};
+use super::mailbox::{Mailbox, Neighbour, Sealed};
 use super::{Communicator, Domain, Halo};
 use crate::backend::ALIGNMENT;
 use crate::data::{Copier, Window};
 use crate::error::invalid;
-use crate::guard::OnExit;
 use crate::profile::Phase;
 use crate::{Buffer, Graph, Queue, Result};
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
-
-thread_local! {
-    /// One exchange inside another has a tag of its own, since a GPU's rank starts it before the outer one, and a
-    /// host's rank after.
-    static NEXT_TAG: Cell<u8> = const { Cell::new(128) };
-}
 
 /// Refills halos from the grid's edges and from other ranks: faces, edges and corners, in one round of messages.
 ///
@@ -82,9 +73,6 @@ impl Copies {
     }
 }
 
-/// An exchange whose packing has been started.
-pub(crate) struct Packing(Sealed);
-
 impl Halos {
     /// Allocates the messages, and compiles their packing on the first field's queue. It sends nothing.
     ///
@@ -115,7 +103,7 @@ impl Halos {
         let ranges = parts.iter().map(|(&rank, [rims, _])| {
             let start = end;
             end += rims.iter().map(|(rim, _)| room_for(rim)).sum::<usize>();
-            (rank, start..end)
+            Neighbour { rank, sent: start..end, received: start..end }
         });
         let mailbox = Mailbox::new(&queue, ranges.collect(), domain.is_gpu_aware())?;
 
@@ -139,39 +127,21 @@ impl Halos {
     /// The same, and runs `work` while the messages travel. That sees fresh halos at the grid's edges, and old
     /// ones towards other ranks. What it writes is not sent.
     pub fn exchange_while<R>(&mut self, work: impl FnOnce() -> R) -> Result<R> {
-        let packing = self.begin()?;
-        self.complete(packing, work)
+        let seal = self.begin()?;
+        self.complete(seal, work)
     }
 
-    pub(crate) fn begin(&mut self) -> Result<Packing> {
+    pub(crate) fn begin(&mut self) -> Result<Sealed> {
         self.queue.phase(Phase::Pack, || {
             self.refresh.replay()?;
             self.pack.run()?;
-            self.mailbox.seal().map(Packing)
+            self.mailbox.seal()
         })
     }
 
-    pub(crate) fn complete<R>(&mut self, packing: Packing, work: impl FnOnce() -> R) -> Result<R> {
-        let tag = NEXT_TAG.replace(NEXT_TAG.get().saturating_add(1));
-        let _leaving = OnExit(|| NEXT_TAG.set(tag));
-        let (mut work, mut result, mut idle_since) = (Some(work), None, Instant::now());
-        let mut work_once = || {
-            if let Some(work) = work.take() {
-                result = Some(work());
-                idle_since = Instant::now();
-            }
-        };
-        // Launching takes a GPU's host no time, so the kernels can overlap the download too.
-        if self.queue.device().asynchronous {
-            work_once();
-        }
-        self.mailbox.deliver(packing.0, tag, &*self.communicator, &mut work_once)?;
-        self.queue.phase_since(Phase::Wait, idle_since);
-        self.queue.phase(Phase::Pack, || self.mailbox.open().and_then(|()| self.unpack.run()))?;
-        match result {
-            Some(result) => Ok(result),
-            None => invalid!("the communicator did not call `meanwhile`; it must, exactly once"),
-        }
+    pub(crate) fn complete<R>(&mut self, seal: Sealed, work: impl FnOnce() -> R) -> Result<R> {
+        let result = self.mailbox.deliver_while(seal, &*self.communicator, work)?;
+        self.queue.phase(Phase::Pack, || self.unpack.run()).map(|()| result)
     }
 }
 

@@ -3,6 +3,7 @@
 //! - [`World::run`] starts MPI under a launcher, and is one process otherwise.
 //! - A [`Domain`] is one rank's block of a grid. [`Stencil`](crate::Stencil) sweeps one with any kernel.
 //! - [`Halos`] refills the halos of several fields at once, for a loop of your own.
+//! - [`Ghosts`] fetches scattered elements of a split vector.
 //! - [`collect`] lets rank zero read a split array, a piece at a time.
 //!
 //! A function here that takes a communicator or a domain is collective: every rank calls it, in the same order.
@@ -12,6 +13,7 @@ mod collect;
 mod collective;
 mod communicator;
 mod domain;
+mod ghosts;
 mod halos;
 mod launcher;
 #[cfg(feature = "mpi")]
@@ -26,11 +28,12 @@ pub use collect::{Collector, collect};
 pub(crate) use collective::values_of;
 pub use communicator::{Communicator, Incoming, OneProcess, Outgoing};
 pub use domain::{Domain, Split};
+pub use ghosts::Ghosts;
 pub use halos::Halos;
-pub(crate) use halos::Packing;
 pub use launcher::Launcher;
 #[cfg(feature = "mpi")]
 pub use library::Mpi;
+pub(crate) use mailbox::Sealed;
 /// The version of the `mpi` crate whose communicators [`Mpi::new`] takes.
 #[cfg(feature = "mpi")]
 pub use mpi;

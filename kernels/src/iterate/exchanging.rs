@@ -2,7 +2,7 @@
 
 use super::pieces::{Pieces, Traffic};
 use super::{Progress, Report, Stop, batch_length, drive, ends_run};
-use crate::comm::{Communicator, Domain, Halo, Halos, Packing, values_of};
+use crate::comm::{Communicator, Domain, Halo, Halos, Sealed, values_of};
 use crate::data::Window;
 use crate::kernel::{Fold, Packed, Role};
 use crate::profile::Phase;
@@ -110,18 +110,18 @@ impl<M: Number> Exchanging<M> {
         let (mut values, mut ungathered) = (vec![], vec![]);
         for number in sweeps.clone() {
             let step = &mut self.steps[(number % 2) as usize];
-            let packing = if number == sweeps.start {
+            let seal = if number == sweeps.start {
                 step.halos.begin()?
             } else {
                 // A GPU packs while the host fetches the last value, and launches the next sweep.
                 self.monitor.read_while(&mut ungathered, || step.halos.begin())??
             };
             if stop.tolerance.is_none() || ungathered.is_empty() {
-                step.sweep(packing, &queue, &*ranks)??;
+                step.sweep(seal, &queue, &*ranks)??;
                 continue;
             }
-            let (mut packing, mut swept) = (Some(packing), None);
-            let mut sweep = || swept = packing.take().map(|packing| step.sweep(packing, &queue, &*ranks));
+            let (mut seal, mut swept) = (Some(seal), None);
+            let mut sweep = || swept = seal.take().map(|seal| step.sweep(seal, &queue, &*ranks));
             let mut wait = || ();
             values.extend(self.monitor.gather(&mut ungathered, if self.lags { &mut sweep } else { &mut wait })?);
             let ends = values.last().is_some_and(|&value| ends_run(value, stop.threshold()));
@@ -146,8 +146,8 @@ impl<M: Number> Exchanging<M> {
 
 impl Step {
     /// The outer error is the exchange's, and the inner one the kernel's.
-    fn sweep(&mut self, packing: Packing, queue: &Queue, ranks: &dyn Communicator) -> Result<Result<()>> {
-        let early = self.halos.complete(packing, || {
+    fn sweep(&mut self, seal: Sealed, queue: &Queue, ranks: &dyn Communicator) -> Result<Result<()>> {
+        let early = self.halos.complete(seal, || {
             self.early.iter().enumerate().try_for_each(|(number, piece)| {
                 if number > 0 {
                     ranks.progress();

@@ -3,9 +3,11 @@
 mod batched;
 mod exchanging;
 mod pieces;
+mod script;
 mod stencil;
 
 pub use batched::Loop;
+pub use script::{Routine, Script};
 pub use stencil::Stencil;
 
 use crate::error::invalid;
@@ -52,6 +54,14 @@ pub enum Outcome {
     NotFinite,
     /// The progress callback asked to stop.
     Cancelled,
+    /// The residual has stopped falling, short of the tolerance.
+    Stagnated,
+    /// The residual grew until no digit of the solution was left.
+    Diverged,
+    /// The method needs a definite matrix and preconditioner, and found that one is singular or indefinite.
+    NotPositiveDefinite,
+    /// The method came to a division by zero, and starting it again did not help.
+    Breakdown,
 }
 
 /// How a run ended.

@@ -125,6 +125,9 @@ impl Binding {
         let end = region.end();
         match (self.role, &self.window) {
             (Role::Index { rank }, _) => (rank != D).then(|| other_rank(rank)),
+            (Role::Reduce(_), Some(window)) if window.points() != 1 => {
+                Some(format!("is a reduction, but was given {} elements; slice the view to one", window.points()))
+            }
             (Role::Row, _) if D != 1 => {
                 Some(format!("is a `Row`, but the launch region is {D}-D; launch over the rows"))
             }

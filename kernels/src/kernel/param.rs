@@ -18,7 +18,7 @@ pub struct Output<T>(PhantomData<T>);
 pub struct Input<T>(PhantomData<T>);
 /// `T`: takes a value, or `&Scalar<T>`.
 pub struct Uniform<T>(PhantomData<T>);
-/// `&mut Sum<T>` and its like: takes `&mut Scalar<T>`, or `&mut T` on the host.
+/// `&mut Sum<T>` and its like: takes `&mut Scalar<T>`, a view of one element, or `&mut T` on the host.
 pub struct Reduce<R>(PhantomData<R>);
 
 /// What can be passed for a kernel parameter of kind `P`. A host array is borrowed for `'host`.
@@ -157,6 +157,8 @@ macro_rules! reductions {
         arguments! { 'host; $(
             [$($generics)*] &mut Scalar<$value> => Reduce<$reduction>,
                 |scalar| on_device::<$reduction>(Role::Reduce(Fold::of::<$reduction>()), scalar.window());
+            [$($generics)*] ViewMut<'_, $value, 1> => Reduce<$reduction>,
+                |element| on_device::<$reduction>(Role::Reduce(Fold::of::<$reduction>()), &element.window);
             [$($generics)*] &'host mut $value => Reduce<$reduction>, |variable| to_host_variable::<$reduction>(variable);
         )* }
     };

@@ -1,3 +1,43 @@
-//! Sparse linear systems.
+//! Sparse linear systems `A x = b`, by Krylov methods that stay on the device.
+//!
+//! ```
+//! use oxsolve_solvers::sparse::{Jacobi, Matrix, Method, Solver, sprs::CsMat};
+//! use oxsolve_solvers::{Choice, Outcome, Queue, Stop};
+//!
+//! let a = CsMat::new((2, 2), vec![0, 2, 4], vec![0, 1, 0, 1], vec![4.0, -1.0, -1.0, 3.0]);
+//! let queue = Queue::open(Choice::Auto, None)?;
+//! let mut matrix = Matrix::new(&queue, a.view())?;
+//! let mut solver = Solver::new(&queue, &mut matrix, Method::Cg, &mut Jacobi)?;
+//!
+//! let mut x = [0.0_f64; 2];
+//! let report = solver.solve(&[2.0, 5.0], &mut x, Stop::at_tolerance(1e-10, 100))?;
+//! assert_eq!(report.outcome, Outcome::Converged);
+//! assert!((x[0] - 1.0).abs() < 1e-9 && (x[1] - 2.0).abs() < 1e-9);
+//! # Ok::<(), oxsolve_solvers::Error>(())
+//! ```
+//!
+//! - A [`Solver`] runs a [`Method`] on an [`Operator`], with a [`Preconditioner`].
+//! - [`Matrix`] is the operator of a `sprs` matrix. Your own can be any kernel.
+//! - [`files`] reads and writes matrices, [`poisson`] makes one, and [`scatter`] shares one among ranks.
 
 pub mod files;
+mod krylov;
+mod matrix;
+mod operator;
+mod poisson;
+mod preconditioners;
+mod ranks;
+
+pub use krylov::{MAX_ASYMMETRY, MAX_RESTART, Method, Solver, State};
+pub use matrix::{Layout, MAX_ROWS, Matrix, Options};
+pub use operator::{Asymmetry, Operator};
+pub use poisson::{poisson, poisson_nonzeros};
+pub use preconditioners::{Chebyshev, Identity, Jacobi, MAX_DEGREE, Preconditioner};
+pub use ranks::{scatter, split_rows};
+/// The version of the `sprs` crate whose matrices these are.
+pub use sprs;
+
+/// Names an entry for people, who count from one as the files do.
+fn entry(row: usize, column: usize) -> String {
+    format!("({}, {})", row + 1, column + 1)
+}

@@ -1,0 +1,44 @@
+//! Krylov methods, and the driver that they share.
+//!
+//! A method is a recurrence that runs on the device in *cycles*. Each starts from the true residual, scaled to a norm
+//! near one so that no square overflows or vanishes, and ends when the recurrence claims success or meets trouble.
+//! The host then recomputes the residual, and decides from that whether to stop or to begin another.
+
+mod bicgstab;
+mod cg;
+mod course;
+mod gmres;
+mod monitor;
+mod recurrence;
+mod residual;
+mod solver;
+
+pub use gmres::MAX_RESTART;
+pub use solver::{MAX_ASYMMETRY, Solver, State};
+
+/// A Krylov method. Each is preconditioned so that the residual which it follows is `b - A x` itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Conjugate gradients, for a symmetric matrix that is positive or negative definite, or semidefinite with `b`
+    /// in its range. An iteration takes one product and two sums over ranks.
+    Cg,
+    /// For any square matrix. An iteration takes two products and two sums over ranks. It may wander or break down.
+    BiCgStab,
+    /// For any square matrix. An iteration takes one product and two sums over ranks. The residual never rises.
+    Gmres {
+        /// The iterations of a cycle, from 1 to [`MAX_RESTART`]. Each adds a vector. 30 is usual.
+        restart: usize,
+    },
+}
+
+impl Method {
+    /// The most vectors that a [`Solver`] holds, `x` and `b` included and a preconditioner's own left out.
+    pub fn vectors(self) -> usize {
+        match self {
+            Self::Cg => 6,
+            Self::BiCgStab => 9,
+            Self::Gmres { restart } => restart.saturating_add(6),
+        }
+    }
+}

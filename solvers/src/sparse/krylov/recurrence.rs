@@ -1,0 +1,128 @@
+//! What each method provides, and what it is built from.
+
+use super::monitor::{Control, LOG, Monitor};
+use crate::Result;
+use crate::sparse::{Operator, Preconditioner};
+use oxsolve_kernels::{Buffer, Queue, Real, Routine, Scalar, Script, ViewMut};
+
+/// The steps in one graph: enough that starting it costs little.
+const SEVERAL: u64 = 16;
+/// A batch moves about this much: enough to hide the wait for the host, and little enough for prompt progress. A GPU
+/// also starts every block of the launches that a halt skips.
+const BATCH_BYTES_ON_GPU: u64 = 1 << 34;
+const BATCH_BYTES_ON_HOST: u64 = 1 << 32;
+
+pub trait Recurrence<T>: Send {
+    /// Begins a cycle from the true residual, which has this `norm`, and is to be multiplied by `scale`.
+    fn begin(&mut self, norm: f64, scale: f64) -> Result<()>;
+
+    /// Takes the next steps of the cycle, or those before a halt. It need not wait for them.
+    fn advance(&mut self, done: u64, count: u64, monitor: &mut Monitor) -> Result<()>;
+
+    /// Brings `x` up to date, and leaves the cycle able to go on unless it has halted.
+    fn settle(&mut self, control: Control) -> Result<()>;
+
+    /// The steps after which a cycle must end.
+    fn period(&self) -> u64 {
+        u64::MAX
+    }
+
+    /// The most steps that the host should start before it looks at them.
+    fn batch(&self) -> u64;
+
+    /// What a cycle needs to go on after so many steps.
+    fn vectors(&self, steps: u64) -> Vec<&Buffer<T>>;
+
+    fn vectors_mut(&mut self, steps: u64) -> Vec<&mut Buffer<T>>;
+
+    /// The scalars that it needs too. Their number is fixed.
+    fn numbers(&self) -> Result<Vec<f64>>;
+
+    fn set_numbers(&mut self, numbers: &[f64]) -> Result<()>;
+}
+
+/// All that a method's scripts can use.
+pub struct System<'a, T> {
+    pub queue: &'a Queue,
+    pub operator: &'a mut dyn Operator<T>,
+    pub preconditioner: &'a mut dyn Preconditioner<T>,
+    pub x: &'a mut Buffer<T>,
+    /// Holds the true residual when a cycle begins. Within a step it is free.
+    pub scratch: &'a mut Buffer<T>,
+    pub monitor: &'a mut Monitor,
+}
+
+impl<T: Real> System<'_, T> {
+    pub fn vector(&self, name: &str) -> Result<Buffer<T>> {
+        Ok(self.queue.zeros(self.x.len())?.named(name))
+    }
+
+    pub fn script(&self) -> Script {
+        Script::new(self.queue, self.operator.communicator())
+    }
+
+    pub fn precondition(&mut self, r: &Buffer<T>, z: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        self.preconditioner.apply(self.operator, r, z, script)
+    }
+}
+
+/// A method's compiled steps.
+pub struct Steps {
+    /// One for each place in a cycle, or one for all.
+    singles: Vec<Routine>,
+    several: Option<Routine>,
+    batch: u64,
+}
+
+impl Steps {
+    /// `write` adds the step at a place in the cycle. There are so many `kinds` of them, which take turns.
+    pub fn new<T: Real>(
+        system: &mut System<T>,
+        kinds: usize,
+        mut write: impl FnMut(&mut System<T>, usize, &mut Script) -> Result<()>,
+    ) -> Result<Self> {
+        let budget = if system.queue.device().separate_memory { BATCH_BYTES_ON_GPU } else { BATCH_BYTES_ON_HOST };
+        let mut compile = |place: usize, count: u64| -> Result<Routine> {
+            let mut script = system.script().unless(&system.monitor.halted);
+            (0..count).try_for_each(|_| write(system, place, &mut script))?;
+            Ok(script.compile()?)
+        };
+        let singles = (0..kinds).map(|place| compile(place, 1)).collect::<Result<Vec<_>>>()?;
+        let batch = (budget / singles[kinds / 2].bytes().max(1)).clamp(1, LOG as u64);
+        let repeats = kinds == 1 && batch >= SEVERAL && !singles[0].involves_host();
+        let several = repeats.then(|| compile(0, SEVERAL)).transpose()?;
+        Ok(Self { singles, batch: if repeats { batch / SEVERAL * SEVERAL } else { batch }, several })
+    }
+
+    pub fn batch(&self) -> u64 {
+        self.batch
+    }
+
+    pub fn run(&mut self, mut done: u64, count: u64, halted: &Scalar<bool>) -> Result<()> {
+        let (end, kinds) = (done + count, self.singles.len() as u64);
+        while done < end {
+            let (routine, steps) = match &mut self.several {
+                Some(several) if end - done >= SEVERAL => (several, SEVERAL),
+                _ => (&mut self.singles[(done % kinds) as usize], 1),
+            };
+            routine.run()?;
+            done += steps;
+            // The host has been waiting within the step anyway, and its messages would not be skipped.
+            if routine.involves_host() && halted.read()? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `N` elements of `sums` from `first` on, each for a reduction.
+pub fn slots<const N: usize>(sums: &mut Buffer<f64>, first: usize) -> Result<[ViewMut<'_, f64, 1>; N]> {
+    let (mut rest, mut slots) = (sums.view_mut().slice(first..first + N)?, Vec::with_capacity(N));
+    for _ in 0..N {
+        let (slot, after) = rest.split_at(0, 1)?;
+        slots.push(slot);
+        rest = after;
+    }
+    Ok(slots.try_into().expect("there are N"))
+}

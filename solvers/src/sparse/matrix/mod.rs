@@ -1,0 +1,262 @@
+//! A sparse matrix in a backend's memory.
+//!
+//! A rank's rows are cut in three. The bulk is their entries in the rank's own columns, in one of two layouts. Rows
+//! far longer than the rest are kept apart and cut into pieces, so that they hold up no thread. So are the entries in
+//! other ranks' columns, which wait for the ghosts while the rest is multiplied.
+
+mod filling;
+mod layout;
+mod own_rows;
+mod patterns;
+mod pieces;
+mod rowwise;
+mod sliced;
+mod symmetry;
+
+pub use layout::Layout;
+
+use super::{Asymmetry, Operator};
+use crate::Result;
+use crate::error::refuse;
+use filling::Filling;
+use layout::Bulk;
+use own_rows::{OwnRows, Survey};
+use oxsolve_kernels::comm::{Communicator, Ghosts, OneProcess};
+use oxsolve_kernels::{Buffer, Bytes, Queue, Real, Script, Sum, Table, ViewMut, kernel};
+use pieces::Pieces;
+use sprs::{CsMatViewI, SpIndex};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The most rows of one rank. All ranks together may have any number, and a rank any number of nonzeros.
+pub const MAX_ROWS: usize = u32::MAX as usize;
+
+/// Who shares a [`Matrix`], and how it is held. A communicator converts into one with the defaults.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    communicator: Arc<dyn Communicator>,
+    gpu_aware: bool,
+    layout: Option<Layout>,
+}
+
+impl Options {
+    /// With `true`, the communicator gets a GPU's own pointers, not copies in pinned host memory.
+    pub fn gpu_aware(self, gpu_aware: bool) -> Self {
+        Self { gpu_aware, ..self }
+    }
+
+    /// Overrides the layout that the row lengths and the backend would choose.
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout: Some(layout), ..self }
+    }
+}
+
+impl From<Arc<dyn Communicator>> for Options {
+    fn from(communicator: Arc<dyn Communicator>) -> Self {
+        Self { communicator, gpu_aware: false, layout: None }
+    }
+}
+
+impl Default for Options {
+    /// One process.
+    fn default() -> Self {
+        Self::from(Arc::new(OneProcess) as Arc<dyn Communicator>)
+    }
+}
+
+/// This rank's rows of a square sparse matrix, as an [`Operator`].
+///
+/// # Cost
+/// A value and at most four bytes for each nonzero, and a value and 8 to 16 bytes for each row. A product reads
+/// every value. It has the same bits run after run, for any number of threads.
+pub struct Matrix<T> {
+    communicator: Arc<dyn Communicator>,
+    /// Of each rank's rows, and then their end.
+    starts: Vec<usize>,
+    nonzeros: u64,
+    fingerprint: u64,
+    asymmetry: Option<Asymmetry>,
+    diagonal: Buffer<T>,
+    /// Rows with more entries than this in the rank's own columns are not in the bulk.
+    longest: usize,
+    bulk: Bulk<T>,
+    long: Pieces<T>,
+    remote: Pieces<T>,
+    ghosts: Ghosts<T>,
+    /// What each of the three parts adds to `xᵀA x`.
+    dots: Buffer<f64>,
+}
+
+impl<T: Real> Matrix<T> {
+    /// Copies a CSR or CSC matrix to the queue's device.
+    ///
+    /// # Errors
+    /// If it is not square, has a value that is not finite, or does not fit.
+    pub fn new<I: SpIndex, P: SpIndex>(queue: &Queue, matrix: CsMatViewI<T, I, P>) -> Result<Self> {
+        Self::on_ranks(queue, matrix, Options::default())
+    }
+
+    /// As [`new`](Self::new), from this rank's `rows` with all their columns. `options` is a communicator or [`Options`].
+    ///
+    /// The ranks' rows follow each other, and a rank may have none. If one rank is refused, all are.
+    pub fn on_ranks<I: SpIndex, P: SpIndex>(
+        queue: &Queue,
+        rows: CsMatViewI<T, I, P>,
+        options: impl Into<Options>,
+    ) -> Result<Self> {
+        let Options { communicator, gpu_aware, layout } = options.into();
+        let ranks = &*communicator;
+        let (starts, by_rows) = (ranks.starts(rows.rows())?, rows.is_csc().then(|| rows.to_other_storage()));
+        let rows = OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, ranks.rank());
+        let Survey { ghosts: wanted, fingerprint } = ranks.agree(rows.survey(true))?;
+        let ghosts = Ghosts::new(queue, communicator.clone(), rows.count(), &wanted, gpu_aware)?;
+        let allocate = || -> Result<_> {
+            let (bulk, longest) = Bulk::new(queue, &rows, layout)?;
+            let long = Pieces::new(queue, &rows, |row| row.long(longest), |column| column - rows.first())?;
+            let remote =
+                Pieces::new(queue, &rows, |row| row.remote(), |column| wanted.partition_point(|&c| c < column))?;
+            Ok((bulk, longest, long, remote, queue.zeros(rows.count())?.named("diagonal"), queue.zeros(3)?))
+        };
+        let (bulk, longest, long, remote, diagonal, dots) = ranks.agree(allocate())?;
+        let nonzeros = ranks.reduce::<Sum<u64>>(rows.nonzeros() as u64)?;
+        let (starts, asymmetry) = (starts.clone(), None);
+        let mut matrix = Self {
+            communicator,
+            starts,
+            nonzeros,
+            fingerprint,
+            asymmetry,
+            diagonal,
+            longest,
+            bulk,
+            long,
+            remote,
+            ghosts,
+            dots,
+        };
+        matrix.fill(&rows).map(|()| matrix)
+    }
+
+    /// Takes new values for the same entries. Solvers that were set up with this matrix use them from now on. It
+    /// allocates nothing on the device, and compiles nothing.
+    ///
+    /// # Errors
+    /// If the entries are other ones, or a value is not finite. The matrix is then unchanged.
+    pub fn set_values<I: SpIndex, P: SpIndex>(&mut self, rows: CsMatViewI<T, I, P>) -> Result<()> {
+        let (starts, by_rows) = (self.starts.clone(), rows.is_csc().then(|| rows.to_other_storage()));
+        let rows =
+            OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, self.communicator.rank());
+        self.communicator.agree(rows.survey(false).and_then(|survey| {
+            match survey.fingerprint == self.fingerprint {
+                true => Ok(()),
+                false => {
+                    refuse("matrix", "its entries are not where they were; keep the pattern, or make a new `Matrix`")
+                }
+            }
+        }))?;
+        self.fill(&rows)
+    }
+
+    fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>) -> Result<()> {
+        let longest = self.longest;
+        let mut write = || {
+            self.bulk.fill(rows, longest)?;
+            self.long.fill(rows, |row| row.long(longest))?;
+            self.remote.fill(rows, |row| row.remote())?;
+            let mut diagonal = Filling::new(&mut self.diagonal);
+            rows.iter().try_for_each(|row| diagonal.extend([row.get(rows.first() + row.number)]))?;
+            diagonal.finish()
+        };
+        let written = write();
+        self.communicator.agree(written)?;
+        self.asymmetry = symmetry::measure(rows, &self.starts, &*self.communicator)?;
+        Ok(())
+    }
+
+    /// This rank's rows, by their numbers in the whole matrix.
+    pub fn own_rows(&self) -> Range<usize> {
+        self.starts[self.communicator.rank()]..self.starts[self.communicator.rank() + 1]
+    }
+
+    /// The stored entries of all ranks, explicit zeroes included.
+    pub fn nonzeros(&self) -> u64 {
+        self.nonzeros
+    }
+
+    /// How this rank holds the bulk of its rows.
+    pub fn layout(&self) -> Layout {
+        self.bulk.layout()
+    }
+
+    /// About the most device memory that so many rows and nonzeros take.
+    pub fn bytes_needed(rows: usize, nonzeros: u128) -> Bytes {
+        let (value, index) = (size_of::<T>() as u128, size_of::<u32>() as u128);
+        Bytes(nonzeros.saturating_mul(value + index).saturating_add(rows as u128 * (value + 2 * index)))
+    }
+
+    fn multiply(
+        &mut self,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+        dot: Option<ViewMut<f64, 1>>,
+        script: &mut Script,
+    ) -> Result<()> {
+        if [x.len(), y.len()] != [self.rows(); 2] {
+            let (rows, x, y) = (self.rows(), x.len(), y.len());
+            return refuse(
+                "matrix",
+                format!("has {rows} rows here, but the vectors have {x} and {y}; make them agree"),
+            );
+        }
+        let (of_bulk, rest) = self.dots.view_mut().split_at(0, 1)?;
+        let (of_long, of_remote) = rest.split_at(0, 1)?;
+        let (of_bulk, total) = match dot {
+            Some(dot) if !(self.long.is_empty() && self.remote.is_empty()) => (Some(of_bulk), Some(dot)),
+            dot => (dot, None),
+        };
+        self.ghosts.exchange(x, script, |script| {
+            self.bulk.multiply(x, y, of_bulk, script)?;
+            self.long.add_product(x, x, y, of_long, script)
+        })?;
+        self.remote.add_product(self.ghosts.values(), x, y, of_remote, script)?;
+        total.map_or(Ok(()), |total| Ok(script.launch(1, add_dots(total, &self.dots))?))
+    }
+}
+
+#[kernel]
+fn add_dots(total: &mut f64, parts: Table<f64>) {
+    *total = parts[0] + parts[1] + parts[2];
+}
+
+impl<T: Real> Operator<T> for Matrix<T> {
+    fn rows(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    fn apply(&mut self, x: &Buffer<T>, y: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        self.multiply(x, y, None, script)
+    }
+
+    fn apply_and_dot(
+        &mut self,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+        dot: ViewMut<f64, 1>,
+        script: &mut Script,
+    ) -> Result<()> {
+        self.multiply(x, y, Some(dot), script)
+    }
+
+    fn diagonal(&self) -> Option<&Buffer<T>> {
+        Some(&self.diagonal)
+    }
+
+    fn asymmetry(&self) -> Option<Asymmetry> {
+        self.asymmetry
+    }
+
+    fn communicator(&self) -> Arc<dyn Communicator> {
+        self.communicator.clone()
+    }
+}

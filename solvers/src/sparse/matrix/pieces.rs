@@ -1,0 +1,108 @@
+//! Entries of only some rows, whose product is added to that of the bulk.
+//!
+//! Each row is cut into pieces of bounded length. One launch sums the pieces, and another adds up each row's. So
+//! threads have like amounts of work however uneven the rows are, and the order of the sums is fixed.
+
+use super::filling::Filling;
+use super::layout::lanes_for;
+use super::own_rows::{HostRow, OwnRows, Selection};
+use crate::Result;
+use oxsolve_kernels::{Atomic, Buffer, Queue, Real, Row, Rows, Schedule, Script, Sum, Table, ViewMut, kernel};
+use sprs::SpIndex;
+
+/// A row of more than the square of this has longer pieces, and so as many of them as each has entries.
+const PIECE: usize = 256;
+
+pub struct Pieces<T> {
+    values: Buffer<T>,
+    columns: Buffer<u32>,
+    /// Of each piece's entries.
+    offsets: Buffer<u64>,
+    sums: Buffer<T>,
+    rows: Buffer<u32>,
+    /// Of each row's pieces.
+    row_offsets: Buffer<u64>,
+    /// For the entries of a piece, and for the pieces of a row.
+    lanes: [usize; 2],
+}
+
+#[kernel]
+fn multiply_pieces<T: Real>(sum: &mut T, values: Row<T>, columns: Row<u32>, x: Table<T>) {
+    *sum = values.sum(|j| values[j] * x[columns[j] as usize]);
+}
+
+/// No two points have the same row, so the atomic sum has no order to vary.
+#[kernel]
+fn add_pieces<T: Real>(y: &mut Atomic<T>, row: &u32, pieces: Row<T>, x: Table<T>, dot: &mut Sum<f64>) {
+    let sum = pieces.sum(|j| pieces[j]);
+    y.add(*row as usize, sum);
+    dot.add(x[*row as usize].as_f64() * sum.as_f64());
+}
+
+impl<T: Real> Pieces<T> {
+    /// Stores where the `selected` entries are. `place` gives the element of the source vector for a column.
+    pub fn new<I: SpIndex, P: SpIndex>(
+        queue: &Queue,
+        own: &OwnRows<T, I, P>,
+        selected: impl Fn(&HostRow<T, I>) -> Selection,
+        place: impl Fn(usize) -> usize,
+    ) -> Result<Self> {
+        let (mut columns, mut offsets, mut rows, mut row_offsets) = (vec![], vec![0], vec![], vec![0]);
+        for row in own.iter() {
+            let start = columns.len();
+            columns.extend(row.select(selected(&row)).map(|(column, _)| place(column) as u32));
+            if let length @ 1.. = columns.len() - start {
+                let count = length.div_ceil(PIECE.max(length.isqrt()));
+                offsets.extend((1..=count).map(|piece| (start + length * piece / count) as u64));
+                rows.push(row.number as u32);
+                row_offsets.push(offsets.len() as u64 - 1);
+            }
+        }
+        let (pieces, most) = (offsets.len() - 1, row_offsets.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0));
+        Ok(Self {
+            values: queue.zeros(columns.len())?.named("matrix"),
+            lanes: [lanes_for(pieces, columns.len() / pieces.max(1)), lanes_for(rows.len(), most as usize)],
+            columns: queue.upload(&columns)?.named("columns"),
+            offsets: queue.upload(&offsets)?,
+            sums: queue.zeros(pieces)?,
+            rows: queue.upload(&rows)?,
+            row_offsets: queue.upload(&row_offsets)?,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn fill<I: SpIndex, P: SpIndex>(
+        &mut self,
+        own: &OwnRows<T, I, P>,
+        selected: impl Fn(&HostRow<T, I>) -> Selection,
+    ) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let mut values = Filling::new(&mut self.values);
+        own.iter().try_for_each(|row| values.extend(row.select(selected(&row)).map(|(_, value)| value)))?;
+        values.finish()
+    }
+
+    /// Adds their product with `source` to `y`, and leaves the dot product of that addition with `x` in `dot`.
+    pub fn add_product(
+        &mut self,
+        source: &Buffer<T>,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+        dot: ViewMut<f64, 1>,
+        script: &mut Script,
+    ) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let [of_pieces, of_rows] = self.lanes.map(|lanes| Schedule::new().vector(lanes));
+        let (values, columns) = (Rows::new(&self.values, &self.offsets), Rows::new(&self.columns, &self.offsets));
+        script.launch(self.sums.len(), multiply_pieces(&mut self.sums, values, columns, source).with(of_pieces))?;
+        let pieces = Rows::new(&self.sums, &self.row_offsets);
+        Ok(script.launch(self.rows.len(), add_pieces(y, &self.rows, pieces, x, dot).with(of_rows))?)
+    }
+}

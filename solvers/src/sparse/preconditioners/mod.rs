@@ -1,0 +1,61 @@
+//! Cheap approximations of a matrix's inverse.
+
+mod chebyshev;
+mod jacobi;
+
+pub use chebyshev::{Chebyshev, MAX_DEGREE};
+pub use jacobi::Jacobi;
+pub(super) use jacobi::diagonal_of;
+
+use super::Operator;
+use crate::Result;
+use oxsolve_kernels::vector::copy;
+use oxsolve_kernels::{Buffer, Queue, Real, Script};
+
+/// A fixed linear map `z = M⁻¹ r` that is near `A⁻¹`. For conjugate gradients it must be symmetric and definite.
+///
+/// Like an [`Operator`], it adds its launches to a script at set-up, and whatever changes later lives on the device.
+pub trait Preconditioner<T: Real> {
+    /// Works out what it needs from the operator's values. A solver calls this at set-up. Call it again when the
+    /// values have changed: it then writes to the same buffers. If one rank fails here, all must.
+    fn prepare(&mut self, _queue: &Queue, _operator: &mut dyn Operator<T>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds `z = M⁻¹ r` to the script. It must assign every element of `z`.
+    fn apply(
+        &mut self,
+        operator: &mut dyn Operator<T>,
+        r: &Buffer<T>,
+        z: &mut Buffer<T>,
+        script: &mut Script,
+    ) -> Result<()>;
+
+    /// What a method may fuse into its own kernels.
+    #[doc(hidden)]
+    fn form(&self) -> Form {
+        Form::General
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Identity,
+    /// `M` is the operator's diagonal.
+    Diagonal,
+    General,
+}
+
+/// No preconditioner.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Identity;
+
+impl<T: Real> Preconditioner<T> for Identity {
+    fn apply(&mut self, _: &mut dyn Operator<T>, r: &Buffer<T>, z: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        Ok(script.launch(r.len(), copy(z, r))?)
+    }
+
+    fn form(&self) -> Form {
+        Form::Identity
+    }
+}
