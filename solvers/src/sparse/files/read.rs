@@ -1,0 +1,157 @@
+//! Tells a file's format, and turns its entries into a matrix or vectors.
+
+use super::Header;
+use super::assemble::Assembler;
+use super::boeing::{self, Boeing};
+use super::layout::{Layout, Symmetry};
+use super::market::{self, BANNER, Market};
+use super::memory::{self, reserve, zeros};
+use super::problem::{Parsed, on_line, quote};
+use super::source::Source;
+use ndarray::{Array2, ShapeBuilder};
+use sprs::CsMatI;
+
+/// A file whose header has been read.
+enum Opened<B> {
+    Market(Market),
+    Boeing(B),
+}
+
+fn open(source: &mut Source) -> Parsed<Opened<Boeing>> {
+    let (line, first) = source.filled_line()?.ok_or("the file is blank; export it again")?;
+    if let Some(banner) = market::banner(&first) {
+        return Market::open(source, banner).map(Opened::Market);
+    }
+    let start = quote(&first);
+    Boeing::open(source, first)?.map(Opened::Boeing).ok_or_else(|| {
+        let problem = format!(
+            "banner missing: the file starts with {start}, and has no Harwell-Boeing header either; \
+             start it with a line such as {BANNER}"
+        );
+        on_line(line, problem)
+    })
+}
+
+/// Runs `scan` if the file is too short for what it declares. That must fail, and it says what is really there.
+fn check_length(source: &mut Source, least_bytes: u64, scan: impl FnOnce(&mut Source) -> Parsed<()>) -> Parsed<()> {
+    if least_bytes <= source.most_bytes() {
+        return Ok(());
+    }
+    scan(source)?;
+    Err("the file grew while it was read; wait until it is complete".into())
+}
+
+fn check_market_length(source: &mut Source, file: &Market) -> Parsed<()> {
+    check_length(source, file.least_bytes(), |source| file.read(source, 1, |_| Ok(())))
+}
+
+fn open_matrix(source: &mut Source) -> Parsed<(Layout, Opened<boeing::Matrix>)> {
+    match open(source)? {
+        Opened::Market(file) => {
+            file.layout.check_rows()?;
+            check_market_length(source, &file)?;
+            Ok((file.layout, Opened::Market(file)))
+        }
+        Opened::Boeing(Boeing { matrix, .. }) => {
+            let file = matrix.ok_or("this Rutherford-Boeing file holds vectors, not a matrix; name the matrix file")?;
+            file.layout.check_rows()?;
+            check_length(source, file.least_bytes(), |source| file.read(source, |_| Ok(())))?;
+            Ok((file.layout, Opened::Boeing(file)))
+        }
+    }
+}
+
+pub(super) fn header(source: &mut Source) -> Parsed<Header> {
+    let (layout, file) = open_matrix(source)?;
+    let dense = matches!(file, Opened::Market(file) if file.is_array());
+    let entries = if dense { layout.positions() } else { layout.most_entries() };
+    Ok(Header { rows: layout.rows as usize, columns: layout.columns as usize, entries })
+}
+
+pub(super) fn matrix(source: &mut Source, threads: usize) -> Parsed<CsMatI<f64, u32, usize>> {
+    match open_matrix(source)? {
+        (_, Opened::Market(file)) => market_matrix(source, &file, threads, !file.is_array()),
+        (layout, Opened::Boeing(file)) => {
+            let mut assembler = Assembler::new(layout);
+            file.read(source, |entry| assembler.extend(&[entry]))?;
+            source.finish()?;
+            assembler.finish(threads)
+        }
+    }
+}
+
+fn market_matrix(
+    source: &mut Source,
+    file: &Market,
+    threads: usize,
+    keep_zeros: bool,
+) -> Parsed<CsMatI<f64, u32, usize>> {
+    let mut assembler = Assembler::new(file.layout);
+    file.read(source, threads, |entries| {
+        if !keep_zeros {
+            entries.retain(|entry| entry.value != 0.0);
+        }
+        assembler.extend(entries)
+    })?;
+    assembler.finish(threads)
+}
+
+/// Vectors, and the matrix that comes before them.
+struct Carried(Option<boeing::Matrix>, boeing::Vectors);
+
+impl Carried {
+    fn read(&self, source: &mut Source, take: impl FnMut(f64) -> Parsed<()>) -> Parsed<()> {
+        if let Some(matrix) = &self.0 {
+            matrix.read(source, |_| Ok(()))?;
+        }
+        self.1.read(source, take)?;
+        source.finish()
+    }
+}
+
+fn open_vectors(source: &mut Source) -> Parsed<(Layout, Opened<Carried>)> {
+    match open(source)? {
+        Opened::Market(file) => {
+            check_market_length(source, &file)?;
+            Ok((file.layout, Opened::Market(file)))
+        }
+        Opened::Boeing(Boeing { matrix, vectors }) => {
+            let file = Carried(matrix, vectors?);
+            check_length(source, file.1.layout.listed, |source| file.read(source, |_| Ok(())))?;
+            Ok((file.1.layout, Opened::Boeing(file)))
+        }
+    }
+}
+
+pub(super) fn vectors_header(source: &mut Source) -> Parsed<Header> {
+    let (layout, _) = open_vectors(source)?;
+    Ok(Header { rows: layout.rows as usize, columns: layout.columns as usize, entries: layout.positions() })
+}
+
+pub(super) fn vectors(source: &mut Source, threads: usize) -> Parsed<Array2<f64>> {
+    let (layout, file) = open_vectors(source)?;
+    let (rows, columns, count) = (layout.rows as usize, layout.columns as usize, layout.positions());
+    let on_size_line = |problem| on_line(layout.line, format!("the size is {rows} x {columns}: {problem}"));
+    memory::check(u128::from(count) * 8).map_err(on_size_line)?;
+    let mut values = Vec::new();
+    match file {
+        Opened::Boeing(file) => {
+            file.read(source, |value| reserve(&mut values, 1, count).map(|()| values.push(value)))?
+        }
+        Opened::Market(file) if file.is_array() && layout.symmetry == Symmetry::General => {
+            file.read(source, threads, |entries| {
+                reserve(&mut values, entries.len(), count)?;
+                values.extend(entries.iter().map(|entry| entry.value));
+                Ok(())
+            })?;
+        }
+        // With no columns, the rows are backed by nothing at all.
+        Opened::Market(file) if count == 0 => file.read(source, threads, |_| Ok(()))?,
+        Opened::Market(file) => {
+            let matrix = market_matrix(source, &file, threads, true)?;
+            values = zeros(count as usize).map_err(on_size_line)?;
+            matrix.iter().for_each(|(&value, (row, column))| values[column as usize * rows + row as usize] = value);
+        }
+    }
+    Ok(Array2::from_shape_vec((rows, columns).f(), values).expect("the count was checked"))
+}
