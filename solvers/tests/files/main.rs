@@ -1,0 +1,11 @@
+//! Reading and writing matrix files.
+
+mod boeing;
+mod containers;
+mod damage;
+mod forms;
+mod market;
+mod public;
+mod random;
+mod support;
+mod writing;
