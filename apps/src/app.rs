@@ -7,22 +7,21 @@ use std::sync::Arc;
 use oxsolve_kernels::backend::Device;
 use oxsolve_kernels::comm::{Communicator, Partition, Split};
 use oxsolve_kernels::{Bytes, Outcome, Progress, Queue, Report, Stop};
-use oxsolve_solvers::Data;
 use serde_json::Value;
 
-use crate::checkpoint::Position;
+use crate::checkpoint::{Contents, Position};
 use crate::error::{Error, Refusal, lacks};
 use crate::fields::Source;
 use crate::job::{Entry, Key, Place, Run};
 use crate::output::Part;
 use crate::precision::Precision;
-use crate::{himeno, laplace, pipeline, words};
+use crate::{cg, himeno, laplace, pipeline, words};
 
 /// Every app.
-pub static APPS: [&AppKind; 3] = [&laplace::KIND, &himeno::KIND, &pipeline::KIND];
+pub static APPS: [&AppKind; 4] = [&laplace::KIND, &himeno::KIND, &cg::KIND, &pipeline::KIND];
 
 /// Names that are refused as missing from this version, not as slips.
-const RESERVED_NAMES: [&str; 2] = ["cg", "md"];
+const RESERVED_NAMES: [&str; 1] = ["md"];
 
 /// How to read one app's jobs.
 pub struct AppKind {
@@ -100,9 +99,24 @@ pub trait Solver {
         None
     }
 
-    /// Goes on from a checkpoint's field.
-    fn restore(&mut self, _iterations: u64, _field: Data) -> Result<(), Error> {
+    /// What set-up found that the user should know.
+    fn warnings(&self) -> &[String] {
+        &[]
+    }
+
+    /// What a checkpoint must hold beside the [`solution`](Self::solution).
+    fn state(&self) -> Result<Option<Value>, Error> {
+        Ok(None)
+    }
+
+    /// Goes on from a checkpoint.
+    fn restore(&mut self, _saved: Contents) -> Result<(), Error> {
         Err(Error::Failed("this app cannot resume".into()))
+    }
+
+    /// How the run has ended, if it has by `position`.
+    fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
+        goal.reached(position)
     }
 
     /// Iterates until `stop`, and tells `progress` of each batch.
@@ -115,8 +129,20 @@ pub trait Solver {
     fn solution(&self) -> Result<Part<'_>, Error>;
 }
 
+/// What kind of thing a solution is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// Values on a grid in space.
+    Field,
+    /// An array that is made in one pass.
+    Stream,
+    /// The columns of a linear system's solution, which lie nowhere in space. A single one has no second axis.
+    Vectors,
+}
+
 /// The points of a solution, and how to label them.
 pub struct Grid {
+    pub form: Form,
     pub shape: Vec<usize>,
     /// The key that sets the shape.
     pub place: Place,
@@ -144,9 +170,10 @@ impl Goal {
     }
 
     /// How a run has ended, if it has by `position`.
-    pub fn reached(self, position: Position) -> Option<Outcome> {
+    fn reached(self, position: Position) -> Option<Outcome> {
         match self.tolerance {
             _ if position.iterations == 0 => None,
+            _ if !position.value.is_finite() => Some(Outcome::NotFinite),
             Some(tolerance) if position.value <= tolerance => Some(Outcome::Converged),
             _ if position.iterations < self.limit => None,
             Some(_) => Some(Outcome::LimitReached),
@@ -200,8 +227,13 @@ impl Footprint {
 }
 
 /// What there is to say about a solution.
+#[derive(Default)]
 pub struct Findings {
     /// The summary's `result`, an object.
     pub result: Value,
     pub warning: Option<String>,
+    /// Why the run ended, if the app can say more than its outcome does.
+    pub reason: Option<String>,
+    /// Whether the outputs are worth writing even if the run failed.
+    pub is_partly_solved: bool,
 }

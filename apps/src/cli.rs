@@ -53,7 +53,7 @@ enum Command {
     },
     /// Print a commented job that runs as it is.
     New {
-        /// laplace, himeno or pipeline.
+        /// laplace, himeno, cg or pipeline.
         app: String,
     },
     /// List the backends, and say why any is missing.

@@ -3,6 +3,7 @@
 //! To call the solvers from Rust, use `oxsolve-solvers` instead.
 
 mod app;
+mod cg;
 mod checkpoint;
 mod checksum;
 mod cli;

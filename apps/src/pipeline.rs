@@ -9,7 +9,7 @@ use oxsolve_solvers::pipeline::{Mode, Problem, RoundTrip};
 use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
 use serde_json::{Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
 use crate::error::{Error, Refusal};
 use crate::fields::Source;
 use crate::job::{Entry, Key, Place, Run, read_shape};
@@ -61,6 +61,7 @@ struct Driver<T> {
 impl<T: Real> App for Driver<T> {
     fn grid(&self) -> Grid {
         Grid {
+            form: Form::Stream,
             shape: vec![self.problem.length],
             place: self.place.clone(),
             spacing: vec![1.0],
@@ -111,7 +112,7 @@ impl<T: Real> Solver for RoundTrip<T> {
 
     fn findings(&self, _: Report, _seconds: f64) -> Result<Findings, Error> {
         let result = json!({"sum": self.sum()?, "max_error": self.max_error()?, "chunk": self.plan().chunk});
-        Ok(Findings { result, warning: None })
+        Ok(Findings { result, ..Findings::default() })
     }
 
     fn solution(&self) -> Result<Part<'_>, Error> {

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use oxsolve_kernels::Transfers;
+use oxsolve_kernels::{Outcome, Transfers};
 use serde_json::{Value, json};
 
 use crate::error::{Error, FAILED};
 use crate::{console, words};
 
-/// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a run ended, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Converged,
     Completed,
@@ -19,6 +19,17 @@ pub enum Status {
 }
 
 impl Status {
+    /// That of a solver's `outcome`.
+    pub fn of(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Converged => Self::Converged,
+            Outcome::Completed => Self::Completed,
+            Outcome::LimitReached | Outcome::Stagnated => Self::NotConverged,
+            Outcome::Cancelled => Self::Interrupted,
+            _ => Self::Failed,
+        }
+    }
+
     /// The process's exit status.
     pub fn exit(self) -> u8 {
         match self {
@@ -121,13 +132,15 @@ impl Summary {
         }
         rows.extend(self.resumed_from.map(|iteration| ("resumed_from", iteration.to_string())));
         for (name, value) in self.result.as_object().into_iter().flatten() {
-            match value.as_object() {
-                // One row a member, under a single heading.
-                Some(members) => rows.extend(members.iter().enumerate().map(|(at, (member, value))| {
-                    (if at == 0 { name.as_str() } else { "" }, format!("{member:7}{value}"))
-                })),
-                None => rows.push((name, value.to_string())),
-            }
+            // One row a member, under a single heading.
+            let lines: Vec<_> = match value {
+                Value::Object(members) => members.iter().map(|(member, value)| format!("{member:7}{value}")).collect(),
+                Value::Array(items) if items.iter().all(Value::is_object) => (1..).zip(items).map(record).collect(),
+                value => vec![value.to_string()],
+            };
+            rows.extend(
+                lines.into_iter().enumerate().map(|(at, line)| (if at == 0 { name.as_str() } else { "" }, line)),
+            );
         }
         rows.push(("seconds", format!("setup {setup:.3}, solve {solve:.3}, output {output:.3}")));
         if !self.written.is_empty() {
@@ -136,4 +149,11 @@ impl Summary {
         }
         console::table(&rows)
     }
+}
+
+/// One of a list of objects, on a line.
+fn record((number, item): (usize, &Value)) -> String {
+    let show =
+        |(name, value): (&String, &Value)| value.as_str().map_or_else(|| format!("{name} {value}"), str::to_owned);
+    format!("{number}: {}", item.as_object().into_iter().flatten().map(show).collect::<Vec<_>>().join(", "))
 }

@@ -29,6 +29,8 @@ pub struct Tally {
     pub downloaded: u64,
     /// The most bytes that were allocated at once.
     pub peak: usize,
+    /// The allocations made.
+    pub allocations: u64,
     /// The pieces of work that have not run yet.
     pub pending: usize,
 }
@@ -141,6 +143,7 @@ unsafe impl Backend for Deferred {
         let block = Block::new(bytes);
         state.allocations.insert(block.address(), bytes);
         state.tally.peak = state.tally.peak.max(used + bytes);
+        state.tally.allocations += 1;
         Ok(Box::new(Allocation(block, self.clone())))
     }
 

@@ -8,12 +8,13 @@ use oxsolve_kernels::comm::Communicator;
 use serde_json::{Map, Value};
 
 pub use request::{KEYS, Request};
-pub use saved::Saved;
+pub use saved::{Contents, Saved};
 
+use crate::app::Solver;
 use crate::error::Error;
 use crate::hdf5::Attribute;
 use crate::job::Job;
-use crate::output::{Archive, Destination, History, Part};
+use crate::output::{Archive, Destination, History};
 
 /// Raised whenever a checkpoint's contents change their meaning. Every earlier version must still open.
 const FORMAT_VERSION: u64 = 1;
@@ -42,19 +43,22 @@ impl Checkpoints<'_> {
         &self,
         ranks: &dyn Communicator,
         position: Position,
-        part: &Part,
+        solver: &dyn Solver,
         history: Option<&mut History>,
     ) -> Result<(), Error> {
-        let written = part.collect(ranks, &self.job.app.grid().shape, |solution| {
+        let state = solver.state()?;
+        let written = solver.solution()?.collect(ranks, &self.job.app.grid().shape, |solution| {
             let destination = self.destination.expect("rank zero has the outputs");
-            let attributes = vec![
+            let mut attributes = vec![
                 ("format_version", Attribute::Count(FORMAT_VERSION)),
                 ("problem", Attribute::Text(Value::from(self.definition.clone()).to_string())),
                 ("iterations", Attribute::Count(position.iterations)),
                 ("value", Attribute::Number(position.value)),
                 ("solve_seconds", Attribute::Number(position.solve_seconds)),
             ];
-            let archive = Archive { job: self.job, user_block: seal::BYTES, attributes, history };
+            attributes.extend(state.map(|state| ("state", Attribute::Text(state.to_string()))));
+            let archive =
+                Archive { job: self.job, user_block: seal::BYTES, attributes, history, state: Some(solution) };
             let outcome = destination.write_at(|path, file| {
                 archive.write(path, file, &mut |visit| solution.for_each_block(visit))?;
                 seal::apply(file)

@@ -1,5 +1,6 @@
 //! The job's `[checkpoint]` table.
 
+use crate::app::Form;
 use crate::error::Refusal;
 use crate::hdf5;
 use crate::job::{Entry, Key, NamedFile, read_iterations};
@@ -17,9 +18,9 @@ pub struct Request {
 }
 
 impl Request {
-    /// Reads the table of a job whose solution has `shape`.
-    pub fn read(table: &Entry, shape: &[usize]) -> Result<Self, Refusal> {
-        if shape.len() == 1 {
+    /// Reads the table of a job whose solution has this `form`.
+    pub fn read(table: &Entry, form: Form) -> Result<Self, Refusal> {
+        if form == Form::Stream {
             return Err(table.place.refuse("this app makes one pass, and has nothing to resume; remove this"));
         }
         let file = table.required("file", "add one, as in file = \"run.ckpt.h5\"")?.file()?;

@@ -25,9 +25,26 @@ const HISTORY_BLOCK: usize = 1 << 16;
 
 /// A checkpoint that a job can resume from.
 pub struct Saved {
+    pub contents: Contents,
+    history: hdf5::Array,
+}
+
+/// What a solver takes up again.
+pub struct Contents {
     pub position: Position,
     pub field: FieldFile,
-    history: hdf5::Array,
+    /// Its [`state`](crate::app::Solver::state), or null.
+    pub state: Value,
+    /// The further vectors of its [`Part`](crate::output::Part).
+    pub vectors: Vec<FieldFile>,
+    file: NamedFile,
+}
+
+impl Contents {
+    /// Blames the checkpoint for `fault`.
+    pub fn refuse(&self, fault: &str) -> Error {
+        refuse(&self.file, fault)
+    }
 }
 
 impl Saved {
@@ -55,7 +72,8 @@ impl Saved {
     fn read(file: &hdf5::File, named: &NamedFile, job: &Job, definition: &Map<String, Value>) -> Result<Self, String> {
         let theirs: Map<_, _> = serde_json::from_str(&file.text("problem")?).map_err(|error| error.to_string())?;
         if let Some(key) = definition.keys().chain(theirs.keys()).find(|&key| theirs.get(key) != definition.get(key)) {
-            let [there, here] = [&theirs, definition].map(|side| side.get(key).map_or("not set".to_owned(), inline));
+            let [there, here] = [&theirs, definition]
+                .map(|side| side.get(key).filter(|value| !value.is_null()).map_or("not set".to_owned(), inline));
             return Err(format!("is of another problem: {key} is {there} there, and {here} here"));
         }
         let (grid, goal) = (job.app.grid(), job.app.goal());
@@ -66,21 +84,27 @@ impl Saved {
                 goal.limit
             ));
         }
-        let field = file.array(grid.quantity, &grid.shape)?;
-        Ok(Self {
+        let array = |name: &str, shape: &[usize]| {
+            file.array(name, shape).map(|array| FieldFile::of_dataset(array, named, shape.into(), job.precision))
+        };
+        let vectors = (0..).map(Archive::state_name).take_while(|name| file.has(name));
+        let contents = Contents {
             position: Position {
                 iterations,
                 value: file.number("value")?,
                 solve_seconds: file.number("solve_seconds")?,
             },
-            field: FieldFile::of_dataset(field, named, grid.shape, job.precision),
-            history: file.array(&Archive::history_name(goal.quantity), &[iterations as usize])?,
-        })
+            field: array(grid.quantity, &grid.shape)?,
+            state: file.text("state").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
+            vectors: vectors.map(|name| array(&name, &grid.shape[..1])).collect::<Result<_, _>>()?,
+            file: named.clone(),
+        };
+        Ok(Self { contents, history: file.array(&Archive::history_name(goal.quantity), &[iterations as usize])? })
     }
 
     /// Hands `visit` the monitored values so far, in blocks, each with its first iteration.
     pub fn recall(&self, mut visit: impl FnMut(u64, &[f64])) -> Result<(), Error> {
-        let count = self.position.iterations as usize;
+        let count = self.contents.position.iterations as usize;
         for start in (0..count).step_by(HISTORY_BLOCK) {
             let mut block = ArrayD::zeros(vec![HISTORY_BLOCK.min(count - start)]);
             let failure = |fault| Error::Failed(format!("the checkpoint's history: {fault}"));

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::backend::Backend;
 use super::{describe, plan};
+use crate::app::Form;
 use crate::error::Error;
 use crate::job::{Entry, Job};
 use crate::output::Outputs;
@@ -29,12 +30,11 @@ pub fn check(job: &Job, ranks: Option<&Entry>, world: &World) -> Result<String, 
         _ => String::new(),
     };
     let each = if count == 1 { "" } else { " a rank" };
-    let partition = format!(
-        "{} as {}; the largest block is {} interior points",
-        words::counted(count as u64, "rank"),
-        words::shape(&footprint.ranks),
-        words::shape(&footprint.points)
-    );
+    let (ranks, share) = (words::counted(count as u64, "rank"), words::shape(&footprint.points));
+    let partition = match job.app.grid().form {
+        Form::Vectors => format!("{ranks} with about {share} rows each, split by their nonzeros"),
+        _ => format!("{ranks} as {}; the largest block is {share} interior points", words::shape(&footprint.ranks)),
+    };
     Ok(console::table(&[
         ("job", format!("{} is valid", job.path.display())),
         ("problem", describe(job)),

@@ -11,14 +11,22 @@ pub use backend::devices;
 pub use check::check;
 pub use run::{Options, run};
 
-use crate::app::Footprint;
+use crate::app::{Footprint, Form, Grid};
 use crate::error::Refusal;
 use crate::job::{Entry, Job};
 use crate::words;
 
 /// The app, size and precision of `job`, in words.
 fn describe(job: &Job) -> String {
-    format!("{}, {}, {}", job.kind.name, words::shape(&job.app.grid().shape), job.precision.name())
+    let Grid { form, shape, .. } = job.app.grid();
+    let size = match (form, &shape[..]) {
+        (Form::Vectors, &[rows]) => words::counted(rows as u64, "row"),
+        (Form::Vectors, &[rows, columns]) => {
+            format!("{}, {columns} right-hand sides", words::counted(rows as u64, "row"))
+        }
+        _ => words::shape(&shape),
+    };
+    format!("{}, {size}, {}", job.kind.name, job.precision.name())
 }
 
 /// Splits `job` among `count` ranks. A split that cannot be made is blamed on the job's own, or else on the

@@ -11,7 +11,7 @@ use super::backend::Backend;
 use super::pause::{Clocks, Pause};
 use super::solve::Solve;
 use super::{describe, plan};
-use crate::app::{Goal, Ranks};
+use crate::app::{Form, Goal, Ranks};
 use crate::checkpoint::{Checkpoints, Position, Saved};
 use crate::error::{Error, Refusal};
 use crate::job::Job;
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
         let goal = Goal { limit: solver.iterations().unwrap_or(job.app.goal().limit), ..job.app.goal() };
         let (mut history, mut progress) =
             (outputs.and_then(Outputs::start_history), outputs.map(|_| Progress::new(goal)));
-        let position = saved.as_ref().map_or_else(Position::default, |saved| saved.position);
+        let position = saved.as_ref().map_or_else(Position::default, |saved| saved.contents.position);
         let mut settled_at = None;
         if let Some(saved) = saved {
             if let Some((history, progress)) = history.as_mut().zip(progress.as_mut()) {
@@ -127,11 +127,13 @@ impl<'a> Run<'a> {
                     settled_at = settled_at.or(met.map(|at| first + at as u64));
                 })?;
             }
-            solver.restore(position.iterations, saved.field.into())?;
+            solver.restore(saved.contents)?;
             (summary.iterations, summary.resumed_from) = (position.iterations, Some(position.iterations));
         }
         if outputs.is_some() {
-            self.remark(summary.resumed_from, settled_at);
+            // A recurrence may pass the tolerance without ending a linear system's solve.
+            self.remark(summary.resumed_from, settled_at.filter(|_| job.app.grid().form == Form::Field));
+            solver.warnings().iter().for_each(|warning| console::note(format_args!("warning: {warning}")));
         }
         // The solve's clock must not count a slower rank's set-up.
         ranks.gather(0_u8)?;
@@ -166,10 +168,12 @@ impl<'a> Run<'a> {
         let written = self.queue.range("output", || {
             let findings = solve.solver.findings(report, solve.position.solve_seconds)?;
             summary.result = findings.result;
-            (summary.status, summary.reason) =
-                verdict(solve.goal, report, interruption, self.job.checkpoint.is_some())?;
-            if interruption.is_some() {
-                return Ok(());
+            summary.status = Status::of(report.outcome);
+            summary.reason = (findings.reason.filter(|_| interruption.is_none()))
+                .unwrap_or_else(|| reason(solve.goal, report, interruption, self.job.checkpoint.is_some()));
+            let failure = (summary.status == Status::Failed).then(|| Error::Failed(summary.reason.clone()));
+            if interruption.is_some() || (failure.is_some() && !findings.is_partly_solved) {
+                return failure.map_or(Ok(()), Err);
             }
             if let Some(warning) = findings.warning.filter(|_| self.outputs.is_some()) {
                 console::note(format_args!("warning: {warning}"));
@@ -177,7 +181,8 @@ impl<'a> Run<'a> {
             let outcomes = solve.solver.solution()?.collect(self.ranks, &self.job.app.grid().shape, |solution| {
                 self.outputs.map(|outputs| outputs.write(solution, summary, solve.history.as_mut()))
             })?;
-            self.ranks.agree(summary.note_files(outcomes.flatten().unwrap_or_default()))
+            self.ranks.agree(summary.note_files(outcomes.flatten().unwrap_or_default()))?;
+            failure.map_or(Ok(()), Err)
         });
         summary.seconds.output += start.elapsed().as_secs_f64();
         written
@@ -205,15 +210,13 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The status and its reason. A solve that left nothing worth writing is an error.
-fn verdict(goal: Goal, report: Report, interruption: Option<Pause>, is_saved: bool) -> Result<(Status, String), Error> {
+/// Why a run ended, in words.
+fn reason(goal: Goal, report: Report, interruption: Option<Pause>, is_saved: bool) -> String {
     let quantity = goal.quantity_in_words;
-    Ok(match report.outcome {
-        Outcome::Converged => (Status::Converged, format!("{quantity} below tolerance")),
-        Outcome::Completed => (Status::Completed, "all iterations done".to_owned()),
-        Outcome::LimitReached => {
-            (Status::NotConverged, format!("iteration limit reached with {quantity} above tolerance"))
-        }
+    match report.outcome {
+        Outcome::Converged => format!("{quantity} below tolerance"),
+        Outcome::Completed => "all iterations done".to_owned(),
+        Outcome::LimitReached => format!("iteration limit reached with {quantity} above tolerance"),
         Outcome::Cancelled => {
             let cause =
                 if let Some(Pause::Signal(signal)) = interruption { signals::name(signal) } else { "the time limit" };
@@ -222,14 +225,12 @@ fn verdict(goal: Goal, report: Report, interruption: Option<Pause>, is_saved: bo
             } else {
                 "with no [checkpoint], nothing is saved"
             };
-            (Status::Interrupted, format!("stopped by {cause}; {sequel}"))
+            format!("stopped by {cause}; {sequel}")
         }
-        Outcome::NotFinite => {
-            return Err(Error::Failed(format!(
-                "{quantity} is {} at iteration {}: the values have overflowed, and nothing is written",
-                report.value, report.iterations
-            )));
-        }
-        other => return Err(Error::Failed(format!("the solver stopped early: {other:?}"))),
-    })
+        Outcome::NotFinite => format!(
+            "{quantity} is {} at iteration {}: the values have overflowed, and nothing is written",
+            report.value, report.iterations
+        ),
+        other => format!("the solver stopped early: {other:?}"),
+    }
 }

@@ -32,7 +32,7 @@ impl Solve<'_> {
     /// Goes on from the position, and keeps the count and the times of `summary` up to date in case that fails.
     /// A cancelled report comes with its cause.
     pub fn run(&mut self, mut clocks: Clocks, summary: &mut Summary) -> Result<(Report, Option<Pause>), Error> {
-        if let Some(outcome) = self.goal.reached(self.position) {
+        if let Some(outcome) = self.solver.ended(self.goal, self.position) {
             return Ok((Report::new(outcome, self.position.iterations, self.position.value), None));
         }
         let every = self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.job.checkpoint.as_ref()?.every);
@@ -41,11 +41,10 @@ impl Solve<'_> {
             let left = self.goal.limit - done;
             let stretch = every.map_or(left, |every| left.min(every - done % every));
             let report = self.iterate(stretch, &mut clocks, summary)?;
-            let goes_on = match report.outcome {
-                Outcome::NotFinite => return Ok((report, None)),
-                Outcome::Completed | Outcome::LimitReached => stretch < left,
-                outcome => outcome == Outcome::Cancelled,
-            };
+            if report.outcome == Outcome::NotFinite {
+                return Ok((report, None));
+            }
+            let goes_on = self.solver.ended(self.goal, self.position).is_none();
             self.checkpoint(&mut clocks, summary)?;
             // Decided only now, since the write may have shown that the disk is faster than was feared.
             match goes_on.then(|| clocks.agree(self.ranks)).transpose()? {
@@ -79,9 +78,9 @@ impl Solve<'_> {
     fn checkpoint(&mut self, clocks: &mut Clocks, summary: &mut Summary) -> Result<(), Error> {
         let Some(checkpoints) = &self.checkpoints else { return Ok(()) };
         let start = Instant::now();
-        let saved = self.queue.range("checkpoint", || {
-            checkpoints.save(self.ranks, self.position, &self.solver.solution()?, self.history.as_mut())
-        });
+        let saved = self
+            .queue
+            .range("checkpoint", || checkpoints.save(self.ranks, self.position, &*self.solver, self.history.as_mut()));
         summary.seconds.output += start.elapsed().as_secs_f64();
         clocks.end_checkpoint(start);
         saved?;

@@ -11,6 +11,7 @@ use crate::words;
 /// Writes a field's values, given in C order.
 pub struct Writer<W> {
     out: W,
+    separator: u8,
     row_values: usize,
     /// Absent below three dimensions.
     plane_values: Option<usize>,
@@ -19,9 +20,10 @@ pub struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     /// A writer for a field of `shape`.
-    pub fn new(out: W, shape: &[usize]) -> Self {
+    pub fn new(out: W, shape: &[usize], separator: u8) -> Self {
         Self {
             out,
+            separator,
             row_values: shape.last().copied().unwrap_or(1),
             plane_values: (shape.len() == 3).then(|| shape[1] * shape[2]),
             written: 0,
@@ -37,7 +39,7 @@ impl<W: Write> Writer<W> {
         self.out.write_all(zmij::Buffer::new().format(value).as_bytes())?;
         self.written += 1;
         let ends_row = self.written.is_multiple_of(self.row_values);
-        self.out.write_all(if ends_row { b"\n" } else { b"," })
+        self.out.write_all(&[if ends_row { b'\n' } else { self.separator }])
     }
 }
 
@@ -53,6 +55,15 @@ pub fn read(text: &str, shape: &[usize], precision: Precision) -> Result<ArrayD<
     let table = Table::parse(text, precision)?;
     table.check_shape(shape)?;
     ArrayD::from_shape_vec(shape, table.values).map_err(|error| error.to_string())
+}
+
+/// The rows and columns of a table of any size.
+pub fn shape(text: &str, precision: Precision) -> Result<[usize; 2], String> {
+    // Its first column would pass for one more vector.
+    if text.starts_with(',') || text.starts_with("\"\",") {
+        return Err("its first column holds labels; save it with index=False, or row.names = FALSE".into());
+    }
+    Table::parse(text, precision).map(|table| [table.values.len() / table.columns.max(1), table.columns])
 }
 
 #[derive(Clone, Copy, PartialEq)]

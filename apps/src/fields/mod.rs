@@ -4,6 +4,7 @@ pub mod csv;
 mod npy;
 pub mod npy_header;
 mod source;
+mod system;
 
 use std::error::Error;
 
@@ -24,6 +25,10 @@ pub enum Format {
     Npy,
     Csv,
     Hdf5,
+    /// Like CSV, with spaces between the numbers.
+    Text,
+    /// Matrix Market, or on reading, any of the formats of matrices.
+    Market,
 }
 
 impl Format {
@@ -34,6 +39,16 @@ impl Format {
             "csv" => Ok(Self::Csv),
             _ if hdf5::is_named(file) => hdf5::require(file).map(|()| Self::Hdf5),
             _ => Err(file.refuse("unknown format; use a .npy, .csv or .h5 file")),
+        }
+    }
+
+    /// The same for the vectors of a linear system, which have more.
+    pub fn of_vectors(file: &NamedFile) -> Result<Self, Refusal> {
+        match file.extension().as_str() {
+            "mtx" | "mm" => Ok(Self::Market),
+            "txt" | "dat" => Ok(Self::Text),
+            _ if hdf5::is_named(file) => Self::of(file),
+            _ => Self::of(file).map_err(|_| file.refuse("unknown format; use a .npy, .mtx, .csv, .txt or .h5 file")),
         }
     }
 }

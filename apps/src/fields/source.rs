@@ -25,26 +25,37 @@ pub const SOURCE_KEYS: &[Key] = &[Key::value("file"), Key::value("dataset")];
 #[derive(Clone, Debug)]
 pub struct Source {
     pub file: NamedFile,
-    format: Format,
+    pub(super) format: Format,
     /// The dataset of an HDF5 file, if the job names it.
     pub dataset: Option<String>,
     /// Otherwise, the names to look for.
     names: Vec<&'static str>,
     /// Whether, failing those, the only dataset of the right shape will do.
     takes_any_name: bool,
-    shape: Vec<usize>,
-    precision: Precision,
+    /// A sparse matrix has none.
+    pub(super) shape: Vec<usize>,
+    pub(super) precision: Precision,
 }
 
 impl Source {
     /// Reads a file's name, or a table of [`SOURCE_KEYS`].
     pub fn read(entry: &Entry, names: &[&'static str], shape: &[usize], precision: Precision) -> Result<Self, Refusal> {
+        Self::read_as(entry, names, shape, precision, Format::of)
+    }
+
+    pub(super) fn read_as(
+        entry: &Entry,
+        names: &[&'static str],
+        shape: &[usize],
+        precision: Precision,
+        format_of: fn(&NamedFile) -> Result<Format, Refusal>,
+    ) -> Result<Self, Refusal> {
         let name = match entry.get("dataset") {
             Some(_) => entry.required("file", "name the HDF5 file that holds the dataset")?,
             None => entry.get("file").unwrap_or(entry),
         };
         let file = name.file()?;
-        let format = Format::of(&file)?;
+        let format = format_of(&file)?;
         let dataset = entry.optional("dataset", |dataset| match (dataset.text(), format) {
             (Some(name), Format::Hdf5) => Ok(name.to_owned()),
             (None, _) => Err(dataset.expected("a dataset's path in quotes")),
@@ -61,29 +72,20 @@ impl Source {
     /// Opens the file, and checks its shape.
     pub fn open(&self) -> Result<FieldFile, Refusal> {
         let (file, shape) = (&self.file, &self.shape[..]);
-        let unreadable = |error| {
-            file.refuse(format_args!(
-                "cannot read it: {error}; paths in a job start from the job's folder, and those \
-                 of --set from the working directory"
-            ))
-        };
-        // Asked before opening, which would wait for ever on a named pipe.
-        let metadata = fs::metadata(&file.path).map_err(unreadable)?;
-        if !metadata.is_file() {
-            return Err(file.refuse("is not a regular file; name one"));
-        }
+        let (bytes, unreadable) = (length_of(file)?, |error| unreadable(file, error));
         let mut name = file.path.display().to_string();
         let storage = match self.format {
             Format::Npy => {
                 let opened = File::open(&file.path).map_err(unreadable)?;
-                NpyFile::open(opened, metadata.len(), shape).map(Storage::Npy)
+                NpyFile::open(opened, bytes, shape).map(Storage::Npy)
             }
-            Format::Csv if metadata.len() > csv::size_limit(shape) => Err(format!(
+            Format::Csv | Format::Text if bytes > csv::size_limit(shape) => Err(format!(
                 "{} is far too much text for a field of {}; check the name and the job's size",
-                Bytes(metadata.len().into()),
+                Bytes(bytes.into()),
                 words::shape(shape)
             )),
-            Format::Csv => {
+            Format::Market => self.read_market().map(Storage::InMemory).map(Ok)?,
+            Format::Csv | Format::Text => {
                 let text = text::decode(fs::read(&file.path).map_err(unreadable)?);
                 csv::read(&text, shape, self.precision).map(Storage::InMemory)
             }
@@ -112,14 +114,21 @@ impl Source {
     }
 
     fn find_dataset(&self, file: &hdf5::File) -> Result<String, String> {
+        self.find_dataset_that(file, |shape| check_shape(shape, &self.shape).is_ok())
+    }
+
+    pub(super) fn find_dataset_that(
+        &self,
+        file: &hdf5::File,
+        fits: impl Fn(&[usize]) -> bool,
+    ) -> Result<String, String> {
         let wanted = self.dataset.as_deref().map_or(self.names.clone(), |name| vec![name]);
         if let Some(name) = wanted.iter().find(|name| file.has(name)) {
             return Ok((*name).to_owned());
         }
         let all = file.datasets();
         // One that cannot be opened may be the one that is meant.
-        let may_fit =
-            |shape: &Option<Vec<usize>>| shape.as_ref().is_none_or(|shape| check_shape(shape, &self.shape).is_ok());
+        let may_fit = |shape: &Option<Vec<usize>>| shape.as_ref().is_none_or(|shape| fits(shape));
         let fitting: Vec<_> = all.iter().filter(|(_, shape)| may_fit(shape)).collect();
         if self.may_choose()
             && let (&[only], _) | ([], [only]) = (&fitting[..], &all[..])
@@ -151,6 +160,9 @@ impl Source {
 
     /// The CRC-32 of the values as little-endian `f64` in C order, so that saving them again does not change it.
     pub fn checksum(&self, ranks: &dyn Communicator) -> Result<u32, Error> {
+        if self.shape.is_empty() {
+            return self.checksum_of_matrix(ranks);
+        }
         let (blocks, skipped) =
             (|| Region::from(in_three_axes(&self.shape, 1)).chunks(BLOCK_POINTS), 3 - self.shape.len());
         shared_crc(ranks, blocks().count(), |mine, feed| {
@@ -165,4 +177,18 @@ impl Source {
             Ok(())
         })
     }
+}
+
+/// The bytes of a regular file. It is asked before opening, which would wait for ever on a named pipe.
+pub(super) fn length_of(file: &NamedFile) -> Result<u64, Refusal> {
+    match fs::metadata(&file.path).map_err(|error| unreadable(file, error))? {
+        metadata if metadata.is_file() => Ok(metadata.len()),
+        _ => Err(file.refuse("is not a regular file; name one")),
+    }
+}
+
+pub(super) fn unreadable(file: &NamedFile, error: std::io::Error) -> Refusal {
+    file.refuse(format_args!(
+        "cannot read it: {error}; paths in a job start from the job's folder, and those of --set from the working directory"
+    ))
 }

@@ -36,6 +36,10 @@ impl File {
         match *self {}
     }
 
+    pub fn shape(&self, _: &str) -> Result<Vec<usize>, String> {
+        match *self {}
+    }
+
     pub fn has(&self, _: &str) -> bool {
         match *self {}
     }

@@ -57,7 +57,10 @@ pub fn lay_out(
             let builder = builder.no_chunk().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
             let created = builder.shape(&dataset.shape[..]).create(dataset.name.as_str())?;
             annotate(&created, &dataset.attributes)?;
-            created.offset().ok_or_else(|| h5::Error::from("a dataset was given no place"))
+            created
+                .offset()
+                .or((created.size() == 0).then_some(0))
+                .ok_or_else(|| h5::Error::from("a dataset was given no place"))
         };
         let offsets = datasets.iter().map(create).collect::<h5::Result<_>>()?;
         file.flush()?;
@@ -139,14 +142,23 @@ impl File {
         self.0.link_exists(name)
     }
 
-    /// The dataset `name`, which must have `shape`, give or take axes of length one.
-    pub fn array(&self, name: &str, shape: &[usize]) -> Result<Array, String> {
-        let dataset = self.0.dataset(name).map_err(|error| {
+    /// That of the dataset `name`.
+    pub fn shape(&self, name: &str) -> Result<Vec<usize>, String> {
+        self.dataset(name).map(|dataset| dataset.shape())
+    }
+
+    fn dataset(&self, name: &str) -> Result<h5::Dataset, String> {
+        self.0.dataset(name).map_err(|error| {
             let (cause, version) = (explain(error), version().unwrap_or_default());
             format!(
                 "HDF5 {version} cannot open it: {cause}; check any link to it, or save it with the default `libver`"
             )
-        })?;
+        })
+    }
+
+    /// The dataset `name`, which must have `shape`, give or take axes of length one.
+    pub fn array(&self, name: &str, shape: &[usize]) -> Result<Array, String> {
+        let dataset = self.dataset(name)?;
         check_storage(&dataset)?;
         let (found, kind) = (dataset.shape(), dataset.dtype().map_err(explain)?);
         use TypeDescriptor::{Boolean, Float, Integer, Unsigned};

@@ -6,10 +6,11 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use oxsolve_solvers::himeno::{Himeno, Problem};
-use oxsolve_solvers::{Data, Progress, Queue, Real, Report, Stop};
+use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
 use serde_json::{Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::checkpoint::Contents;
 use crate::error::{Error, Refusal};
 use crate::fields::Source;
 use crate::job::{Entry, Run};
@@ -43,6 +44,7 @@ struct Driver<T> {
 impl<T: Real> App for Driver<T> {
     fn grid(&self) -> Grid {
         Grid {
+            form: Form::Field,
             shape: self.settings.size.to_vec(),
             place: self.settings.size_place.clone(),
             spacing: vec![1.0; 3],
@@ -107,8 +109,8 @@ struct Benchmark<T: Real> {
 }
 
 impl<T: Real> Solver for Benchmark<T> {
-    fn restore(&mut self, iterations: u64, field: Data) -> Result<(), Error> {
-        Ok(self.himeno.restore(iterations, &field)?)
+    fn restore(&mut self, saved: Contents) -> Result<(), Error> {
+        Ok(self.himeno.restore(saved.position.iterations, &saved.field.into())?)
     }
 
     fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
@@ -118,7 +120,7 @@ impl<T: Real> Solver for Benchmark<T> {
     fn findings(&self, report: Report, seconds: f64) -> Result<Findings, Error> {
         let gflops = self.flops_per_iteration * report.iterations as f64 / seconds / 1e9;
         let result = json!({"gosa": report.value, "sum": self.himeno.sum()?, "gflops": gflops});
-        Ok(Findings { result, warning: None })
+        Ok(Findings { result, ..Findings::default() })
     }
 
     fn solution(&self) -> Result<Part<'_>, Error> {

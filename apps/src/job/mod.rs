@@ -37,7 +37,7 @@ const COMMON_KEYS: &[Key] = &[
     Key::table("checkpoint", checkpoint::KEYS),
 ];
 
-/// A job whose every key has been checked. The files that it names have not been opened.
+/// A job whose every key has been checked. Of the files that it names, only the size of a system has been read.
 pub struct Job {
     pub path: PathBuf,
     pub kind: &'static AppKind,
@@ -58,15 +58,15 @@ impl Job {
         let cure = format_args!("add a [{}] table with a `{}`", kind.name, kind.keys[0].name);
         let app = (kind.read)(root.required(kind.name, cure)?, precision)?;
 
-        let shape = app.grid().shape;
+        let grid = app.grid();
         Ok(Self {
             path: path.to_owned(),
             kind,
             app,
             precision,
-            run: root.optional("run", |table| Run::read(table, shape.len()))?.unwrap_or_default(),
-            output: root.optional("output", |table| Request::read(table, &shape))?.unwrap_or_default(),
-            checkpoint: root.optional("checkpoint", |table| checkpoint::Request::read(table, &shape))?,
+            run: root.optional("run", |table| Run::read(table, &grid))?.unwrap_or_default(),
+            output: root.optional("output", |table| Request::read(table, &grid))?.unwrap_or_default(),
+            checkpoint: root.optional("checkpoint", |table| checkpoint::Request::read(table, grid.form))?,
         })
     }
 }

@@ -5,6 +5,7 @@ use oxsolve_kernels::comm::MAX_RANKS;
 
 use super::time_limit::TimeLimit;
 use super::{Entry, Key, Place};
+use crate::app::{Form, Grid};
 use crate::error::{Refusal, not_built_in};
 
 /// More than any one node has cores; a slip such as `1e6` would exhaust the system.
@@ -37,14 +38,14 @@ pub struct Run {
 }
 
 impl Run {
-    /// Reads the table of a job whose grid has so many `axes`.
-    pub fn read(table: &Entry, axes: usize) -> Result<Self, Refusal> {
+    /// Reads the table of a job whose solution is `grid`.
+    pub fn read(table: &Entry, grid: &Grid) -> Result<Self, Refusal> {
         let backend = table.optional("backend", |entry| entry.one_of(&BACKENDS))?;
         Ok(Self {
             backend: backend.unwrap_or_default(),
             backend_place: table.get("backend").map(|entry| entry.place.clone()),
             threads: table.optional("threads", |threads| threads.count(1..=MAX_THREADS))?,
-            partition: table.optional("partition", |entry| read_partition(entry, axes))?.flatten(),
+            partition: table.optional("partition", |entry| read_partition(entry, grid))?.flatten(),
             gpu_aware_mpi: table.optional("gpu_aware_mpi", read_gpu_aware)?.flatten(),
             time_limit: table.optional("time_limit", TimeLimit::read)?,
         })
@@ -56,10 +57,13 @@ impl Run {
     }
 }
 
-fn read_partition(entry: &Entry, axes: usize) -> Result<Option<(Vec<usize>, Place)>, Refusal> {
+fn read_partition(entry: &Entry, grid: &Grid) -> Result<Option<(Vec<usize>, Place)>, Refusal> {
     if entry.is_name("auto") {
         return Ok(None);
+    } else if grid.form == Form::Vectors {
+        return Err(entry.place.refuse("a matrix's rows are split by their nonzeros; remove this"));
     }
+    let axes = grid.shape.len();
     let wanted = format!("\"auto\", or a list of {axes} with the ranks along each axis, where 0 has that chosen");
     let counts = entry.list(axes..=axes, wanted)?.iter().map(|count| count.count(0..=MAX_RANKS));
     Ok(Some((counts.collect::<Result<_, _>>()?, entry.place.clone())))

@@ -8,10 +8,11 @@ use std::ops::ControlFlow;
 
 use oxsolve_kernels::{Bytes, Pinned};
 use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
-use oxsolve_solvers::{Data, Outcome, Progress, Queue, Real, Report, Stop};
+use oxsolve_solvers::{Outcome, Progress, Queue, Real, Report, Stop};
 use serde_json::{Map, Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::checkpoint::Contents;
 use crate::error::{Error, Refusal};
 use crate::fields::Source;
 use crate::job::{Entry, Run};
@@ -85,6 +86,7 @@ impl<T: Real, const D: usize> Driver<T, D> {
 impl<T: Real, const D: usize> App for Driver<T, D> {
     fn grid(&self) -> Grid {
         Grid {
+            form: Form::Field,
             shape: self.settings.size.clone(),
             place: self.settings.place_of("size").clone(),
             spacing: self.settings.spacing.clone(),
@@ -158,8 +160,8 @@ struct Plate<T: Real, const D: usize> {
 }
 
 impl<T: Real, const D: usize> Solver for Plate<T, D> {
-    fn restore(&mut self, iterations: u64, field: Data) -> Result<(), Error> {
-        self.jacobi.restore(iterations, &field)?;
+    fn restore(&mut self, saved: Contents) -> Result<(), Error> {
+        self.jacobi.restore(saved.position.iterations, &saved.field.into())?;
         Ok(self.on_host.iter_mut().try_for_each(|on_host| self.jacobi.temperature().read(on_host))?)
     }
 
@@ -191,7 +193,7 @@ impl<T: Real, const D: usize> Solver for Plate<T, D> {
         } else {
             None
         };
-        Ok(Findings { result, warning })
+        Ok(Findings { result, warning, ..Findings::default() })
     }
 
     fn solution(&self) -> Result<Part<'_>, Error> {

@@ -5,7 +5,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::History;
-use super::solution::Blocks;
+use super::solution::{Blocks, Solution};
 use crate::hdf5::{self, Attribute, Dataset, Element};
 use crate::job::Job;
 use crate::precision::Precision;
@@ -18,12 +18,19 @@ pub struct Archive<'a> {
     /// Beside those that every archive has.
     pub attributes: Vec<(&'static str, Attribute)>,
     pub history: Option<&'a mut History>,
+    /// A solution whose further vectors are wanted too.
+    pub state: Option<&'a Solution<'a>>,
 }
 
 impl Archive<'_> {
     /// The dataset with each iteration's value of `quantity`.
     pub fn history_name(quantity: &str) -> String {
         format!("history/{quantity}")
+    }
+
+    /// The dataset with one of a solver's further vectors.
+    pub fn state_name(number: usize) -> String {
+        format!("state/{number}")
     }
 
     /// Fills the empty `file` at `path`.
@@ -38,9 +45,14 @@ impl Archive<'_> {
         self.attributes.extend(texts.into_iter().filter_map(|(name, text)| Some((name, Attribute::Text(text?)))));
 
         let element = if job.precision == Precision::F32 { Element::F32 } else { Element::F64 };
-        let attributes =
-            vec![("spacing", Attribute::Numbers(grid.spacing)), ("origin", Attribute::Numbers(grid.origin))];
+        let geometry =
+            [("spacing", grid.spacing), ("origin", grid.origin)].into_iter().filter(|(_, axes)| !axes.is_empty());
+        let attributes = geometry.map(|(name, axes)| (name, Attribute::Numbers(axes))).collect();
+        let (rows, further) = (grid.shape[0], self.state.map_or(0, Solution::further_vectors));
         let mut datasets = vec![Dataset { name: grid.quantity.to_owned(), element, shape: grid.shape, attributes }];
+        let vector =
+            |number| Dataset { name: Self::state_name(number), element, shape: vec![rows], attributes: vec![] };
+        datasets.extend((0..further).map(vector));
         if let Some(history) = &self.history {
             datasets.extend([(job.app.goal().quantity, Element::F64), ("iteration", Element::U64)].map(
                 |(name, element)| Dataset {
@@ -55,10 +67,14 @@ impl Archive<'_> {
 
         file.seek(SeekFrom::Start(offsets[0]))?;
         field(&mut |values| file.write_all(&job.precision.encode(values)))?;
+        for (number, solution) in (0..further).zip(self.state.iter().cycle()) {
+            file.seek(SeekFrom::Start(offsets[1 + number]))?;
+            solution.for_each_block_of_further(number, &mut |values| file.write_all(&job.precision.encode(values)))?;
+        }
         let Some(history) = self.history else { return Ok(()) };
-        file.seek(SeekFrom::Start(offsets[1]))?;
+        file.seek(SeekFrom::Start(offsets[further + 1]))?;
         history.for_each_block(&mut |values| file.write_all(&Precision::F64.encode(values)))?;
-        file.seek(SeekFrom::Start(offsets[2]))?;
+        file.seek(SeekFrom::Start(offsets[further + 2]))?;
         let mut out = io::BufWriter::new(file);
         (1..=history.count()).try_for_each(|iteration| out.write_all(&iteration.to_le_bytes()))?;
         out.flush()

@@ -6,6 +6,7 @@ mod destination;
 mod heat_map;
 mod history;
 mod request;
+mod residual_plot;
 mod samples;
 mod scale;
 mod solution;
@@ -16,14 +17,15 @@ use std::path::PathBuf;
 
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::profile::Profile;
+use oxsolve_solvers::sparse::files::ArrayWriter;
 
 pub use archive::Archive;
 pub use destination::Destination;
 pub use history::History;
 pub use request::{KEYS, Request};
-pub use solution::Part;
+pub use solution::{Column, Part};
 
-use crate::app::Grid;
+use crate::app::{Form, Grid};
 use crate::error::{Error, Refusal};
 use crate::fields::{Format, csv, npy_header};
 use crate::hdf5::Attribute;
@@ -59,7 +61,9 @@ impl<'a> Outputs<'a> {
         let (mut field, mut xdmf, request) = (None, None, &job.output);
         if let Some((file, Format::Hdf5)) = &request.field {
             field = Some((Destination::probe_for_hdf5(file)?, Format::Hdf5));
-            xdmf = Some(Destination::probe(&xdmf::beside(file)?)?);
+            if job.app.grid().form != Form::Vectors {
+                xdmf = Some(Destination::probe(&xdmf::beside(file)?)?);
+            }
         } else if let Some((file, format)) = &request.field {
             field = Some((Destination::probe(file)?, *format));
         }
@@ -125,9 +129,12 @@ impl<'a> Outputs<'a> {
 
     /// Starts the history, if some file will hold it.
     pub fn start_history(&self) -> Option<History> {
-        let result = self.xdmf.as_ref().filter(|_| self.job.app.grid().shape.len() > 1);
+        let form = self.job.app.grid().form;
+        let result = self.field.as_ref().filter(|(_, format)| *format == Format::Hdf5 && form != Form::Stream);
+        let plot = self.image.as_ref().filter(|_| form == Form::Vectors);
+        let (result, plot) = (result.map(|(file, _)| file), plot.map(|(file, _)| file));
         // On the disk of the file that matters most, so that another disk's filling up cannot spoil that.
-        self.checkpoint.as_ref().or(result).or(self.history.as_ref()).map(History::start)
+        self.checkpoint.as_ref().or(result).or(self.history.as_ref()).or(plot).map(History::start)
     }
 
     /// Writes each file, and gives its path or a message. One failure does not stop the rest.
@@ -140,8 +147,9 @@ impl<'a> Outputs<'a> {
         let (job, grid) = (self.job, self.job.app.grid());
         let mut outcomes = Vec::new();
         let mut record = |destination: &Destination, outcome| outcomes.push(destination.describe(outcome));
-        let mut image =
-            self.image.as_ref().map(|(destination, slice)| (destination, Samples::new(&grid.shape, *slice)));
+        let (plot, map) =
+            if grid.form == Form::Vectors { (self.image.as_ref(), None) } else { (None, self.image.as_ref()) };
+        let mut image = map.map(|(destination, slice)| (destination, Samples::new(&grid.shape, *slice)));
         if let Some((destination, format)) = &self.field {
             let blocks: Blocks = &mut |visit| {
                 solution.for_each_block(&mut |values| {
@@ -151,13 +159,16 @@ impl<'a> Outputs<'a> {
             };
             let outcome = match format {
                 Format::Npy => destination.write(|out| write_npy(out, blocks, &grid.shape, job.precision)),
-                Format::Csv => destination.write(|out| write_csv(out, blocks, &grid.shape)),
+                Format::Csv => destination.write(|out| write_table(out, blocks, &grid.shape, b',')),
+                Format::Text => destination.write(|out| write_table(out, blocks, &grid.shape, b' ')),
+                Format::Market => destination.write(|out| write_market(out, solution, &grid.shape)),
                 Format::Hdf5 => {
                     let archive = Archive {
                         job,
                         user_block: 0,
                         attributes: provenance(summary),
                         history: history.as_deref_mut(),
+                        state: None,
                     };
                     destination.write_at(|path, file| archive.write(path, file, blocks))
                 }
@@ -172,6 +183,13 @@ impl<'a> Outputs<'a> {
             let outcome =
                 destination.write(|out| heat_map(solution, &grid, samples, summary.iterations)?.draw().write_png(out));
             record(destination, outcome);
+        }
+        if let Some(((destination, _), history)) = plot.zip(history.as_deref_mut()) {
+            let title = format!("{}: {}", summary.problem, summary.status.name());
+            record(
+                destination,
+                destination.write(|out| residual_plot::draw(history, job.app.goal(), &title)?.write_png(out)),
+            );
         }
         if let Some((destination, history)) = self.history.as_ref().zip(history) {
             record(destination, destination.write(|out| history.write_csv(out, job.app.goal().quantity)));
@@ -211,10 +229,17 @@ fn write_npy(out: &mut impl Write, blocks: Blocks, shape: &[usize], precision: P
     blocks(&mut |values| out.write_all(&precision.encode(values)))
 }
 
-fn write_csv(out: &mut impl Write, blocks: Blocks, shape: &[usize]) -> io::Result<()> {
+fn write_market(out: &mut impl Write, solution: &Solution, shape: &[usize]) -> io::Result<()> {
+    let columns = shape.get(1).copied().unwrap_or(1);
+    let mut writer = ArrayWriter::new(out, shape[0], columns)?;
+    (0..columns).try_for_each(|column| solution.for_each_block_of_column(column, &mut |values| writer.push(values)))?;
+    writer.finish().map(drop)
+}
+
+fn write_table(out: &mut impl Write, blocks: Blocks, shape: &[usize], separator: u8) -> io::Result<()> {
     let mut writer = match shape {
-        &[length] => csv::Writer::new(out, &[length, 1]),
-        _ => csv::Writer::new(out, shape),
+        &[length] => csv::Writer::new(out, &[length, 1], separator),
+        _ => csv::Writer::new(out, shape, separator),
     };
     blocks(&mut |values| values.iter().try_for_each(|&value| writer.push(value)))
 }

@@ -1,5 +1,6 @@
 //! The job's `[output]` table.
 
+use crate::app::{Form, Grid};
 use crate::error::Refusal;
 use crate::fields::Format;
 use crate::job::{Entry, Key, NamedFile, Value};
@@ -31,13 +32,16 @@ pub struct Slice {
 }
 
 impl Request {
-    /// Reads the table of a job whose solution has `shape`.
-    pub fn read(table: &Entry, shape: &[usize]) -> Result<Self, Refusal> {
+    /// Reads the table of a job whose solution is `grid`.
+    pub fn read(table: &Entry, grid: &Grid) -> Result<Self, Refusal> {
+        let (form, shape) = (grid.form, &grid.shape[..]);
         let field = table.optional("file", |entry| {
             let file = entry.file()?;
-            Format::of(&file).map(|format| (file, format))
+            (if form == Form::Vectors { Format::of_vectors(&file) } else { Format::of(&file) })
+                .map(|format| (file, format))
         })?;
-        if let Some(entry) = ["image", "history"].iter().find_map(|key| table.get(key)).filter(|_| shape.len() == 1) {
+        if let Some(entry) = ["image", "history"].iter().find_map(|key| table.get(key)).filter(|_| form == Form::Stream)
+        {
             return Err(entry.place.refuse("this app writes only output.file; remove this"));
         }
         let image = table.optional("image", |entry| file_ending(entry, "png"))?;
@@ -45,6 +49,9 @@ impl Request {
             (Some(slice), _) if image.is_none() => {
                 let fault = "there is no image to slice; name one in output.image, or remove this";
                 return Err(slice.place.refuse(fault));
+            }
+            (Some(slice), _) if form == Form::Vectors => {
+                return Err(slice.place.refuse("the image is a plot of the residual; remove this"));
             }
             (Some(slice), 3) => Some(Slice::read(slice, shape)?),
             (Some(slice), _) => {

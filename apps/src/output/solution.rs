@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::io;
+use std::ops::Range;
 
 use ndarray::Array2;
 use oxsolve_kernels::comm::{Collector, Communicator, collect};
@@ -23,6 +24,25 @@ pub struct Part<'a> {
     block: Region<3>,
     #[allow(clippy::type_complexity, reason = "it is what `collect` takes")]
     read: Box<dyn Fn(Region<3>, [usize; 3]) -> Result<Vec<f64>> + 'a>,
+    /// The vectors that only a checkpoint holds. Each is the first column of a plane of its own.
+    further: usize,
+}
+
+/// This rank's rows of one vector.
+pub enum Column<'a, T> {
+    /// Zeroes, if it is empty.
+    Host(&'a [T]),
+    Device(View<'a, T, 1>),
+}
+
+impl<T: Real> Column<'_, T> {
+    fn read(&self, rows: Range<usize>) -> Result<Vec<T>> {
+        match self {
+            Self::Host([]) => Ok(vec![T::ZERO; rows.len()]),
+            Self::Host(values) => Ok(values[rows].to_vec()),
+            Self::Device(view) => view.view().slice(rows)?.to_vec(),
+        }
+    }
 }
 
 impl<'a> Part<'a> {
@@ -34,7 +54,7 @@ impl<'a> Part<'a> {
             let points = view.view().slice(Region::new(own(part.start()), own(part.shape())))?.step_by(own(steps))?;
             Ok(points.to_vec()?.into_iter().map(T::as_f64).collect())
         };
-        Self { block, read: Box::new(read) }
+        Self { block, read: Box::new(read), further: 0 }
     }
 
     /// The elements of an array from the global index `start` on.
@@ -42,7 +62,28 @@ impl<'a> Part<'a> {
         let read = |part: Region<3>, [_, _, step]: [usize; 3]| {
             Ok(values[part.start()[2]..part.end()[2]].iter().step_by(step).map(|value| value.as_f64()).collect())
         };
-        Self { block: Region::new([0, 0, start], [1, 1, values.len()]), read: Box::new(read) }
+        Self { block: Region::new([0, 0, start], [1, 1, values.len()]), read: Box::new(read), further: 0 }
+    }
+
+    /// These `rows` of a linear system's solution, and of the `further` vectors of its solver. It cannot be sampled.
+    pub fn of_columns<T: Real>(columns: Vec<Column<'a, T>>, further: Vec<View<'a, T, 1>>, rows: Range<usize>) -> Self {
+        let (count, further): (_, Vec<_>) = (columns.len(), further.into_iter().map(Column::Device).collect());
+        let (down, across) = if count == 1 { (2, 1) } else { (1, 2) };
+        let (block, planes) = (Region::from([1 + further.len(), count, count]).along(down, rows), further.len());
+        let read = move |part: Region<3>, _| {
+            let along = |axis: usize| part.start()[axis]..part.end()[axis];
+            let wanted = match part.start()[0] {
+                0 => &columns[along(across)],
+                plane => &further[plane - 1..plane],
+            };
+            let mut values = vec![0.0; part.len()];
+            for (first, column) in wanted.iter().enumerate() {
+                let places = values[first..].iter_mut().step_by(wanted.len());
+                places.zip(column.read(along(down))?).for_each(|(place, value)| *place = value.as_f64());
+            }
+            Ok(values)
+        };
+        Self { block, read: Box::new(read), further: planes }
     }
 
     /// Runs `work` on rank zero with the whole solution, of `shape`, while the other ranks serve it.
@@ -52,7 +93,7 @@ impl<'a> Part<'a> {
         shape: &[usize],
         work: impl FnOnce(&Solution) -> R,
     ) -> Result<Option<R>> {
-        collect(ranks, self.block, &self.read, |parts| work(&Solution { parts, shape }))
+        collect(ranks, self.block, &self.read, |parts| work(&Solution { parts, shape, further: self.further }))
     }
 }
 
@@ -60,6 +101,7 @@ impl<'a> Part<'a> {
 pub struct Solution<'a> {
     parts: &'a Collector<'a, f64, 3>,
     shape: &'a [usize],
+    further: usize,
 }
 
 impl Solution<'_> {
@@ -69,7 +111,30 @@ impl Solution<'_> {
 
     /// Hands `visit` every value in C order, in blocks of a few megabytes.
     pub fn for_each_block(&self, visit: Visit) -> io::Result<()> {
-        let mut blocks = self.whole().chunks(BLOCK_POINTS);
+        self.for_each_block_in(self.whole(), visit)
+    }
+
+    /// The same for one column of a linear system's solution.
+    pub fn for_each_block_of_column(&self, column: usize, visit: Visit) -> io::Result<()> {
+        self.for_each_block_in(self.column(column), visit)
+    }
+
+    /// How many vectors a checkpoint holds beside it.
+    pub fn further_vectors(&self) -> usize {
+        self.further
+    }
+
+    /// The same for one of those.
+    pub fn for_each_block_of_further(&self, number: usize, visit: Visit) -> io::Result<()> {
+        self.for_each_block_in(self.column(0).along(0, number + 1..number + 2), visit)
+    }
+
+    fn column(&self, column: usize) -> Region<3> {
+        if self.shape.len() == 1 { self.whole() } else { self.whole().along(2, column..column + 1) }
+    }
+
+    fn for_each_block_in(&self, region: Region<3>, visit: Visit) -> io::Result<()> {
+        let mut blocks = region.chunks(BLOCK_POINTS);
         blocks.try_for_each(|block| visit(&self.parts.fetch(block, [1; 3]).map_err(io::Error::other)?))
     }
 

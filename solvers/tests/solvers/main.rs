@@ -3,6 +3,7 @@
 mod himeno;
 mod plate;
 mod poisson;
+mod sparse;
 mod transfers;
 
 use oxsolve_solvers::{Progress, Queue};

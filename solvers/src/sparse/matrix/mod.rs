@@ -147,14 +147,11 @@ impl<T: Real> Matrix<T> {
         let (starts, by_rows) = (self.starts.clone(), rows.is_csc().then(|| rows.to_other_storage()));
         let rows =
             OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, self.communicator.rank());
-        self.communicator.agree(rows.survey(false).and_then(|survey| {
-            match survey.fingerprint == self.fingerprint {
-                true => Ok(()),
-                false => {
-                    refuse("matrix", "its entries are not where they were; keep the pattern, or make a new `Matrix`")
-                }
-            }
-        }))?;
+        let check = || match rows.count() == self.rows() && rows.survey(false)?.fingerprint == self.fingerprint {
+            true => Ok(()),
+            false => refuse("matrix", "its entries are not where they were; keep the pattern, or make a new `Matrix`"),
+        };
+        self.communicator.agree(check())?;
         self.fill(&rows)
     }
 

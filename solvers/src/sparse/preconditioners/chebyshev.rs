@@ -49,7 +49,7 @@ fn power_step<T: Real>(v: &mut T, product: &T, diagonal: &T, norm: &Scalar<f64>,
 /// A vector that the matrix annihilates says nothing, and `D⁻¹A` has an eigenvalue of at least one.
 #[kernel]
 fn take_norm(norm: &mut f64, squared: &f64) {
-    *norm = if *squared > 0.0 { squared.sqrt() } else { 1.0 };
+    *norm = if *squared == 0.0 { 1.0 } else { squared.sqrt() };
 }
 
 #[device]
@@ -108,14 +108,15 @@ impl<T: Real> Preconditioner<T> for Chebyshev<T> {
         if self.degree.is_multiple_of(2) || self.degree > MAX_DEGREE {
             return refuse("degree", format!("it cannot be {}; give an odd number up to {MAX_DEGREE}", self.degree));
         }
-        Jacobi.prepare(queue, operator)?;
         let ranks = operator.communicator();
         let prepared = self.prepared.take().map_or_else(|| Self::allocate(queue, operator), Ok);
         let Prepared { direction, largest, power_step, .. } = self.prepared.insert(ranks.agree(prepared)?);
         let rows = Region::from(operator.rows()).with_origin([ranks.starts(operator.rows())?[ranks.rank()]]);
         queue.launch(rows, scramble(direction, diagonal_of(operator)?))?;
         largest.write(1.0)?;
-        Ok((0..POWER_STEPS).try_for_each(|_| power_step.run())?)
+        (0..POWER_STEPS).try_for_each(|_| power_step.run())?;
+        // The usual cause is a zero on the diagonal, which Jacobi's check names.
+        if largest.read()?.is_finite() { Ok(()) } else { Jacobi.prepare(queue, operator) }
     }
 
     fn apply(

@@ -1,0 +1,173 @@
+//! The job's `[cg]` table.
+
+use oxsolve_solvers::sparse::{MAX_DEGREE, MAX_RESTART, Method, files, poisson_nonzeros};
+use serde_json::{Value as Json, json};
+
+use crate::error::{Refusal, lacks};
+use crate::fields::{SOURCE_KEYS, Source};
+use crate::job::{Entry, Key, Place, Value, read_iterations, read_shape};
+use crate::precision::Precision;
+use crate::words;
+
+/// The keys of the table.
+pub const KEYS: &[Key] = &[
+    Key::value_or_table("matrix", &[Key::value("poisson")]),
+    Key::value_or_table("rhs", SOURCE_KEYS),
+    Key::value_or_table("initial", SOURCE_KEYS),
+    Key::value("method"),
+    Key::value("restart"),
+    Key::value("preconditioner"),
+    Key::value("degree"),
+    Key::value("tolerance"),
+    Key::value("max_iterations"),
+    Key::lacking("block_size", MULTIGRID),
+    Key::lacking("near_nullspace", MULTIGRID),
+];
+
+const MULTIGRID: &str = "algebraic multigrid";
+
+/// Where the matrix comes from.
+pub enum Origin {
+    File(Box<Source>),
+    Poisson(Vec<usize>),
+}
+
+/// The job's `preconditioner`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Preconditioning {
+    None,
+    Jacobi,
+    Chebyshev { degree: usize },
+}
+
+/// What the table says, with defaults filled in. The start of each file has been read, for its size.
+pub struct Settings {
+    pub matrix: Origin,
+    pub rows: usize,
+    /// At least as many as the matrix has.
+    pub entries: u128,
+    pub rhs: Option<Source>,
+    pub initial: Option<Source>,
+    pub method: Method,
+    pub preconditioner: Preconditioning,
+    pub tolerance: Option<f64>,
+    /// For each right-hand side.
+    pub max_iterations: u64,
+    table: Entry,
+}
+
+fn methods(restart: usize) -> [(&'static str, Method); 3] {
+    [("cg", Method::Cg), ("bicgstab", Method::BiCgStab), ("gmres", Method::Gmres { restart })]
+}
+
+fn preconditioners(degree: usize) -> [(&'static str, Preconditioning); 3] {
+    [
+        ("none", Preconditioning::None),
+        ("jacobi", Preconditioning::Jacobi),
+        ("chebyshev", Preconditioning::Chebyshev { degree }),
+    ]
+}
+
+impl Settings {
+    /// Reads the table.
+    pub fn read(table: &Entry, precision: Precision) -> Result<Self, Refusal> {
+        let restart = table.optional("restart", |entry| entry.count(1..=MAX_RESTART))?.unwrap_or(30);
+        let method = table.optional("method", |entry| entry.one_of(&methods(restart)))?.unwrap_or(Method::Cg);
+        let degree = table.optional("degree", read_degree)?.unwrap_or(3);
+        let preconditioner = table.optional("preconditioner", |entry| match entry.is_name("amg") {
+            true => Err(entry.place.refuse(lacks(MULTIGRID, "use \"jacobi\" or \"chebyshev\""))),
+            false => entry.one_of(&preconditioners(degree)),
+        })?;
+        let tolerance = table.optional("tolerance", |entry| {
+            entry.number_where("a finite number of at least 0", |tolerance| tolerance >= 0.0)
+        })?;
+        let max_iterations = table.optional("max_iterations", read_iterations)?.unwrap_or(100_000);
+
+        let matrix = table.required("matrix", "name a file, or write matrix = { poisson = [64, 64, 64] }")?;
+        let (matrix, rows, entries) = read_matrix(matrix)?;
+        let vectors = |key, names| table.optional(key, |entry| Source::vectors(entry, names, rows, precision));
+        let settings = Self {
+            matrix,
+            rows,
+            entries,
+            rhs: vectors("rhs", &["rhs", "b"])?,
+            initial: vectors("initial", &["initial", "solution", "x0", "x"])?,
+            method,
+            preconditioner: preconditioner.unwrap_or(Preconditioning::Jacobi),
+            tolerance: Some(tolerance.unwrap_or(1e-8)).filter(|&tolerance| tolerance > 0.0),
+            max_iterations,
+            table: table.clone(),
+        };
+        match &settings.initial {
+            Some(initial) if ![1, settings.columns()].contains(&initial.columns()) => {
+                Err(initial.file.refuse(format_args!(
+                    "it has {} columns, but the job has {}; give one guess for each, or one for all",
+                    initial.columns(),
+                    words::counted(settings.columns() as u64, "right-hand side"),
+                )))
+            }
+            _ => Ok(settings),
+        }
+    }
+
+    /// The number of right-hand sides.
+    pub fn columns(&self) -> usize {
+        self.rhs.as_ref().map_or(1, Source::columns)
+    }
+
+    /// Where `key` was written, or else where it would be.
+    pub fn place_of(&self, key: &str) -> Place {
+        let unwritten = || self.table.place.child(key, self.table.place.origin.clone());
+        self.table.get(key).map_or_else(unwritten, |entry| entry.place.clone())
+    }
+
+    /// As [`App::settings`](crate::app::App::settings).
+    pub fn to_json(&self, show: &mut dyn FnMut(&[Source]) -> Json) -> Json {
+        let mut show = |source: &Source| show(std::slice::from_ref(source));
+        let restart = if let Method::Gmres { restart } = self.method { Some(restart) } else { None };
+        let degree = if let Preconditioning::Chebyshev { degree } = self.preconditioner { Some(degree) } else { None };
+        json!({
+            "matrix": match &self.matrix {
+                Origin::File(source) => show(source),
+                Origin::Poisson(shape) => json!({"poisson": shape}),
+            },
+            "rhs": self.rhs.as_ref().map(&mut show),
+            "initial": self.initial.as_ref().map(&mut show),
+            "method": name_of(self.method, methods(restart.unwrap_or(0))),
+            "restart": restart,
+            "preconditioner": name_of(self.preconditioner, preconditioners(degree.unwrap_or(0))),
+            "degree": degree,
+            "tolerance": self.tolerance.unwrap_or(0.0),
+            "max_iterations": self.max_iterations,
+        })
+    }
+}
+
+fn name_of<T: PartialEq>(meaning: T, names: [(&'static str, T); 3]) -> Option<&'static str> {
+    names.into_iter().find(|(_, known)| *known == meaning).map(|(name, _)| name)
+}
+
+fn read_degree(entry: &Entry) -> Result<usize, Refusal> {
+    let odd = entry.count(1..=MAX_DEGREE).ok().filter(|degree| degree % 2 == 1);
+    odd.ok_or_else(|| entry.expected(format_args!("an odd number from 1 to {MAX_DEGREE}")))
+}
+
+/// With its rows and entries.
+fn read_matrix(entry: &Entry) -> Result<(Origin, usize, u128), Refusal> {
+    if let Value::Table(_) = entry.value {
+        let size = entry.required("poisson", "give the grid, as in matrix = { poisson = [64, 64, 64] }")?;
+        let shape = read_shape(size, size.list(1..=3, "a list of 1 to 3 lengths")?, 1)?;
+        let (rows, entries) = (shape.iter().product(), poisson_nonzeros(&shape));
+        return Ok((Origin::Poisson(shape), rows, entries));
+    }
+    entry.text().ok_or_else(|| entry.expected("a file name in quotes, or a table like { poisson = [64, 64, 64] }"))?;
+    let source = Source::matrix(entry)?;
+    let files::Header { rows, columns, entries, .. } =
+        files::read_header(&source.file.path).map_err(|error| entry.place.refuse(error))?;
+    if rows != columns || rows == 0 {
+        let fault =
+            format_args!("it is {rows} x {columns}, and a system needs a square matrix of at least one row; name one");
+        return Err(source.file.refuse(fault));
+    }
+    Ok((Origin::File(Box::new(source)), rows, entries.into()))
+}

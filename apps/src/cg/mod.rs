@@ -1,0 +1,120 @@
+//! The `cg` app: sparse linear systems, by any of the Krylov methods.
+
+mod columns;
+mod job;
+mod report;
+mod system;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use oxsolve_kernels::Bytes;
+use oxsolve_kernels::comm::OneProcess;
+use oxsolve_solvers::sparse::{self, MAX_ROWS, Matrix};
+use oxsolve_solvers::{Queue, Real};
+use serde_json::Value;
+
+use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::error::{Error, Refusal};
+use crate::fields::Source;
+use crate::job::{Entry, Run};
+use crate::precision::Precision;
+use columns::Columns;
+use job::{Origin, Preconditioning, Settings};
+
+/// The app's entry in the list of apps.
+pub static KIND: AppKind = AppKind {
+    name: "cg",
+    keys: job::KEYS,
+    free_keys: &["tolerance", "max_iterations"],
+    default_precision: Precision::F64,
+    template: include_str!("../../../configs/cg.toml"),
+    read,
+};
+
+fn read(table: &Entry, precision: Precision) -> Result<Box<dyn App>, Refusal> {
+    let settings = Settings::read(table, precision)?;
+    Ok(match precision {
+        Precision::F32 => Box::new(Driver::<f32> { settings, float: PhantomData }),
+        Precision::F64 => Box::new(Driver::<f64> { settings, float: PhantomData }),
+    })
+}
+
+struct Driver<T> {
+    settings: Settings,
+    float: PhantomData<T>,
+}
+
+impl<T: Real> App for Driver<T> {
+    fn grid(&self) -> Grid {
+        let (rows, columns) = (self.settings.rows, self.settings.columns());
+        Grid {
+            form: Form::Vectors,
+            shape: if columns == 1 { vec![rows] } else { vec![rows, columns] },
+            place: self.settings.place_of("matrix"),
+            spacing: vec![],
+            origin: vec![],
+            axis_names: &[],
+            quantity: "solution",
+        }
+    }
+
+    fn goal(&self) -> Goal {
+        let Settings { tolerance, max_iterations, .. } = self.settings;
+        let limit = max_iterations.saturating_mul(self.settings.columns() as u64);
+        Goal { quantity: "relative_residual", quantity_in_words: "relative residual", tolerance, limit }
+    }
+
+    fn inputs(&self) -> Vec<Input<'_>> {
+        let Settings { matrix, rhs, initial, .. } = &self.settings;
+        let matrix = if let Origin::File(source) = matrix { Some(&**source) } else { None };
+        let sources = [(matrix, false), (rhs.as_ref(), false), (initial.as_ref(), true)].into_iter();
+        sources.filter_map(|(source, is_starting_field)| Some(Input { source: source?, is_starting_field })).collect()
+    }
+
+    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+        self.settings.to_json(show)
+    }
+
+    fn footprint(&self, ranks: usize, _: &Run) -> oxsolve_solvers::Result<Footprint> {
+        let settings = &self.settings;
+        let (rows, entries) = (settings.rows.div_ceil(ranks), settings.entries.div_ceil(ranks as u128));
+        let matrix = Matrix::<T>::bytes_needed(rows, entries);
+        if rows > MAX_ROWS {
+            let problem = format!(
+                "a rank would have {rows} rows and need {matrix} of memory, and the limit is 2^32 - 1 rows; use more ranks, or a smaller matrix"
+            );
+            return Err(oxsolve_solvers::Error::Problem { setting: "matrix", problem });
+        }
+        let vector = Bytes::of::<T>(rows).0;
+        let polynomial = if let Preconditioning::Chebyshev { .. } = settings.preconditioner { 2 * vector } else { 0 };
+        let vectors = sparse::Solver::<T>::bytes_needed(rows, settings.method).0 + polynomial;
+        // The host's copy of the matrix is gone before the vectors come. Columns wait on the host for their turn.
+        let host_bytes = Bytes(matrix.0.max(vectors) + 2 * vector * settings.columns() as u128);
+        Ok(Footprint {
+            ranks: vec![ranks],
+            points: vec![rows],
+            bytes: matrix,
+            host_bytes,
+            staging_bytes: Bytes(vectors),
+        })
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let Settings { matrix, rhs, initial, .. } = &self.settings;
+        match matrix {
+            Origin::Poisson(_) => {
+                rhs.iter().chain(initial).try_for_each(|source| source.checksum(&OneProcess).map(drop))
+            }
+            // Only the whole matrix shows whether the method and the preconditioner take it.
+            Origin::File(_) => self
+                .set_up(&Queue::serial(), &Ranks { communicator: Arc::new(OneProcess), run: &Run::default() })
+                .map(drop),
+        }
+    }
+
+    fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
+        let system = system::set_up::<T>(&self.settings, queue, ranks)?;
+        Ok(Box::new(Columns::new(system, Goal { limit: self.settings.max_iterations, ..self.goal() })?))
+    }
+}

@@ -1,0 +1,146 @@
+//! How each right-hand side has fared, and what the job says of them all.
+
+use oxsolve_kernels::Outcome;
+use oxsolve_solvers::sparse::Method;
+use oxsolve_solvers::{Real, Report};
+use serde_json::{Value, json};
+
+use super::system::System;
+use crate::app::{Findings, Goal};
+use crate::summary::Status;
+
+/// The ends that neither a new tolerance nor a new limit undoes, by their names in a checkpoint.
+const VERDICTS: [(&str, Outcome); 5] = [
+    ("stagnated", Outcome::Stagnated),
+    ("diverged", Outcome::Diverged),
+    ("breakdown", Outcome::Breakdown),
+    ("not_positive_definite", Outcome::NotPositiveDefinite),
+    ("not_finite", Outcome::NotFinite),
+];
+
+/// One column's course so far.
+#[derive(Clone, Copy, Default)]
+pub struct Record {
+    pub iterations: u64,
+    /// Recomputed from `x`. Like the norm, it is absent until the column's turn, and if it is not finite.
+    residual: Option<f64>,
+    rhs_norm: Option<f64>,
+    verdict: Option<(&'static str, Outcome)>,
+}
+
+impl Record {
+    pub fn note(&mut self, report: Report, rhs_norm: f64) {
+        (self.residual, self.rhs_norm) = (Some(report.value).filter(|value| value.is_finite()), Some(rhs_norm));
+        self.verdict = VERDICTS.into_iter().find(|(_, outcome)| *outcome == report.outcome);
+    }
+
+    /// How it has ended, if it has by this goal, which may not be the one that it was solved to.
+    pub fn outcome(&self, goal: Goal) -> Option<Outcome> {
+        let is_met = self.residual.is_some_and(|residual| residual <= goal.tolerance.unwrap_or(0.0));
+        match (goal.tolerance, self.verdict) {
+            (Some(_), _) if is_met => Some(Outcome::Converged),
+            (_, Some((_, verdict))) if !is_met => Some(verdict),
+            _ if !is_met && self.iterations < goal.limit => None,
+            (Some(_), _) => Some(Outcome::LimitReached),
+            (None, _) => Some(Outcome::Completed),
+        }
+    }
+
+    pub fn to_saved(&self) -> Value {
+        let Self { iterations, residual, rhs_norm, verdict } = self;
+        json!({"iterations": iterations, "relative_residual": residual, "rhs_norm": rhs_norm, "verdict": verdict.map(|(name, _)| name)})
+    }
+
+    pub fn from_saved(saved: &Value) -> Option<Self> {
+        Some(Self {
+            iterations: saved["iterations"].as_u64()?,
+            residual: saved["relative_residual"].as_f64(),
+            rhs_norm: saved["rhs_norm"].as_f64(),
+            verdict: VERDICTS.into_iter().find(|(name, _)| saved["verdict"] == *name),
+        })
+    }
+
+    fn reason<T: Real>(&self, goal: Goal, method: Method) -> String {
+        let (residual, at) = (
+            self.residual.unwrap_or(f64::INFINITY),
+            format!("after {}", crate::words::counted(self.iterations, "iteration")),
+        );
+        let other_method = match method {
+            Method::Gmres { .. } => "try a longer restart, or another preconditioner",
+            _ => "try method = \"gmres\"",
+        };
+        match self.outcome(goal) {
+            None => "not finished".into(),
+            Some(Outcome::Converged) if self.rhs_norm == Some(0.0) => "the right-hand side is zero, and so is x".into(),
+            Some(Outcome::Converged) => "relative residual below tolerance".into(),
+            Some(Outcome::Completed) if self.iterations < goal.limit => "the residual is exactly zero".into(),
+            Some(Outcome::Completed) => "all iterations done".into(),
+            Some(Outcome::LimitReached) => "iteration limit reached with relative residual above tolerance".into(),
+            Some(Outcome::Stagnated) => {
+                let cure = match method {
+                    _ if T::NAME == "f32" => "loosen the tolerance, or set precision = \"f64\"",
+                    Method::Gmres { .. } => "loosen the tolerance, or try a longer restart",
+                    _ => "rounding allows no better for this matrix, so loosen the tolerance",
+                };
+                format!("stagnation: the true relative residual has stagnated at {residual:.1e}; {cure}")
+            }
+            Some(Outcome::NotPositiveDefinite) => format!(
+                "the matrix is not positive definite, as cg found {at}: it is indefinite, or singular with no solution \
+                 for this right-hand side; {other_method}"
+            ),
+            Some(Outcome::Breakdown) => format!(
+                "breakdown {at}, at a relative residual of {residual:.1e}: the matrix may be singular; {other_method}"
+            ),
+            Some(Outcome::Diverged) => format!(
+                "diverged to a relative residual of {residual:.1e} {at}: the system may have no solution; {other_method}"
+            ),
+            Some(_) => format!("the values are not finite {at}: they have overflowed; rescale the system"),
+        }
+    }
+
+    fn status(&self, goal: Goal) -> Status {
+        Status::of(self.outcome(goal).unwrap_or(Outcome::Cancelled))
+    }
+}
+
+/// The first of the columns that ended worst, and how.
+pub fn worst(records: &[Record], goal: Goal) -> (usize, Outcome) {
+    let worst = (0..records.len()).rev().max_by_key(|&column| records[column].status(goal)).unwrap_or(0);
+    (worst, records[worst].outcome(goal).unwrap_or(Outcome::Cancelled))
+}
+
+/// Over the columns that have had their turn. It is infinite if one has overflowed.
+pub fn largest_residual(records: &[Record]) -> f64 {
+    let begun = records.iter().filter(|record| record.rhs_norm.is_some());
+    begun.map(|record| record.residual.unwrap_or(f64::INFINITY)).fold(0.0, f64::max)
+}
+
+pub fn findings<T: Real>(system: &System<T>, records: &[Record], goal: Goal) -> Findings {
+    let mut result = json!({
+        "rows": system.rows,
+        "nonzeros": system.nonzeros,
+        "rhs_norm": records.iter().filter_map(|record| record.rhs_norm).fold(0.0, f64::hypot),
+        "relative_residual": largest_residual(records),
+    });
+    let (column, outcome) = worst(records, goal);
+    let mut reason = records[column].reason::<T>(goal, system.method);
+    if records.len() > 1 {
+        let describe = |record: &Record| {
+            json!({
+                "status": record.status(goal).name(),
+                "iterations": record.iterations,
+                "relative_residual": record.residual,
+                "rhs_norm": record.rhs_norm,
+                "reason": record.reason::<T>(goal, system.method),
+            })
+        };
+        result["columns"] = records.iter().map(describe).collect();
+        reason = match Status::of(outcome).exit() {
+            0 if goal.tolerance.is_some() => "relative residual below tolerance in every column".into(),
+            0 => "all iterations done".into(),
+            _ => format!("column {}: {reason}", column + 1),
+        };
+    }
+    let is_partly_solved = records.iter().any(|record| record.status(goal) != Status::Failed);
+    Findings { result, reason: Some(reason), is_partly_solved, warning: None }
+}

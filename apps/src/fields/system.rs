@@ -1,0 +1,122 @@
+//! The files of a linear system, whose size the job does not give.
+
+use std::fs::{self, File};
+use std::io::Read;
+
+use ndarray::{ArrayD, Axis};
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_solvers::sparse::files;
+
+use super::npy_header::Header;
+use super::source::{length_of, unreadable};
+use super::{Format, Source, check_shape, csv, long_axes};
+use crate::checksum::shared_crc;
+use crate::error::{Error, Refusal};
+use crate::job::{Entry, NamedFile};
+use crate::precision::Precision;
+use crate::{hdf5, text, words};
+
+/// Each has a record in the result and in every checkpoint.
+const MAX_COLUMNS: usize = 1 << 16;
+/// A matrix file's extension, which for Harwell-Boeing and Rutherford-Boeing may be the matrix's type.
+const MATRIX_EXTENSIONS: [&str; 12] = ["mtx", "mm", "gz", "hb", "rb", "rhs", "rua", "rsa", "rza", "rra", "pua", "psa"];
+
+impl Source {
+    /// Reads the name of a sparse matrix's file, which is there.
+    pub fn matrix(entry: &Entry) -> Result<Self, Refusal> {
+        Self::read_as(entry, &[], &[], Precision::F64, |file| length_of(file).map(|_| Format::Market))
+    }
+
+    /// As [`read`](Self::read), for any number of vectors of so many `rows`. The file is opened to count them.
+    pub fn vectors(entry: &Entry, names: &[&'static str], rows: usize, precision: Precision) -> Result<Self, Refusal> {
+        let mut source = Self::read_as(entry, names, &[rows], precision, format_of_vectors)?;
+        source.shape = match source.shape_in_file()?[..] {
+            ref found if long_axes(found).map(|axis| found[axis]).eq(long_axes(&[rows]).map(|_| rows)) => vec![rows],
+            [length, columns @ 1..=MAX_COLUMNS] if length == rows => vec![rows, columns],
+            ref found => {
+                let cure = match found {
+                    [length, _] if *length == rows => format!("give 1 to {MAX_COLUMNS} columns"),
+                    [_, length] if *length == rows => "transpose it, so that each vector is a column".into(),
+                    [length, ..] if *length == rows + 1 => "remove any row of labels".into(),
+                    _ => "give a value for each row".into(),
+                };
+                let (found, rows) = (words::excerpt(&words::shape(found)), words::counted(rows as u64, "row"));
+                return Err(source
+                    .file
+                    .refuse(format_args!("it holds {found} values, but the matrix has {rows}; {cure}")));
+            }
+        };
+        Ok(source)
+    }
+
+    /// How many vectors it holds.
+    pub fn columns(&self) -> usize {
+        self.shape.get(1).copied().unwrap_or(1)
+    }
+
+    fn shape_in_file(&self) -> Result<Vec<usize>, Refusal> {
+        let (file, rows) = (&self.file, self.shape[0]);
+        let unreadable = |error| unreadable(file, error);
+        let shape = match self.format {
+            Format::Market => {
+                let header = files::read_vectors_header(&file.path).map_err(|error| file.place.refuse(error))?;
+                Ok(vec![header.rows, header.columns])
+            }
+            Format::Npy => Header::read(&mut File::open(&file.path).map_err(unreadable)?).map(|header| header.shape),
+            Format::Csv | Format::Text => {
+                // Its text, and then its numbers, are held whole.
+                let needed = oxsolve_kernels::Bytes(6 * u128::from(length_of(file)?));
+                oxsolve_kernels::Queue::serial().require_memory(needed).map_err(|error| file.refuse(error))?;
+                csv::shape(&text::decode(fs::read(&file.path).map_err(unreadable)?), self.precision).map(Vec::from)
+            }
+            Format::Hdf5 => hdf5::File::open(&file.path).and_then(|opened| {
+                let name = self.find_dataset_that(&opened, |shape| shape.contains(&rows))?;
+                opened.shape(&name).map_err(|fault| format!("dataset `{}`: {fault}", words::excerpt(&name)))
+            }),
+        };
+        shape.map_err(|fault| file.refuse(fault))
+    }
+
+    pub(super) fn read_market(&self) -> Result<ArrayD<f64>, Refusal> {
+        let values = files::read_vectors(&self.file.path, 1).map_err(|error| self.file.place.refuse(error))?.into_dyn();
+        check_shape(values.shape(), &self.shape).map_err(|fault| self.file.refuse(fault))?;
+        let spare = Axis(usize::from(values.shape()[1] == 1));
+        Ok(if self.shape.len() == 1 { values.remove_axis(spare) } else { values })
+    }
+
+    /// Of each row's length, columns and values, as little-endian words of 64 bits. One rank reads the file.
+    pub(super) fn checksum_of_matrix(&self, ranks: &dyn Communicator) -> Result<u32, Error> {
+        shared_crc(ranks, 1, |mine, feed| {
+            for _ in mine {
+                let matrix = files::read_matrix(&self.file.path, 1).map_err(|error| self.file.place.refuse(error))?;
+                let mut words = vec![];
+                for row in matrix.outer_iterator() {
+                    let entries = row.iter().flat_map(|(column, value)| [column as u64, value.to_bits()]);
+                    words.clear();
+                    words.extend([row.nnz() as u64].into_iter().chain(entries).map(u64::to_le_bytes));
+                    feed(words.as_flattened());
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Text of any name is a plain table, unless it starts as a Matrix Market file does.
+fn format_of_vectors(file: &NamedFile) -> Result<Format, Refusal> {
+    let (mut start, extension) = (vec![], file.extension());
+    if hdf5::is_named(file) {
+        hdf5::require(file)?;
+    }
+    length_of(file)?;
+    File::open(&file.path)
+        .and_then(|opened| opened.take(64).read_to_end(&mut start))
+        .map_err(|error| unreadable(file, error))?;
+    let has_banner = String::from_utf8_lossy(&start).to_lowercase().contains("%matrixmarket");
+    match Format::of(file) {
+        _ if has_banner || MATRIX_EXTENSIONS.contains(&extension.as_str()) => Ok(Format::Market),
+        Ok(format) => Ok(format),
+        Err(_) if matches!(extension.as_str(), "npz" | "mat" | "xlsx" | "bin") => Format::of_vectors(file),
+        Err(_) => Ok(Format::Text),
+    }
+}
