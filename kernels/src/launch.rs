@@ -84,15 +84,22 @@ impl Launch {
     }
 
     pub(crate) fn has_rows(&self) -> bool {
-        self.has(|role| matches!(role, Role::Row))
+        self.first_rows().is_some()
     }
 
     /// That of the first `Row` argument, over all of its rows.
+    #[cfg(feature = "cuda")]
     pub(crate) fn mean_row_length(&self) -> Option<usize> {
-        self.bindings.iter().find_map(|binding| match binding.role {
-            Role::Row => Some(binding.row_length),
-            _ => None,
-        })
+        self.first_rows().map(|rows| rows.row_length)
+    }
+
+    /// The same in bytes.
+    pub(crate) fn mean_row_bytes(&self) -> Option<usize> {
+        self.first_rows().map(|rows| rows.row_length * rows.memory().element_bytes)
+    }
+
+    fn first_rows(&self) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| matches!(binding.role, Role::Row))
     }
 
     /// Whether the work at a point depends on the data.

@@ -8,8 +8,6 @@ use crate::{Launch, Region};
 const TILE_BYTES: usize = 128 << 10;
 /// A kernel that gathers does unknown work at each point, so even a short launch is shared out.
 const GATHER_POINTS: usize = 256;
-/// A launch of few rows is shared out too, if they are long.
-const ROW_ELEMENTS: usize = 1 << 14;
 /// Larger launches get larger tiles, about this many.
 const MAX_TILES: usize = 4096;
 /// Bounds the partial results, however small a schedule makes the tiles.
@@ -49,8 +47,9 @@ impl Tiling {
 
 fn tile_shape(launch: &Launch) -> [usize; 3] {
     let point_bytes = launch.arrays().map(|(_, window)| window.element_bytes).sum::<usize>().max(16);
-    let least = match launch.mean_row_length() {
-        Some(length) => GATHER_POINTS.min(ROW_ELEMENTS / length.max(1)),
+    let least = match launch.mean_row_bytes() {
+        // A launch of few rows is shared out too, if they are long.
+        Some(bytes) => GATHER_POINTS.min(TILE_BYTES / bytes.max(1)),
         None if launch.is_irregular() => GATHER_POINTS,
         None => TILE_BYTES / point_bytes,
     };

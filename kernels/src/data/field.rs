@@ -210,6 +210,17 @@ impl<T: Plain, const D: usize, A: Borrowed> Strided<T, D, A> {
     }
 }
 
+impl<T: Plain, A: Borrowed> Strided<T, 1, A> {
+    /// Takes each `N` adjacent points as one, and leaves out any that are over. A kernel can then work across them.
+    pub fn chunked<const N: usize>(self) -> Result<Strided<[T; N], 1, A>> {
+        if !self.window.is_contiguous() {
+            return Err(self.window.storage.label.refuse("is strided, so it cannot be cut into chunks; copy it first"));
+        }
+        let chunks = Window { element_bytes: size_of::<[T; N]>(), ..self.window.packed(1, [1, 1, self.len() / N]) };
+        Ok(Strided::over(chunks))
+    }
+}
+
 impl<'a, T: Plain> View<'a, T, 1> {
     /// Repeats this row along the other axes of `shape`, without copying it.
     pub fn broadcast<const D: usize>(self, shape: [usize; D]) -> Result<View<'a, T, D>> {

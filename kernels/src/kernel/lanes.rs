@@ -121,8 +121,21 @@ impl<A: Params, B: Params> Params for (A, B) {
     }
 }
 
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 const PREFETCH_BYTES: usize = 1024;
+
+/// Asks for so many `lines`, some way after `at`. A core's own prefetcher stops at each page, and follows only so
+/// many arrays.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn prefetch_beyond<T>(at: *const T, lines: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..lines {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(at.wrapping_byte_add(PREFETCH_BYTES + line * CACHE_LINE).cast()) };
+    }
+}
 
 /// A place in an array that has an element for each point.
 #[derive(Clone, Copy)]
@@ -144,17 +157,10 @@ impl<T> Pointer<T> {
         Self { at: self.at.wrapping_offset(z as isize * plane + y as isize * row + x as isize * column), ..self }
     }
 
-    /// Asks early for the memory that lies ahead of the block at `x`. A core's own prefetcher stops at
-    /// each page, and follows only so many arrays.
+    /// Asks early for the memory that lies ahead of the block at `x`.
     #[inline(always)]
     fn prefetch<const W: usize>(&self, x: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in 0..W * size_of::<T>() / CACHE_LINE {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            let ahead = self.at.wrapping_add(x).wrapping_byte_add(PREFETCH_BYTES + line * CACHE_LINE);
-            // SAFETY: every x86-64 processor has the instruction, and it never faults.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(ahead.cast()) };
-        }
+        prefetch_beyond(self.at.wrapping_add(x), W * size_of::<T>() / CACHE_LINE);
     }
 
     /// # Safety

@@ -1,6 +1,7 @@
 //! A loop within a point, which a GPU splits over a team of threads.
 
 use super::emit::{DeviceType, Module};
+use super::lanes::{CACHE_LINE, prefetch_beyond};
 use super::ops::{At, Length};
 use super::{Fault, Reduction, Table};
 use crate::data::Window;
@@ -141,6 +142,9 @@ impl<T: Copy> RowCursor<T> {
         if start > end || end > length as u64 {
             Fault::BadOffsets { start, end }.raise();
         }
-        Row(Table { first: first.wrapping_add(start as usize), length: end.wrapping_sub(start) as usize })
+        let first = first.wrapping_add(start as usize);
+        // Enough for a short row, with no loop on its length to mispredict.
+        prefetch_beyond(first, (LANES * size_of::<T>()).div_ceil(CACHE_LINE).min(LANES));
+        Row(Table { first, length: end.wrapping_sub(start) as usize })
     }
 }

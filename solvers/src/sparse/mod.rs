@@ -27,6 +27,7 @@ mod operator;
 mod poisson;
 mod preconditioners;
 mod ranks;
+mod sums;
 
 pub use krylov::{MAX_ASYMMETRY, MAX_RESTART, Method, Solver, State};
 pub use matrix::{Layout, MAX_ROWS, Matrix, Options};

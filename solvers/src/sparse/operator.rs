@@ -1,8 +1,9 @@
 //! What a Krylov method needs of a matrix.
 
+use super::sums::wide_dot;
 use crate::Result;
 use oxsolve_kernels::comm::{Communicator, OneProcess};
-use oxsolve_kernels::{Buffer, Real, Script, Sum, ViewMut, kernel};
+use oxsolve_kernels::{Buffer, Real, Script, ViewMut};
 use std::sync::Arc;
 
 /// A square matrix, known by what it does to a vector.
@@ -91,10 +92,4 @@ impl std::fmt::Display for Asymmetry {
         let [one, other] = [super::entry(self.row, self.column), super::entry(self.column, self.row)];
         write!(formatter, "entries {one} and {other} differ by {:.1e} of the largest", self.ratio)
     }
-}
-
-/// Sums are taken in `f64` whatever the precision.
-#[kernel]
-pub(super) fn wide_dot<T: Real>(x: &T, y: &T, total: &mut Sum<f64>) {
-    total.add(x.as_f64() * y.as_f64());
 }

@@ -10,10 +10,10 @@
 //! `s` takes the place of `r`.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Recurrence, Steps, System, slots};
+use super::recurrence::{Recurrence, Steps, System};
 use super::residual::rescale;
 use crate::Result;
-use crate::sparse::operator::wide_dot;
+use crate::sparse::sums::{slots, wide_dot};
 use oxsolve_kernels::vector::copy;
 use oxsolve_kernels::{Atomic, Buffer, Plain, Real, Routine, Scalar, Script, Sum, Table, kernel};
 

@@ -10,11 +10,11 @@
 //! iterations. With Jacobi's `M` only `z` is stored, and an iteration moves 11 values a row beside the matrix.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Recurrence, Steps, System, slots};
+use super::recurrence::{Recurrence, Steps, System};
 use super::residual::rescale;
 use crate::Result;
-use crate::sparse::operator::wide_dot;
 use crate::sparse::preconditioners::{Form, diagonal_of};
+use crate::sparse::sums::{slots, wide_dot};
 use oxsolve_kernels::vector::copy;
 use oxsolve_kernels::{Atomic, Buffer, Plain, Real, Routine, Scalar, Script, Sum, kernel};
 

@@ -5,10 +5,11 @@
 //! Hessenberg matrix triangular, and give the residual. The host solves the triangle when `x` is wanted.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Recurrence, Steps, System, slots};
+use super::recurrence::{Recurrence, Steps, System};
 use super::residual::rescale;
 use crate::Result;
 use crate::error::refuse;
+use crate::sparse::sums::slots;
 use oxsolve_kernels::vector::{copy, fill};
 use oxsolve_kernels::{Atomic, Buffer, Plain, Real, Routine, Scalar, Script, Sum, Table, kernel};
 use std::array::from_fn;

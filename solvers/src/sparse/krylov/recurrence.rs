@@ -3,7 +3,7 @@
 use super::monitor::{Control, LOG, Monitor};
 use crate::Result;
 use crate::sparse::{Operator, Preconditioner};
-use oxsolve_kernels::{Buffer, Queue, Real, Routine, Scalar, Script, ViewMut};
+use oxsolve_kernels::{Buffer, Queue, Real, Routine, Scalar, Script};
 
 /// The steps in one graph: enough that starting it costs little.
 const SEVERAL: u64 = 16;
@@ -114,15 +114,4 @@ impl Steps {
         }
         Ok(())
     }
-}
-
-/// `N` elements of `sums` from `first` on, each for a reduction.
-pub fn slots<const N: usize>(sums: &mut Buffer<f64>, first: usize) -> Result<[ViewMut<'_, f64, 1>; N]> {
-    let (mut rest, mut slots) = (sums.view_mut().slice(first..first + N)?, Vec::with_capacity(N));
-    for _ in 0..N {
-        let (slot, after) = rest.split_at(0, 1)?;
-        slots.push(slot);
-        rest = after;
-    }
-    Ok(slots.try_into().expect("there are N"))
 }

@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::sparse::Operator;
+use crate::sparse::sums::slots;
 use oxsolve_kernels::{Buffer, Queue, Real, Routine, Scalar, Script, Sum, kernel};
 
 /// Between these a square is a normal number, and 2⁶⁰ of them can be added. The rest are scaled first.
@@ -56,11 +57,10 @@ impl Norms {
     ) -> Result<Self> {
         let (mut squares, ranks) = (queue.zeros(3)?, operator.communicator());
         let mut finish = |mut script: Script, vector: &Buffer<T>| {
-            let (small, rest) = squares.view_mut().split_at(0, 1)?;
-            let (middling, large) = rest.split_at(0, 1)?;
+            let [small, middling, large] = slots(&mut squares, 0)?;
             script.launch(vector.len(), add_squares(vector, small, middling, large))?;
             script.sum_over_ranks(squares.view_mut());
-            script.compile()
+            Result::<_>::Ok(script.compile()?)
         };
         let mut script = Script::new(queue, ranks.clone());
         operator.apply(x, residual, &mut script)?;

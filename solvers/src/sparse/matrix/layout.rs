@@ -2,7 +2,8 @@
 
 use super::own_rows::OwnRows;
 use super::rowwise::Rowwise;
-use super::sliced::{self, Sliced};
+use super::sliced::{ON_GPU, ON_HOST, Sliced};
+use super::slicing::padded_entries;
 use crate::Result;
 use crate::error::refuse;
 use oxsolve_kernels::{Buffer, Queue, Real, Script, ViewMut};
@@ -13,13 +14,15 @@ const MAX_LANES: usize = 32;
 const ENTRIES_A_LANE: usize = 8;
 /// A GPU needs about this many threads to hide its latency.
 const BUSY_THREADS: usize = 1 << 17;
-/// A row that gives a lane more entries than this, and is several times the mean, would hold up its warp.
+/// A row that gives a lane more entries than this, and is several times the mean, would hold up its warp or slice.
 const LONGEST_A_LANE: usize = 32;
 const LONGEST_IN_MEANS: usize = 4;
-/// On the host only a row that would hold up a thread is long.
+/// Among rows on the host, only one that would hold up a thread is long.
 const LONGEST_ON_HOST: usize = 1 << 14;
-/// Slices are the faster until their padding comes to this share of the entries.
+/// Slices may pad a matrix by this share of its entries.
 const MOST_PADDING: f64 = 0.25;
+/// On the host they are still the faster at twice the entries, while the padding is too little to crowd the cache.
+const CACHED_PADDING: usize = 1 << 19;
 
 /// How a [`Matrix`](super::Matrix) holds the bulk of its rows. It changes only the speed and the rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,15 +33,16 @@ pub enum Layout {
         /// The threads of a GPU that share a row: 1, 2, 4, 8, 16 or 32.
         lanes: usize,
     },
-    /// Slices of 32 rows, each padded to its longest and stored by columns, as in sliced ELLPACK. It suits a GPU,
-    /// and many rows of like length.
+    /// Sliced ELLPACK: 32 rows at a time on a GPU, and 8 on the host, are padded to one length and stored by columns.
+    /// It suits rows of like length, and on a GPU many of them.
     Sliced,
 }
 
 pub enum Bulk<T> {
     Narrow(Rowwise<T, u32>),
     Wide(Rowwise<T, u64>),
-    Sliced(Sliced<T>),
+    Warps(Sliced<T, ON_GPU>),
+    Lanes(Sliced<T, ON_HOST>),
 }
 
 /// Runs the same code on whichever layout it is.
@@ -47,7 +51,8 @@ macro_rules! each {
         match $bulk {
             Bulk::Narrow($layout) => $work,
             Bulk::Wide($layout) => $work,
-            Bulk::Sliced($layout) => $work,
+            Bulk::Warps($layout) => $work,
+            Bulk::Lanes($layout) => $work,
         }
     };
 }
@@ -61,18 +66,27 @@ impl<T: Real> Bulk<T> {
     ) -> Result<(Self, usize)> {
         let (is_gpu, mean) = (queue.device().separate_memory, rows.nonzeros().div_ceil(rows.count().max(1)));
         let longest = |lanes: usize| (lanes * LONGEST_A_LANE).max(LONGEST_IN_MEANS * mean);
-        let entries = |longest: usize| rows.iter().map(|row| row.short(longest).len()).sum::<usize>();
         let suits_slices = || {
-            let (padded, entries) = (sliced::padded_entries(rows, longest(1)), entries(longest(1)));
-            rows.count() >= BUSY_THREADS && padded as f64 <= entries as f64 * (1.0 + MOST_PADDING)
+            let entries: usize = rows.iter().map(|row| row.short(longest(1)).len()).sum();
+            let padding = padded_entries(rows, longest(1), if is_gpu { ON_GPU } else { ON_HOST }) - entries;
+            let is_little = padding as f64 <= MOST_PADDING * entries as f64;
+            if is_gpu {
+                is_little && rows.count() >= BUSY_THREADS
+            } else {
+                is_little || padding <= entries.min(CACHED_PADDING)
+            }
         };
-        let layout = wanted.unwrap_or_else(|| match is_gpu {
-            true if suits_slices() => Layout::Sliced,
-            true => Layout::Rows { lanes: lanes_for(rows.count(), mean) },
-            false => Layout::Rows { lanes: 1 },
-        });
-        let Layout::Rows { lanes } = layout else {
-            return Ok((Self::Sliced(Sliced::new(queue, rows, longest(1))?), longest(1)));
+        let lanes = match wanted {
+            Some(Layout::Rows { lanes }) => lanes,
+            None if !suits_slices() => {
+                if is_gpu {
+                    lanes_for(rows.count(), mean)
+                } else {
+                    1
+                }
+            }
+            _ if is_gpu => return Ok((Self::Warps(Sliced::new(queue, rows, longest(1))?), longest(1))),
+            _ => return Ok((Self::Lanes(Sliced::new(queue, rows, longest(1))?), longest(1))),
         };
         if !lanes.is_power_of_two() || lanes > MAX_LANES {
             return refuse(
@@ -96,15 +110,30 @@ impl<T: Real> Bulk<T> {
         each!(self, bulk => bulk.fill(rows, longest))
     }
 
-    /// Adds `y = A x` to the script, and with a `dot`, `xᵀy` too.
+    /// Whether it is multiplied in two parts, each with its own share of the dot product.
+    pub fn has_two_parts(&self) -> bool {
+        matches!(self, Self::Lanes(_))
+    }
+
+    /// Adds `y = A x` to the script, and with a `dot`, `xᵀy` too. Another part's share of that goes to `spare`.
     pub fn multiply(
         &self,
         x: &Buffer<T>,
         y: &mut Buffer<T>,
         dot: Option<ViewMut<f64, 1>>,
+        spare: ViewMut<f64, 1>,
         script: &mut Script,
     ) -> Result<()> {
-        each!(self, bulk => bulk.multiply(x, y, dot, script))
+        match self {
+            Self::Narrow(rows) => rows.multiply(x, y, dot, script),
+            Self::Wide(rows) => rows.multiply(x, y, dot, script),
+            Self::Warps(slices) => slices.multiply_rows(0, x, y, dot, script),
+            Self::Lanes(slices) => match slices.multiply_slices(x, y, spare, script)? {
+                done if done < x.len() => slices.multiply_rows(done, x, y, dot, script),
+                // The dot product's share stays zero.
+                _ => Ok(()),
+            },
+        }
     }
 }
 

@@ -11,10 +11,12 @@ mod patterns;
 mod pieces;
 mod rowwise;
 mod sliced;
+mod slicing;
 mod symmetry;
 
 pub use layout::Layout;
 
+use super::sums::slots;
 use super::{Asymmetry, Operator};
 use crate::Result;
 use crate::error::refuse;
@@ -84,7 +86,7 @@ pub struct Matrix<T> {
     long: Pieces<T>,
     remote: Pieces<T>,
     ghosts: Ghosts<T>,
-    /// What each of the three parts adds to `xᵀA x`.
+    /// What each part adds to `xᵀA x`.
     dots: Buffer<f64>,
 }
 
@@ -116,7 +118,7 @@ impl<T: Real> Matrix<T> {
             let long = Pieces::new(queue, &rows, |row| row.long(longest), |column| column - rows.first())?;
             let remote =
                 Pieces::new(queue, &rows, |row| row.remote(), |column| wanted.partition_point(|&c| c < column))?;
-            Ok((bulk, longest, long, remote, queue.zeros(rows.count())?.named("diagonal"), queue.zeros(3)?))
+            Ok((bulk, longest, long, remote, queue.zeros(rows.count())?.named("diagonal"), queue.zeros(4)?))
         };
         let (bulk, longest, long, remote, diagonal, dots) = ranks.agree(allocate())?;
         let nonzeros = ranks.reduce::<Sum<u64>>(rows.nonzeros() as u64)?;
@@ -206,14 +208,15 @@ impl<T: Real> Matrix<T> {
                 format!("has {rows} rows here, but the vectors have {x} and {y}; make them agree"),
             );
         }
-        let (of_bulk, rest) = self.dots.view_mut().split_at(0, 1)?;
-        let (of_long, of_remote) = rest.split_at(0, 1)?;
+        let [of_bulk, of_slices, of_long, of_remote] = slots(&mut self.dots, 0)?;
         let (of_bulk, total) = match dot {
-            Some(dot) if !(self.long.is_empty() && self.remote.is_empty()) => (Some(of_bulk), Some(dot)),
+            Some(dot) if self.bulk.has_two_parts() || !self.long.is_empty() || !self.remote.is_empty() => {
+                (Some(of_bulk), Some(dot))
+            }
             dot => (dot, None),
         };
         self.ghosts.exchange(x, script, |script| {
-            self.bulk.multiply(x, y, of_bulk, script)?;
+            self.bulk.multiply(x, y, of_bulk, of_slices, script)?;
             self.long.add_product(x, x, y, of_long, script)
         })?;
         self.remote.add_product(self.ghosts.values(), x, y, of_remote, script)?;
@@ -223,7 +226,7 @@ impl<T: Real> Matrix<T> {
 
 #[kernel]
 fn add_dots(total: &mut f64, parts: Table<f64>) {
-    *total = parts[0] + parts[1] + parts[2];
+    *total = parts[0] + parts[1] + parts[2] + parts[3];
 }
 
 impl<T: Real> Operator<T> for Matrix<T> {

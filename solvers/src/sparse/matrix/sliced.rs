@@ -1,59 +1,75 @@
-//! Sliced ELLPACK: a thread takes a row, and a warp's loads are adjacent.
+//! Sliced ELLPACK: a few rows at a time are padded to one length, and stored by columns.
+//!
+//! On a GPU a thread takes a row, and a warp's loads are adjacent. On the host a point is a whole slice, whose rows
+//! are the lanes of vector instructions, so there is one loop, and one branch to guess, for all of them.
 
 use super::Layout;
 use super::filling::Filling;
-use super::own_rows::{HostRow, OwnRows};
+use super::own_rows::OwnRows;
 use super::patterns::Patterns;
+use super::slicing::{Cut, for_each_slice};
 use crate::Result;
-use oxsolve_kernels::{Buffer, Index, Plain, Queue, Real, Script, Sum, Table, ViewMut, device, kernel};
+use crate::error::refuse;
+use oxsolve_kernels::{Buffer, Index, Plain, Queue, Real, Row, Rows, Script, Sum, Table, ViewMut, device, kernel};
 use sprs::SpIndex;
 
-/// The rows of a slice: a warp's.
-const HEIGHT: usize = 32;
+/// The rows of a slice.
+pub const ON_GPU: usize = 32;
+pub const ON_HOST: usize = 8;
 
-/// Where a slice lies, in columns of `HEIGHT` entries.
+/// Where a slice's steps start.
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
-struct Slice {
-    values: u32,
+struct Shape {
     steps: u32,
-    width: u32,
+    /// Whether each column is part of a diagonal, and so multiplies adjacent elements of `x`.
+    is_banded: bool,
 }
 
-/// A shorter row is padded with zeroes on the diagonal.
-pub struct Sliced<T> {
-    slices: Buffer<Slice>,
+/// Slices of `H` rows. Places among the values and the steps are counted in columns of that height.
+pub struct Sliced<T, const H: usize> {
+    offsets: Buffer<u32>,
+    shapes: Buffer<Shape>,
     values: Buffer<T>,
     steps: Buffer<u32>,
 }
 
 #[device]
-fn row_product<T: Real>(row: usize, slices: Table<Slice>, values: Table<T>, steps: Table<u32>, x: Table<T>) -> T {
-    let (slice, lane) = (slices[row / HEIGHT], row % HEIGHT);
-    let (value, step) = (slice.values as usize * HEIGHT + lane, slice.steps as usize * HEIGHT + lane);
+fn row_product<T: Real, const H: usize>(
+    row: usize,
+    offsets: Table<u32>,
+    shapes: Table<Shape>,
+    values: Table<T>,
+    steps: Table<u32>,
+    x: Table<T>,
+) -> T {
+    let (slice, lane) = (row / H, row % H);
+    let (value, step) = (offsets[slice] as usize * H + lane, shapes[slice].steps as usize * H + lane);
     let mut sum = T::of(0.0);
-    for k in 0..slice.width as usize {
-        sum += values[value + k * HEIGHT] * x[(row as u32 + steps[step + k * HEIGHT]) as usize];
+    for k in 0..(offsets[slice + 1] - offsets[slice]) as usize {
+        sum += values[value + k * H] * x[(row as u32 + steps[step + k * H]) as usize];
     }
     sum
 }
 
 #[kernel]
-fn multiply_slices<T: Real>(
+fn multiply_sliced<T: Real, const H: usize>(
     y: &mut T,
-    slices: Table<Slice>,
+    offsets: Table<u32>,
+    shapes: Table<Shape>,
     values: Table<T>,
     steps: Table<u32>,
     x: Table<T>,
     at: Index,
 ) {
-    *y = row_product(at[0], slices, values, steps, x);
+    *y = row_product::<T, H>(at[0], offsets, shapes, values, steps, x);
 }
 
 #[kernel]
-fn multiply_slices_and_dot<T: Real>(
+fn multiply_sliced_and_dot<T: Real, const H: usize>(
     y: &mut T,
-    slices: Table<Slice>,
+    offsets: Table<u32>,
+    shapes: Table<Shape>,
     values: Table<T>,
     steps: Table<u32>,
     x: Table<T>,
@@ -61,60 +77,65 @@ fn multiply_slices_and_dot<T: Real>(
     dot: &mut Sum<f64>,
 ) {
     let own = x[at[0]];
-    *y = row_product(at[0], slices, values, steps, x);
+    *y = row_product::<T, H>(at[0], offsets, shapes, values, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }
 
-/// Calls `visit` with the rows of each slice, and its width.
-fn for_each_slice<'a, T: Real, I: SpIndex, P: SpIndex>(
-    rows: &OwnRows<'a, T, I, P>,
-    longest: usize,
-    mut visit: impl FnMut(&[HostRow<'a, T, I>], usize) -> Result<()>,
-) -> Result<()> {
-    let mut slice = Vec::with_capacity(HEIGHT);
-    (0..rows.count()).step_by(HEIGHT).try_for_each(|first| {
-        slice.clear();
-        slice.extend((first..rows.count().min(first + HEIGHT)).map(|number| rows.get(number)));
-        visit(&slice, slice.iter().map(|row| row.short(longest).len()).max().unwrap_or(0))
-    })
-}
-
-/// Lays out what `entry` gives for each entry of a slice, column by column, with zeroes for the padding.
-fn transpose<T: Real, I: SpIndex, E: Copy + Default>(
-    (slice, width, longest): (&[HostRow<T, I>], usize, usize),
-    block: &mut Vec<E>,
-    entry: impl Fn(&HostRow<T, I>, usize) -> E,
+/// The dot product costs the host next to nothing, so there is no kernel without it.
+#[kernel]
+fn multiply_slices<T: Real, const H: usize>(
+    y: &mut [T; H],
+    own: &[T; H],
+    shape: &Shape,
+    values: Row<[T; H]>,
+    steps: Table<[u32; H]>,
+    x: Table<T>,
+    at: Index,
+    dot: &mut Sum<f64>,
 ) {
-    block.clear();
-    block.resize(width * HEIGHT, E::default());
-    for (lane, row) in slice.iter().enumerate() {
-        block.chunks_exact_mut(HEIGHT).zip(row.short(longest)).for_each(|(column, at)| column[lane] = entry(row, at));
+    let (first, pattern, mut sums) = ((at[0] * H) as u32, shape.steps as usize, [T::of(0.0); H]);
+    if shape.is_banded {
+        for k in 0..values.len() {
+            let (value, start) = (values[k], (first + steps[pattern + k][0]) as usize);
+            // It always holds, and lets the compiler drop the test of each element.
+            if start + H <= x.len() {
+                for lane in 0..H {
+                    sums[lane] += value[lane] * x[start + lane];
+                }
+            }
+        }
+    } else {
+        for k in 0..values.len() {
+            let (value, step) = (values[k], steps[pattern + k]);
+            for lane in 0..H {
+                sums[lane] += value[lane] * x[(first + lane as u32 + step[lane]) as usize];
+            }
+        }
     }
+    *y = sums;
+    let mut pairs = [0.0; 2];
+    for lane in 0..H {
+        pairs[lane % 2] += own[lane].as_f64() * sums[lane].as_f64();
+    }
+    dot.add(pairs[0] + pairs[1]);
 }
 
-/// The values that the slices would hold.
-pub fn padded_entries<T: Real, I: SpIndex, P: SpIndex>(rows: &OwnRows<T, I, P>, longest: usize) -> usize {
-    let length = |number: usize| rows.get(number).short(longest).len();
-    let width = |first: usize| (first..rows.count().min(first + HEIGHT)).map(length).max().unwrap_or(0);
-    (0..rows.count()).step_by(HEIGHT).map(|first| width(first) * HEIGHT).sum()
-}
-
-impl<T: Real> Sliced<T> {
+impl<T: Real, const H: usize> Sliced<T, H> {
     pub fn new<I: SpIndex, P: SpIndex>(queue: &Queue, rows: &OwnRows<T, I, P>, longest: usize) -> Result<Self> {
-        let (mut slices, mut known, mut block, mut columns) = (vec![], Patterns::new(), vec![], 0);
-        for_each_slice(rows, longest, |slice, width| {
-            transpose((slice, width, longest), &mut block, |row, at| row.step(at, rows.first()));
-            let steps = known.place(block.iter().copied()) / HEIGHT;
-            slices.push(Slice { values: columns as u32, steps: steps as u32, width: width as u32 });
-            columns += width;
+        let (mut offsets, mut shapes, mut known, mut columns) = (vec![0], vec![], Patterns::new(), 0);
+        for_each_slice::<_, _, _, H>(rows, longest, |Cut { steps, is_banded, .. }| {
+            columns += steps.len();
+            offsets.push(columns as u32);
+            shapes.push(Shape { steps: (known.place(steps.as_flattened().iter().copied()) / H) as u32, is_banded });
             Ok(())
         })?;
         if u32::try_from(columns).is_err() {
-            return crate::error::refuse("layout", "slices hold fewer than 2^37 entries a rank; use more ranks");
+            return refuse("layout", format!("slices hold at most {H} x 2^32 entries a rank; use more ranks"));
         }
-        let (slices, steps) = (queue.upload(&slices)?, queue.upload(&known.steps)?.named("columns"));
+        let (offsets, shapes) = (queue.upload(&offsets)?, queue.upload(&shapes)?);
+        let steps = queue.upload(&known.steps)?.named("columns");
         drop(known);
-        Ok(Self { slices, values: queue.zeros(columns * HEIGHT)?.named("matrix"), steps })
+        Ok(Self { offsets, shapes, values: queue.zeros(columns * H)?.named("matrix"), steps })
     }
 
     pub fn layout(&self) -> Layout {
@@ -122,26 +143,47 @@ impl<T: Real> Sliced<T> {
     }
 
     pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {
-        let (mut values, mut block) = (Filling::new(&mut self.values), vec![]);
-        for_each_slice(rows, longest, |slice, width| {
-            transpose((slice, width, longest), &mut block, |row, at| row.values[at]);
-            values.extend(block.iter().copied())
-        })?;
+        let mut values = Filling::new(&mut self.values);
+        for_each_slice::<_, _, _, H>(rows, longest, |cut| values.extend(cut.values.as_flattened().iter().copied()))?;
         values.finish()
     }
 
-    pub fn multiply(
+    /// Multiplies the rows from `first` on, a point each.
+    pub fn multiply_rows(
         &self,
+        first: usize,
         x: &Buffer<T>,
         y: &mut Buffer<T>,
         dot: Option<ViewMut<f64, 1>>,
         script: &mut Script,
     ) -> Result<()> {
-        let Self { slices, values, steps } = self;
+        let Self { offsets, shapes, values, steps } = self;
         let call = match dot {
-            Some(dot) => multiply_slices_and_dot(y, slices, values, steps, x, dot),
-            None => multiply_slices(y, slices, values, steps, x),
+            Some(dot) => multiply_sliced_and_dot::<T, H>(y, offsets, shapes, values, steps, x, dot),
+            None => multiply_sliced::<T, H>(y, offsets, shapes, values, steps, x),
         };
-        Ok(script.launch(x.len(), call)?)
+        Ok(script.launch(first..x.len(), call)?)
+    }
+
+    /// Multiplies the whole slices, a point each, and returns the number of their rows.
+    pub fn multiply_slices(
+        &self,
+        x: &Buffer<T>,
+        y: &mut Buffer<T>,
+        dot: ViewMut<f64, 1>,
+        script: &mut Script,
+    ) -> Result<usize> {
+        let (values, steps) = (self.values.view().chunked()?, self.steps.view().chunked()?);
+        let call = multiply_slices::<T, H>(
+            y.view_mut().chunked()?,
+            x.view().chunked()?,
+            &self.shapes,
+            Rows::new(&values, &self.offsets),
+            steps,
+            x,
+            dot,
+        );
+        script.launch(x.len() / H, call)?;
+        Ok(x.len() / H * H)
     }
 }
