@@ -8,6 +8,7 @@ use oxsolve_solvers::laplace::{self, Jacobi};
 
 /// Plates out of any cache, one with ten times the points of the other.
 const SIDES: [usize; 2] = [6000, 18974];
+const TIME_A_SWEEP: &str = "Ten times the points: time a sweep";
 
 pub fn memory(table: &mut Table, case: &str, used: f64, arrays: usize) {
     table.at_most(case, "MB", used / 1e6, 1.15 * arrays as f64 / 1e6 + 50.0);
@@ -19,9 +20,9 @@ pub fn cpu(table: &mut Table) -> Result<()> {
     let peak = Job::himeno("L", 2).with_outputs().run("cpu")?.peak_bytes;
     memory(table, "Peak memory, Himeno L, with outputs", peak, 14 * 4 * 256 * 256 * 512);
 
-    let [small, large] = ten_times(table, "cpu", 6)?;
+    let [small, large] = ten_times(table, TIME_A_SWEEP, SIDES.map(|side| Job::sweeps(side, 6)), "cpu")?;
     table.at_most("Ten times the points: memory", "times", large / small, 12.0);
-    start_up(table, "cpu", 50.0)
+    start_up(table, "Laplace", &Job::sweeps(64, 2), "cpu", 50.0)
 }
 
 pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
@@ -32,35 +33,35 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     let peak = Job::sweeps(16384, 2).with_outputs().run("cuda")?.peak_bytes;
     table.at_most("Host memory, Laplace 16384², with outputs", "MB", peak / 1e6, 8.0 * 16384.0 * 16384.0 / 1e6);
 
-    ten_times(table, "cuda", 96)?;
+    ten_times(table, TIME_A_SWEEP, SIDES.map(|side| Job::sweeps(side, 96)), "cuda")?;
     table.at_most("Ten times the points: memory", "times", plate(SIDES[1])? / plate(SIDES[0])?, 12.0);
-    start_up(table, "cuda", 500.0)
+    start_up(table, "Laplace", &Job::sweeps(64, 2), "cuda", 500.0)
 }
 
 /// What a solver takes from the device, beyond the driver's own context.
-fn device_bytes<S>(queue: &Queue, build: impl Fn() -> oxsolve_solvers::Result<S>) -> Result<f64> {
+pub fn device_bytes<S>(queue: &Queue, build: impl Fn() -> oxsolve_solvers::Result<S>) -> Result<f64> {
     let before = queue.available_memory()?;
     let _solver = build()?;
     Ok(before as f64 - queue.available_memory()? as f64)
 }
 
-/// Compares the time a sweep, and returns the host's peak memory at both sizes.
-fn ten_times(table: &mut Table, backend: &str, sweeps: usize) -> Result<[f64; 2]> {
+/// Compares the times of two jobs, and returns the host's peak memory in each.
+pub fn ten_times(table: &mut Table, case: &str, jobs: [Job; 2], backend: &str) -> Result<[f64; 2]> {
     let [small, large, small_peak, large_peak] = medians(|| {
-        let (small, large) = (Job::sweeps(SIDES[0], sweeps).run(backend)?, Job::sweeps(SIDES[1], sweeps).run(backend)?);
+        let (small, large) = (jobs[0].run(backend)?, jobs[1].run(backend)?);
         Ok([small.solve_seconds()?, large.solve_seconds()?, small.peak_bytes, large.peak_bytes])
     })?;
-    table.at_most("Ten times the points: time a sweep", "times", large / small, 12.0);
+    table.at_most(case, "times", large / small, 12.0);
     Ok([small_peak, large_peak])
 }
 
-fn start_up(table: &mut Table, backend: &str, limit: f64) -> Result<()> {
+pub fn start_up(table: &mut Table, app: &str, job: &Job, backend: &str, limit: f64) -> Result<()> {
     // What the process spends before `main` is bounded by the whole of a job that opens no device.
     let [setup, process, whole] = medians(|| {
-        let (run, bare) = (Job::sweeps(64, 2).run(backend)?, Job::sweeps(1, 1).run("serial")?);
+        let (run, bare) = (job.run(backend)?, Job::sweeps(1, 1).run("serial")?);
         Ok([run.number("/seconds/setup")?, bare.wall_seconds, run.wall_seconds])
     })?;
-    let case = format!("Launch to first iteration (the whole job: {:.0} ms)", 1e3 * whole);
+    let case = format!("Launch to first iteration, {app} (the whole job: {:.0} ms)", 1e3 * whole);
     table.at_most(&case, "ms", 1e3 * (process + setup), limit);
     Ok(())
 }

@@ -8,6 +8,7 @@ mod gpu;
 mod measure;
 mod model;
 mod ranks;
+mod sparse;
 mod table;
 
 use oxsolve_kernels::Queue;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use table::Table;
 
 /// The last two have no targets, and run only if they are named.
-const GROUPS: [&str; 5] = ["cpu", "ranks", "gpu", "scaling", "model"];
+const GROUPS: [&str; 8] = ["cpu", "ranks", "gpu", "sparse-cpu", "sparse-ranks", "sparse-gpu", "scaling", "model"];
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -23,28 +24,39 @@ fn main() -> Result<ExitCode> {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     if let Some(unknown) = chosen.iter().find(|name| !GROUPS.contains(&name.as_str())) {
         return Err(format!("there is no group {unknown}; name some of {GROUPS:?}, or nothing for every target").into());
-    } else if !cfg!(feature = "cluster") && chosen.iter().any(|name| name == "ranks" || name == "scaling") {
+    } else if !cfg!(feature = "cluster") && chosen.iter().any(|name| name.ends_with("ranks") || name == "scaling") {
         return Err("ranks need MPI and HDF5; add `--features cluster`".into());
     }
     let named = |group: &str| chosen.iter().any(|name| name == group);
     let mut table = Table::default();
-    if chosen.is_empty() || named("cpu") {
+    let wanted = |group: &str| {
+        let halves = [group, &format!("sparse-{group}")].map(|name| chosen.is_empty() || named(name));
+        halves.contains(&true).then_some(halves)
+    };
+    if let Some([stencils, sparse]) = wanted("cpu") {
         table.heading(&Queue::cpu(None)?);
-        cpu::speed(&mut table)?;
-        footprint::cpu(&mut table)?;
+        if stencils {
+            cpu::speed(&mut table)?;
+            footprint::cpu(&mut table)?;
+        }
+        sparse.then(|| sparse::cpu(&mut table)).transpose()?;
     }
-    if (chosen.is_empty() && cfg!(feature = "cluster")) || named("ranks") {
-        table.heading(&Queue::cpu(Some(2))?);
-        ranks::targets(&mut table)?;
-    } else if chosen.is_empty() {
+    if !cfg!(feature = "cluster") && chosen.is_empty() {
         println!("\nSkipped the rows on ranks, which need `--features cluster`");
+    } else if let Some([stencils, sparse]) = wanted("ranks") {
+        table.heading(&Queue::cpu(Some(2))?);
+        stencils.then(|| ranks::targets(&mut table)).transpose()?;
+        sparse.then(|| sparse::ranks(&mut table)).transpose()?;
     }
-    if chosen.is_empty() || named("gpu") {
+    if let Some([stencils, sparse]) = wanted("gpu") {
         match Queue::cuda(0) {
             Ok(queue) => {
                 table.heading(&queue);
-                gpu::speed(&mut table, &queue)?;
-                footprint::gpu(&mut table, &queue)?;
+                if stencils {
+                    gpu::speed(&mut table, &queue)?;
+                    footprint::gpu(&mut table, &queue)?;
+                }
+                sparse.then(|| sparse::gpu(&mut table, &queue)).transpose()?;
             }
             Err(why) if chosen.is_empty() => println!("\nSkipped the GPU rows: {why}"),
             Err(why) => return Err(why.into()),

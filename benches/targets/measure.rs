@@ -68,6 +68,14 @@ impl Job {
         Self(format!("app = 'pipeline'\n[pipeline]\nlength = 1e8\nchunk = {chunk}\nmode = '{mode}'\n"))
     }
 
+    pub fn poisson(side: usize) -> Self {
+        Self(format!("app = 'cg'\n[cg]\nmatrix = {{ poisson = {:?} }}\n", [side; 3]))
+    }
+
+    pub fn matrix(file: &Path) -> Self {
+        Self(format!("app = 'cg'\n[cg]\nmatrix = {}\n", Value::from(file.to_string_lossy())))
+    }
+
     pub fn with_outputs(self) -> Self {
         self.with("[output]\nfile = 'field.npy'\nimage = 'field.png'")
     }
@@ -136,7 +144,7 @@ impl Yardstick {
     pub fn build(compiler: &str, source: &str, flags: &str) -> Result<Self> {
         let folder = TempDir::new()?;
         let mut command = Command::new(compiler);
-        command.arg(Path::new("benches/yardsticks").join(source)).args(flags.split(' '));
+        command.arg(Path::new("benches/yardsticks").join(source)).args(flags.split_whitespace());
         output(command.arg("-o").arg(folder.path().join("yardstick")))?;
         Ok(Self(folder))
     }
@@ -144,6 +152,13 @@ impl Yardstick {
     pub fn run(&self, arguments: &str) -> Result<Printed> {
         let mut command = Command::new(self.0.path().join("yardstick"));
         output(command.args(arguments.split_whitespace()).env("OMP_PROC_BIND", "spread")).map(Printed)
+    }
+
+    /// With `mpirun`'s own binding.
+    pub fn run_on(&self, ranks: usize, arguments: &str) -> Result<Printed> {
+        let mut launcher = oxsolve_testkit::mpirun(ranks, self.0.path().join("yardstick"));
+        launcher.env_remove("OMPI_MCA_hwloc_base_binding_policy").env("OMP_NUM_THREADS", "1");
+        output(launcher.args(arguments.split_whitespace())).map(Printed)
     }
 }
 
@@ -168,7 +183,7 @@ impl Printed {
     }
 }
 
-fn output(command: &mut Command) -> Result<String> {
+pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
     if !output.status.success() {
         return Err(format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr)).into());

@@ -27,6 +27,14 @@ impl Table {
         self.row(format!("{case} | {} {unit} | {} {unit} | | ", rounded(ours), rounded(most)), ours <= most);
     }
 
+    pub fn at_least(&mut self, case: &str, unit: &str, ours: f64, least: f64) {
+        self.row(format!("{case} | {} {unit} | {} {unit} | | ", rounded(ours), rounded(least)), ours >= least);
+    }
+
+    pub fn skipped(&self, case: &str, why: &str) {
+        println!("| {case} | | | | | skipped: {why} |");
+    }
+
     pub fn all_met(&self) -> bool {
         !self.missed
     }
