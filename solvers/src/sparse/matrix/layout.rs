@@ -19,10 +19,12 @@ const LONGEST_A_LANE: usize = 32;
 const LONGEST_IN_MEANS: usize = 4;
 /// Among rows on the host, only one that would hold up a thread is long.
 const LONGEST_ON_HOST: usize = 1 << 14;
-/// Slices may pad a matrix by this share of its entries.
-const MOST_PADDING: f64 = 0.25;
-/// On the host they are still the faster at twice the entries, while the padding is too little to crowd the cache.
-const CACHED_PADDING: usize = 1 << 19;
+/// Slices are the faster until their padding comes to about this share of the entries.
+const MOST_PADDING_ON_GPU: f64 = 0.25;
+const MOST_PADDING_ON_HOST: f64 = 0.7;
+/// On the host it is also kept to about the memory of a solver's vectors, or else to a few megabytes.
+const PADDING_A_ROW: usize = 6;
+const SMALL_PADDING: usize = 1 << 19;
 
 /// How a [`Matrix`](super::Matrix) holds the bulk of its rows. It changes only the speed and the rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,12 +71,11 @@ impl<T: Real> Bulk<T> {
         let suits_slices = || {
             let entries: usize = rows.iter().map(|row| row.short(longest(1)).len()).sum();
             let padding = padded_entries(rows, longest(1), if is_gpu { ON_GPU } else { ON_HOST }) - entries;
-            let is_little = padding as f64 <= MOST_PADDING * entries as f64;
-            if is_gpu {
-                is_little && rows.count() >= BUSY_THREADS
-            } else {
-                is_little || padding <= entries.min(CACHED_PADDING)
-            }
+            let (share, fits) = match is_gpu {
+                true => (MOST_PADDING_ON_GPU, rows.count() >= BUSY_THREADS),
+                false => (MOST_PADDING_ON_HOST, padding <= SMALL_PADDING.max(PADDING_A_ROW * rows.count())),
+            };
+            fits && padding as f64 <= share * entries as f64
         };
         let lanes = match wanted {
             Some(Layout::Rows { lanes }) => lanes,

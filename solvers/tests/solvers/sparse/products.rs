@@ -63,13 +63,13 @@ fn every_layout_is_exact_on_any_ranks(queue: &Queue) -> Outcome {
 }
 
 fn large_matrices_get_a_layout_that_suits_their_rows(queue: &Queue) -> Outcome {
-    let (size, is_gpu) = (140_000, queue.device().separate_memory);
+    let size = 140_000;
     let band = (0..size).flat_map(|row| (0..5).map(move |step| (row, (row + 3 * step) % size, 1.0 + step as f64)));
     let arrow = from_entries(size, band.chain((0..size).map(|column| (77, column, 1.0))));
     let ragged = from_entries(size, (0..size).flat_map(|row| (0..1 + row % 2 * 8).map(move |step| (row, step, 2.0))));
     for (a, is_even) in [(arrow, true), (ragged, false)] {
         let mut matrix = Matrix::new(queue, a.view())?;
-        assert_eq!(matrix.layout() == Layout::Sliced, is_gpu && is_even);
+        assert_eq!(matrix.layout() == Layout::Sliced, is_even);
         check_product(queue, &mut matrix, &a)?;
     }
     Ok(())
