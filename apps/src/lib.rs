@@ -35,4 +35,5 @@ pub use cli::main;
 #[doc = include_str!("../../docs/ranks.md")]
 #[doc = include_str!("../../docs/laplace.md")]
 #[doc = include_str!("../../docs/himeno.md")]
+#[doc = include_str!("../../docs/sparse.md")]
 struct Manual;

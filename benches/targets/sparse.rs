@@ -22,7 +22,7 @@ fn csr_and_vectors(side: usize) -> f64 {
 }
 
 fn cube(side: usize) -> Result<CsMatI<f64, u32, usize>> {
-    Ok(poisson(&[side; 3], 0..side.pow(3))?)
+    Ok(poisson(&[side; 3], 0..side.pow(3), 2)?)
 }
 
 /// The solve's time, if it converged in about so many iterations.

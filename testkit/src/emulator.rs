@@ -95,16 +95,17 @@ fn compiled(node: &Node) -> Result<RunBlock> {
     let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"));
     let entry = KNOWN.lock().expect("no lookup panics").entry(source.clone()).or_default().clone();
     let compile = || {
-        compile_for_gpu(node)?;
+        compile_for_gpu(&node.source())?;
         compile_for_host(&(source + include_str!("epilogue.hpp")))
             .map_err(|error| Error::Device { operation: "compiling a kernel as C++".into(), reason: error.to_string() })
     };
     entry.get_or_init(compile).clone()
 }
 
-fn compile_for_gpu(node: &Node) -> Result<()> {
+/// Compiles CUDA C++ for an H100, or says that NVRTC is missing.
+pub fn compile_for_gpu(source: &str) -> Result<()> {
     static NOTICE: Once = Once::new();
-    match cuda::compile(&node.source(), CAPABILITY) {
+    match cuda::compile(source, CAPABILITY) {
         Err(why @ Error::Unavailable { .. }) => {
             crate::skip(&NOTICE, "compiling with NVRTC", why, crate::REQUIRE_COMPILERS);
             Ok(())

@@ -12,6 +12,7 @@ mod ranks;
 
 pub use data::public_data;
 pub use deferred::{Deferred, Tally};
+pub use emulator::compile_for_gpu;
 pub use mpirun::mpirun;
 pub use ranks::{first_of, on_ranks};
 

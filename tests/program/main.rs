@@ -4,6 +4,7 @@
 //! failure instead of a skip.
 
 mod bad_jobs;
+mod cg;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod commands;

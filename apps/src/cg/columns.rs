@@ -89,7 +89,7 @@ impl<T: Real> Solver for Columns<T> {
     }
 
     fn state(&self) -> Result<Option<Value>, Error> {
-        let records: Vec<_> = self.records.iter().map(Record::to_saved).collect();
+        let records: Vec<_> = self.records.iter().copied().map(Record::to_saved).collect();
         Ok(Some(json!({"columns": records, "current": self.current, "numbers": self.system.solver.state()?.numbers})))
     }
 

@@ -46,7 +46,7 @@ impl Record {
         }
     }
 
-    pub fn to_saved(&self) -> Value {
+    pub fn to_saved(self) -> Value {
         let Self { iterations, residual, rhs_norm, verdict } = self;
         json!({"iterations": iterations, "relative_residual": residual, "rhs_norm": rhs_norm, "verdict": verdict.map(|(name, _)| name)})
     }

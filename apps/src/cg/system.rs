@@ -42,13 +42,13 @@ pub fn set_up<T: Real>(settings: &Settings, queue: &Queue, ranks: &Ranks) -> Res
     let bound = |rank: usize| (rows as u128 * rank as u128 / communicator.size() as u128) as usize;
     let even_share = bound(communicator.rank())..bound(communicator.rank() + 1);
     let placed = match &settings.matrix {
-        Origin::File(source) => place(read_share(source, ranks)?, settings, queue, ranks),
-        Origin::Poisson(shape) if u32::try_from(rows).is_ok() => {
-            communicator.agree(poisson::<T, u32>(shape, even_share)).and_then(|own| place(own, settings, queue, ranks))
-        }
-        Origin::Poisson(shape) => {
-            communicator.agree(poisson::<T, u64>(shape, even_share)).and_then(|own| place(own, settings, queue, ranks))
-        }
+        Origin::File(source) => place(read_share(source, queue, ranks)?, settings, queue, ranks),
+        Origin::Poisson(shape) if u32::try_from(rows).is_ok() => communicator
+            .agree(poisson::<T, u32>(shape, even_share, threads(queue, ranks)))
+            .and_then(|own| place(own, settings, queue, ranks)),
+        Origin::Poisson(shape) => communicator
+            .agree(poisson::<T, u64>(shape, even_share, threads(queue, ranks)))
+            .and_then(|own| place(own, settings, queue, ranks)),
     };
     let (mut matrix, row_sums) = placed.map_err(|error| blame(error, settings))?;
     let mut preconditioner: Box<dyn Preconditioner<T>> = match settings.preconditioner {
@@ -88,9 +88,15 @@ pub fn set_up<T: Real>(settings: &Settings, queue: &Queue, ranks: &Ranks) -> Res
     Ok(System { solver, ranks, method, rows, nonzeros, own_rows, rhs, solutions, warnings })
 }
 
-/// Rank zero reads the file with all of its cores, and deals the rows out.
-fn read_share<T: Real>(source: &Source, ranks: &Ranks) -> Result<CsMatI<T, u32, usize>, Error> {
-    let threads = ranks.run.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+/// The threads of set-up. Beside a GPU they are those that the job names, or else all that the rank may use.
+fn threads(queue: &Queue, ranks: &Ranks) -> usize {
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    if queue.device().separate_memory { ranks.run.threads.unwrap_or_else(cores) } else { queue.device().threads }
+}
+
+/// Rank zero reads the file, and deals the rows out.
+fn read_share<T: Real>(source: &Source, queue: &Queue, ranks: &Ranks) -> Result<CsMatI<T, u32, usize>, Error> {
+    let threads = threads(queue, ranks);
     let read = (ranks.communicator.rank() == 0).then(|| files::read_matrix(&source.file.path, threads)).transpose();
     let whole = ranks.communicator.agree(read.map_err(|error| Error::from(source.file.place.refuse(error))))?;
     let own = scatter(&*ranks.communicator, whole)?;
@@ -106,7 +112,7 @@ fn place<T: Real, I: SpIndex>(
     ranks: &Ranks,
 ) -> oxsolve_solvers::Result<(Matrix<T>, Vec<T>)> {
     let options = Options::from(ranks.communicator.clone()).gpu_aware(ranks.run.gpu_aware_mpi.is_some());
-    let matrix = Matrix::on_ranks(queue, own.view(), options)?;
+    let matrix = Matrix::on_ranks(queue, own.view(), options.threads(threads(queue, ranks)))?;
     // On the host, so that `b` has the same bits on every backend and any ranks.
     let rows = own.outer_iterator().take_while(|_| settings.rhs.is_none());
     Ok((matrix, rows.map(|row| T::of(row.data().iter().map(|value| value.as_f64()).sum())).collect()))

@@ -226,6 +226,7 @@ pub struct Shape {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub shared_bytes: u32,
+    pub is_cooperative: bool,
 }
 
 impl Function {
@@ -247,10 +248,34 @@ impl Function {
     /// The context is current, the parameters are this kernel's, and the memory that they name lives until
     /// it has run.
     pub unsafe fn launch(&self, stream: sys::CUstream, shape: Shape, parameters: &mut [*mut c_void]) -> Result<()> {
-        let Shape { blocks, threads, shared_bytes } = shape;
+        let Shape { blocks, threads, shared_bytes, is_cooperative } = shape;
+        let launch = if is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
         // SAFETY: the caller's promise.
-        unsafe { result::launch_kernel(self.entry, blocks.into(), threads.into(), shared_bytes, stream, parameters) }
+        unsafe { launch(self.entry, blocks.into(), threads.into(), shared_bytes, stream, parameters) }
             .during("launching a kernel")
+    }
+
+    /// The blocks of a cooperative launch that the GPU holds at once.
+    pub fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u64> {
+        use sys::CUdevice_attribute::{
+            CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+        };
+        self.context.enter()?;
+        let ask = || {
+            let [can, processors] = [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT]
+                .map(|which| self.context.0.attribute(which));
+            Ok((can? * processors? * self.blocks_a_processor(threads, shared_bytes)?) as u64)
+        };
+        ask().during("asking about a kernel")
+    }
+
+    /// The context is current.
+    fn blocks_a_processor(&self, threads: u32, shared_bytes: u32) -> Result<i32, DriverError> {
+        let (mut blocks, threads, bytes) = (0, threads as i32, shared_bytes as usize);
+        // SAFETY: the function is loaded.
+        let status =
+            unsafe { sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.entry, threads, bytes) };
+        status.result().map(|()| blocks)
     }
 
     /// Adds what the compiler made of the kernel to the description of its block.
@@ -262,11 +287,9 @@ impl Function {
                 .context
                 .0
                 .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-            let mut resident = 0;
+            let resident = self.blocks_a_processor(block.threads as u32, 0)?;
             // SAFETY: the function is loaded.
             unsafe {
-                sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut resident, self.entry, block.threads as i32, 0)
-                    .result()?;
                 let attribute =
                     |which| result::function::get_function_attribute(self.entry, which).map(|value| value as usize);
                 Ok(Block {

@@ -12,7 +12,7 @@ use std::mem::MaybeUninit;
 /// A `__global__` function of your own, compiled for one GPU and cached as our kernels are.
 ///
 /// The source is CUDA C++17 with no headers, and the function is `extern "C"`. Multiplications and
-/// additions are fused only by `fma`.
+/// additions are fused only by `fma`. [`Source`](super::Source) gives it your `#[device]` functions.
 pub struct CudaKernel {
     function: Function,
     name: String,
@@ -29,17 +29,25 @@ pub struct Grid {
     pub threads: [u32; 3],
     /// Dynamic shared memory, up to 48 kB.
     pub shared_bytes: u32,
+    /// Whether all blocks run at once, so that they may wait for each other.
+    pub is_cooperative: bool,
 }
 
 impl Grid {
     /// So many blocks of so many threads, along x.
     pub fn new(blocks: u32, threads: u32) -> Self {
-        Self { blocks: [blocks, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 }
+        Self { blocks: [blocks, 1, 1], threads: [threads, 1, 1], shared_bytes: 0, is_cooperative: false }
+    }
+
+    /// The same, with all blocks running at once. Launching it fails unless it [fits](CudaKernel::fits_at_once).
+    #[must_use]
+    pub fn cooperative(self) -> Self {
+        Self { is_cooperative: true, ..self }
     }
 }
 
 /// A [`CudaKernel`]'s arguments, in the order of its parameters.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Arguments<'a> {
     loans: Vec<Loan<'a>>,
@@ -66,6 +74,11 @@ impl<'a> Arguments<'a> {
     pub fn value<T: Plain>(mut self, value: T) -> Self {
         self.values.push(crate::data::bytes_of(&value).to_vec());
         self
+    }
+
+    /// Shares the arrays' memory in place of borrowing them, as a [`Launch`](crate::Launch) does, for many launches.
+    pub fn into_owned(self) -> Arguments<'static> {
+        Arguments { loans: self.loans.into_iter().map(Loan::into_owned).collect(), values: self.values }
     }
 
     /// For arrays that the kernel reaches through other arguments.
@@ -95,6 +108,12 @@ impl CudaKernel {
         Ok(Self { function: gpu.load(source, &entry)?, name: name.to_owned(), queue: queue.clone() })
     }
 
+    /// Whether the GPU can run all blocks of `grid` at once.
+    pub fn fits_at_once(&self, grid: Grid) -> Result<bool> {
+        let count = |axes: [u32; 3]| axes.into_iter().fold(1_u32, u32::saturating_mul);
+        Ok(u64::from(count(grid.blocks)) <= self.function.resident_blocks(count(grid.threads), grid.shared_bytes)?)
+    }
+
     /// Launches it on any queue of that GPU, in order with other work on the same arrays.
     ///
     /// # Safety
@@ -105,7 +124,8 @@ impl CudaKernel {
             invalid!("`{}` was compiled for another device; compile it for this queue", self.name);
         }
         let mut list: Vec<_> = arguments.values.iter_mut().map(|bytes| bytes.as_mut_ptr().cast()).collect();
-        let shape = Shape { blocks: grid.blocks, threads: grid.threads, shared_bytes: grid.shared_bytes };
+        let Grid { blocks, threads, shared_bytes, is_cooperative } = grid;
+        let shape = Shape { blocks, threads, shared_bytes, is_cooperative };
         // SAFETY: the caller's promise, and the loan keeps the arrays alive and in order.
         queue.lend(&self.name, &arguments.loans, |foreign| unsafe {
             self.function.launch(foreign.stream.cast(), shape, &mut list)

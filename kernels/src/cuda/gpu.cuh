@@ -36,7 +36,14 @@ template <class T> OX_FN T from_lane(u32 mask, T value, u32 lane, u32 width) {
   return shuffled(value, [&](u32 word) { return __shfl_sync(mask, word, lane, width); });
 }
 
-OX_FN u32 team_mask(u32 team) { return (whole_warp >> (32 - team)) << (threadIdx.x % 32 / team * team); }
+OX_FN u32 own_mask(u32 team) { return (whole_warp >> (32 - team)) << (threadIdx.x % 32 / team * team); }
+
+// The threads that take part in this team's next shuffle. Those with different masks take turns, so teams that are
+// here whole, as they usually are, use one for all.
+OX_FN u32 team_mask(u32 team) {
+  u32 own = own_mask(team), here = __activemask();
+  return team < 32 && __all_sync(here, (here & own) == own) ? here : own;
+}
 
 OX_FN bool leads_team(u32 team) {
   if (team > 1) __syncwarp(team_mask(team));
@@ -54,7 +61,7 @@ template <class R, class Term> OX_FN decltype(R::value) merge_team(u32 team, usi
   for (u32 distance = 16; distance > 0; distance /= 2)
     if (distance < team) total.add(from_above(mask, total.value, distance, team));
   // A fault ends loops early, and a team that parted ways would wait for ever at its next shuffle.
-  if (u32 faulted = __ballot_sync(mask, bool(fault)) & mask) fault = from_lane(mask, fault, __ffs(faulted) - 1, 32), fault.team = 1;
+  if (u32 faulted = __ballot_sync(mask, bool(fault)) & own_mask(team)) fault = from_lane(own_mask(team), fault, __ffs(faulted) - 1, 32), fault.team = 1;
   return from_leader(team, total.value);
 }
 

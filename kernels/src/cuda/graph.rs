@@ -25,7 +25,12 @@ impl Link {
     /// # Safety
     /// The memory that the parameters name lives until the kernel has run.
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
-        let shape = Shape { blocks: [self.blocks, 1, 1], threads: [self.threads, 1, 1], shared_bytes: 0 };
+        let shape = Shape {
+            blocks: [self.blocks, 1, 1],
+            threads: [self.threads, 1, 1],
+            shared_bytes: 0,
+            is_cooperative: false,
+        };
         // SAFETY: the caller's promise.
         unsafe { self.function.launch(stream.enter()?, shape, &mut self.parameter_list()) }
     }

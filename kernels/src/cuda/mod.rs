@@ -13,6 +13,7 @@ mod graph;
 mod memory;
 mod nvrtc;
 mod plan;
+mod shared;
 mod source;
 mod tiled;
 mod unrolled;
@@ -20,4 +21,8 @@ mod unrolled;
 pub use foreign::{Arguments, CudaKernel, Grid};
 pub use nvrtc::compile;
 pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
+pub use shared::Source;
 pub(crate) use {backend::Gpu, copies::FusedCopies, driver::devices, source::unprinted_source};
+
+/// What every source starts with.
+const PROLOGUE: &str = "#define OX_FN __device__ __forceinline__\n";

@@ -140,7 +140,7 @@ impl<'a> Node<'a> {
 
     /// The whole CUDA C++ source.
     pub fn source(&self) -> String {
-        self.source_with("#define OX_FN __device__ __forceinline__\n", include_str!("gpu.cuh"))
+        self.source_with(super::PROLOGUE, include_str!("gpu.cuh"))
     }
 
     /// The source between another `prologue` and other `collectives`, which stand in for what only

@@ -1,7 +1,7 @@
 //! Single values that stay on the device.
 
 use super::Window;
-use crate::{Buffer, Plain, Queue, Result};
+use crate::{Buffer, Plain, Queue, Result, ViewMut};
 
 /// One value in a backend's memory.
 ///
@@ -32,6 +32,11 @@ impl<T: Plain> Scalar<T> {
     /// The queue that made this scalar. Its reads and writes from the host go there.
     pub fn queue(&self) -> &Queue {
         self.0.queue()
+    }
+
+    /// The value as an array of one point, as foreign code takes it.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T, 1> {
+        self.0.view_mut()
     }
 
     pub(crate) fn window(&self) -> &Window {

@@ -11,6 +11,7 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 
 /// An array that [`Queue::lend`] hands to foreign code, and what that code may do with it.
+#[derive(Clone)]
 pub struct Loan<'a> {
     pub(crate) window: Window,
     writes: bool,
@@ -26,6 +27,11 @@ impl<'a> Loan<'a> {
     /// The foreign code may also write them.
     pub fn write<T: Plain, const D: usize, A: Writable>(array: &'a mut Strided<T, D, A>) -> Self {
         Self::of(array.window.clone(), true)
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn into_owned(self) -> Loan<'static> {
+        Loan::of(self.window, self.writes)
     }
 
     pub(crate) fn of(window: Window, writes: bool) -> Self {

@@ -19,6 +19,7 @@ mod reductions;
 mod regions;
 mod rows;
 mod schedules;
+mod scripts;
 mod stencils;
 
 use oxsolve_kernels::{Buffer, Call, Plain, Queue, Result};

@@ -28,6 +28,7 @@ mod poisson;
 mod preconditioners;
 mod ranks;
 mod sums;
+mod threads;
 
 pub use krylov::{MAX_ASYMMETRY, MAX_RESTART, Method, Solver, State};
 pub use matrix::{Layout, MAX_ROWS, Matrix, Options};

@@ -73,6 +73,12 @@ pub trait Operator<T: Real> {
     fn communicator(&self) -> Arc<dyn Communicator> {
         Arc::new(OneProcess)
     }
+
+    /// For kernels that read the entries themselves.
+    #[doc(hidden)]
+    fn as_matrix(&self) -> Option<&super::Matrix<T>> {
+        None
+    }
 }
 
 /// The entry of a matrix that differs most from its mirror image.

@@ -7,10 +7,10 @@
 //! A vector for each band would be simpler, but the allocator keeps small blocks once they are freed, and the
 //! result would come on top of them.
 
-use super::blocks::on_threads;
 use super::layout::{Entry, Layout, Symmetry};
 use super::memory::{reserve, zeros};
 use super::problem::Parsed;
+use crate::sparse::threads::on_threads;
 use sprs::CsMatI;
 use std::sync::Mutex;
 

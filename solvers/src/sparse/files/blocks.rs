@@ -1,23 +1,9 @@
-//! Sharing work between scoped threads, with results that do not depend on how many there are.
+//! Parsing a file's blocks on several threads, with results that do not depend on how many there are.
 
 use super::problem::Parsed;
 use super::source::{Source, Stopped};
+use crate::sparse::threads::on_threads;
 use std::sync::{Mutex, mpsc};
-use std::thread;
-
-/// Runs `work` on the caller's thread and up to `threads - 1` others. Each must take jobs until none is left.
-pub(super) fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
-    thread::scope(|scope| {
-        // A thread that the system refuses only costs time.
-        let others: Vec<_> =
-            (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, &work).ok()).collect();
-        let mut results = vec![work()];
-        for other in others {
-            results.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    })
-}
 
 /// Gives each remaining block to `parse`, in parallel, and then to `commit`, one at a time and in file order.
 ///

@@ -10,7 +10,7 @@
 //! `s` takes the place of `r`.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Recurrence, Steps, System};
+use super::recurrence::{Advance, Recurrence, Steps, System};
 use super::residual::rescale;
 use crate::Result;
 use crate::sparse::sums::{slots, wide_dot};
@@ -187,16 +187,12 @@ impl<T: Real> Recurrence<T> for BiCgStab<T> {
         self.set_numbers(&[(norm * scale).powi(2), 1.0 / scale])
     }
 
-    fn advance(&mut self, done: u64, count: u64, monitor: &mut Monitor) -> Result<()> {
-        self.steps.run(done, count, &monitor.halted)
+    fn steps(&mut self) -> &mut dyn Advance {
+        &mut self.steps
     }
 
     fn settle(&mut self, control: Control) -> Result<()> {
         if control.owes_update { Ok(self.last_turn.run()?) } else { Ok(()) }
-    }
-
-    fn batch(&self) -> u64 {
-        self.steps.batch()
     }
 
     fn vectors(&self, _: u64) -> Vec<&Buffer<T>> {

@@ -10,13 +10,13 @@
 //! iterations. With Jacobi's `M` only `z` is stored, and an iteration moves 11 values a row beside the matrix.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Recurrence, Steps, System};
+use super::recurrence::{Advance, Recurrence, Steps, System};
 use super::residual::rescale;
 use crate::Result;
 use crate::sparse::preconditioners::{Form, diagonal_of};
 use crate::sparse::sums::{slots, wide_dot};
 use oxsolve_kernels::vector::copy;
-use oxsolve_kernels::{Atomic, Buffer, Plain, Real, Routine, Scalar, Script, Sum, kernel};
+use oxsolve_kernels::{Atomic, Buffer, Plain, Real, Routine, Scalar, Script, Sum, device, kernel};
 
 /// The places of `pᵀq`, `rᵀr` and `rᵀz` among the sums.
 const CURVATURE: usize = 0;
@@ -35,23 +35,58 @@ pub struct Coefficients {
     beta: f64,
 }
 
+/// Why no step can be taken along a direction of this `curvature`, if so.
+#[device]
+pub fn trouble(state: Coefficients, curvature: f64) -> u32 {
+    let has_turned = state.rho.signum() * state.signs[0] < 0.0 || curvature.signum() * state.signs[1] < 0.0;
+    if !state.rho.is_finite() || !curvature.is_finite() {
+        halt::NOT_FINITE
+    } else if state.rho == 0.0 || curvature == 0.0 || has_turned {
+        halt::INDEFINITE
+    } else {
+        halt::NONE
+    }
+}
+
+#[device]
+pub fn with_step_length(mut state: Coefficients, curvature: f64) -> Coefficients {
+    state.signs = [state.rho.signum(), curvature.signum()];
+    state.alpha = state.rho / curvature;
+    state
+}
+
+#[device]
+pub fn with_rho(mut state: Coefficients, rho: f64) -> Coefficients {
+    state.beta = rho / state.rho;
+    state.rho = rho;
+    state
+}
+
+#[device]
+pub fn descended<T: Real>(r: T, q: T, state: Coefficients) -> T {
+    r - T::of(state.alpha) * q
+}
+
+#[device]
+pub fn advanced<T: Real>(x: T, p: T, state: Coefficients) -> T {
+    x + T::of(state.alpha * state.unscale) * p
+}
+
+#[device]
+pub fn turned<T: Real>(p: T, z: T, state: Coefficients) -> T {
+    z + T::of(state.beta) * p
+}
+
 #[kernel]
 fn cg_step_length(state: &mut Coefficients, curvature: &f64, control: &mut Control, halted: &mut bool) {
-    let signs = [state.rho.signum(), curvature.signum()];
-    let has_turned = signs[0] * state.signs[0] < 0.0 || signs[1] * state.signs[1] < 0.0;
-    if !state.rho.is_finite() || !curvature.is_finite() {
-        control.halt = halt::NOT_FINITE;
-    } else if state.rho == 0.0 || *curvature == 0.0 || has_turned {
-        control.halt = halt::INDEFINITE;
-    }
-    state.signs = signs;
-    state.alpha = state.rho / *curvature;
+    control.halt = trouble(*state, *curvature);
+    *state = with_step_length(*state, *curvature);
     *halted = control.halt != halt::NONE;
 }
 
 #[kernel]
 fn cg_descend<T: Real>(r: &mut T, q: &T, state: &Scalar<Coefficients>, squared: &mut Sum<f64>) {
-    *r -= T::of(state.alpha) * *q;
+    *r = descended(*r, *q, *state);
     squared.add(r.as_f64() * r.as_f64());
 }
 
@@ -64,7 +99,7 @@ fn cg_descend_jacobi<T: Real>(
     squared: &mut Sum<f64>,
     rho: &mut Sum<f64>,
 ) {
-    *z -= T::of(state.alpha) * (*q / *diagonal);
+    *z = descended(*z, *q / *diagonal, *state);
     let r = z.as_f64() * diagonal.as_f64();
     squared.add(r * r);
     rho.add(r * z.as_f64());
@@ -79,8 +114,7 @@ fn cg_conclude(
     halted: &mut bool,
     log: &mut Atomic<f64>,
 ) {
-    state.beta = *rho / state.rho;
-    state.rho = *rho;
+    *state = with_rho(*state, *rho);
     *control = counted(*control, squared.sqrt(), halt::NONE);
     log.swap(slot(*control), control.residual);
     *halted = control.halt != halt::NONE;
@@ -88,25 +122,25 @@ fn cg_conclude(
 
 #[kernel]
 fn cg_turn<T: Real>(x: &mut T, p: &mut T, z: &T, state: &Scalar<Coefficients>) {
-    *x += T::of(state.alpha * state.unscale) * *p;
-    *p = *z + T::of(state.beta) * *p;
+    *x = advanced(*x, *p, *state);
+    *p = turned(*p, *z, *state);
 }
 
 pub struct Cg<T> {
     vectors: Vectors<T>,
     scale: Scalar<f64>,
     begin: Routine,
-    steps: Steps,
+    steps: Box<dyn Advance>,
     last_turn: Routine,
 }
 
-struct Vectors<T> {
-    p: Buffer<T>,
-    z: Buffer<T>,
+pub struct Vectors<T> {
+    pub p: Buffer<T>,
+    pub z: Buffer<T>,
     /// Unless it follows from `z`.
     r: Option<Buffer<T>>,
     sums: Buffer<f64>,
-    state: Scalar<Coefficients>,
+    pub state: Scalar<Coefficients>,
 }
 
 impl<T: Real> Cg<T> {
@@ -126,12 +160,20 @@ impl<T: Real> Cg<T> {
         let mut last_turn = system.script();
         last_turn.launch(rows, cg_turn(&mut *system.x, p, &*z, &*state))?;
 
-        let steps = Steps::new(system, 1, |system, _, script| vectors.step(system, script))?;
+        let steps = vectors.steps(system)?;
         Ok(Self { vectors, scale, begin: begin.compile()?, steps, last_turn: last_turn.compile()? })
     }
 }
 
 impl<T: Real> Vectors<T> {
+    fn steps(&mut self, system: &mut System<T>) -> Result<Box<dyn Advance>> {
+        #[cfg(feature = "cuda")]
+        if let Some(resident) = super::resident::Resident::new(system, self)? {
+            return Ok(Box::new(resident));
+        }
+        Ok(Box::new(Steps::new(system, 1, |system, _, script| self.step(system, script))?))
+    }
+
     fn step(&mut self, system: &mut System<T>, script: &mut Script) -> Result<()> {
         let Self { p, z, r, sums, state } = self;
         let System { operator, preconditioner, x, scratch: q, monitor, .. } = system;
@@ -170,16 +212,12 @@ impl<T: Real> Recurrence<T> for Cg<T> {
         self.set_numbers(&[sums[RHO], 0.0, 0.0, 1.0 / scale])
     }
 
-    fn advance(&mut self, done: u64, count: u64, monitor: &mut Monitor) -> Result<()> {
-        self.steps.run(done, count, &monitor.halted)
+    fn steps(&mut self) -> &mut dyn Advance {
+        &mut *self.steps
     }
 
     fn settle(&mut self, control: Control) -> Result<()> {
         if control.owes_update { Ok(self.last_turn.run()?) } else { Ok(()) }
-    }
-
-    fn batch(&self) -> u64 {
-        self.steps.batch()
     }
 
     fn vectors(&self, _: u64) -> Vec<&Buffer<T>> {

@@ -63,6 +63,11 @@ impl Course {
         }
     }
 
+    /// After a verdict. Another run may have another tolerance, or the matrix other values.
+    pub fn forget_strikes(&mut self) {
+        (self.best, self.strikes, self.has_drifted) = (Self::FRESH.best, 0, false);
+    }
+
     pub fn to_numbers(self) -> [f64; Self::NUMBERS] {
         let Self { iterations, steps, scale, start, best, strikes, has_drifted } = self;
         let steps = steps.map_or(-1.0, |steps| steps as f64);

@@ -5,7 +5,7 @@
 //! Hessenberg matrix triangular, and give the residual. The host solves the triangle when `x` is wanted.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Recurrence, Steps, System};
+use super::recurrence::{Advance, Recurrence, Steps, System};
 use super::residual::rescale;
 use crate::Result;
 use crate::error::refuse;
@@ -290,8 +290,8 @@ impl<T: Real> Recurrence<T> for Gmres<T> {
         Ok(self.begin.run()?)
     }
 
-    fn advance(&mut self, done: u64, count: u64, monitor: &mut Monitor) -> Result<()> {
-        self.steps.run(done, count, &monitor.halted)
+    fn steps(&mut self) -> &mut dyn Advance {
+        &mut self.steps
     }
 
     fn settle(&mut self, control: Control) -> Result<()> {
@@ -316,10 +316,6 @@ impl<T: Real> Recurrence<T> for Gmres<T> {
 
     fn period(&self) -> u64 {
         self.space.rotations.len() as u64
-    }
-
-    fn batch(&self) -> u64 {
-        self.steps.batch()
     }
 
     fn vectors(&self, steps: u64) -> Vec<&Buffer<T>> {

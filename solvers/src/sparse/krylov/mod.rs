@@ -10,6 +10,8 @@ mod course;
 mod gmres;
 mod monitor;
 mod recurrence;
+#[cfg(feature = "cuda")]
+mod resident;
 mod residual;
 mod solver;
 

@@ -16,8 +16,7 @@ pub trait Recurrence<T>: Send {
     /// Begins a cycle from the true residual, which has this `norm`, and is to be multiplied by `scale`.
     fn begin(&mut self, norm: f64, scale: f64) -> Result<()>;
 
-    /// Takes the next steps of the cycle, or those before a halt. It need not wait for them.
-    fn advance(&mut self, done: u64, count: u64, monitor: &mut Monitor) -> Result<()>;
+    fn steps(&mut self) -> &mut dyn Advance;
 
     /// Brings `x` up to date, and leaves the cycle able to go on unless it has halted.
     fn settle(&mut self, control: Control) -> Result<()>;
@@ -26,9 +25,6 @@ pub trait Recurrence<T>: Send {
     fn period(&self) -> u64 {
         u64::MAX
     }
-
-    /// The most steps that the host should start before it looks at them.
-    fn batch(&self) -> u64;
 
     /// What a cycle needs to go on after so many steps.
     fn vectors(&self, steps: u64) -> Vec<&Buffer<T>>;
@@ -39,6 +35,14 @@ pub trait Recurrence<T>: Send {
     fn numbers(&self) -> Result<Vec<f64>>;
 
     fn set_numbers(&mut self, numbers: &[f64]) -> Result<()>;
+}
+
+pub trait Advance: Send {
+    /// The most steps that the host should start before it looks at them.
+    fn batch(&self) -> u64;
+
+    /// Takes the next steps of a cycle, or those before a halt. It need not wait for them.
+    fn run(&mut self, done: u64, count: u64, halted: &Scalar<bool>) -> Result<()>;
 }
 
 /// All that a method's scripts can use.
@@ -93,12 +97,14 @@ impl Steps {
         let several = repeats.then(|| compile(0, SEVERAL)).transpose()?;
         Ok(Self { singles, batch: if repeats { batch / SEVERAL * SEVERAL } else { batch }, several })
     }
+}
 
-    pub fn batch(&self) -> u64 {
+impl Advance for Steps {
+    fn batch(&self) -> u64 {
         self.batch
     }
 
-    pub fn run(&mut self, mut done: u64, count: u64, halted: &Scalar<bool>) -> Result<()> {
+    fn run(&mut self, mut done: u64, count: u64, halted: &Scalar<bool>) -> Result<()> {
         let (end, kinds) = (done + count, self.singles.len() as u64);
         while done < end {
             let (routine, steps) = match &mut self.several {

@@ -105,8 +105,8 @@ impl<T: Real> Solver<T> {
             };
             Ok((x, b, norms, recurrence, monitor))
         };
-        let (x, b, norms, recurrence, monitor) = communicator.agree(build())?;
-        let batch = communicator.reduce::<Min<u64>>(recurrence.batch())?;
+        let (x, b, norms, mut recurrence, monitor) = communicator.agree(build())?;
+        let batch = communicator.reduce::<Min<u64>>(recurrence.steps().batch())?;
         Ok(Self { communicator, x, b, norms, recurrence, monitor, batch, course: Course::FRESH })
     }
 
@@ -189,6 +189,9 @@ impl<T: Real> Solver<T> {
                 verdict = self.course.end_cycle(control, norm / rhs_norm, stop.tolerance.is_some());
             }
         };
+        if verdict.is_some() || norm / rhs_norm <= tolerance {
+            self.course.forget_strikes();
+        }
         Ok(Report::new(outcome, self.course.iterations, norm / rhs_norm))
     }
 
@@ -202,7 +205,7 @@ impl<T: Real> Solver<T> {
         loop {
             let done = self.course.steps.unwrap_or(0);
             let count = self.batch.min(limit - self.course.iterations).min(period - done);
-            self.recurrence.advance(done, count, &mut self.monitor)?;
+            self.recurrence.steps().run(done, count, &self.monitor.halted)?;
             let (control, values) = self.monitor.read(done, &mut room)?;
             self.course.steps = Some(control.steps);
             self.course.iterations += values.len() as u64;

@@ -3,7 +3,7 @@
 use super::own_rows::OwnRows;
 use super::rowwise::Rowwise;
 use super::sliced::{ON_GPU, ON_HOST, Sliced};
-use super::slicing::padded_entries;
+use super::slicing::entries_and_padding;
 use crate::Result;
 use crate::error::refuse;
 use oxsolve_kernels::{Buffer, Queue, Real, Script, ViewMut};
@@ -20,11 +20,14 @@ const LONGEST_IN_MEANS: usize = 4;
 /// Among rows on the host, only one that would hold up a thread is long.
 const LONGEST_ON_HOST: usize = 1 << 14;
 /// Slices are the faster until their padding comes to about this share of the entries.
-const MOST_PADDING_ON_GPU: f64 = 0.25;
-const MOST_PADDING_ON_HOST: f64 = 0.7;
+const MOST_PADDING: f64 = 0.7;
 /// On the host it is also kept to about the memory of a solver's vectors, or else to a few megabytes.
 const PADDING_A_ROW: usize = 6;
 const SMALL_PADDING: usize = 1 << 19;
+/// Slices need this many rows to fill a GPU.
+const LEAST_SLICED_ROWS: usize = 1 << 15;
+/// Up to these rows and entries, conjugate gradients can keep a matrix in a GPU's registers, from its CSR form.
+const MOST_RESIDENT: [usize; 2] = [1 << 16, 1 << 19];
 
 /// How a [`Matrix`](super::Matrix) holds the bulk of its rows. It changes only the speed and the rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,16 +69,17 @@ impl<T: Real> Bulk<T> {
         rows: &OwnRows<T, I, P>,
         wanted: Option<Layout>,
     ) -> Result<(Self, usize)> {
-        let (is_gpu, mean) = (queue.device().separate_memory, rows.nonzeros().div_ceil(rows.count().max(1)));
+        let (is_gpu, mean) = (queue.device().separate_memory, rows.mean_length());
         let longest = |lanes: usize| (lanes * LONGEST_A_LANE).max(LONGEST_IN_MEANS * mean);
         let suits_slices = || {
-            let entries: usize = rows.iter().map(|row| row.short(longest(1)).len()).sum();
-            let padding = padded_entries(rows, longest(1), if is_gpu { ON_GPU } else { ON_HOST }) - entries;
-            let (share, fits) = match is_gpu {
-                true => (MOST_PADDING_ON_GPU, rows.count() >= BUSY_THREADS),
-                false => (MOST_PADDING_ON_HOST, padding <= SMALL_PADDING.max(PADDING_A_ROW * rows.count())),
+            let [entries, padding] = entries_and_padding(rows, longest(1), if is_gpu { ON_GPU } else { ON_HOST });
+            let fits = match is_gpu {
+                true => {
+                    rows.count() >= LEAST_SLICED_ROWS && (rows.count() > MOST_RESIDENT[0] || entries > MOST_RESIDENT[1])
+                }
+                false => padding <= SMALL_PADDING.max(PADDING_A_ROW * rows.count()),
             };
-            fits && padding as f64 <= share * entries as f64
+            fits && padding as f64 <= MOST_PADDING * entries as f64
         };
         let lanes = match wanted {
             Some(Layout::Rows { lanes }) => lanes,

@@ -4,7 +4,6 @@
 //! far longer than the rest are kept apart and cut into pieces, so that they hold up no thread. So are the entries in
 //! other ranks' columns, which wait for the ghosts while the rest is multiplied.
 
-mod filling;
 mod layout;
 mod own_rows;
 mod patterns;
@@ -12,6 +11,7 @@ mod pieces;
 mod rowwise;
 mod sliced;
 mod slicing;
+mod survey;
 mod symmetry;
 
 pub use layout::Layout;
@@ -20,15 +20,16 @@ use super::sums::slots;
 use super::{Asymmetry, Operator};
 use crate::Result;
 use crate::error::refuse;
-use filling::Filling;
 use layout::Bulk;
-use own_rows::{OwnRows, Survey};
+use own_rows::OwnRows;
 use oxsolve_kernels::comm::{Communicator, Ghosts, OneProcess};
 use oxsolve_kernels::{Buffer, Bytes, Queue, Real, Script, Sum, Table, ViewMut, kernel};
 use pieces::Pieces;
 use sprs::{CsMatViewI, SpIndex};
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Arc;
+use survey::Survey;
 
 /// The most rows of one rank. All ranks together may have any number, and a rank any number of nonzeros.
 pub const MAX_ROWS: usize = u32::MAX as usize;
@@ -40,12 +41,19 @@ pub struct Options {
     communicator: Arc<dyn Communicator>,
     gpu_aware: bool,
     layout: Option<Layout>,
+    threads: Option<usize>,
 }
 
 impl Options {
     /// With `true`, the communicator gets a GPU's own pointers, not copies in pinned host memory.
     pub fn gpu_aware(self, gpu_aware: bool) -> Self {
         Self { gpu_aware, ..self }
+    }
+
+    /// The most threads that lay the matrix out. By default they are a host backend's own, or beside a GPU, one for
+    /// each core that the process may use.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
     }
 
     /// Overrides the layout that the row lengths and the backend would choose.
@@ -56,7 +64,7 @@ impl Options {
 
 impl From<Arc<dyn Communicator>> for Options {
     fn from(communicator: Arc<dyn Communicator>) -> Self {
-        Self { communicator, gpu_aware: false, layout: None }
+        Self { communicator, gpu_aware: false, layout: None, threads: None }
     }
 }
 
@@ -76,6 +84,7 @@ pub struct Matrix<T> {
     communicator: Arc<dyn Communicator>,
     /// Of each rank's rows, and then their end.
     starts: Vec<usize>,
+    threads: usize,
     nonzeros: u64,
     fingerprint: u64,
     asymmetry: Option<Asymmetry>,
@@ -107,17 +116,26 @@ impl<T: Real> Matrix<T> {
         rows: CsMatViewI<T, I, P>,
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let Options { communicator, gpu_aware, layout } = options.into();
+        let Options { communicator, gpu_aware, layout, threads } = options.into();
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        let threads =
+            threads.unwrap_or_else(|| if queue.device().separate_memory { cores() } else { queue.device().threads });
         let ranks = &*communicator;
         let (starts, by_rows) = (ranks.starts(rows.rows())?, rows.is_csc().then(|| rows.to_other_storage()));
-        let rows = OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, ranks.rank());
-        let Survey { ghosts: wanted, fingerprint } = ranks.agree(rows.survey(true))?;
+        let rows = OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, ranks.rank(), threads);
+        let Survey { ghosts: wanted, longest: widest, fingerprint } = ranks.agree(Survey::new(&rows))?;
         let ghosts = Ghosts::new(queue, communicator.clone(), rows.count(), &wanted, gpu_aware)?;
         let allocate = || -> Result<_> {
             let (bulk, longest) = Bulk::new(queue, &rows, layout)?;
-            let long = Pieces::new(queue, &rows, |row| row.long(longest), |column| column - rows.first())?;
-            let remote =
-                Pieces::new(queue, &rows, |row| row.remote(), |column| wanted.partition_point(|&c| c < column))?;
+            let long =
+                Pieces::new(queue, &rows, widest > longest, |row| row.long(longest), |column| column - rows.first())?;
+            let remote = Pieces::new(
+                queue,
+                &rows,
+                !wanted.is_empty(),
+                |row| row.remote(),
+                |column| wanted.partition_point(|&c| c < column),
+            )?;
             Ok((bulk, longest, long, remote, queue.zeros(rows.count())?.named("diagonal"), queue.zeros(4)?))
         };
         let (bulk, longest, long, remote, diagonal, dots) = ranks.agree(allocate())?;
@@ -126,6 +144,7 @@ impl<T: Real> Matrix<T> {
         let mut matrix = Self {
             communicator,
             starts,
+            threads,
             nonzeros,
             fingerprint,
             asymmetry,
@@ -147,9 +166,13 @@ impl<T: Real> Matrix<T> {
     /// If the entries are other ones, or a value is not finite. The matrix is then unchanged.
     pub fn set_values<I: SpIndex, P: SpIndex>(&mut self, rows: CsMatViewI<T, I, P>) -> Result<()> {
         let (starts, by_rows) = (self.starts.clone(), rows.is_csc().then(|| rows.to_other_storage()));
-        let rows =
-            OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, self.communicator.rank());
-        let check = || match rows.count() == self.rows() && rows.survey(false)?.fingerprint == self.fingerprint {
+        let rows = OwnRows::new(
+            by_rows.as_ref().map_or(rows, |matrix| matrix.view()),
+            &starts,
+            self.communicator.rank(),
+            self.threads,
+        );
+        let check = || match rows.count() == self.rows() && Survey::new(&rows)?.fingerprint == self.fingerprint {
             true => Ok(()),
             false => refuse("matrix", "its entries are not where they were; keep the pattern, or make a new `Matrix`"),
         };
@@ -163,9 +186,9 @@ impl<T: Real> Matrix<T> {
             self.bulk.fill(rows, longest)?;
             self.long.fill(rows, |row| row.long(longest))?;
             self.remote.fill(rows, |row| row.remote())?;
-            let mut diagonal = Filling::new(&mut self.diagonal);
-            rows.iter().try_for_each(|row| diagonal.extend([row.get(rows.first() + row.number)]))?;
-            diagonal.finish()
+            rows.fill(&mut self.diagonal, |block| {
+                rows.iter(block).map(|row| row.find(row.global).unwrap_or(T::ZERO)).collect()
+            })
         };
         let written = write();
         self.communicator.agree(written)?;
@@ -192,6 +215,15 @@ impl<T: Real> Matrix<T> {
     pub fn bytes_needed(rows: usize, nonzeros: u128) -> Bytes {
         let (value, index) = (size_of::<T>() as u128, size_of::<u32>() as u128);
         Bytes(nonzeros.saturating_mul(value + index).saturating_add(rows as u128 * (value + 2 * index)))
+    }
+
+    /// Its CSR form, if that holds every entry.
+    #[cfg(feature = "cuda")]
+    pub(super) fn whole_rows(&self) -> Option<&rowwise::Rowwise<T, u32>> {
+        match &self.bulk {
+            Bulk::Narrow(rows) if self.long.is_empty() && self.remote.is_empty() => Some(rows),
+            _ => None,
+        }
     }
 
     fn multiply(
@@ -258,5 +290,9 @@ impl<T: Real> Operator<T> for Matrix<T> {
 
     fn communicator(&self) -> Arc<dyn Communicator> {
         self.communicator.clone()
+    }
+
+    fn as_matrix(&self) -> Option<&Self> {
+        Some(self)
     }
 }

@@ -3,6 +3,7 @@
 //! A column is held as its step from the diagonal. Rows of a structured mesh then have the same few lists of steps,
 //! which stay in the cache, so a product reads only the values from memory. Other matrices lose nothing.
 
+use oxsolve_kernels::{Number, Table, device};
 use std::ops::Range;
 
 /// Only recent lists are looked for: an older one would have left the cache.
@@ -12,25 +13,26 @@ pub struct Patterns {
     pub steps: Vec<u32>,
     /// Where some lists lie, by their hashes.
     recent: Vec<Range<usize>>,
+    last: Range<usize>,
 }
 
 impl Patterns {
     pub fn new() -> Self {
-        Self { steps: vec![], recent: vec![0..0; REMEMBERED] }
+        Self { steps: vec![], recent: vec![0..0; REMEMBERED], last: 0..0 }
     }
 
     /// Where a list with these steps starts.
-    pub fn place(&mut self, steps: impl Iterator<Item = u32>) -> usize {
-        let start = self.steps.len();
-        self.steps.extend(steps);
-        let hash = self.steps[start..].iter().fold(0, |hash, &step| mix(hash, step.into()));
-        let known = &mut self.recent[hash as usize % REMEMBERED];
-        if self.steps[known.clone()] == self.steps[start..] {
-            self.steps.truncate(start);
-        } else {
-            *known = start..self.steps.len();
+    pub fn place(&mut self, steps: &[u32]) -> usize {
+        if self.steps[self.last.clone()] != *steps {
+            let hash = steps.iter().fold(0, |hash, &step| mix(hash, step.into()));
+            let known = &mut self.recent[hash as usize % REMEMBERED];
+            if self.steps[known.clone()] != *steps {
+                *known = self.steps.len()..self.steps.len() + steps.len();
+                self.steps.extend(steps);
+            }
+            self.last = known.clone();
         }
-        known.start
+        self.last.start
     }
 }
 
@@ -38,4 +40,12 @@ impl Patterns {
 #[inline]
 pub fn mix(hash: u64, word: u64) -> u64 {
     (hash ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+}
+
+/// Element `index` of a table, or zero if it is not `wanted`. Set-up has made sure that every wanted one is there.
+///
+/// Given this test, the compiler drops its own, whose record of a fault costs a GPU more than the product does.
+#[device]
+pub fn fetch<T: Number>(table: Table<T>, index: usize, wanted: bool) -> T {
+    if wanted && index < table.len() { table[index] } else { 0 as T }
 }

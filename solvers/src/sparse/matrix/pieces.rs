@@ -3,9 +3,9 @@
 //! Each row is cut into pieces of bounded length. One launch sums the pieces, and another adds up each row's. So
 //! threads have like amounts of work however uneven the rows are, and the order of the sums is fixed.
 
-use super::filling::Filling;
 use super::layout::lanes_for;
 use super::own_rows::{HostRow, OwnRows, Selection};
+use super::patterns::fetch;
 use crate::Result;
 use oxsolve_kernels::{Atomic, Buffer, Queue, Real, Row, Rows, Schedule, Script, Sum, Table, ViewMut, kernel};
 use sprs::SpIndex;
@@ -28,7 +28,7 @@ pub struct Pieces<T> {
 
 #[kernel]
 fn multiply_pieces<T: Real>(sum: &mut T, values: Row<T>, columns: Row<u32>, x: Table<T>) {
-    *sum = values.sum(|j| values[j] * x[columns[j] as usize]);
+    *sum = values.sum(|j| values[j] * fetch(x, columns[j] as usize, true));
 }
 
 /// No two points have the same row, so the atomic sum has no order to vary.
@@ -40,15 +40,16 @@ fn add_pieces<T: Real>(y: &mut Atomic<T>, row: &u32, pieces: Row<T>, x: Table<T>
 }
 
 impl<T: Real> Pieces<T> {
-    /// Stores where the `selected` entries are. `place` gives the element of the source vector for a column.
+    /// Stores where the `selected` entries are, if any `exist`. `place` gives the element of the source vector for a column.
     pub fn new<I: SpIndex, P: SpIndex>(
         queue: &Queue,
         own: &OwnRows<T, I, P>,
+        exist: bool,
         selected: impl Fn(&HostRow<T, I>) -> Selection,
         place: impl Fn(usize) -> usize,
     ) -> Result<Self> {
         let (mut columns, mut offsets, mut rows, mut row_offsets) = (vec![], vec![0], vec![], vec![0]);
-        for row in own.iter() {
+        for row in own.iter(0..if exist { own.count() } else { 0 }) {
             let start = columns.len();
             columns.extend(row.select(selected(&row)).map(|(column, _)| place(column) as u32));
             if let length @ 1.. = columns.len() - start {
@@ -77,14 +78,16 @@ impl<T: Real> Pieces<T> {
     pub fn fill<I: SpIndex, P: SpIndex>(
         &mut self,
         own: &OwnRows<T, I, P>,
-        selected: impl Fn(&HostRow<T, I>) -> Selection,
+        selected: impl Fn(&HostRow<T, I>) -> Selection + Sync,
     ) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
-        let mut values = Filling::new(&mut self.values);
-        own.iter().try_for_each(|row| values.extend(row.select(selected(&row)).map(|(_, value)| value)))?;
-        values.finish()
+        own.fill(&mut self.values, |block| {
+            let mut values = vec![];
+            own.iter(block).for_each(|row| values.extend(row.select(selected(&row)).map(|(_, value)| value)));
+            values
+        })
     }
 
     /// Adds their product with `source` to `y`, and leaves the dot product of that addition with `x` in `dot`.

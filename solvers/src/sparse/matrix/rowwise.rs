@@ -1,28 +1,28 @@
 //! CSR, with the column indices shared among rows of the same shape.
 
 use super::Layout;
-use super::filling::Filling;
-use super::own_rows::OwnRows;
-use super::patterns::Patterns;
+use super::own_rows::{HostRow, OwnRows};
+use super::patterns::{Patterns, fetch};
 use crate::Result;
 use oxsolve_kernels::{
     Buffer, Index, Integer, Queue, Real, Row, Rows, Schedule, Script, Sum, Table, ViewMut, device, kernel,
 };
 use sprs::SpIndex;
+use std::ops::Range;
 
 /// `O` counts the entries.
 pub struct Rowwise<T, O> {
-    values: Buffer<T>,
-    offsets: Buffer<O>,
-    steps: Buffer<u32>,
+    pub values: Buffer<T>,
+    pub offsets: Buffer<O>,
+    pub steps: Buffer<u32>,
     /// Where each row's steps start.
-    patterns: Buffer<O>,
+    pub patterns: Buffer<O>,
     lanes: usize,
 }
 
 #[device]
 fn row_product<T: Real>(row: usize, values: Row<T>, pattern: usize, steps: Table<u32>, x: Table<T>) -> T {
-    values.sum(|j| values[j] * x[(row as u32 + steps[pattern + j]) as usize])
+    values.sum(|j| values[j] * fetch(x, (row as u32 + fetch(steps, pattern + j, true)) as usize, true))
 }
 
 #[kernel]
@@ -47,7 +47,7 @@ fn multiply_rows_and_dot<T: Real, O: Integer>(
     at: Index,
     dot: &mut Sum<f64>,
 ) {
-    let own = x[at[0]];
+    let own = fetch(x, at[0], true);
     *y = row_product(at[0], values, *pattern as usize, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }
@@ -60,16 +60,27 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
         lanes: usize,
     ) -> Result<Self> {
         let (mut offsets, mut patterns) = (queue.zeros(rows.count() + 1)?, queue.zeros(rows.count())?);
-        let (mut ends, mut starts) = (Filling::new(&mut offsets), Filling::new(&mut patterns));
         let (mut known, mut entries) = (Patterns::new(), 0);
-        ends.extend([O::ZERO])?;
-        for row in rows.iter() {
-            entries += row.short(longest).len();
-            ends.extend([O::from_usize(entries)])?;
-            starts.extend([O::from_usize(known.place(row.short(longest).map(|at| row.step(at, rows.first()))))])?;
-        }
-        ends.finish()?;
-        starts.finish()?;
+        rows.stream(
+            |block| {
+                let mut steps = vec![];
+                let list = |row: HostRow<T, I>| {
+                    let start = steps.len();
+                    steps.extend(row.short(longest).map(|at| row.step(at)));
+                    start..steps.len()
+                };
+                let lists: Vec<_> = rows.iter(block.clone()).map(list).collect();
+                (block, lists, steps)
+            },
+            |(block, lists, steps)| {
+                let place =
+                    |list: Range<usize>| (O::from_usize(entries + list.end), O::from_usize(known.place(&steps[list])));
+                let (ends, starts): (Vec<_>, Vec<_>) = lists.into_iter().map(place).unzip();
+                entries += steps.len();
+                offsets.view_mut().slice(block.start + 1..block.end + 1)?.write(&ends)?;
+                Ok(patterns.view_mut().slice(block)?.write(&starts)?)
+            },
+        )?;
         let steps = queue.upload(&known.steps)?.named("columns");
         drop(known);
         Ok(Self { values: queue.zeros(entries)?.named("matrix"), offsets, steps, patterns, lanes })
@@ -80,9 +91,9 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
     }
 
     pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {
-        let mut values = Filling::new(&mut self.values);
-        rows.iter().try_for_each(|row| values.extend(row.values[row.short(longest)].iter().copied()))?;
-        values.finish()
+        rows.fill(&mut self.values, |block| {
+            rows.iter(block).map(|row| &row.values[row.short(longest)]).collect::<Vec<_>>().concat()
+        })
     }
 
     pub fn multiply(

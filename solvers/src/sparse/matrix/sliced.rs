@@ -4,10 +4,9 @@
 //! are the lanes of vector instructions, so there is one loop, and one branch to guess, for all of them.
 
 use super::Layout;
-use super::filling::Filling;
 use super::own_rows::OwnRows;
-use super::patterns::Patterns;
-use super::slicing::{Cut, for_each_slice};
+use super::patterns::{Patterns, fetch};
+use super::slicing::Cut;
 use crate::Result;
 use crate::error::refuse;
 use oxsolve_kernels::{Buffer, Index, Plain, Queue, Real, Row, Rows, Script, Sum, Table, ViewMut, device, kernel};
@@ -16,6 +15,8 @@ use sprs::SpIndex;
 /// The rows of a slice.
 pub const ON_GPU: usize = 32;
 pub const ON_HOST: usize = 8;
+/// The entries of a row whose loads a GPU's thread starts before it waits for any.
+const BATCH: usize = 8;
 
 /// Where a slice's steps start.
 #[derive(Clone, Copy, Plain)]
@@ -44,10 +45,24 @@ fn row_product<T: Real, const H: usize>(
     x: Table<T>,
 ) -> T {
     let (slice, lane) = (row / H, row % H);
-    let (value, step) = (offsets[slice] as usize * H + lane, shapes[slice].steps as usize * H + lane);
-    let mut sum = T::of(0.0);
-    for k in 0..(offsets[slice + 1] - offsets[slice]) as usize {
-        sum += values[value + k * H] * x[(row as u32 + steps[step + k * H]) as usize];
+    let (start, end) = (fetch(offsets, slice, true), fetch(offsets, slice + 1, true));
+    let (mut value, mut step) = (start as usize * H + lane, shapes[slice].steps as usize * H + lane);
+    let (mut left, mut sum) = (end - start, T::of(0.0));
+    while left > 0 {
+        let (mut entries, mut factors) = ([T::of(0.0); BATCH], [T::of(0.0); BATCH]);
+        for k in 0..BATCH {
+            entries[k] = fetch(values, value + k * H, (k as u32) < left);
+        }
+        for k in 0..BATCH {
+            let column = row as u32 + fetch(steps, step + k * H, (k as u32) < left);
+            factors[k] = fetch(x, column as usize, (k as u32) < left);
+        }
+        for k in 0..BATCH {
+            sum += entries[k] * factors[k];
+        }
+        value += BATCH * H;
+        step += BATCH * H;
+        left -= left.min(BATCH as u32);
     }
     sum
 }
@@ -76,7 +91,7 @@ fn multiply_sliced_and_dot<T: Real, const H: usize>(
     at: Index,
     dot: &mut Sum<f64>,
 ) {
-    let own = x[at[0]];
+    let own = fetch(x, at[0], true);
     *y = row_product::<T, H>(at[0], offsets, shapes, values, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }
@@ -123,12 +138,17 @@ fn multiply_slices<T: Real, const H: usize>(
 impl<T: Real, const H: usize> Sliced<T, H> {
     pub fn new<I: SpIndex, P: SpIndex>(queue: &Queue, rows: &OwnRows<T, I, P>, longest: usize) -> Result<Self> {
         let (mut offsets, mut shapes, mut known, mut columns) = (vec![0], vec![], Patterns::new(), 0);
-        for_each_slice::<_, _, _, H>(rows, longest, |Cut { steps, is_banded, .. }| {
-            columns += steps.len();
-            offsets.push(columns as u32);
-            shapes.push(Shape { steps: (known.place(steps.as_flattened().iter().copied()) / H) as u32, is_banded });
-            Ok(())
-        })?;
+        rows.stream(
+            |block| Cut::<T, H>::new(rows, block, longest),
+            |cut| {
+                for (slice, is_banded) in cut.slices {
+                    columns += slice.len();
+                    offsets.push(columns as u32);
+                    shapes.push(Shape { steps: (known.place(cut.steps[slice].as_flattened()) / H) as u32, is_banded });
+                }
+                Ok(())
+            },
+        )?;
         if u32::try_from(columns).is_err() {
             return refuse("layout", format!("slices hold at most {H} x 2^32 entries a rank; use more ranks"));
         }
@@ -143,9 +163,7 @@ impl<T: Real, const H: usize> Sliced<T, H> {
     }
 
     pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {
-        let mut values = Filling::new(&mut self.values);
-        for_each_slice::<_, _, _, H>(rows, longest, |cut| values.extend(cut.values.as_flattened().iter().copied()))?;
-        values.finish()
+        rows.fill(&mut self.values, |block| Cut::<T, H>::new(rows, block, longest).values.into_flattened())
     }
 
     /// Multiplies the rows from `first` on, a point each.

@@ -11,50 +11,49 @@ use std::collections::BTreeMap;
 /// A row, a column, and the bits of an `f64`.
 type Entry = [u64; 3];
 
+#[derive(Default)]
+struct Findings {
+    /// With the difference from its mirror image in place of its value.
+    worst: Entry,
+    largest: f64,
+    /// Those whose mirror images other ranks hold.
+    remote: Vec<Entry>,
+}
+
 /// Compares every entry with its mirror image, on whichever rank that lies.
 pub fn measure<T: Real, I: SpIndex, P: SpIndex>(
     rows: &OwnRows<T, I, P>,
     starts: &[usize],
     ranks: &dyn Communicator,
 ) -> Result<Option<Asymmetry>> {
-    let (first, mut worst, mut largest) = (rows.first(), Entry::default(), 0.0_f64);
-    // Whether the mirror image, which is this rank's, is stored.
-    let mut compare = |row: usize, column: usize, value: f64| {
-        let image = rows.get(column - first).find(row);
-        let difference = (value - image.map_or(0.0, T::as_f64)).abs();
-        if difference > 0.0 {
-            worst = worse(worst, [row.min(column) as u64, row.max(column) as u64, difference.to_bits()]);
+    let compare = |worst: Entry, row: usize, column: usize, value: f64| {
+        let image = rows.get(column - rows.first()).find(row).map_or(0.0, T::as_f64);
+        match (value - image).abs() {
+            0.0 => worst,
+            difference => worse(worst, [row.min(column) as u64, row.max(column) as u64, difference.to_bits()]),
         }
-        image.is_some()
     };
-    let local = || {
-        rows.iter().flat_map(|row| {
-            row.local.clone().map(move |at| (first + row.number, row.columns[at].index(), row.values[at]))
-        })
-    };
-
-    let (mut lower, mut mirrored) = (0_usize, 0);
-    local().for_each(|(row, column, value)| {
-        largest = largest.max(value.as_f64().abs());
-        lower += usize::from(column < row);
-        mirrored += usize::from(column > row && compare(row, column, value.as_f64()));
+    let blocks = rows.map(|block| {
+        let mut found = Findings::default();
+        for row in rows.iter(block) {
+            found.largest = row.values.iter().fold(found.largest, |largest, value| value.as_f64().abs().max(largest));
+            let local = row.select([row.local.clone(), 0..0]).filter(|&(column, _)| column != row.global);
+            found.worst =
+                local.fold(found.worst, |worst, (column, value)| compare(worst, row.global, column, value.as_f64()));
+            let entry = |(column, value): (usize, T)| [row.global as u64, column as u64, value.as_f64().to_bits()];
+            found.remote.extend(row.select(row.remote()).map(entry));
+        }
+        found
     });
-    if mirrored < lower {
-        local()
-            .filter(|(row, column, _)| column < row)
-            .for_each(|(row, column, value)| _ = compare(row, column, value.as_f64()));
-    }
-
-    let mut remote = BTreeMap::<usize, Vec<Entry>>::new();
-    for row in rows.iter().take_while(|_| ranks.size() > 1) {
-        for (column, value) in row.select(row.remote()) {
-            let (owner, value) = (starts.partition_point(|&start| start <= column) - 1, value.as_f64());
-            remote.entry(owner).or_default().push([(first + row.number) as u64, column as u64, value.to_bits()]);
-            largest = largest.max(value.abs());
+    let (mut worst, mut largest, mut remote) = (Entry::default(), 0.0_f64, BTreeMap::<usize, Vec<Entry>>::new());
+    for found in blocks {
+        (worst, largest) = (worse(worst, found.worst), largest.max(found.largest));
+        for entry in found.remote {
+            remote.entry(starts.partition_point(|&start| start as u64 <= entry[1]) - 1).or_default().push(entry);
         }
     }
     for [row, column, value] in ranks.exchange_lists(&remote)?.into_values().flatten() {
-        compare(row as usize, column as usize, f64::from_bits(value));
+        worst = compare(worst, row as usize, column as usize, f64::from_bits(value));
     }
 
     let [row, column, difference] = ranks.gather(worst)?.into_iter().fold(Entry::default(), worse);

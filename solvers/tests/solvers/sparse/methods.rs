@@ -4,7 +4,9 @@ use super::{Host, METHODS, With, assert_refused, from_entries, network, noise, p
 use crate::{assert_close, is_stand_in};
 use oxsolve_kernels::{Buffer, Index, Scalar, Script, Table, kernel};
 use oxsolve_solvers::Outcome::{Completed, Converged};
-use oxsolve_solvers::sparse::{Chebyshev, Jacobi, Matrix, Method, Operator, Preconditioner, Solver, poisson};
+use oxsolve_solvers::sparse::{
+    Chebyshev, Jacobi, Layout, Matrix, Method, Operator, Options, Preconditioner, Solver, poisson,
+};
 use oxsolve_solvers::{Queue, Result, Stop};
 use oxsolve_testkit::{Deferred, Outcome, on_every_backend};
 use std::ops::ControlFlow::Continue;
@@ -38,7 +40,7 @@ fn three_modes_take_three_iterations(queue: &Queue) -> Outcome {
     let (b, exact) = (sum(&|_| 1.0), sum(&|mode| 1.0 / (2.0 - 2.0 * angle(mode).cos())));
     for method in METHODS {
         let (report, x) =
-            solve(queue, 1, &poisson(&[size], 0..size)?, &b, (method, With::Jacobi), Stop::at_tolerance(1e-10, 99))?;
+            solve(queue, 1, &poisson(&[size], 0..size, 2)?, &b, (method, With::Jacobi), Stop::at_tolerance(1e-10, 99))?;
         assert_eq!((report.outcome, report.iterations), (Converged, 3), "{method:?}");
         assert!(x.iter().zip(&exact).all(|(x, exact)| (x - exact).abs() < 1e-9));
     }
@@ -168,18 +170,47 @@ fn a_solver_is_reused_for_new_sides_and_values(queue: &Queue) -> Outcome {
 }
 
 fn iterating_moves_under_a_kilobyte_a_batch(queue: &Queue) -> Outcome {
-    let mut matrix = Matrix::new(queue, poisson::<f64, u32>(&[600], 0..600)?.view())?;
+    let mut matrix = Matrix::new(queue, poisson::<f64, u32>(&[600], 0..600, 2)?.view())?;
     let mut solver = Solver::new(queue, &mut matrix, Method::Cg, &mut Jacobi)?;
     solver.rhs_mut().write(&noise(600, 9))?;
     let (before, mut batches) = (queue.transfers(), 0);
-    let report = solver.run(Stop::after(480), |_| Continue(batches += 1))?;
+    let report = solver.run(Stop::after(480), |_| {
+        batches += 1;
+        Continue(())
+    })?;
     let moved = queue.transfers() - before;
     assert_eq!((report.iterations, batches), (480, 5));
     assert!(moved.to_host_bytes + moved.to_device_bytes < 5000, "{moved:?}");
     Ok(())
 }
 
+/// On a GPU, rows of a small matrix get the resident kernel, and slices the portable ones.
+fn every_layout_takes_the_same_steps(queue: &Queue) -> Outcome {
+    let sizes: &[usize] =
+        if queue.device().backend == "cuda" { &[2, 257, 5000, 30_000, 60_000, 120_000] } else { &[2, 257] };
+    for (&size, with) in sizes.iter().flat_map(|size| [(size, With::Nothing), (size, With::Jacobi)]) {
+        let (a, b) = (network(size, 0.0, 15), noise(size, 16));
+        let [rows, slices] = [Layout::Rows { lanes: 2 }, Layout::Sliced].map(|layout| -> Result<_> {
+            let mut matrix = Matrix::on_ranks(queue, a.view(), Options::default().layout(layout))?;
+            let (mut solver, mut history) =
+                (Solver::new(queue, &mut matrix, Method::Cg, &mut *with.preconditioner())?, vec![]);
+            solver.rhs_mut().write(&b)?;
+            let report = solver.run(Stop::at_tolerance(1e-10, 999), |batch| {
+                history.extend_from_slice(batch.values);
+                Continue(())
+            })?;
+            assert!(report.outcome == Converged && relative_residual(&a, &b, &solver.solution().to_vec()?) <= 1e-10);
+            Ok(history)
+        });
+        let (rows, slices) = (rows?, slices?);
+        assert!(rows.len().abs_diff(slices.len()) <= 2, "{size} {with:?}: {} and {}", rows.len(), slices.len());
+        rows.iter().zip(slices).take(20.min(size - 1)).for_each(|(&one, other)| assert_close(one, other, 1e-8));
+    }
+    Ok(())
+}
+
 on_every_backend!(
+    every_layout_takes_the_same_steps,
     every_pairing_finds_a_known_solution_on_any_ranks,
     three_modes_take_three_iterations,
     a_fixed_count_is_done_however_small_the_residual_gets,

@@ -77,7 +77,7 @@ fn a_solve_goes_on_with_other_ranks(queue: &Queue) -> Outcome {
 }
 
 fn one_rank_cancels_all_and_progress_misses_no_iteration(queue: &Queue) -> Outcome {
-    let a = oxsolve_solvers::sparse::poisson(&[300], 0..300)?;
+    let a = oxsolve_solvers::sparse::poisson(&[300], 0..300, 2)?;
     let outcomes = on_ranks(2, |ranks| -> Result<()> {
         let (rank, mut matrix) = (ranks.rank(), share(queue, &a, ranks)?);
         let (mut solver, mut seen) = (Solver::new(queue, &mut matrix, Method::Cg, &mut Jacobi)?, vec![]);

@@ -41,7 +41,7 @@ fn check_product(queue: &Queue, matrix: &mut Matrix<f64>, a: &Host) -> Result<()
 fn every_layout_is_exact_on_any_ranks(queue: &Queue) -> Outcome {
     let mut random = fastrand::Rng::with_seed(5);
     let mut matrices = [1, 3, 33, 700].map(|size| uneven(size, &mut random)).to_vec();
-    matrices.push(poisson(&[5, 6, 32], 0..960)?);
+    matrices.push(poisson(&[5, 6, 32], 0..960, 2)?);
     let layouts = [None, Some(Layout::Sliced), Some(Layout::Rows { lanes: 1 }), Some(Layout::Rows { lanes: 32 })];
     for (case, (a, layout)) in matrices.iter().flat_map(|a| layouts.map(|layout| (a, layout))).enumerate() {
         for ranks in [1, 2 + case % 3] {
@@ -157,12 +157,15 @@ fn poisson_rows_follow_the_grid() -> Outcome {
         let apart = |i, j| (0..3).map(|axis| place(i)[axis].abs_diff(place(j)[axis])).sum::<usize>();
         let dense = ndarray::Array2::from_shape_fn((points, points), |(i, j)| [6.0, -1.0, 0.0][apart(i, j).min(2)]);
         for first in 0..=points {
-            assert_eq!(poisson::<f64, u32>(&shape, first..points)?.to_dense(), dense.slice(ndarray::s![first.., ..]));
+            assert_eq!(
+                poisson::<f64, u32>(&shape, first..points, 2)?.to_dense(),
+                dense.slice(ndarray::s![first.., ..])
+            );
         }
         assert_eq!(poisson_nonzeros(&shape), dense.iter().filter(|&&value| value != 0.0).count() as u128);
     }
-    assert_eq!(poisson::<f32, u16>(&[2, 2], 0..1)?.data(), [4.0, -1.0, -1.0]);
-    assert_refused(poisson::<f64, u16>(&[300, 300], 0..1), &["wider indices"]);
-    assert_refused(poisson::<f64, u64>(&[1 << 20, 1 << 20], 0..1 << 40), &["memory"]);
+    assert_eq!(poisson::<f32, u16>(&[2, 2], 0..1, 2)?.data(), [4.0, -1.0, -1.0]);
+    assert_refused(poisson::<f64, u16>(&[300, 300], 0..1, 2), &["wider indices"]);
+    assert_refused(poisson::<f64, u64>(&[1 << 20, 1 << 20], 0..1 << 40, 2), &["memory"]);
     Ok(())
 }

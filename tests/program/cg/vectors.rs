@@ -1,0 +1,103 @@
+//! Right-hand sides, guesses and solutions, in each format and of several columns.
+
+use super::K;
+use crate::harness::{Folder, assert_has, backends, utf16};
+use crate::npy;
+
+#[test]
+fn a_vector_is_read_in_any_format() {
+    let folder = Folder::with_forms(K);
+    for (name, contents) in [
+        ("b.npy", npy::of("(3,)", [2.0, 3.0, 14.0])),
+        ("column.npy", npy::of("(3, 1)", [2.0, 3.0, 14.0])),
+        ("row.npy", npy::file(1, "|i1", false, "(1, 3)", &[2, 3, 14])),
+        ("b.csv", b"load\r\n2\r\n3\r\n14".to_vec()),
+        ("row.csv", b"2,3,14\n".to_vec()),
+        ("b.txt", utf16("# loads\n 2.0e0\n 0.3D+01\n 14\n", u16::to_le_bytes)),
+        ("loads", b"2 3 14".to_vec()),
+        ("market.txt", folder.read("rhs-array.mtx")),
+        ("row.mtx", b"%%MatrixMarket matrix array real general\n1 3\n2\n3\n14\n".to_vec()),
+    ] {
+        folder.write(name, contents);
+        folder.run(&[&format!("cg.rhs={name}")]).exits(0);
+        folder.has_solution(&[1.0, 2.0, 3.0]);
+    }
+}
+
+#[test]
+fn a_solution_in_any_format_is_a_guess_that_needs_no_iteration() {
+    let folder = Folder::with_forms(K);
+    folder.write("b.txt", "1 0.1\n1e-3 7\n0.3 -2\n");
+    for (rhs, file) in ["b.txt", "rhs-array.mtx"]
+        .into_iter()
+        .flat_map(|rhs| ["npy", "mtx", "csv", "txt"].map(|end| (rhs, format!("x.{end}"))))
+    {
+        let (rhs, output, initial) =
+            (format!("cg.rhs={rhs}"), format!("output.file={file}"), format!("cg.initial={file}"));
+        let first = folder.run(&[&rhs, &output]).exits(0).json();
+        let again = folder.run(&[&rhs, &output, &initial]).exits(0).json();
+        assert_eq!(
+            (&again["iterations"], &again["result"]["relative_residual"]),
+            (&0.into(), &first["result"]["relative_residual"])
+        );
+    }
+    folder.run(&["cg.matrix=cg-exact-in-one-step.mtx", "cg.rhs=b.txt", "output.file=x.mtx"]).exits(0);
+    let values =
+        |name| folder.text(name).split_whitespace().rev().map_while(|word| word.parse().ok()).collect::<Vec<f64>>();
+    assert_eq!(values("x.mtx"), [-1.0, 3.5, 0.05, 0.15, 5e-4, 0.5, 2.0, 3.0]);
+}
+
+#[test]
+fn each_column_has_its_own_verdict_and_the_worst_sets_the_exit() {
+    let folder = Folder::with_forms(K);
+    folder.write("b.npy", npy::of("(3, 3)", [2.0, 0.0, 4.0, 3.0, 0.0, -1.0, 14.0, 0.0, 0.0]));
+    folder.write("guess.txt", "1\n0\n0\n");
+    folder.write("mixed.csv", "1,2\n0,3\n-1,14\n");
+    let statuses = |summary: &serde_json::Value| -> Vec<_> {
+        let columns = summary["result"]["columns"].as_array().unwrap().iter();
+        columns.map(|column| format!("{} {}", column["status"].as_str().unwrap(), column["iterations"])).collect()
+    };
+    for backend in backends() {
+        let summary = folder.on(backend, &["cg.rhs=b.npy", "cg.initial=guess.txt"]).exits(0).json();
+        assert_eq!(statuses(&summary), ["converged 3", "converged 0", "converged 0"]);
+        assert!(npy::split(&folder.read("x.npy")).0.contains("(3, 3)"));
+        folder.has_solution(&[1.0, 0.0, 1.0, 2.0, 0.0, 0.0, 3.0, 0.0, 0.0]);
+
+        let summary = folder.on(backend, &["cg.rhs=b.npy", "cg.max_iterations=2"]).exits(3).json();
+        assert_eq!(statuses(&summary), ["not_converged 2", "converged 0", "not_converged 2"]);
+        assert_eq!(summary["iterations"], 4);
+
+        let outcome = folder.on(backend, &["cg.matrix=cg-singular-neumann.mtx", "cg.rhs=mixed.csv"]);
+        assert_has(&outcome.exits(1).stderr, &["column 2", "not positive definite"]);
+        assert_eq!(statuses(&outcome.json())[0], "converged 1");
+        let x = npy::values(&folder.read("x.npy"));
+        assert!(x.len() == 6 && (x[0] - x[4] - 2.0).abs() < 1e-12, "the column that was solved is kept: {x:?}");
+    }
+    assert_has(
+        &folder.oxsolve(&["run", "job.toml", "--set", "cg.rhs=b.npy"]).exits(0).stdout,
+        &["3 right-hand sides", "2: converged"],
+    );
+}
+
+#[test]
+fn vectors_that_do_not_fit_are_refused() {
+    let folder = Folder::with_forms(K);
+    for (name, contents, phrases) in [
+        ("b.mtx", folder.read("rhs-four.mtx"), &["4 x 1", "3 rows"][..]),
+        ("b.npy", npy::of("(2, 3)", [1.0; 6]), &["transpose"]),
+        ("b.npy", npy::of("(3,)", [1.0, f64::NAN, 1.0]), &["[1]", "finite"]),
+        ("b.npy", npy::of("(3, 60000)", [1.0; 3]), &["truncated"]),
+        ("b.mtx", b"%%MatrixMarket matrix coordinate real general\n3 4000000000 0\n".to_vec(), &["65536"]),
+        ("b.csv", b",b\n0,2\n1,3\n2,14\n".to_vec(), &["labels"]),
+        ("b.txt", b"1\ntwo\n3\n".to_vec(), &["line 2"]),
+        ("b.txt", vec![], &["0 x 0"]),
+        ("b.npz", vec![], &["unknown format"]),
+    ] {
+        folder.write(name, contents);
+        folder.refuses(&[&format!("cg.rhs={name}")], &[&["cg.rhs", name], phrases].concat());
+    }
+    folder.write("two.txt", "1 2\n3 4\n5 6\n");
+    folder.refuses(&["cg.initial=two.txt"], &["cg.initial", "2 columns", "1 right-hand side"]);
+    folder.write("tiny.txt", "1e-50 0 0");
+    folder.refuses(&["cg.rhs=tiny.txt", "precision=f32"], &["too small for f32"]);
+}
