@@ -111,3 +111,27 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
         Ok(script.launch(x.len(), call.with(Schedule::new().vector(self.lanes)))?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use oxsolve_kernels::comm::OneProcess;
+    use oxsolve_testkit::{Outcome, on_every_backend};
+    use std::sync::Arc;
+
+    /// Only a matrix of 2³² entries gets them otherwise.
+    fn offsets_of_64_bits_give_the_same_product(queue: &Queue) -> Outcome {
+        let a = crate::sparse::poisson::<f64, u32>(&[5], 0..5, 1)?;
+        let rows = OwnRows::new(a.view(), &[0, 5], 0, 1);
+        let mut wide = Rowwise::<f64, u64>::new(queue, &rows, 3, 2)?;
+        wide.fill(&rows, 3)?;
+        let (x, mut y, mut dot) = (queue.upload(&[1.0, 4.0, 9.0, 16.0, 25.0])?, queue.zeros(5)?, queue.zeros(1)?);
+        let mut script = Script::new(queue, Arc::new(OneProcess));
+        wide.multiply(&x, &mut y, Some(dot.view_mut()), &mut script)?;
+        script.compile()?.run()?;
+        assert_eq!((y.to_vec()?, dot.to_vec()?), (vec![-2.0, -2.0, -2.0, -2.0, 34.0], vec![790.0]));
+        Ok(())
+    }
+
+    on_every_backend!(offsets_of_64_bits_give_the_same_product);
+}
