@@ -234,6 +234,6 @@ pub struct Findings {
     pub warning: Option<String>,
     /// Why the run ended, if the app can say more than its outcome does.
     pub reason: Option<String>,
-    /// Whether the outputs are worth writing even if the run failed.
+    /// Whether the solution is worth writing even if the run failed.
     pub is_partly_solved: bool,
 }

@@ -8,11 +8,14 @@ use oxsolve_solvers::{Progress, Real, Report, Stop, Values};
 use serde_json::{Value, json};
 
 use super::report::{self, Record};
+use super::rounded::remainder;
 use super::system::{System, columns_of};
 use crate::app::{Findings, Goal, Solver};
 use crate::checkpoint::{Contents, Position};
 use crate::error::Error;
 use crate::output::{Column, Part};
+
+const BLOCK_ROWS: usize = 1 << 18;
 
 pub struct Columns<T: Real> {
     system: System<T>,
@@ -30,8 +33,15 @@ impl<T: Real> Columns<T> {
     }
 
     fn load(&mut self) -> Result<(), Error> {
-        let System { solver, rhs, solutions, .. } = &mut self.system;
-        solver.rhs_mut().write(&rhs[self.current])?;
+        let System { solver, rhs, rhs_remainder, solutions, .. } = &mut self.system;
+        for (first, block) in (0..).step_by(BLOCK_ROWS).zip(rhs[self.current].chunks(BLOCK_ROWS)) {
+            let (rows, converted) =
+                (first..first + block.len(), |to: fn(f64) -> T| block.iter().copied().map(to).collect::<Vec<_>>());
+            solver.rhs_mut().slice(rows.clone())?.write(&converted(T::of))?;
+            if let Some(rest) = rhs_remainder {
+                rest.view_mut().slice(rows)?.write(&converted(remainder))?;
+            }
+        }
         match std::mem::take(&mut solutions[self.current]) {
             guess if guess.is_empty() => self.clear_solution(),
             guess => Ok(solver.solution_mut().write(&guess)?),
@@ -69,13 +79,14 @@ impl<T: Real> Columns<T> {
         }
         let (record, solver, mut pauses) = (&mut self.records[column], &mut self.system.solver, false);
         let stop = self.goal.stop((self.goal.limit - record.iterations).min(end - *done));
+        let before = *done;
         let report = solver.run(stop, |batch| {
             record.iterations += batch.values.len() as u64;
             *done += batch.values.len() as u64;
             progress(Progress::new(*done, batch.values)).map_break(|()| pauses = true)
         })?;
-        record.note(report, solver.rhs_norm()?);
-        if report.outcome == Outcome::NotFinite {
+        record.note(report, solver.rhs_norm()?, self.goal, *done - before < stop.max_iterations);
+        if !report.value.is_finite() {
             // No file can hold what is there.
             self.clear_solution()?;
         }

@@ -3,6 +3,7 @@
 mod columns;
 mod job;
 mod report;
+mod rounded;
 mod system;
 
 use std::marker::PhantomData;
@@ -79,7 +80,10 @@ impl<T: Real> App for Driver<T> {
     fn footprint(&self, ranks: usize, _: &Run) -> oxsolve_solvers::Result<Footprint> {
         let settings = &self.settings;
         let (rows, entries) = (settings.rows.div_ceil(ranks), settings.entries.div_ceil(ranks as u128));
-        let matrix = Matrix::<T>::bytes_needed(rows, entries);
+        // A narrow precision also holds what it rounds off a file's values, and four vectors' worth for its residual.
+        let is_narrow = system::is_narrow::<T>();
+        let copies = 1 + u128::from(is_narrow && matches!(settings.matrix, Origin::File(_)));
+        let matrix = Bytes(copies * Matrix::<T>::bytes_needed(rows, entries).0);
         if rows > MAX_ROWS {
             let problem = format!(
                 "a rank would have {rows} rows and need {matrix} of memory, and the limit is 2^32 - 1 rows; use more ranks, or a smaller matrix"
@@ -88,9 +92,12 @@ impl<T: Real> App for Driver<T> {
         }
         let vector = Bytes::of::<T>(rows).0;
         let polynomial = if let Preconditioning::Chebyshev { .. } = settings.preconditioner { 2 * vector } else { 0 };
-        let vectors = sparse::Solver::<T>::bytes_needed(rows, settings.method).0 + polynomial;
+        let vectors = sparse::Solver::<T>::bytes_needed(rows, settings.method).0
+            + polynomial
+            + if is_narrow { 4 * vector } else { 0 };
         // The host's copy of the matrix is gone before the vectors come. Columns wait on the host for their turn.
-        let host_bytes = Bytes(matrix.0.max(vectors) + 2 * vector * settings.columns() as u128);
+        let host_bytes =
+            Bytes(matrix.0.max(vectors) + (vector + Bytes::of::<f64>(rows).0) * settings.columns() as u128);
         Ok(Footprint {
             ranks: vec![ranks],
             points: vec![rows],

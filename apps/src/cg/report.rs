@@ -5,12 +5,14 @@ use oxsolve_solvers::sparse::Method;
 use oxsolve_solvers::{Real, Report};
 use serde_json::{Value, json};
 
-use super::system::System;
+use super::job::Preconditioning;
+use super::system::{System, is_narrow};
 use crate::app::{Findings, Goal};
 use crate::summary::Status;
 
-/// The ends that neither a new tolerance nor a new limit undoes, by their names in a checkpoint.
-const VERDICTS: [(&str, Outcome); 5] = [
+/// The ends that no higher limit undoes, by their names in a checkpoint.
+const VERDICTS: [(&str, Outcome); 6] = [
+    ("exhausted", Outcome::Completed),
     ("stagnated", Outcome::Stagnated),
     ("diverged", Outcome::Diverged),
     ("breakdown", Outcome::Breakdown),
@@ -26,18 +28,23 @@ pub struct Record {
     residual: Option<f64>,
     rhs_norm: Option<f64>,
     verdict: Option<(&'static str, Outcome)>,
+    /// What it was last solved to. With another, the verdict no longer stands.
+    tolerance: Option<f64>,
 }
 
 impl Record {
-    pub fn note(&mut self, report: Report, rhs_norm: f64) {
+    /// `is_early` says that the run ended before the iterations that it was given.
+    pub fn note(&mut self, report: Report, rhs_norm: f64, goal: Goal, is_early: bool) {
         (self.residual, self.rhs_norm) = (Some(report.value).filter(|value| value.is_finite()), Some(rhs_norm));
-        self.verdict = VERDICTS.into_iter().find(|(_, outcome)| *outcome == report.outcome);
+        let is_pause = report.outcome == Outcome::Completed && !is_early;
+        self.verdict = VERDICTS.into_iter().find(|(_, outcome)| *outcome == report.outcome && !is_pause);
+        self.tolerance = goal.tolerance;
     }
 
     /// How it has ended, if it has by this goal, which may not be the one that it was solved to.
     pub fn outcome(&self, goal: Goal) -> Option<Outcome> {
         let is_met = self.residual.is_some_and(|residual| residual <= goal.tolerance.unwrap_or(0.0));
-        match (goal.tolerance, self.verdict) {
+        match (goal.tolerance, self.verdict.filter(|_| self.tolerance == goal.tolerance)) {
             (Some(_), _) if is_met => Some(Outcome::Converged),
             (_, Some((_, verdict))) if !is_met => Some(verdict),
             _ if !is_met && self.iterations < goal.limit => None,
@@ -47,8 +54,8 @@ impl Record {
     }
 
     pub fn to_saved(self) -> Value {
-        let Self { iterations, residual, rhs_norm, verdict } = self;
-        json!({"iterations": iterations, "relative_residual": residual, "rhs_norm": rhs_norm, "verdict": verdict.map(|(name, _)| name)})
+        let Self { iterations, residual, rhs_norm, verdict, tolerance } = self;
+        json!({"iterations": iterations, "relative_residual": residual, "rhs_norm": rhs_norm, "verdict": verdict.map(|(name, _)| name), "tolerance": tolerance})
     }
 
     pub fn from_saved(saved: &Value) -> Option<Self> {
@@ -57,44 +64,50 @@ impl Record {
             residual: saved["relative_residual"].as_f64(),
             rhs_norm: saved["rhs_norm"].as_f64(),
             verdict: VERDICTS.into_iter().find(|(name, _)| saved["verdict"] == *name),
+            tolerance: saved["tolerance"].as_f64(),
         })
     }
 
-    fn reason<T: Real>(&self, goal: Goal, method: Method) -> String {
+    fn reason<T: Real>(&self, goal: Goal, system: &System<T>) -> String {
         let (residual, at) = (
             self.residual.unwrap_or(f64::INFINITY),
             format!("after {}", crate::words::counted(self.iterations, "iteration")),
         );
-        let other_method = match method {
-            Method::Gmres { .. } => "try a longer restart, or another preconditioner",
+        let cure = match (system.method, system.preconditioner) {
+            _ if is_narrow::<T>() => "try precision = \"f64\"",
+            (Method::Cg, _) => "try method = \"gmres\"",
+            (_, Preconditioning::Chebyshev { .. }) => "try preconditioner = \"jacobi\"",
+            (Method::Gmres { .. }, _) => "try a longer restart",
             _ => "try method = \"gmres\"",
         };
-        match self.outcome(goal) {
+        let outcome = self.outcome(goal);
+        let reason = match outcome {
             None => "not finished".into(),
             Some(Outcome::Converged) if self.rhs_norm == Some(0.0) => "the right-hand side is zero, and so is x".into(),
             Some(Outcome::Converged) => "relative residual below tolerance".into(),
-            Some(Outcome::Completed) if self.iterations < goal.limit => "the residual is exactly zero".into(),
+            Some(Outcome::Completed) if self.iterations < goal.limit => "the residual can go no lower".into(),
             Some(Outcome::Completed) => "all iterations done".into(),
             Some(Outcome::LimitReached) => "iteration limit reached with relative residual above tolerance".into(),
             Some(Outcome::Stagnated) => {
-                let cure = match method {
-                    _ if T::NAME == "f32" => "loosen the tolerance, or set precision = \"f64\"",
-                    Method::Gmres { .. } => "loosen the tolerance, or try a longer restart",
-                    _ => "rounding allows no better for this matrix, so loosen the tolerance",
-                };
-                format!("stagnation: the true relative residual has stagnated at {residual:.1e}; {cure}")
+                format!(
+                    "stagnation: the true relative residual has stagnated at {residual:.1e}; loosen the tolerance, or {cure}"
+                )
             }
             Some(Outcome::NotPositiveDefinite) => format!(
                 "the matrix is not positive definite, as cg found {at}: it is indefinite, or singular with no solution \
-                 for this right-hand side; {other_method}"
+                 for this right-hand side; {cure}"
             ),
-            Some(Outcome::Breakdown) => format!(
-                "breakdown {at}, at a relative residual of {residual:.1e}: the matrix may be singular; {other_method}"
-            ),
+            Some(Outcome::Breakdown) => {
+                format!("breakdown {at}, at a relative residual of {residual:.1e}: the matrix may be singular; {cure}")
+            }
             Some(Outcome::Diverged) => format!(
-                "diverged to a relative residual of {residual:.1e} {at}: the system may have no solution; {other_method}"
+                "diverged to a relative residual of {residual:.1e} {at}: the system may have no solution; {cure}"
             ),
             Some(_) => format!("the values are not finite {at}: they have overflowed; rescale the system"),
+        };
+        match system.asymmetry.filter(|_| outcome.is_some_and(|outcome| Status::of(outcome).exit() != 0)) {
+            Some(asymmetry) => format!("{reason}. The matrix is not symmetric, which gmres does not mind: {asymmetry}"),
+            None => reason,
         }
     }
 
@@ -123,7 +136,7 @@ pub fn findings<T: Real>(system: &System<T>, records: &[Record], goal: Goal) -> 
         "relative_residual": largest_residual(records),
     });
     let (column, outcome) = worst(records, goal);
-    let mut reason = records[column].reason::<T>(goal, system.method);
+    let mut reason = records[column].reason(goal, system);
     if records.len() > 1 {
         let describe = |record: &Record| {
             json!({
@@ -131,7 +144,7 @@ pub fn findings<T: Real>(system: &System<T>, records: &[Record], goal: Goal) -> 
                 "iterations": record.iterations,
                 "relative_residual": record.residual,
                 "rhs_norm": record.rhs_norm,
-                "reason": record.reason::<T>(goal, system.method),
+                "reason": record.reason(goal, system),
             })
         };
         result["columns"] = records.iter().map(describe).collect();

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use ndarray::{ArrayD, Axis};
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Max, Queue};
-use oxsolve_solvers::sparse::sprs::{CsMatI, SpIndex};
+use oxsolve_kernels::{Buffer, Max, Or, Queue};
+use oxsolve_solvers::sparse::sprs::{CsMatI, CsMatViewI, SpIndex};
 use oxsolve_solvers::sparse::{
-    Chebyshev, Identity, Jacobi, Matrix, Method, Operator, Options, Preconditioner, Solver, files, poisson, scatter,
+    Asymmetry, Chebyshev, Identity, Jacobi, Matrix, Method, Operator, Options, Preconditioner, Solver, files, poisson,
+    scatter,
 };
 use oxsolve_solvers::{Real, Values};
 
 use super::job::{Origin, Preconditioning, Settings};
+use super::rounded::{Rounded, remainder};
 use crate::app::Ranks;
 use crate::error::Error;
 use crate::fields::Source;
@@ -25,12 +27,16 @@ pub struct System<T: Real> {
     pub solver: Solver<T>,
     pub ranks: Arc<dyn Communicator>,
     pub method: Method,
+    pub preconditioner: Preconditioning,
+    pub asymmetry: Option<Asymmetry>,
     /// Of the whole matrix.
     pub rows: usize,
     pub nonzeros: u64,
     pub own_rows: Range<usize>,
     /// This rank's rows of each column.
-    pub rhs: Vec<Vec<T>>,
+    pub rhs: Vec<Vec<f64>>,
+    /// Takes what rounding leaves of the current one.
+    pub rhs_remainder: Option<Buffer<T>>,
     /// The same of `x`. An empty one is zero.
     pub solutions: Vec<Vec<T>>,
     pub warnings: Vec<String>,
@@ -41,51 +47,65 @@ pub fn set_up<T: Real>(settings: &Settings, queue: &Queue, ranks: &Ranks) -> Res
     let (communicator, rows) = (&*ranks.communicator, settings.rows);
     let bound = |rank: usize| (rows as u128 * rank as u128 / communicator.size() as u128) as usize;
     let even_share = bound(communicator.rank())..bound(communicator.rank() + 1);
+    let (threads, options) = (threads(queue, ranks), Options::from(ranks.communicator.clone()));
+    let options = options.gpu_aware(ranks.run.gpu_aware_mpi.is_some()).threads(threads);
+    let placer = Placer { queue, ranks: communicator, options, wants_row_sums: settings.rhs.is_none() };
     let placed = match &settings.matrix {
-        Origin::File(source) => place(read_share(source, queue, ranks)?, settings, queue, ranks),
-        Origin::Poisson(shape) if u32::try_from(rows).is_ok() => communicator
-            .agree(poisson::<T, u32>(shape, even_share, threads(queue, ranks)))
-            .and_then(|own| place(own, settings, queue, ranks)),
-        Origin::Poisson(shape) => communicator
-            .agree(poisson::<T, u64>(shape, even_share, threads(queue, ranks)))
-            .and_then(|own| place(own, settings, queue, ranks)),
+        Origin::File(source) => placer.round(read_share(source, communicator, threads)?),
+        Origin::Poisson(shape) if u32::try_from(rows).is_ok() => {
+            placer.place(poisson::<T, u32>(shape, even_share, threads))
+        }
+        Origin::Poisson(shape) => placer.place(poisson::<T, u64>(shape, even_share, threads)),
     };
-    let (mut matrix, row_sums) = placed.map_err(|error| blame(error, settings))?;
+    let (mut operator, row_sums) = placed.map_err(|error| blame(error, settings))?;
     let mut preconditioner: Box<dyn Preconditioner<T>> = match settings.preconditioner {
         Preconditioning::None => Box::new(Identity),
         Preconditioning::Jacobi => Box::new(Jacobi),
         Preconditioning::Chebyshev { degree } => Box::new(Chebyshev::new(degree)),
     };
-    let solver = Solver::new(queue, &mut matrix, settings.method, &mut *preconditioner);
+    let solver = Solver::new(queue, &mut operator, settings.method, &mut *preconditioner);
     let solver = solver.map_err(|error| blame(error, settings))?;
 
-    let (own_rows, mut warnings) = (matrix.own_rows(), vec![]);
-    if let Some(asymmetry) = matrix.asymmetry().filter(|_| settings.method == Method::Cg) {
-        warnings.push(format!("the matrix is not quite symmetric: {asymmetry}; cg goes on, and checks its result"));
-    }
+    let Rounded { matrix, rhs_remainder, .. } = operator;
+    let (own_rows, asymmetry) = (matrix.own_rows(), matrix.asymmetry().filter(|_| settings.method == Method::Cg));
+    let warning =
+        |asymmetry| format!("the matrix is not quite symmetric: {asymmetry}; cg goes on, and checks its result");
+    let mut warnings = Vec::from_iter(asymmetry.map(warning));
     let rhs = match &settings.rhs {
-        Some(source) => read_columns(source, own_rows.clone(), communicator)?,
+        Some(source) => read_columns::<T, f64>(source, own_rows.clone(), rows, communicator)?,
         None => {
-            let largest = row_sums.iter().fold(0.0, |largest, sum| sum.as_f64().abs().max(largest));
-            match communicator.reduce::<Max<f64>>(largest)? {
-                0.0 => warnings.push("the matrix's rows sum to zero, so b = A * ones is zero; name a cg.rhs".into()),
-                f64::INFINITY => {
-                    Err(settings.place_of("rhs").refuse("A * ones overflows; name one, or rescale the matrix"))?
-                }
-                _ => {}
-            }
+            let largest = communicator.reduce::<Max<f64>>(largest(&row_sums))?;
+            check_size::<T>(largest, rows)
+                .map_err(|fault| settings.place_of("rhs").refuse(format_args!("A * ones {fault}")))?;
+            warnings.extend(
+                (largest == 0.0)
+                    .then(|| "the matrix's rows sum to zero, so b = A * ones is zero; name a cg.rhs".into()),
+            );
             vec![row_sums]
         }
     };
     let mut solutions = match &settings.initial {
-        Some(source) => read_columns(source, own_rows.clone(), communicator)?,
+        Some(source) => read_columns::<T, T>(source, own_rows.clone(), rows, communicator)?,
         None => vec![vec![]],
     };
     if solutions.len() < rhs.len() {
         solutions = vec![solutions.remove(0); rhs.len()];
     }
     let (ranks, method, nonzeros) = (ranks.communicator.clone(), settings.method, matrix.nonzeros());
-    Ok(System { solver, ranks, method, rows, nonzeros, own_rows, rhs, solutions, warnings })
+    Ok(System {
+        solver,
+        ranks,
+        method,
+        preconditioner: settings.preconditioner,
+        asymmetry,
+        rows,
+        nonzeros,
+        own_rows,
+        rhs,
+        rhs_remainder,
+        solutions,
+        warnings,
+    })
 }
 
 /// The threads of set-up. Beside a GPU they are those that the job names, or else all that the rank may use.
@@ -95,27 +115,74 @@ fn threads(queue: &Queue, ranks: &Ranks) -> usize {
 }
 
 /// Rank zero reads the file, and deals the rows out.
-fn read_share<T: Real>(source: &Source, queue: &Queue, ranks: &Ranks) -> Result<CsMatI<T, u32, usize>, Error> {
-    let threads = threads(queue, ranks);
-    let read = (ranks.communicator.rank() == 0).then(|| files::read_matrix(&source.file.path, threads)).transpose();
-    let whole = ranks.communicator.agree(read.map_err(|error| Error::from(source.file.place.refuse(error))))?;
-    let own = scatter(&*ranks.communicator, whole)?;
-    let (shape, (offsets, columns, values)) = (own.shape(), own.into_raw_storage());
-    Ok(CsMatI::new(shape, offsets, columns, values.into_iter().map(T::of).collect()))
+fn read_share(source: &Source, ranks: &dyn Communicator, threads: usize) -> Result<CsMatI<f64, u32, usize>, Error> {
+    let read = (ranks.rank() == 0).then(|| files::read_matrix(&source.file.path, threads)).transpose();
+    Ok(scatter(ranks, ranks.agree(read.map_err(|error| Error::from(source.file.place.refuse(error))))?)?)
 }
 
-/// Moves this rank's rows to the device. If the job has no right-hand side, it also returns their sums.
-fn place<T: Real, I: SpIndex>(
-    own: CsMatI<T, I, usize>,
-    settings: &Settings,
-    queue: &Queue,
-    ranks: &Ranks,
-) -> oxsolve_solvers::Result<(Matrix<T>, Vec<T>)> {
-    let options = Options::from(ranks.communicator.clone()).gpu_aware(ranks.run.gpu_aware_mpi.is_some());
-    let matrix = Matrix::on_ranks(queue, own.view(), options.threads(threads(queue, ranks)))?;
-    // On the host, so that `b` has the same bits on every backend and any ranks.
-    let rows = own.outer_iterator().take_while(|_| settings.rhs.is_none());
-    Ok((matrix, rows.map(|row| T::of(row.data().iter().map(|value| value.as_f64()).sum())).collect()))
+/// Moves a rank's rows to the device.
+struct Placer<'a> {
+    queue: &'a Queue,
+    ranks: &'a dyn Communicator,
+    options: Options,
+    wants_row_sums: bool,
+}
+
+/// With the sums of the rows, if they are wanted.
+type Placed<T> = oxsolve_solvers::Result<(Rounded<T>, Vec<f64>)>;
+
+impl Placer<'_> {
+    fn place<T: Real, I: SpIndex>(&self, own: oxsolve_solvers::Result<CsMatI<T, I, usize>>) -> Placed<T> {
+        let own = self.ranks.agree(own)?;
+        let matrix = Matrix::on_ranks(self.queue, own.view(), self.options.clone())?;
+        let rhs_remainder = self.ranks.agree(is_narrow::<T>().then(|| self.queue.zeros(own.rows())).transpose())?;
+        Ok((Rounded { matrix, matrix_remainder: None, rhs_remainder }, self.row_sums(own.view())))
+    }
+
+    fn round<T: Real>(&self, own: CsMatI<f64, u32, usize>) -> Placed<T> {
+        let fault = check_size::<T>(self.ranks.reduce::<Max<f64>>(largest(own.data()))?, 1).err();
+        if let Some(problem) = fault.map(|fault| format!("its largest entry {fault}")) {
+            return Err(oxsolve_solvers::Error::Problem { setting: "matrix", problem });
+        }
+        let (mut matrix_remainder, mut row_sums) = (None, None);
+        if is_narrow::<T>()
+            && self.ranks.reduce::<Or>(own.data().iter().any(|&value| remainder::<T>(value) != T::ZERO))?
+        {
+            let remainders = own.map(|&value| remainder(value));
+            matrix_remainder = Some(Matrix::on_ranks(self.queue, remainders.view(), self.options.clone())?);
+            row_sums = Some(self.row_sums(own.view()));
+        }
+        let (shape, (offsets, columns, values)) = (own.shape(), own.into_raw_storage());
+        let (rounded, sums) =
+            self.place(Ok(CsMatI::new(shape, offsets, columns, values.into_iter().map(T::of).collect())))?;
+        Ok((Rounded { matrix_remainder, ..rounded }, row_sums.unwrap_or(sums)))
+    }
+
+    /// On the host, so that `b` has the same bits on every backend and any ranks.
+    fn row_sums<T: Real, I: SpIndex>(&self, own: CsMatViewI<T, I, usize>) -> Vec<f64> {
+        let rows = own.outer_iterator().take_while(|_| self.wants_row_sums);
+        rows.map(|row| row.data().iter().map(|value| value.as_f64()).sum()).collect()
+    }
+}
+
+/// Whether `T` has fewer digits than files are read with.
+pub fn is_narrow<T>() -> bool {
+    size_of::<T>() < size_of::<f64>()
+}
+
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}
+
+/// Refuses `count` values of up to `largest` that would all vanish in `T`, or whose norm might overflow.
+fn check_size<T: Real>(largest: f64, count: usize) -> Result<(), String> {
+    if T::of(largest).is_infinite() || (largest * (count as f64).sqrt()).is_infinite() {
+        Err(format!("reaches {largest:e}, too large for {}; rescale it", T::NAME))
+    } else if largest > 0.0 && !T::of(largest).is_normal() {
+        Err(format!("is at most {largest:e}, too small for {}; rescale it", T::NAME))
+    } else {
+        Ok(())
+    }
 }
 
 /// Points the solver's complaint at the key that caused it, and names the matrix's file.
@@ -129,18 +196,21 @@ fn blame(error: oxsolve_solvers::Error, settings: &Settings) -> Error {
     }
 }
 
-fn read_columns<T: Real>(source: &Source, rows: Range<usize>, ranks: &dyn Communicator) -> Result<Vec<Vec<T>>, Error> {
+/// Some `rows` of the `all` that each column has, as `S`, for a solve in `T`.
+fn read_columns<T: Real, S: Real>(
+    source: &Source,
+    rows: Range<usize>,
+    all: usize,
+    ranks: &dyn Communicator,
+) -> Result<Vec<Vec<S>>, Error> {
     let read = || {
         let file = source.open()?;
         columns_of(&file, rows).map_err(|fault| Error::from(source.file.place.refuse(fault)))
     };
     let (columns, largest) = ranks.agree(read())?;
     for (column, largest) in (1..).zip(largest) {
-        let largest = ranks.reduce::<Max<f64>>(largest)?;
-        if largest > 0.0 && !T::of(largest).is_normal() {
-            let fault = format_args!("column {column} is at most {largest:e}, too small for {}; rescale it", T::NAME);
-            return Err(source.file.refuse(fault).into());
-        }
+        let fits = check_size::<T>(ranks.reduce::<Max<f64>>(largest)?, all);
+        fits.map_err(|fault| source.file.refuse(format_args!("column {column} {fault}")))?;
     }
     Ok(columns)
 }

@@ -172,14 +172,17 @@ impl<'a> Run<'a> {
             summary.reason = (findings.reason.filter(|_| interruption.is_none()))
                 .unwrap_or_else(|| reason(solve.goal, report, interruption, self.job.checkpoint.is_some()));
             let failure = (summary.status == Status::Failed).then(|| Error::Failed(summary.reason.clone()));
-            if interruption.is_some() || (failure.is_some() && !findings.is_partly_solved) {
+            // A linear system's history and plot show why it failed.
+            let has_solution = failure.is_none() || findings.is_partly_solved;
+            if interruption.is_some() || (!has_solution && self.job.app.grid().form != Form::Vectors) {
                 return failure.map_or(Ok(()), Err);
             }
             if let Some(warning) = findings.warning.filter(|_| self.outputs.is_some()) {
                 console::note(format_args!("warning: {warning}"));
             }
             let outcomes = solve.solver.solution()?.collect(self.ranks, &self.job.app.grid().shape, |solution| {
-                self.outputs.map(|outputs| outputs.write(solution, summary, solve.history.as_mut()))
+                self.outputs
+                    .map(|outputs| outputs.write(has_solution.then_some(solution), summary, solve.history.as_mut()))
             })?;
             self.ranks.agree(summary.note_files(outcomes.flatten().unwrap_or_default()))?;
             failure.map_or(Ok(()), Err)

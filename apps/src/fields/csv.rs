@@ -57,13 +57,25 @@ pub fn read(text: &str, shape: &[usize], precision: Precision) -> Result<ArrayD<
     ArrayD::from_shape_vec(shape, table.values).map_err(|error| error.to_string())
 }
 
-/// The rows and columns of a table of any size.
-pub fn shape(text: &str, precision: Precision) -> Result<[usize; 2], String> {
+/// The rows and columns of a table of any size, and any reason to doubt that each column is meant as one.
+pub fn shape(text: &str, precision: Precision) -> Result<([usize; 2], Option<&'static str>), String> {
     // Its first column would pass for one more vector.
     if text.starts_with(',') || text.starts_with("\"\",") {
         return Err("its first column holds labels; save it with index=False, or row.names = FALSE".into());
     }
-    Table::parse(text, precision).map(|table| [table.values.len() / table.columns.max(1), table.columns])
+    let Table { values, columns, .. } = Table::parse(text, precision)?;
+    let rows = || values.chunks(columns.max(1));
+    let counts_from =
+        |first: u32| rows().len() > 2 && rows().zip(first..).all(|(row, number)| row[0] == f64::from(number));
+    let has_only_commas = text.contains(',') && !text.contains(['.', ';', '\t']) && !text.contains(", ");
+    let doubt = if counts_from(0) || counts_from(1) {
+        Some("the first counts the rows; if it holds labels, remove it")
+    } else if columns == 2 && has_only_commas && rows().all(|row| row[1] >= 0.0) {
+        Some("they could be one with decimal commas; if so, save it with decimal points")
+    } else {
+        None
+    };
+    Ok(([rows().len(), columns], doubt))
 }
 
 #[derive(Clone, Copy, PartialEq)]

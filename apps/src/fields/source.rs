@@ -35,6 +35,8 @@ pub struct Source {
     /// A sparse matrix has none.
     pub(super) shape: Vec<usize>,
     pub(super) precision: Precision,
+    /// Why its columns may not be what the user means.
+    pub(super) doubt: Option<&'static str>,
 }
 
 impl Source {
@@ -61,7 +63,16 @@ impl Source {
             (None, _) => Err(dataset.expected("a dataset's path in quotes")),
             _ => Err(dataset.place.refuse("only an HDF5 file has datasets; remove this")),
         })?;
-        Ok(Self { file, format, dataset, names: names.into(), takes_any_name: true, shape: shape.into(), precision })
+        Ok(Self {
+            file,
+            format,
+            dataset,
+            names: names.into(),
+            takes_any_name: true,
+            shape: shape.into(),
+            precision,
+            doubt: None,
+        })
     }
 
     /// The same, for one of several datasets that only their names tell apart.
@@ -100,8 +111,14 @@ impl Source {
         Ok(FieldFile { name, shape: shape.to_vec(), precision: self.precision, storage })
     }
 
-    /// Says which dataset is read, if it was chosen by its shape alone.
+    /// Says which dataset is read, if it was chosen by its shape alone, or what is doubtful about a table.
     pub fn remark(&self) -> Option<String> {
+        if let Some(doubt) = self.doubt {
+            return Some(format!(
+                "warning: {}",
+                self.file.refuse(format_args!("its {} columns are taken as vectors, but {doubt}", self.columns()))
+            ));
+        }
         let file = self.may_choose().then(|| hdf5::File::open(&self.file.path))?.ok()?;
         let dataset = self.find_dataset(&file).ok().filter(|name| !self.names.contains(&name.as_str()))?;
         let (key, path) = (&self.file.place.key, self.file.path.display());

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::path::Path;
 
 use ndarray::{ArrayD, Axis};
 use oxsolve_kernels::comm::Communicator;
@@ -30,7 +31,8 @@ impl Source {
     /// As [`read`](Self::read), for any number of vectors of so many `rows`. The file is opened to count them.
     pub fn vectors(entry: &Entry, names: &[&'static str], rows: usize, precision: Precision) -> Result<Self, Refusal> {
         let mut source = Self::read_as(entry, names, &[rows], precision, format_of_vectors)?;
-        source.shape = match source.shape_in_file()?[..] {
+        let (found, doubt) = source.shape_in_file()?;
+        source.shape = match found[..] {
             ref found if long_axes(found).map(|axis| found[axis]).eq(long_axes(&[rows]).map(|_| rows)) => vec![rows],
             [length, columns @ 1..=MAX_COLUMNS] if length == rows => vec![rows, columns],
             ref found => {
@@ -46,6 +48,7 @@ impl Source {
                     .refuse(format_args!("it holds {found} values, but the matrix has {rows}; {cure}")));
             }
         };
+        source.doubt = doubt.filter(|_| source.columns() > 1);
         Ok(source)
     }
 
@@ -54,8 +57,9 @@ impl Source {
         self.shape.get(1).copied().unwrap_or(1)
     }
 
-    fn shape_in_file(&self) -> Result<Vec<usize>, Refusal> {
-        let (file, rows) = (&self.file, self.shape[0]);
+    /// With any reason to think that a table's columns are not all vectors.
+    fn shape_in_file(&self) -> Result<(Vec<usize>, Option<&'static str>), Refusal> {
+        let (file, rows, mut doubt) = (&self.file, self.shape[0], None);
         let unreadable = |error| unreadable(file, error);
         let shape = match self.format {
             Format::Market => {
@@ -67,14 +71,19 @@ impl Source {
                 // Its text, and then its numbers, are held whole.
                 let needed = oxsolve_kernels::Bytes(6 * u128::from(length_of(file)?));
                 oxsolve_kernels::Queue::serial().require_memory(needed).map_err(|error| file.refuse(error))?;
-                csv::shape(&text::decode(fs::read(&file.path).map_err(unreadable)?), self.precision).map(Vec::from)
+                csv::shape(&text::decode(fs::read(&file.path).map_err(unreadable)?), self.precision).map(
+                    |(shape, found)| {
+                        doubt = found;
+                        shape.into()
+                    },
+                )
             }
             Format::Hdf5 => hdf5::File::open(&file.path).and_then(|opened| {
                 let name = self.find_dataset_that(&opened, |shape| shape.contains(&rows))?;
                 opened.shape(&name).map_err(|fault| format!("dataset `{}`: {fault}", words::excerpt(&name)))
             }),
         };
-        shape.map_err(|fault| file.refuse(fault))
+        shape.map(|shape| (shape, doubt)).map_err(|fault| file.refuse(fault))
     }
 
     pub(super) fn read_market(&self) -> Result<ArrayD<f64>, Refusal> {
@@ -112,8 +121,19 @@ fn format_of_vectors(file: &NamedFile) -> Result<Format, Refusal> {
     File::open(&file.path)
         .and_then(|opened| opened.take(64).read_to_end(&mut start))
         .map_err(|error| unreadable(file, error))?;
-    let has_banner = String::from_utf8_lossy(&start).to_lowercase().contains("%matrixmarket");
+    let (start, stem) =
+        (String::from_utf8_lossy(&start).to_lowercase(), Path::new(file.path.file_stem().unwrap_or_default()));
+    let has_banner = start.contains("%matrixmarket");
+    let starts_with_number = start.split_whitespace().next().is_some_and(|word| word.parse::<f64>().is_ok());
     match Format::of(file) {
+        _ if extension == "gz"
+            && stem
+                .extension()
+                .is_some_and(|inner| ["txt", "csv", "dat", "npy"].iter().any(|plain| inner == *plain)) =>
+        {
+            Err(file.refuse("only matrix formats are read gzipped; unpack it with gunzip"))
+        }
+        _ if extension == "rhs" && starts_with_number => Ok(Format::Text),
         _ if has_banner || MATRIX_EXTENSIONS.contains(&extension.as_str()) => Ok(Format::Market),
         Ok(format) => Ok(format),
         Err(_) if matches!(extension.as_str(), "npz" | "mat" | "xlsx" | "bin") => Format::of_vectors(file),

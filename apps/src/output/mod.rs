@@ -140,7 +140,7 @@ impl<'a> Outputs<'a> {
     /// Writes each file, and gives its path or a message. One failure does not stop the rest.
     pub fn write(
         &self,
-        solution: &Solution,
+        solution: Option<&Solution>,
         summary: &Summary,
         mut history: Option<&mut History>,
     ) -> Vec<Result<PathBuf, String>> {
@@ -150,7 +150,7 @@ impl<'a> Outputs<'a> {
         let (plot, map) =
             if grid.form == Form::Vectors { (self.image.as_ref(), None) } else { (None, self.image.as_ref()) };
         let mut image = map.map(|(destination, slice)| (destination, Samples::new(&grid.shape, *slice)));
-        if let Some((destination, format)) = &self.field {
+        if let Some(((destination, format), solution)) = self.field.as_ref().zip(solution) {
             let blocks: Blocks = &mut |visit| {
                 solution.for_each_block(&mut |values| {
                     image.iter_mut().for_each(|(_, samples)| samples.offer(values));
@@ -179,16 +179,17 @@ impl<'a> Outputs<'a> {
                 record(xdmf, xdmf.write(|out| xdmf::write(out, destination.named(), &grid, job.precision)));
             }
         }
-        if let Some((destination, samples)) = image {
+        if let Some(((destination, samples), solution)) = image.zip(solution) {
             let outcome =
                 destination.write(|out| heat_map(solution, &grid, samples, summary.iterations)?.draw().write_png(out));
             record(destination, outcome);
         }
         if let Some(((destination, _), history)) = plot.zip(history.as_deref_mut()) {
+            let last = summary.result[job.app.goal().quantity].as_f64();
             let title = format!("{}: {}", summary.problem, summary.status.name());
             record(
                 destination,
-                destination.write(|out| residual_plot::draw(history, job.app.goal(), &title)?.write_png(out)),
+                destination.write(|out| residual_plot::draw(history, job.app.goal(), &title, last)?.write_png(out)),
             );
         }
         if let Some((destination, history)) = self.history.as_ref().zip(history) {

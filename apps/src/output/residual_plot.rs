@@ -20,12 +20,13 @@ const GRID: Colour = [225; 3];
 const TOLERANCE: Colour = [200, 60, 40];
 
 /// The picture of a whole history. Where iterations share a pixel, it spans them all, so no spike is lost.
-pub fn draw(history: &mut History, goal: Goal, title: &str) -> io::Result<Canvas> {
+/// The `recomputed` residual is marked at the end, since the history's own can be far below it.
+pub fn draw(history: &mut History, goal: Goal, title: &str, recomputed: Option<f64>) -> io::Result<Canvas> {
     let ([width, height], [left, top], count) = (SIZE, CORNER, history.count());
     let across = |iteration: u64| (iteration as f64 / count.max(1) as f64 * (width - 1) as f64).round() as usize;
     let spans = spans(history, across)?;
     let tolerance = goal.tolerance.map(f64::log10);
-    let shown = spans.iter().flatten().flatten().copied().chain(tolerance).chain([0.0]);
+    let shown = spans.iter().flatten().flatten().copied().chain(tolerance).chain(recomputed.map(decades));
     let (least, most) =
         shown.fold((0.0_f64, 0.0_f64), |(least, most), decades| (least.min(decades), most.max(decades)));
     let (least, most) = ((least - 0.05).floor(), most.ceil());
@@ -54,10 +55,20 @@ pub fn draw(history: &mut History, goal: Goal, title: &str) -> io::Result<Canvas
     for (x, [low, high]) in spans.into_iter().enumerate().filter_map(|(x, span)| Some((x, span?))) {
         canvas.paint([left + x, top + down(high)], [2, down(low) - down(high) + 2], |_, _| CURVE);
     }
+    if let Some(residual) = recomputed {
+        let (x, y) = (left + width - 1, top + down(decades(residual)));
+        canvas.ink([x - TICK / 2, y - TICK / 2], [TICK; 2]);
+        canvas.text(&format!("recomputed: {residual:.1e}"), [left + width, top - 3 * TICK], Alignment::Right);
+    }
     Ok(canvas)
 }
 
-/// The least and greatest logarithm on the curve within each column of pixels. A residual of zero has none.
+/// Zero, which has no logarithm, is drawn just below what rounding can show.
+fn decades(residual: f64) -> f64 {
+    if residual == 0.0 { -17.0 } else { residual.log10() }
+}
+
+/// The least and greatest logarithm on the curve within each column of pixels.
 fn spans(history: &mut History, across: impl Fn(u64) -> usize) -> io::Result<Vec<Option<[f64; 2]>>> {
     let (mut spans, mut last, mut iterations) = (vec![None; SIZE[0]], None, 1..);
     let mut cover = |x: usize, decades: f64| {
@@ -65,9 +76,9 @@ fn spans(history: &mut History, across: impl Fn(u64) -> usize) -> io::Result<Vec
         (*low, *high) = (low.min(decades), high.max(decades));
     };
     history.for_each_block(&mut |values| {
-        for (value, iteration) in values.iter().zip(&mut iterations).filter(|(value, _)| value.is_normal()) {
-            let (x, decades) = (across(iteration), value.log10());
-            let (from, start) = last.replace((x, decades)).unwrap_or((x, decades));
+        for (value, iteration) in values.iter().zip(&mut iterations).filter(|(value, _)| value.is_finite()) {
+            let (x, decades) = (across(iteration), decades(*value));
+            let (from, start) = last.replace((x, decades)).unwrap_or((0, decades));
             for step in from + 1..=x {
                 let crossing = start + (decades - start) * ((step - from) as f64 - 0.5) / (x - from) as f64;
                 cover(step - 1, crossing);

@@ -3,7 +3,7 @@
 use super::sums::wide_dot;
 use crate::Result;
 use oxsolve_kernels::comm::{Communicator, OneProcess};
-use oxsolve_kernels::{Buffer, Real, Script, ViewMut};
+use oxsolve_kernels::{Buffer, Real, Script, ViewMut, kernel};
 use std::sync::Arc;
 
 /// A square matrix, known by what it does to a vector.
@@ -59,6 +59,12 @@ pub trait Operator<T: Real> {
         Ok(script.launch(x.len(), wide_dot(x, &*y, dot))?)
     }
 
+    /// Adds `r = b - A x`, on which every verdict rests. It runs seldom, so it can afford more digits than `apply`.
+    fn residual(&mut self, x: &Buffer<T>, b: &Buffer<T>, r: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        self.apply(x, r, script)?;
+        Ok(script.launch(b.len(), subtract_from(r, b))?)
+    }
+
     /// This rank's part of the diagonal, for the preconditioners that need it. It is always the same buffer.
     fn diagonal(&self) -> Option<&Buffer<T>> {
         None
@@ -74,8 +80,7 @@ pub trait Operator<T: Real> {
         Arc::new(OneProcess)
     }
 
-    /// For kernels that read the entries themselves.
-    #[doc(hidden)]
+    /// The matrix whose `apply` and diagonal are this operator's, if there is one. A tuned kernel may read it directly.
     fn as_matrix(&self) -> Option<&super::Matrix<T>> {
         None
     }
@@ -93,9 +98,21 @@ pub struct Asymmetry {
     pub column: usize,
 }
 
+impl Asymmetry {
+    /// For an operator of your own.
+    pub fn new(ratio: f64, row: usize, column: usize) -> Self {
+        Self { ratio, row, column }
+    }
+}
+
 impl std::fmt::Display for Asymmetry {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let [one, other] = [super::entry(self.row, self.column), super::entry(self.column, self.row)];
         write!(formatter, "entries {one} and {other} differ by {:.1e} of the largest", self.ratio)
     }
+}
+
+#[kernel]
+pub(super) fn subtract_from<T: Real>(product: &mut T, b: &T) {
+    *product = *b - *product;
 }

@@ -35,7 +35,9 @@ fn a_bad_matrix_is_refused_by_file_and_cause() {
     folder.refuses(&["cg.matrix=complex.mtx"], &["complex"]);
     folder.refuses(&["cg.matrix=empty.mtx"], &["0 x 0"]);
     folder.refuses(&["cg.matrix=rhs-array.mtx"], &["3 x 1", "square"]);
-    folder.refuses(&["cg.matrix=large.mtx", "precision=f32"], &["large.mtx", "(1, 1)", "f32"]);
+    folder.refuses(&["cg.matrix=large.mtx", "precision=f32"], &["large.mtx", "too large for f32"]);
+    folder.write("small.mtx", "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1e-50\n");
+    folder.refuses(&["cg.matrix=small.mtx", "precision=f32", "cg.preconditioner=none"], &["too small for f32"]);
     folder.refuses(&["cg.matrix=absent.mtx"], &["absent.mtx", "cannot read"]);
     folder.refuses(&["cg.matrix=cg-missing-diagonal.mtx"], &["cg.preconditioner", "cg-missing-diagonal.mtx", "row 2"]);
     folder.refuses(&["cg.matrix=cg-unsymmetric.mtx"], &["cg.method", "not symmetric", "bicgstab", "gmres"]);
@@ -92,4 +94,42 @@ fn what_is_odd_but_solvable_gets_a_warning() {
     assert_has(&folder.run(&["cg.matrix=a.mtx"]).exits(0).stderr, &["warning", "symmetric", "(1, 2)", "5.0e-6"]);
     folder.has_solution(&[1.0; 2]);
     assert_has(&folder.run(&["cg.matrix=cg-singular-neumann.mtx"]).exits(0).stderr, &["warning", "zero", "cg.rhs"]);
+}
+
+#[test]
+fn single_precision_is_judged_by_the_values_in_the_files() {
+    const B: f64 = 0.7654321;
+    let folder = Folder::with_job(
+        "app = 'cg'\nprecision = 'f32'\ncg = { matrix = 'a.mtx', rhs = 'b.txt' }\noutput.file = 'x.npy'",
+    );
+    folder.write("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 1.0001\n2 1 -1\n2 2 1.0001\n");
+    folder.write("b.txt", format!("{B}\n{B}\n"));
+    for backend in backends() {
+        for (tolerance, exit) in [("cg.tolerance=1e-10", 3), ("cg.tolerance=1e-6", 0)] {
+            let summary = folder.on(backend, &[tolerance]).exits(exit).json();
+            let x = npy::values(&folder.read("x.npy"));
+            let residual = (B - 1.0001 * x[0] + x[1]).hypot(B + x[0] - 1.0001 * x[1]) / B.hypot(B);
+            assert!((summary["result"]["relative_residual"].as_f64().unwrap() - residual).abs() < 1e-10, "{summary}");
+            assert_has(
+                summary["reason"].as_str().unwrap(),
+                if exit == 3 { &["stagnation", "f64"] } else { &["below"] },
+            );
+        }
+    }
+}
+
+#[test]
+fn a_failed_solve_leaves_its_history_and_plot() {
+    let folder = Folder::with_forms(K);
+    folder
+        .run(&[
+            "cg.matrix=cg-singular-neumann.mtx",
+            "cg.rhs=rhs-array.mtx",
+            "output.history=h.csv",
+            "output.image=r.png",
+        ])
+        .exits(1);
+    assert!(
+        folder.text("h.csv").lines().count() > 1 && folder.path("r.png").exists() && !folder.path("x.npy").exists()
+    );
 }

@@ -27,10 +27,6 @@ fn every_method_and_preconditioner_solves_a_generated_matrix() {
         }
         folder.on(backend, &["precision=f32", "cg.tolerance=1e-5"]).exits(0);
         assert!(npy::split(&folder.read("x.npy")).0.contains("<f4"));
-        assert_has(
-            &folder.on(backend, &["precision=f32", "cg.tolerance=1e-12"]).exits(3).stdout,
-            &["stagnation", "f64"],
-        );
     }
     let count = |settings: &[&str]| folder.run(settings).exits(0).json()["iterations"].as_u64().unwrap();
     assert!(count(&["cg.method=gmres", "cg.restart=3"]) > 2 * count(&["cg.method=gmres", "cg.restart=80"]));

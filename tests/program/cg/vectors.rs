@@ -14,6 +14,7 @@ fn a_vector_is_read_in_any_format() {
         ("b.csv", b"load\r\n2\r\n3\r\n14".to_vec()),
         ("row.csv", b"2,3,14\n".to_vec()),
         ("b.txt", utf16("# loads\n 2.0e0\n 0.3D+01\n 14\n", u16::to_le_bytes)),
+        ("b.rhs", b"2\n3\n14".to_vec()),
         ("loads", b"2 3 14".to_vec()),
         ("market.txt", folder.read("rhs-array.mtx")),
         ("row.mtx", b"%%MatrixMarket matrix array real general\n1 3\n2\n3\n14\n".to_vec()),
@@ -91,6 +92,8 @@ fn vectors_that_do_not_fit_are_refused() {
         ("b.csv", b",b\n0,2\n1,3\n2,14\n".to_vec(), &["labels"]),
         ("b.txt", b"1\ntwo\n3\n".to_vec(), &["line 2"]),
         ("b.txt", vec![], &["0 x 0"]),
+        ("b.txt.gz", vec![], &["gunzip"]),
+        ("b.txt", b"1 1.7e308\n1 1.7e308\n1 0\n".to_vec(), &["column 2", "too large"]),
         ("b.npz", vec![], &["unknown format"]),
     ] {
         folder.write(name, contents);
@@ -100,4 +103,19 @@ fn vectors_that_do_not_fit_are_refused() {
     folder.refuses(&["cg.initial=two.txt"], &["cg.initial", "2 columns", "1 right-hand side"]);
     folder.write("tiny.txt", "1e-50 0 0");
     folder.refuses(&["cg.rhs=tiny.txt", "precision=f32"], &["too small for f32"]);
+}
+
+#[test]
+fn a_table_that_may_have_fewer_columns_than_it_seems_gets_a_warning() {
+    let folder = Folder::with_forms(K);
+    for (table, phrase) in
+        [("0,2.5\n1,3\n2,14\n", "labels"), ("2,5\n3,0\n14,25\n", "decimal commas"), ("2,5.5\n3,0\n4,1\n", "")]
+    {
+        folder.write("b.csv", table);
+        let outcome = folder.run(&["cg.rhs=b.csv"]);
+        assert!(
+            outcome.exits(0).stderr.contains(phrase) && outcome.stderr.is_empty() == phrase.is_empty(),
+            "{outcome:?}"
+        );
+    }
 }

@@ -124,6 +124,15 @@ fn interrupted_runs_on_changing_ranks_keep_their_finished_columns() {
 }
 
 #[test]
+fn a_stagnated_column_is_taken_up_again_only_for_another_tolerance() {
+    let folder = three_columns();
+    let count =
+        |tolerance: &str| folder.mpirun(1, &["--resume", tolerance]).exits(3).json()["iterations"].as_u64().unwrap();
+    let first = count("cg.tolerance=1e-19");
+    assert!(count("cg.tolerance=1e-19") == first && count("cg.tolerance=1e-18") > first);
+}
+
+#[test]
 fn kills_lose_nothing() {
     let (folder, mut random) = (three_columns(), fastrand::Rng::with_seed(5));
     folder.mpirun(2, &[]).exits(0);

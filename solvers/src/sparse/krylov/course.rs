@@ -16,20 +16,48 @@ pub struct Course {
     pub iterations: u64,
     /// Those of the cycle under way, if one is.
     pub steps: Option<u64>,
-    /// What that cycle's residual is multiplied by, and where it began.
+    /// What that cycle's residual is multiplied by, where it began, and the lowest that its recurrence has been.
     pub scale: f64,
     pub start: f64,
-    /// The least true residual at the end of a cycle.
-    best: f64,
+    pub lowest: f64,
+    /// The next cycle to end stops here at the latest.
+    floor: f64,
+    /// The least true residual at the end of a cycle, if one has ended.
+    pub best: Option<f64>,
+    /// The true residual that the last run reported.
+    pub reported: f64,
     strikes: u64,
     /// Whether the recurrence has claimed a success that the true residual denied.
     has_drifted: bool,
 }
 
+/// What follows a cycle.
+pub enum Next {
+    Restart,
+    /// The same cycle again, from the same `x`, to stop short of where it went wrong.
+    Repeat,
+    End(Outcome),
+}
+
 impl Course {
-    pub const NUMBERS: usize = 7;
-    pub const FRESH: Self =
-        Self { iterations: 0, steps: None, scale: 1.0, start: 1.0, best: f64::MAX, strikes: 0, has_drifted: false };
+    pub const NUMBERS: usize = 10;
+    pub const FRESH: Self = Self {
+        iterations: 0,
+        steps: None,
+        scale: 1.0,
+        start: 1.0,
+        lowest: 1.0,
+        floor: 0.0,
+        best: None,
+        reported: 0.0,
+        strikes: 0,
+        has_drifted: false,
+    };
+
+    /// Keeps only the count, since what has been learnt may not hold for another tolerance or another matrix.
+    pub fn forget(&mut self) {
+        *self = Self { iterations: self.iterations, ..Self::FRESH };
+    }
 
     /// What the device is to watch for. `epsilon` is the precision's.
     pub fn control(&self, tolerance: f64, rhs_norm: f64, epsilon: f64) -> Control {
@@ -38,52 +66,59 @@ impl Course {
         Control {
             unit: 1.0 / (self.scale * rhs_norm),
             // Beyond these two, the recurrence has no digit in common with the true residual.
-            target: aim.max(self.start * epsilon),
+            target: aim.max(self.floor).max(self.start * epsilon),
             ceiling: self.start / epsilon,
             steps: self.steps.unwrap_or(0),
             ..Control::default()
         }
     }
 
-    /// Ends a cycle whose true `residual` misses the tolerance, if there is one. Without a verdict, another follows.
-    pub fn end_cycle(&mut self, control: Control, residual: f64, has_tolerance: bool) -> Option<Outcome> {
-        let headway = if control.halt == halt::NONE { CREEP } else { HEADWAY };
-        self.strikes = if residual < headway * self.best { 0 } else { self.strikes + 1 };
-        self.best = self.best.min(residual);
-        self.has_drifted |= control.halt == halt::TARGET;
+    /// Ends a cycle, whose true `residual` misses the tolerance if there is one. Afterwards `best` says whether that
+    /// residual is the best so far.
+    pub fn end_cycle(&mut self, control: Control, residual: f64, has_tolerance: bool, epsilon: f64) -> Next {
+        let is_trouble = ![halt::NONE, halt::TARGET].contains(&control.halt);
+        // Trouble this close to a solution comes of rounding, as when it gives a singular system's residual a part
+        // outside the range. It says little about the matrix, and may have spoilt `x`.
+        let is_rounding = is_trouble && self.lowest <= epsilon.cbrt();
+        let is_spoilt = residual.is_nan() || residual > 4.0 * self.lowest;
+        let was_repeated = std::mem::take(&mut self.floor) > 0.0;
         self.steps = None;
-        let is_stuck = has_tolerance && self.strikes >= MAX_STRIKES;
-        match control.halt {
-            halt::NOT_FINITE => Some(Outcome::NotFinite),
-            halt::DIVERGED => Some(Outcome::Diverged),
-            halt::INDEFINITE => Some(Outcome::NotPositiveDefinite),
-            // A cycle that took no step would only be repeated.
-            halt::BREAKDOWN => (control.steps == 0 || is_stuck).then_some(Outcome::Breakdown),
-            _ => is_stuck.then_some(Outcome::Stagnated),
+        if is_rounding && is_spoilt && self.lowest < self.start / 2.0 && !was_repeated {
+            self.floor = 1.01 * self.lowest;
+            return Next::Repeat;
         }
-    }
-
-    /// After a verdict. Another run may have another tolerance, or the matrix other values.
-    pub fn forget_strikes(&mut self) {
-        (self.best, self.strikes, self.has_drifted) = (Self::FRESH.best, 0, false);
+        let (headway, best) = (if control.halt == halt::NONE { CREEP } else { HEADWAY }, self.best.unwrap_or(f64::MAX));
+        self.strikes = if residual < headway * best { 0 } else { self.strikes + 1 };
+        self.best = if residual < best { Some(residual) } else { self.best };
+        self.has_drifted |= control.halt == halt::TARGET;
+        // A cycle that took no step would only be taken again.
+        let is_stuck =
+            control.steps == 0 || (self.strikes >= MAX_STRIKES && (has_tolerance || !is_rounding && is_trouble));
+        match control.halt {
+            _ if is_rounding || !is_trouble => match (is_stuck, has_tolerance) {
+                (false, _) => Next::Restart,
+                (true, true) => Next::End(Outcome::Stagnated),
+                (true, false) => Next::End(Outcome::Completed),
+            },
+            halt::INDEFINITE => Next::End(Outcome::NotPositiveDefinite),
+            halt::NOT_FINITE => Next::End(Outcome::NotFinite),
+            _ if !is_stuck => Next::Restart,
+            halt::DIVERGED => Next::End(Outcome::Diverged),
+            _ => Next::End(Outcome::Breakdown),
+        }
     }
 
     pub fn to_numbers(self) -> [f64; Self::NUMBERS] {
-        let Self { iterations, steps, scale, start, best, strikes, has_drifted } = self;
-        let steps = steps.map_or(-1.0, |steps| steps as f64);
-        [iterations as f64, steps, scale, start, best, strikes as f64, has_drifted.into()]
+        let Self { iterations, steps, scale, start, lowest, floor, best, reported, strikes, has_drifted } = self;
+        let (steps, best) = (steps.map_or(-1.0, |steps| steps as f64), best.unwrap_or(-1.0));
+        [iterations as f64, steps, scale, start, lowest, floor, best, reported, strikes as f64, has_drifted.into()]
     }
 
-    pub fn from_numbers([iterations, steps, scale, start, best, strikes, has_drifted]: [f64; Self::NUMBERS]) -> Self {
-        let (steps, has_drifted) = ((steps >= 0.0).then_some(steps as u64), has_drifted != 0.0);
-        Self {
-            iterations: iterations as u64,
-            steps,
-            scale,
-            start,
-            best,
-            strikes: (strikes as u64).min(MAX_STRIKES),
-            has_drifted,
-        }
+    pub fn from_numbers(numbers: [f64; Self::NUMBERS]) -> Self {
+        let [iterations, steps, scale, start, lowest, floor, best, reported, strikes, has_drifted] = numbers;
+        let (iterations, strikes, has_drifted) =
+            (iterations as u64, (strikes as u64).min(MAX_STRIKES), has_drifted != 0.0);
+        let (steps, best) = ((steps >= 0.0).then_some(steps as u64), (best >= 0.0).then_some(best));
+        Self { iterations, steps, scale, start, lowest, floor, best, reported, strikes, has_drifted }
     }
 }

@@ -10,7 +10,7 @@ use super::residual::rescale;
 use crate::Result;
 use crate::error::refuse;
 use crate::sparse::sums::slots;
-use oxsolve_kernels::vector::{copy, fill};
+use oxsolve_kernels::vector::fill;
 use oxsolve_kernels::{Atomic, Buffer, Plain, Real, Routine, Scalar, Script, Sum, Table, kernel};
 use std::array::from_fn;
 
@@ -135,14 +135,13 @@ fn gmres_rotate(
 }
 
 #[kernel]
-fn gmres_correct<T: Real>(x: &mut T, base: &T, correction: &T, norm: &Scalar<f64>) {
-    *x = *base + T::of(correction.as_f64() * *norm);
+fn gmres_correct<T: Real>(x: &mut T, correction: &T, norm: &Scalar<f64>) {
+    *x = T::of(correction.as_f64() * *norm);
 }
 
 pub struct Gmres<T: Real> {
     space: Space<T>,
-    /// `x` and the norm of the residual when the cycle began.
-    base: Buffer<T>,
+    /// Of the residual when the cycle began.
     norm: Scalar<f64>,
     begin: Routine,
     steps: Steps,
@@ -186,22 +185,21 @@ impl<T: Real> Gmres<T> {
             normaliser: queue.scalar(1.0)?,
             one: queue.scalar(1.0)?,
         };
-        let (mut base, norm) = (system.vector("x")?, queue.scalar(1.0)?);
+        let norm = queue.scalar(1.0)?;
 
         let mut begin = system.script();
         begin.launch(rows, rescale(&mut space.basis[0], &*system.scratch, &space.normaliser))?;
-        begin.launch(rows, copy(&mut base, &*system.x))?;
 
         let (mut correct, Space { basis, preconditioned, projections, weights, one, .. }) =
             (system.script(), &mut space);
         correct.launch(rows, fill(&mut *system.scratch, T::ZERO))?;
         subtract(system.scratch, &basis[..restart], &projections[0], weights, [one, one], &mut correct)?;
         system.preconditioner.apply(system.operator, system.scratch, preconditioned, &mut correct)?;
-        correct.launch(rows, gmres_correct(&mut *system.x, &base, &*preconditioned, &norm))?;
+        correct.launch(rows, gmres_correct(&mut *system.x, &*preconditioned, &norm))?;
 
         let steps = Steps::new(system, restart, |system, step, script| space.extend(system, step, script))?;
         let on_host = (vec![0.0; space.triangle.len()], vec![[0.0; 2]; restart], vec![0.0; room]);
-        Ok(Self { space, base, norm, begin: begin.compile()?, steps, correct: correct.compile()?, on_host })
+        Ok(Self { space, norm, begin: begin.compile()?, steps, correct: correct.compile()?, on_host })
     }
 }
 
@@ -319,11 +317,11 @@ impl<T: Real> Recurrence<T> for Gmres<T> {
     }
 
     fn vectors(&self, steps: u64) -> Vec<&Buffer<T>> {
-        std::iter::once(&self.base).chain(&self.space.basis[..=steps as usize]).collect()
+        self.space.basis[..=steps as usize].iter().collect()
     }
 
     fn vectors_mut(&mut self, steps: u64) -> Vec<&mut Buffer<T>> {
-        std::iter::once(&mut self.base).chain(&mut self.space.basis[..=steps as usize]).collect()
+        self.space.basis[..=steps as usize].iter_mut().collect()
     }
 
     fn numbers(&self) -> Result<Vec<f64>> {

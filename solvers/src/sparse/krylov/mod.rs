@@ -8,6 +8,7 @@ mod bicgstab;
 mod cg;
 mod course;
 mod gmres;
+mod iterate;
 mod monitor;
 mod recurrence;
 #[cfg(feature = "cuda")]
@@ -38,9 +39,9 @@ impl Method {
     /// The most vectors that a [`Solver`] holds, `x` and `b` included and a preconditioner's own left out.
     pub fn vectors(self) -> usize {
         match self {
-            Self::Cg => 6,
-            Self::BiCgStab => 9,
-            Self::Gmres { restart } => restart.saturating_add(6),
+            Self::Cg => 9,
+            Self::BiCgStab => 12,
+            Self::Gmres { restart } => restart.saturating_add(8),
         }
     }
 }

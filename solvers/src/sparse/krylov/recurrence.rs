@@ -50,6 +50,7 @@ pub struct System<'a, T> {
     pub queue: &'a Queue,
     pub operator: &'a mut dyn Operator<T>,
     pub preconditioner: &'a mut dyn Preconditioner<T>,
+    /// What the cycle has added to the solution. To a method it is `x`, and starts as zero.
     pub x: &'a mut Buffer<T>,
     /// Holds the true residual when a cycle begins. Within a step it is free.
     pub scratch: &'a mut Buffer<T>,

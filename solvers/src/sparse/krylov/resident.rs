@@ -39,7 +39,8 @@ impl Resident {
         let (Some(rows), Some(diagonal), true) = (rows, system.operator.diagonal(), is_alone_on_gpu) else {
             return Ok(None);
         };
-        if form == Form::General || diagonal.is_empty() || !fits(rows.values.len(), diagonal.len()) {
+        let agree = [rows.patterns.len(), diagonal.len()] == [system.x.len(); 2];
+        if form == Form::General || diagonal.is_empty() || !agree || !fits(rows.values.len(), diagonal.len()) {
             return Ok(None);
         }
         let offsets = rows.offsets.to_vec()?;

@@ -21,11 +21,6 @@ pub fn scale_for(norm: f64) -> f64 {
 }
 
 #[kernel]
-fn subtract_from<T: Real>(product: &mut T, b: &T) {
-    *product = *b - *product;
-}
-
-#[kernel]
 fn add_squares<T: Real>(v: &T, small: &mut Sum<f64>, middling: &mut Sum<f64>, large: &mut Sum<f64>) {
     let size = v.as_f64().abs();
     let raised = if size < SMALL { size } else { 0.0 } * UP;
@@ -63,8 +58,7 @@ impl Norms {
             Result::<_>::Ok(script.compile()?)
         };
         let mut script = Script::new(queue, ranks.clone());
-        operator.apply(x, residual, &mut script)?;
-        script.launch(b.len(), subtract_from(&mut *residual, b))?;
+        operator.residual(x, b, residual, &mut script)?;
         let (of_residual, of_rhs) = (finish(script, residual)?, finish(Script::new(queue, ranks), b)?);
         Ok(Self { squares, of_rhs, of_residual })
     }

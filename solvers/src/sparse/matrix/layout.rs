@@ -120,11 +120,11 @@ impl<T: Real> Bulk<T> {
         matches!(self, Self::Lanes(_))
     }
 
-    /// Adds `y = A x` to the script, and with a `dot`, `xᵀy` too. Another part's share of that goes to `spare`.
-    pub fn multiply(
+    /// Adds `y = A x` to the script, and with a `dot`, `xᵀy` too. Rows are summed in `S`. Another part's share of that goes to `spare`.
+    pub fn multiply<S: Real>(
         &self,
         x: &Buffer<T>,
-        y: &mut Buffer<T>,
+        y: &mut Buffer<S>,
         dot: Option<ViewMut<f64, 1>>,
         spare: ViewMut<f64, 1>,
         script: &mut Script,

@@ -16,6 +16,7 @@ mod symmetry;
 
 pub use layout::Layout;
 
+use super::operator::subtract_from;
 use super::sums::slots;
 use super::{Asymmetry, Operator};
 use crate::Result;
@@ -160,7 +161,7 @@ impl<T: Real> Matrix<T> {
     }
 
     /// Takes new values for the same entries. Solvers that were set up with this matrix use them from now on. It
-    /// allocates nothing on the device, and compiles nothing.
+    /// allocates nothing on the device, and compiles nothing. Those solvers do not check its symmetry or diagonal again.
     ///
     /// # Errors
     /// If the entries are other ones, or a value is not finite. The matrix is then unchanged.
@@ -226,10 +227,10 @@ impl<T: Real> Matrix<T> {
         }
     }
 
-    fn multiply(
+    fn multiply<S: Real>(
         &mut self,
         x: &Buffer<T>,
-        y: &mut Buffer<T>,
+        y: &mut Buffer<S>,
         dot: Option<ViewMut<f64, 1>>,
         script: &mut Script,
     ) -> Result<()> {
@@ -257,6 +258,11 @@ impl<T: Real> Matrix<T> {
 }
 
 #[kernel]
+fn subtract_wide<T: Real>(r: &mut T, b: &T, product: &f64) {
+    *r = T::of(b.as_f64() - *product);
+}
+
+#[kernel]
 fn add_dots(total: &mut f64, parts: Table<f64>) {
     *total = parts[0] + parts[1] + parts[2] + parts[3];
 }
@@ -278,6 +284,17 @@ impl<T: Real> Operator<T> for Matrix<T> {
         script: &mut Script,
     ) -> Result<()> {
         self.multiply(x, y, Some(dot), script)
+    }
+
+    fn residual(&mut self, x: &Buffer<T>, b: &Buffer<T>, r: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        if size_of::<T>() == size_of::<f64>() {
+            self.multiply(x, r, None, script)?;
+            return Ok(script.launch(b.len(), subtract_from(r, b))?);
+        }
+        // In `f32` itself, the rounding of a row's sum could be all of the residual.
+        let mut product = script.queue().zeros::<f64>(b.len())?.named("A x");
+        self.multiply(x, &mut product, None, script)?;
+        Ok(script.launch(b.len(), subtract_wide(r, b, &product))?)
     }
 
     fn diagonal(&self) -> Option<&Buffer<T>> {

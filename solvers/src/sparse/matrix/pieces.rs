@@ -18,7 +18,7 @@ pub struct Pieces<T> {
     columns: Buffer<u32>,
     /// Of each piece's entries.
     offsets: Buffer<u64>,
-    sums: Buffer<T>,
+    sums: Buffer<f64>,
     rows: Buffer<u32>,
     /// Of each row's pieces.
     row_offsets: Buffer<u64>,
@@ -27,16 +27,16 @@ pub struct Pieces<T> {
 }
 
 #[kernel]
-fn multiply_pieces<T: Real>(sum: &mut T, values: Row<T>, columns: Row<u32>, x: Table<T>) {
-    *sum = values.sum(|j| values[j] * fetch(x, columns[j] as usize, true));
+fn multiply_pieces<T: Real>(sum: &mut f64, values: Row<T>, columns: Row<u32>, x: Table<T>) {
+    *sum = values.sum(|j| values[j].as_f64() * fetch(x, columns[j] as usize, true).as_f64());
 }
 
 /// No two points have the same row, so the atomic sum has no order to vary.
 #[kernel]
-fn add_pieces<T: Real>(y: &mut Atomic<T>, row: &u32, pieces: Row<T>, x: Table<T>, dot: &mut Sum<f64>) {
+fn add_pieces<T: Real, S: Real>(y: &mut Atomic<S>, row: &u32, pieces: Row<f64>, x: Table<T>, dot: &mut Sum<f64>) {
     let sum = pieces.sum(|j| pieces[j]);
-    y.add(*row as usize, sum);
-    dot.add(x[*row as usize].as_f64() * sum.as_f64());
+    y.add(*row as usize, S::of(sum));
+    dot.add(x[*row as usize].as_f64() * sum);
 }
 
 impl<T: Real> Pieces<T> {
@@ -91,11 +91,11 @@ impl<T: Real> Pieces<T> {
     }
 
     /// Adds their product with `source` to `y`, and leaves the dot product of that addition with `x` in `dot`.
-    pub fn add_product(
+    pub fn add_product<S: Real>(
         &mut self,
         source: &Buffer<T>,
         x: &Buffer<T>,
-        y: &mut Buffer<T>,
+        y: &mut Buffer<S>,
         dot: ViewMut<f64, 1>,
         script: &mut Script,
     ) -> Result<()> {

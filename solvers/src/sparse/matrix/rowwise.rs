@@ -21,25 +21,25 @@ pub struct Rowwise<T, O> {
 }
 
 #[device]
-fn row_product<T: Real>(row: usize, values: Row<T>, pattern: usize, steps: Table<u32>, x: Table<T>) -> T {
-    values.sum(|j| values[j] * fetch(x, (row as u32 + fetch(steps, pattern + j, true)) as usize, true))
+fn row_product<T: Real, S: Real>(row: usize, values: Row<T>, pattern: usize, steps: Table<u32>, x: Table<T>) -> S {
+    values.sum(|j| values[j] as S * fetch(x, (row as u32 + fetch(steps, pattern + j, true)) as usize, true) as S)
 }
 
 #[kernel]
-fn multiply_rows<T: Real, O: Integer>(
-    y: &mut T,
+fn multiply_rows<T: Real, S: Real, O: Integer>(
+    y: &mut S,
     values: Row<T>,
     pattern: &O,
     steps: Table<u32>,
     x: Table<T>,
     at: Index,
 ) {
-    *y = row_product(at[0], values, *pattern as usize, steps, x);
+    *y = row_product::<T, S>(at[0], values, *pattern as usize, steps, x);
 }
 
 #[kernel]
-fn multiply_rows_and_dot<T: Real, O: Integer>(
-    y: &mut T,
+fn multiply_rows_and_dot<T: Real, S: Real, O: Integer>(
+    y: &mut S,
     values: Row<T>,
     pattern: &O,
     steps: Table<u32>,
@@ -48,7 +48,7 @@ fn multiply_rows_and_dot<T: Real, O: Integer>(
     dot: &mut Sum<f64>,
 ) {
     let own = fetch(x, at[0], true);
-    *y = row_product(at[0], values, *pattern as usize, steps, x);
+    *y = row_product::<T, S>(at[0], values, *pattern as usize, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }
 
@@ -96,10 +96,10 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
         })
     }
 
-    pub fn multiply(
+    pub fn multiply<S: Real>(
         &self,
         x: &Buffer<T>,
-        y: &mut Buffer<T>,
+        y: &mut Buffer<S>,
         dot: Option<ViewMut<f64, 1>>,
         script: &mut Script,
     ) -> Result<()> {
@@ -125,7 +125,8 @@ mod tests {
         let rows = OwnRows::new(a.view(), &[0, 5], 0, 1);
         let mut wide = Rowwise::<f64, u64>::new(queue, &rows, 3, 2)?;
         wide.fill(&rows, 3)?;
-        let (x, mut y, mut dot) = (queue.upload(&[1.0, 4.0, 9.0, 16.0, 25.0])?, queue.zeros(5)?, queue.zeros(1)?);
+        let (x, mut y, mut dot) =
+            (queue.upload(&[1.0, 4.0, 9.0, 16.0, 25.0])?, queue.zeros::<f64>(5)?, queue.zeros(1)?);
         let mut script = Script::new(queue, Arc::new(OneProcess));
         wide.multiply(&x, &mut y, Some(dot.view_mut()), &mut script)?;
         script.compile()?.run()?;

@@ -36,18 +36,18 @@ pub struct Sliced<T, const H: usize> {
 }
 
 #[device]
-fn row_product<T: Real, const H: usize>(
+fn row_product<T: Real, S: Real, const H: usize>(
     row: usize,
     offsets: Table<u32>,
     shapes: Table<Shape>,
     values: Table<T>,
     steps: Table<u32>,
     x: Table<T>,
-) -> T {
+) -> S {
     let (slice, lane) = (row / H, row % H);
     let (start, end) = (fetch(offsets, slice, true), fetch(offsets, slice + 1, true));
     let (mut value, mut step) = (start as usize * H + lane, shapes[slice].steps as usize * H + lane);
-    let (mut left, mut sum) = (end - start, T::of(0.0));
+    let (mut left, mut sum) = (end - start, S::of(0.0));
     while left > 0 {
         let (mut entries, mut factors) = ([T::of(0.0); BATCH], [T::of(0.0); BATCH]);
         for k in 0..BATCH {
@@ -58,7 +58,7 @@ fn row_product<T: Real, const H: usize>(
             factors[k] = fetch(x, column as usize, (k as u32) < left);
         }
         for k in 0..BATCH {
-            sum += entries[k] * factors[k];
+            sum += entries[k] as S * factors[k] as S;
         }
         value += BATCH * H;
         step += BATCH * H;
@@ -68,8 +68,8 @@ fn row_product<T: Real, const H: usize>(
 }
 
 #[kernel]
-fn multiply_sliced<T: Real, const H: usize>(
-    y: &mut T,
+fn multiply_sliced<T: Real, S: Real, const H: usize>(
+    y: &mut S,
     offsets: Table<u32>,
     shapes: Table<Shape>,
     values: Table<T>,
@@ -77,12 +77,12 @@ fn multiply_sliced<T: Real, const H: usize>(
     x: Table<T>,
     at: Index,
 ) {
-    *y = row_product::<T, H>(at[0], offsets, shapes, values, steps, x);
+    *y = row_product::<T, S, H>(at[0], offsets, shapes, values, steps, x);
 }
 
 #[kernel]
-fn multiply_sliced_and_dot<T: Real, const H: usize>(
-    y: &mut T,
+fn multiply_sliced_and_dot<T: Real, S: Real, const H: usize>(
+    y: &mut S,
     offsets: Table<u32>,
     shapes: Table<Shape>,
     values: Table<T>,
@@ -92,14 +92,14 @@ fn multiply_sliced_and_dot<T: Real, const H: usize>(
     dot: &mut Sum<f64>,
 ) {
     let own = fetch(x, at[0], true);
-    *y = row_product::<T, H>(at[0], offsets, shapes, values, steps, x);
+    *y = row_product::<T, S, H>(at[0], offsets, shapes, values, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }
 
 /// The dot product costs the host next to nothing, so there is no kernel without it.
 #[kernel]
-fn multiply_slices<T: Real, const H: usize>(
-    y: &mut [T; H],
+fn multiply_slices<T: Real, S: Real, const H: usize>(
+    y: &mut [S; H],
     own: &[T; H],
     shape: &Shape,
     values: Row<[T; H]>,
@@ -108,14 +108,14 @@ fn multiply_slices<T: Real, const H: usize>(
     at: Index,
     dot: &mut Sum<f64>,
 ) {
-    let (first, pattern, mut sums) = ((at[0] * H) as u32, shape.steps as usize, [T::of(0.0); H]);
+    let (first, pattern, mut sums) = ((at[0] * H) as u32, shape.steps as usize, [S::of(0.0); H]);
     if shape.is_banded {
         for k in 0..values.len() {
             let (value, start) = (values[k], (first + steps[pattern + k][0]) as usize);
             // It always holds, and lets the compiler drop the test of each element.
             if start + H <= x.len() {
                 for lane in 0..H {
-                    sums[lane] += value[lane] * x[start + lane];
+                    sums[lane] += value[lane] as S * x[start + lane] as S;
                 }
             }
         }
@@ -123,7 +123,7 @@ fn multiply_slices<T: Real, const H: usize>(
         for k in 0..values.len() {
             let (value, step) = (values[k], steps[pattern + k]);
             for lane in 0..H {
-                sums[lane] += value[lane] * x[(first + lane as u32 + step[lane]) as usize];
+                sums[lane] += value[lane] as S * x[(first + lane as u32 + step[lane]) as usize] as S;
             }
         }
     }
@@ -167,32 +167,32 @@ impl<T: Real, const H: usize> Sliced<T, H> {
     }
 
     /// Multiplies the rows from `first` on, a point each.
-    pub fn multiply_rows(
+    pub fn multiply_rows<S: Real>(
         &self,
         first: usize,
         x: &Buffer<T>,
-        y: &mut Buffer<T>,
+        y: &mut Buffer<S>,
         dot: Option<ViewMut<f64, 1>>,
         script: &mut Script,
     ) -> Result<()> {
         let Self { offsets, shapes, values, steps } = self;
         let call = match dot {
-            Some(dot) => multiply_sliced_and_dot::<T, H>(y, offsets, shapes, values, steps, x, dot),
-            None => multiply_sliced::<T, H>(y, offsets, shapes, values, steps, x),
+            Some(dot) => multiply_sliced_and_dot::<T, S, H>(y, offsets, shapes, values, steps, x, dot),
+            None => multiply_sliced::<T, S, H>(y, offsets, shapes, values, steps, x),
         };
         Ok(script.launch(first..x.len(), call)?)
     }
 
     /// Multiplies the whole slices, a point each, and returns the number of their rows.
-    pub fn multiply_slices(
+    pub fn multiply_slices<S: Real>(
         &self,
         x: &Buffer<T>,
-        y: &mut Buffer<T>,
+        y: &mut Buffer<S>,
         dot: ViewMut<f64, 1>,
         script: &mut Script,
     ) -> Result<usize> {
         let (values, steps) = (self.values.view().chunked()?, self.steps.view().chunked()?);
-        let call = multiply_slices::<T, H>(
+        let call = multiply_slices::<T, S, H>(
             y.view_mut().chunked()?,
             x.view().chunked()?,
             &self.shapes,

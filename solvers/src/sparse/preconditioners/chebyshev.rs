@@ -29,6 +29,7 @@ struct Prepared<T> {
     product: Buffer<T>,
     /// The power method's estimate.
     largest: Scalar<f64>,
+    scramble: Routine,
     power_step: Routine,
 }
 
@@ -83,16 +84,29 @@ impl<T: Real> Chebyshev<T> {
         Self { degree, prepared: None }
     }
 
-    fn allocate(queue: &Queue, operator: &mut dyn Operator<T>) -> Result<Prepared<T>> {
+    /// Estimates the largest eigenvalue again, for the solver that was last set up with it, after the operator's values
+    /// have changed. It allocates nothing.
+    pub fn refresh(&mut self) -> Result<()> {
+        let Some(Prepared { largest, scramble, power_step, .. }) = &mut self.prepared else { return Ok(()) };
+        scramble.run()?;
+        largest.write(1.0)?;
+        Ok((0..POWER_STEPS).try_for_each(|_| power_step.run())?)
+    }
+
+    fn allocate(queue: &Queue, operator: &mut dyn Operator<T>, first_row: usize) -> Result<Prepared<T>> {
         let (mut direction, mut product) = (queue.zeros(operator.rows())?, queue.zeros(operator.rows())?);
         let (mut squared, mut largest) = (queue.zeros(1)?, queue.scalar(1.0)?);
-        let mut script = Script::new(queue, operator.communicator());
+        let [mut start, mut script] = [(); 2].map(|()| Script::new(queue, operator.communicator()));
+        start.launch(
+            Region::from(product.len()).with_origin([first_row]),
+            scramble(&mut direction, diagonal_of(operator)?),
+        )?;
         operator.apply(&direction, &mut product, &mut script)?;
         let step = power_step(&mut direction, &product, diagonal_of(operator)?, &largest, squared.view_mut());
         script.launch(product.len(), step)?;
         script.sum_over_ranks(squared.view_mut());
         script.launch(1, take_norm(&mut largest, &squared))?;
-        Ok(Prepared { direction, product, largest, power_step: script.compile()? })
+        Ok(Prepared { direction, product, largest, scramble: start.compile()?, power_step: script.compile()? })
     }
 }
 
@@ -108,15 +122,11 @@ impl<T: Real> Preconditioner<T> for Chebyshev<T> {
         if self.degree.is_multiple_of(2) || self.degree > MAX_DEGREE {
             return refuse("degree", format!("it cannot be {}; give an odd number up to {MAX_DEGREE}", self.degree));
         }
+        Jacobi.prepare(queue, operator)?;
         let ranks = operator.communicator();
-        let prepared = self.prepared.take().map_or_else(|| Self::allocate(queue, operator), Ok);
-        let Prepared { direction, largest, power_step, .. } = self.prepared.insert(ranks.agree(prepared)?);
-        let rows = Region::from(operator.rows()).with_origin([ranks.starts(operator.rows())?[ranks.rank()]]);
-        queue.launch(rows, scramble(direction, diagonal_of(operator)?))?;
-        largest.write(1.0)?;
-        (0..POWER_STEPS).try_for_each(|_| power_step.run())?;
-        // The usual cause is a zero on the diagonal, which Jacobi's check names.
-        if largest.read()?.is_finite() { Ok(()) } else { Jacobi.prepare(queue, operator) }
+        let first_row = ranks.starts(operator.rows())?[ranks.rank()];
+        self.prepared = Some(ranks.agree(Self::allocate(queue, operator, first_row))?);
+        self.refresh()
     }
 
     fn apply(

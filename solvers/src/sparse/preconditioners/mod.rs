@@ -16,8 +16,7 @@ use oxsolve_kernels::{Buffer, Queue, Real, Script};
 ///
 /// Like an [`Operator`], it adds its launches to a script at set-up, and whatever changes later lives on the device.
 pub trait Preconditioner<T: Real> {
-    /// Works out what it needs from the operator's values. A solver calls this at set-up. Call it again when the
-    /// values have changed: it then writes to the same buffers. If one rank fails here, all must.
+    /// Works out what it needs from the operator. A solver calls this once, at set-up. If one rank fails here, all must.
     fn prepare(&mut self, _queue: &Queue, _operator: &mut dyn Operator<T>) -> Result<()> {
         Ok(())
     }
@@ -38,6 +37,7 @@ pub trait Preconditioner<T: Real> {
     }
 }
 
+/// A saved state holds its number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Identity,

@@ -159,7 +159,7 @@ fn a_solver_is_reused_for_new_sides_and_values(queue: &Queue) -> Outcome {
         assert_eq!(outcome, oxsolve_solvers::Outcome::NotFinite);
         for (seed, a) in (0..).zip([&a, &a, &stiffer]) {
             matrix.set_values(a.view())?;
-            chebyshev.prepare(queue, &mut matrix)?;
+            chebyshev.refresh()?;
             let (b, mut x) = (noise(50, seed), vec![0.0; 50]);
             let report = solver.solve(&b, &mut x, stop)?;
             assert_eq!((report, x.clone()), solve(queue, 1, a, &b, (method, With::Chebyshev), stop)?, "{method:?}");
@@ -229,7 +229,7 @@ fn reuse_allocates_nothing_on_the_device() -> Outcome {
         let mut solver = Solver::new(&queue, &mut matrix, method, &mut chebyshev)?;
         let before = device.tally().allocations;
         matrix.set_values(a.map(|value| 2.0 * value).view())?;
-        chebyshev.prepare(&queue, &mut matrix)?;
+        chebyshev.refresh()?;
         assert_eq!(solver.solve(&noise(200, 11), &mut [0.0; 200], Stop::at_tolerance(1e-9, 999))?.outcome, Converged);
         assert_eq!(device.tally().allocations, before, "{method:?}");
     }

@@ -98,7 +98,28 @@ fn one_rank_cancels_all_and_progress_misses_no_iteration(queue: &Queue) -> Outco
     Ok(outcomes.into_iter().collect::<Result<()>>()?)
 }
 
+fn new_values_or_one_rank_s_new_side_end_a_paused_cycle(queue: &Queue) -> Outcome {
+    let (a, b, stop) = (network(SIZE, 0.0, 1), noise(SIZE, 2), Stop::at_tolerance(TOLERANCE, 150));
+    let shifted = &a + &super::Host::eye(SIZE).map(|one| 9.0 * one);
+    let outcomes = on_ranks(2, |ranks| -> Result<()> {
+        let (rank, mut matrix) = (ranks.rank(), share(queue, &a, ranks)?);
+        let mut solver = Solver::new(queue, &mut matrix, Method::Cg, &mut Jacobi)?;
+        solver.rhs_mut().write(&b[matrix.own_rows()])?;
+        solver.run(Stop::after(10), carry_on)?;
+        if rank == 1 {
+            solver.rhs_mut().slice(0..1)?.write(&[5.0])?;
+        }
+        assert_eq!(solver.run(Stop::after(10), carry_on)?.iterations, 10);
+        matrix.set_values(shifted.slice_outer(matrix.own_rows()))?;
+        let report = solver.run(stop, carry_on)?;
+        assert!(report.outcome == Converged && report.iterations < 50, "{report:?}");
+        Ok(())
+    });
+    Ok(outcomes.into_iter().collect::<Result<()>>()?)
+}
+
 on_every_backend!(
+    new_values_or_one_rank_s_new_side_end_a_paused_cycle,
     a_restored_solve_has_the_bits_of_an_unbroken_one,
     a_solve_goes_on_with_other_ranks,
     one_rank_cancels_all_and_progress_misses_no_iteration,
@@ -111,6 +132,8 @@ fn the_state_of_another_method_is_refused() -> Outcome {
     let mut matrix = Matrix::new(&queue, network(SIZE, 0.0, 1).view())?;
     let mut solver = Solver::new(&queue, &mut matrix, Method::BiCgStab, &mut Jacobi)?;
     assert_refused(solver.restore(&saved.1, |_, _| Ok(())), &["same method"]);
+    let mut other = Solver::new(&queue, &mut matrix, Method::Cg, &mut *With::Chebyshev.preconditioner())?;
+    assert_refused(other.restore(&saved.1, |_, _| Ok(())), &["preconditioner"]);
     assert_refused(solver.restore(&[], |_, _| Ok(())), &["same method"]);
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::is_stand_in;
 use oxsolve_solvers::Outcome::{
     Breakdown, Completed, Converged, Diverged, LimitReached, NotPositiveDefinite, Stagnated,
 };
-use oxsolve_solvers::sparse::Method;
+use oxsolve_solvers::sparse::{Jacobi, Matrix, Method, Solver};
 use oxsolve_solvers::{Queue, Stop};
 use oxsolve_testkit::{Outcome, on_every_backend};
 
@@ -109,9 +109,10 @@ fn a_recurrence_that_drifts_is_not_believed(queue: &Queue) -> Outcome {
     ]);
     let b = [0.1, 0.2, 0.3, 0.7];
     for (pairing, ranks) in cases() {
-        let (report, x) = solve(queue, ranks, &a, &b, pairing, stop())?;
-        if pairing.0 == Method::BiCgStab && report.outcome == Diverged {
-            assert!(relative_residual(&a, &b, &x) > 1.0);
+        let (report, x) = solve(queue, ranks, &a, &b, pairing, Stop::at_tolerance(USUAL, 300))?;
+        if pairing.0 == Method::BiCgStab && report.outcome == LimitReached {
+            // It can wander for ever.
+            assert!(report.value > USUAL && relative_residual(&a, &b, &x) > USUAL);
             continue;
         }
         assert!(report.outcome == Stagnated && report.iterations < 300, "{pairing:?} on {ranks}: {report:?}");
@@ -122,10 +123,9 @@ fn a_recurrence_that_drifts_is_not_believed(queue: &Queue) -> Outcome {
 
 fn a_far_guess_is_recovered_from_by_starting_again(queue: &Queue) -> Outcome {
     let (a, b) = (network(30, 0.0, 5), noise(30, 6));
-    let mut matrix = oxsolve_solvers::sparse::Matrix::new(queue, a.view())?;
+    let mut matrix = Matrix::new(queue, a.view())?;
     for method in METHODS {
-        let mut solver =
-            oxsolve_solvers::sparse::Solver::new(queue, &mut matrix, method, &mut *With::Jacobi.preconditioner())?;
+        let mut solver = Solver::new(queue, &mut matrix, method, &mut *With::Jacobi.preconditioner())?;
         // Its rounding alone leaves a residual far above the tolerance.
         let mut x: Vec<_> = noise(30, 7).iter().map(|value| 1e20 * value).collect();
         assert_eq!(solver.solve(&b, &mut x, stop())?.outcome, Converged, "{method:?}");
@@ -166,7 +166,44 @@ fn unfit_matrices_are_refused_by_entry(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+/// Rounding gives the residual a part outside the range, on which CG then runs away.
+fn overshooting_a_singular_system_keeps_its_solution(queue: &Queue) -> Outcome {
+    let size = if is_stand_in(queue) { 30 } else { 300 };
+    let floating = &network(size, 0.0, 8) + &Host::eye(size).map(|_| -0.05);
+    let b = product(&floating, &noise(size, 9));
+    let nearly: Vec<_> = b.iter().map(|b| b + 1e-9).collect();
+    for with in [With::Nothing, With::Jacobi] {
+        for (b, stop, outcome, most) in [
+            (&b, Stop::after(10 * size as u64), Completed, 1e-13),
+            (&b, Stop::at_tolerance(1e-18, 100_000), Stagnated, 1e-13),
+            (&nearly, Stop::at_tolerance(1e-12, 100_000), Stagnated, 1e-7),
+        ] {
+            let (report, x) = solve(queue, 1, &floating, b, (Method::Cg, with), stop)?;
+            assert!(
+                report.outcome == outcome && relative_residual(&floating, b, &x) < most,
+                "{with:?} {stop:?}: {report:?}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn single_precision_does_not_round_its_residual_away(queue: &Queue) -> Outcome {
+    let a = dense([[1.0001_f32.into(), -1.0], [-1.0, 1.0001_f32.into()]]);
+    let (mut matrix, mut x) = (Matrix::new(queue, a.map(|&value| value as f32).view())?, [0.0; 2]);
+    let report = Solver::new(queue, &mut matrix, Method::Cg, &mut Jacobi)?.solve(
+        &[1.0; 2],
+        &mut x,
+        Stop::at_tolerance(1e-10, 99),
+    )?;
+    assert_eq!(report.outcome, Stagnated);
+    crate::assert_close(report.value, relative_residual(&a, &[1.0; 2], &x.map(f64::from)), 1e-6);
+    Ok(())
+}
+
 on_every_backend!(
+    overshooting_a_singular_system_keeps_its_solution,
+    single_precision_does_not_round_its_residual_away,
     zero_and_exact_steps_divide_nothing_by_zero,
     the_sign_and_the_scale_of_a_system_do_not_matter,
     an_indefinite_matrix_stops_cg_and_not_gmres,

@@ -1,0 +1,60 @@
+//! `x`, and the vectors that it is made of.
+//!
+//! A cycle's many small steps go into a correction of their own, so that each is rounded by its own size and not by
+//! that of `x`. A fresh cycle is then a step of iterative refinement.
+
+use crate::Result;
+use oxsolve_kernels::vector::{copy, fill};
+use oxsolve_kernels::{Buffer, Call, Graph, Launch, Queue, Real, kernel};
+
+#[kernel]
+fn add_correction<T: Real>(x: &mut T, base: &T, correction: &T) {
+    *x = *base + *correction;
+}
+
+#[derive(Clone, Copy)]
+pub enum Move {
+    /// Makes `x` the base of a new cycle.
+    Begin,
+    /// Brings `x` up to date with the cycle.
+    Settle,
+    /// Takes `x` back to the cycle's start.
+    Retreat,
+    KeepBest,
+    RecallBest,
+    Clear,
+}
+
+pub struct Iterate<T> {
+    pub x: Buffer<T>,
+    pub base: Buffer<T>,
+    pub correction: Buffer<T>,
+    /// That of the course's best residual.
+    pub best: Buffer<T>,
+    /// In the order of [`Move`]. They are recorded so that none is compiled during a solve.
+    moves: Vec<Graph>,
+}
+
+impl<T: Real> Iterate<T> {
+    pub fn new(queue: &Queue, rows: usize) -> Result<Self> {
+        let vector = |name| queue.zeros::<T>(rows).map(|vector| vector.named(name));
+        let (mut x, mut base, mut correction, mut best) =
+            (vector("x")?, vector("base")?, vector("correction")?, vector("best")?);
+        let record = |calls: Vec<Call<'static>>| {
+            queue.record(calls.into_iter().map(|call| Launch::new(rows, call)).collect::<Result<Vec<_>, _>>()?)
+        };
+        let moves = vec![
+            record(vec![copy(&mut base, &x), fill(&mut correction, T::ZERO)])?,
+            record(vec![add_correction(&mut x, &base, &correction)])?,
+            record(vec![copy(&mut x, &base)])?,
+            record(vec![copy(&mut best, &x)])?,
+            record(vec![copy(&mut x, &best)])?,
+            record(vec![fill(&mut x, T::ZERO)])?,
+        ];
+        Ok(Self { x, base, correction, best, moves })
+    }
+
+    pub fn make(&mut self, change: Move) -> Result<()> {
+        Ok(self.moves[change as usize].replay()?)
+    }
+}
