@@ -100,9 +100,9 @@ impl Record {
             Some(Outcome::Breakdown) => {
                 format!("breakdown {at}, at a relative residual of {residual:.1e}: the matrix may be singular; {cure}")
             }
-            Some(Outcome::Diverged) => format!(
-                "diverged to a relative residual of {residual:.1e} {at}: the system may have no solution; {cure}"
-            ),
+            Some(Outcome::Diverged) => {
+                format!("diverged, and still did {at} with fresh starts: the system may have no solution; {cure}")
+            }
             Some(_) => format!("the values are not finite {at}: they have overflowed; rescale the system"),
         };
         match system.asymmetry.filter(|_| outcome.is_some_and(|outcome| Status::of(outcome).exit() != 0)) {

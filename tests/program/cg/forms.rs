@@ -61,11 +61,13 @@ pub fn hard_systems_end_honestly(folder: &Folder, run: &dyn Fn(&[&str]) -> Outco
     let constant = npy::values(&folder.read("x.npy"))[1];
     folder.has_solution(&[constant + 1.0, constant, constant - 1.0]);
 
-    for settings in
-        [&["cg.matrix=cg-indefinite.mtx"][..], &["cg.matrix=cg-singular-neumann.mtx", "cg.rhs=rhs-array.mtx"]]
-    {
+    // Rounding decides whether a singular direction's curvature comes out as zero, or so small that the step diverges.
+    for (settings, phrase) in [
+        (&["cg.matrix=cg-indefinite.mtx"][..], "not positive definite"),
+        (&["cg.matrix=cg-singular-neumann.mtx", "cg.rhs=rhs-array.mtx"], "no solution"),
+    ] {
         let outcome = run(settings);
-        assert_has(&outcome.exits(1).stderr, &["error: ", "not positive definite"]);
+        assert_has(&outcome.exits(1).stderr, &["error: ", phrase]);
         assert!(outcome.json()["status"] == "failed" && outcome.json()["result"]["relative_residual"].is_f64());
         assert!(!folder.path("x.npy").exists());
     }

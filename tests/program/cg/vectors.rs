@@ -69,7 +69,7 @@ fn each_column_has_its_own_verdict_and_the_worst_sets_the_exit() {
         assert_eq!(summary["iterations"], 4);
 
         let outcome = folder.on(backend, &["cg.matrix=cg-singular-neumann.mtx", "cg.rhs=mixed.csv"]);
-        assert_has(&outcome.exits(1).stderr, &["column 2", "not positive definite"]);
+        assert_has(&outcome.exits(1).stderr, &["column 2", "no solution"]);
         assert_eq!(statuses(&outcome.json())[0], "converged 1");
         let x = npy::values(&folder.read("x.npy"));
         assert!(x.len() == 6 && (x[0] - x[4] - 2.0).abs() < 1e-12, "the column that was solved is kept: {x:?}");

@@ -35,17 +35,14 @@ impl Resident {
         let (queue, form) = (system.queue, system.preconditioner.form());
         let is_alone_on_gpu = queue.device().backend == "cuda" && system.operator.communicator().size() == 1;
         let rows = system.operator.as_matrix().and_then(|matrix| matrix.whole_rows());
-        let fits = |entries: usize, rows: usize| entries.div_ceil(ENTRIES).max(rows) <= THREADS[1] * MAX_BLOCKS;
         let (Some(rows), Some(diagonal), true) = (rows, system.operator.diagonal(), is_alone_on_gpu) else {
             return Ok(None);
         };
         let agree = [rows.patterns.len(), diagonal.len()] == [system.x.len(); 2];
-        if form == Form::General || diagonal.is_empty() || !agree || !fits(rows.values.len(), diagonal.len()) {
-            return Ok(None);
-        }
-        let offsets = rows.offsets.to_vec()?;
+        let suits = form != Form::General && !diagonal.is_empty() && agree;
+        let Some(offsets) = rows.offsets_on_host.as_ref().filter(|_| suits) else { return Ok(None) };
         let cut =
-            |threads| Some((threads, first_rows(&offsets, threads).filter(|firsts| firsts.len() <= MAX_BLOCKS + 1)?));
+            |threads| Some((threads, first_rows(offsets, threads).filter(|firsts| firsts.len() <= MAX_BLOCKS + 1)?));
         let Some((threads, first_rows)) = THREADS.into_iter().find_map(cut) else { return Ok(None) };
 
         let kernel = CudaKernel::compile(queue, &source::<T>(threads, form == Form::Diagonal), "cg_resident")?;

@@ -27,7 +27,7 @@ const SMALL_PADDING: usize = 1 << 19;
 /// Slices need this many rows to fill a GPU.
 const LEAST_SLICED_ROWS: usize = 1 << 15;
 /// Up to these rows and entries, conjugate gradients can keep a matrix in a GPU's registers, from its CSR form.
-const MOST_RESIDENT: [usize; 2] = [1 << 16, 1 << 19];
+pub const MOST_RESIDENT: [usize; 2] = [1 << 16, 1 << 19];
 
 /// How a [`Matrix`](super::Matrix) holds the bulk of its rows. It changes only the speed and the rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! CSR, with the column indices shared among rows of the same shape.
 
-use super::Layout;
+use super::layout::{Layout, MOST_RESIDENT};
 use super::own_rows::{HostRow, OwnRows};
 use super::patterns::{Patterns, fetch};
 use crate::Result;
@@ -17,6 +17,9 @@ pub struct Rowwise<T, O> {
     pub steps: Buffer<u32>,
     /// Where each row's steps start.
     pub patterns: Buffer<O>,
+    /// A copy of the offsets, if the matrix is small enough to keep in a GPU's registers.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub offsets_on_host: Option<Vec<O>>,
     lanes: usize,
 }
 
@@ -61,6 +64,8 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
     ) -> Result<Self> {
         let (mut offsets, mut patterns) = (queue.zeros(rows.count() + 1)?, queue.zeros(rows.count())?);
         let (mut known, mut entries) = (Patterns::new(), 0);
+        let is_small = rows.count() <= MOST_RESIDENT[0] && rows.nonzeros() <= MOST_RESIDENT[1];
+        let mut offsets_on_host = is_small.then(|| vec![O::ZERO]);
         rows.stream(
             |block| {
                 let mut steps = vec![];
@@ -77,13 +82,14 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
                     |list: Range<usize>| (O::from_usize(entries + list.end), O::from_usize(known.place(&steps[list])));
                 let (ends, starts): (Vec<_>, Vec<_>) = lists.into_iter().map(place).unzip();
                 entries += steps.len();
+                offsets_on_host.iter_mut().for_each(|all| all.extend(&ends));
                 offsets.view_mut().slice(block.start + 1..block.end + 1)?.write(&ends)?;
                 Ok(patterns.view_mut().slice(block)?.write(&starts)?)
             },
         )?;
         let steps = queue.upload(&known.steps)?.named("columns");
         drop(known);
-        Ok(Self { values: queue.zeros(entries)?.named("matrix"), offsets, steps, patterns, lanes })
+        Ok(Self { values: queue.zeros(entries)?.named("matrix"), offsets, steps, patterns, offsets_on_host, lanes })
     }
 
     pub fn layout(&self) -> Layout {
