@@ -10,6 +10,7 @@
 mod error;
 pub mod himeno;
 pub mod laplace;
+pub mod md;
 pub mod pipeline;
 pub mod sparse;
 mod values;

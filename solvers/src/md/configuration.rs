@@ -1,0 +1,75 @@
+//! Atoms in a box.
+
+use bytemuck::{Pod, Zeroable};
+use oxsolve_kernels::Plain;
+
+/// Ids stay exact as floats, and so in any file.
+pub const MAX_ID: u64 = 1 << 53;
+/// The most types of atom.
+pub const MAX_TYPES: usize = 256;
+
+/// One atom.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Plain, Pod, Zeroable)]
+#[repr(C)]
+pub struct Atom {
+    /// Where it is. A simulation takes any position, and gives back one inside the box along each periodic axis.
+    pub position: [f64; 3],
+    /// Its velocity.
+    pub velocity: [f64; 3],
+    /// The force on it. A simulation fills this in, and never reads it.
+    pub force: [f64; 3],
+    /// Its own number, from 1 to [`MAX_ID`].
+    pub id: u64,
+    /// The box lengths to add to the position, along each axis, to undo all wrapping.
+    pub image: [i32; 3],
+    /// Its type: an index of the species, so one less than in a file.
+    pub kind: u32,
+}
+
+/// A box with right angles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    /// The corner with the least coordinates.
+    pub low: [f64; 3],
+    /// The opposite one.
+    pub high: [f64; 3],
+    /// Along an axis that is not periodic there are no walls, and the box only gives the volume.
+    pub periodic: [bool; 3],
+}
+
+impl Bounds {
+    /// A periodic box with a corner at the origin.
+    pub fn periodic(lengths: [f64; 3]) -> Self {
+        Self { low: [0.0; 3], high: lengths, periodic: [true; 3] }
+    }
+
+    /// The lengths of its edges.
+    pub fn lengths(&self) -> [f64; 3] {
+        std::array::from_fn(|axis| self.high[axis] - self.low[axis])
+    }
+
+    /// Their product.
+    pub fn volume(&self) -> f64 {
+        self.lengths().iter().product()
+    }
+}
+
+/// A type of atom.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Species {
+    /// A label or chemical symbol, which only files use.
+    pub name: Option<String>,
+    /// That of each such atom.
+    pub mass: f64,
+}
+
+/// A state to start from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Configuration {
+    /// The box.
+    pub bounds: Bounds,
+    /// The types, whether or not any atom has them.
+    pub species: Vec<Species>,
+    /// The atoms, in any order.
+    pub atoms: Vec<Atom>,
+}

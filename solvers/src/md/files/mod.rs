@@ -1,0 +1,1 @@
+//! LAMMPS data files, extended XYZ and LAMMPS dumps.
