@@ -12,9 +12,8 @@ pub fn shared_crc(
     count: usize,
     feed: impl FnOnce(std::ops::Range<usize>, &mut dyn FnMut(&[u8])) -> Result<(), Error>,
 ) -> Result<u32, Error> {
-    let bound = |rank: usize| (count as u128 * rank as u128 / ranks.size() as u128) as usize;
     let (mut mine, mut length) = (Hasher::new(), 0);
-    ranks.agree(feed(bound(ranks.rank())..bound(ranks.rank() + 1), &mut |bytes| {
+    ranks.agree(feed(ranks.share_of(count), &mut |bytes| {
         mine.update(bytes);
         length += bytes.len() as u64;
     }))?;

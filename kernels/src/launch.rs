@@ -2,7 +2,7 @@
 
 use crate::data::Window;
 use crate::error::invalid;
-use crate::kernel::{Binding, Fold, Kernel, Role};
+use crate::kernel::{Binding, Fold, Kernel, Role, Twins};
 use crate::queue::Access;
 use crate::region::three_axes;
 use crate::{Call, Error, Queue, Region, Result, Scalar, Schedule};
@@ -28,6 +28,7 @@ pub struct Launch {
     /// A `bool` on the device that skips the launch while it is true.
     pub(crate) gate: Option<Window>,
     pub(crate) schedule: Schedule,
+    pub(crate) twins: Twins,
 }
 
 impl Launch {
@@ -45,11 +46,16 @@ impl Launch {
             origin: three_axes(from_fn::<_, D, _>(|axis| region.origin()[axis].wrapping_add(region.start()[axis])), 0),
             gate: None,
             schedule: call.schedule,
+            twins: Twins::default(),
         };
         launch.check_limits()?;
         launch.schedule.check(launch.name(), D, launch.has_rows())?;
         for binding in &mut launch.bindings {
             binding.fit(launch.kernel.name, &region)?;
+        }
+        let is_plain = launch.is_dense() && !launch.has(|role| matches!(role, Role::Row | Role::Reduce(_)));
+        if D == 1 && launch.origin == [0; 3] && is_plain {
+            launch.twins = call.twins;
         }
         let knows_its_place = launch.has(|role| matches!(role, Role::Near { .. } | Role::Index { .. } | Role::Row));
         if !knows_its_place && launch.schedule.is_automatic() {
@@ -110,7 +116,7 @@ impl Launch {
     /// The same launch over some of its points, counted from its first.
     pub(crate) fn part(&self, part: Region<3>) -> Self {
         let origin = from_fn(|axis| self.origin[axis].wrapping_add(part.start()[axis]));
-        let mut launch = Self { extent: part.shape(), origin, ..self.clone() };
+        let mut launch = Self { extent: part.shape(), origin, twins: Twins::default(), ..self.clone() };
         launch.bindings.iter_mut().for_each(|binding| binding.advance(part.start()));
         launch
     }

@@ -50,6 +50,7 @@ mod launch;
 pub mod profile;
 mod queue;
 mod region;
+mod scan;
 mod schedule;
 pub mod vector;
 
@@ -63,6 +64,7 @@ pub use host::{
 pub use iterate::{Loop, Outcome, Progress, Report, Routine, Script, Stencil, Stop};
 pub use kernel::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
 pub use kernel::{Argument, Atomic, Call, Fault, Index, Near, Row, Rows, Table, param};
+pub use kernel::{Bound, Callable, DeviceFn, HostTwin, apply};
 pub use launch::Launch;
 pub use queue::{Choice, Event, Foreign, Graph, Loan, Queue, Transfers, gpus};
 pub use region::{Region, Section};

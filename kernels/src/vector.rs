@@ -1,5 +1,6 @@
 //! Kernels that most solvers need. They work in any number of dimensions.
 
+pub use crate::scan::exclusive_scan;
 use crate::{Number, Plain, Sum, kernel};
 
 /// Sets every element of `to` to `value`.

@@ -6,9 +6,9 @@
 use crate::memory::Block;
 use libloading::Library;
 use oxsolve_kernels::backend::{Backend, Device, Dispatch, Memory};
-use oxsolve_kernels::cuda::{self, FaultRecord, Node, Plan, Scratch};
+use oxsolve_kernels::cuda::{self, FaultRecord, Node, Plan, Scratch, Twin};
 use oxsolve_kernels::{Error, Launch, Result};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::MaybeUninit;
 use std::process::Command;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
@@ -65,6 +65,7 @@ unsafe impl Backend for Emulator {
     }
 
     unsafe fn run(&self, _: usize, launches: &Arc<[Launch]>) -> Result<()> {
+        launches.iter().filter_map(Twin::source_of).try_for_each(compile_twin)?;
         let plan = Plan::new(launches)?;
         let (partials, record, claim) =
             (Block::new(plan.partial_bytes()), Block::new(size_of::<FaultRecord>()), Block::new(4));
@@ -100,6 +101,13 @@ fn compiled(node: &Node) -> Result<RunBlock> {
             .map_err(|error| Error::Device { operation: "compiling a kernel as C++".into(), reason: error.to_string() })
     };
     entry.get_or_init(compile).clone()
+}
+
+/// A twin cannot run here, so its kernel does.
+fn compile_twin(source: String) -> Result<()> {
+    static SEEN: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
+    let is_new = SEEN.lock().expect("no lookup panics").insert(source.clone());
+    if is_new { compile_for_gpu(&source) } else { Ok(()) }
 }
 
 /// Compiles CUDA C++ for an H100, or says that NVRTC is missing.

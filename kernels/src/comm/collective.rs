@@ -37,6 +37,12 @@ impl dyn Communicator + '_ {
         Ok(std::iter::once(0).chain(ends).collect())
     }
 
+    /// This rank's run of `count` things that the ranks share evenly, in their order.
+    pub fn share_of(&self, count: usize) -> std::ops::Range<usize> {
+        let bound = |rank: usize| (count as u128 * rank as u128 / self.size() as u128) as usize;
+        bound(self.rank())..bound(self.rank() + 1)
+    }
+
     /// Sends each list to the rank that is its key, and returns those sent here by their senders. No rank needs to
     /// know beforehand who will write to it.
     pub fn exchange_lists<T: Pod>(&self, lists: &BTreeMap<usize, Vec<T>>) -> Result<BTreeMap<usize, Vec<T>>> {

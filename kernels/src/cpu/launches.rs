@@ -5,7 +5,7 @@ use super::team::Work;
 use super::tiling::Tiling;
 use crate::kernel::Word;
 use crate::launch::MAX_REDUCTIONS;
-use crate::{Error, Fault, Launch, Result};
+use crate::{Bound, Error, Fault, Launch, Region, Result};
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -55,7 +55,12 @@ impl Work for Launches {
         words.copy_from_slice(identities);
         // SAFETY: `new` was promised the memory. Tiles are disjoint, and
         // the team runs each once, after every tile of the step before.
-        let run = |tile| unsafe { (launch.kernel.run_tile)(launch, tile, self.simd, words) };
+        let run = |tile: Region<3>| unsafe {
+            match launch.twins.avx2.filter(|_| !matches!(self.simd, Simd::Baseline)) {
+                Some(twin) => twin(Bound(launch), tile.start()[2]..tile.end()[2]),
+                None => (launch.kernel.run_tile)(launch, tile, self.simd, words),
+            }
+        };
         let outcome = Fault::catch(|| tiling.tiles(gang).for_each(run));
         for (partial, &word) in self.partials[gang * words.len()..].as_flattened().iter().zip(words.as_flattened()) {
             partial.store(word, Relaxed);

@@ -3,8 +3,9 @@
 use super::driver::{self, Context, During, Event, Function, Stream};
 use super::graph::{Chain, Link};
 use super::memory::{Allocation, HostAllocation};
-use super::plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
+use super::plan::{FaultRecord, MAX_BLOCKS, Node, Plan, Scratch, decode_fault};
 use super::source::Signature;
+use super::twin::{self, Twin};
 use super::{cache, nvrtc};
 use crate::backend::{Backend, Device, Dispatch, MAX_QUEUES, Marker, Memory, Recording};
 use crate::error::invalid;
@@ -29,12 +30,18 @@ pub struct Gpu {
     clearing: Stream,
     /// Shared by a stream's launches, which it keeps in order.
     partials: [Mutex<Option<Arc<Partials>>>; MAX_QUEUES],
-    functions: Mutex<HashMap<Vec<Signature>, Arc<Function>>>,
+    functions: Mutex<HashMap<Identity, Arc<Function>>>,
     /// One for each stream.
     fault_claims: Allocation,
     /// Likewise, in the host's memory, so that looking at it costs no transfer.
     fault_records: HostAllocation,
     reading_fault: Mutex<()>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Node(Vec<Signature>),
+    Twin(twin::Key),
 }
 
 /// Unlike an array's memory, this is dropped while work may be using it.
@@ -96,20 +103,31 @@ impl Gpu {
         unsafe { Function::load(&self.context, &cubin, entry) }
     }
 
-    /// A node's kernel, compiled on first use. Other threads carry on meanwhile.
     fn function(&self, node: &Node) -> Result<Arc<Function>> {
-        let signature = node.signature();
-        if let Some(known) = lock(&self.functions).get(&signature) {
+        self.cached(Identity::Node(node.signature()), || node.source())
+    }
+
+    /// A kernel, compiled on first use. Other threads carry on meanwhile.
+    fn cached(&self, identity: Identity, source: impl FnOnce() -> String) -> Result<Arc<Function>> {
+        if let Some(known) = lock(&self.functions).get(&identity) {
             return Ok(known.clone());
         }
-        let function = Arc::new(self.load(&node.source(), c"oxsolve_entry")?);
-        Ok(lock(&self.functions).entry(signature).or_insert(function).clone())
+        let function = Arc::new(self.load(&source(), c"oxsolve_entry")?);
+        Ok(lock(&self.functions).entry(identity).or_insert(function).clone())
     }
 
     /// The kernels for some launches, and the scratch memory that they name.
     fn prepare(&self, stream: usize, launches: &[Launch]) -> Result<(Vec<Link>, Option<Arc<Partials>>)> {
-        let plan = Plan::new(launches)?;
-        let partials = (plan.partial_bytes() > 0).then(|| self.partials(stream, plan.partial_bytes())).transpose()?;
+        // Each twin ends a stretch of launches that are planned together.
+        let (mut stretches, mut position) = (vec![], 0);
+        for stretch in launches.split_inclusive(|launch| launch.twins.cuda.is_some()) {
+            let twin = stretch.last().and_then(|launch| Some((launch, launch.twins.cuda.as_ref()?)));
+            let planned = &stretch[..stretch.len() - usize::from(twin.is_some())];
+            stretches.push((Plan::from_position(planned, position)?, twin));
+            position += stretch.len();
+        }
+        let bytes = stretches.iter().map(|(plan, _)| plan.partial_bytes()).max().unwrap_or(0);
+        let partials = (bytes > 0).then(|| self.partials(stream, bytes)).transpose()?;
         let scratch = Scratch {
             partials: partials.as_ref().map_or(0, |partials| partials.0.address()),
             fault_claim: self.fault_claims.address() + stream * size_of::<u32>(),
@@ -119,7 +137,19 @@ impl Gpu {
             let (function, parameters) = (self.function(node)?, node.parameters(&scratch));
             Ok(Link { function, blocks: node.blocks(), threads: node.threads(), parameters })
         };
-        Ok((plan.nodes().iter().map(link).collect::<Result<_>>()?, partials))
+        let links = stretches.iter().flat_map(|(plan, twin)| {
+            plan.nodes().iter().map(link).chain(twin.map(|(launch, twin)| self.twin_link(launch, twin)))
+        });
+        Ok((links.collect::<Result<_>>()?, partials))
+    }
+
+    fn twin_link(&self, launch: &Launch, twin: &Twin) -> Result<Link> {
+        if twin.blocks(launch) > MAX_BLOCKS as u128 {
+            invalid!("kernel `{}` would need more than {MAX_BLOCKS} blocks; split the region", launch.name());
+        }
+        let function = self.cached(Identity::Twin(twin.key(launch)), || Twin::source_of(launch).unwrap_or_default())?;
+        let (blocks, threads) = (twin.blocks(launch) as u32, twin.threads());
+        Ok(Link { function, blocks, threads, parameters: Twin::parameters(launch) })
     }
 
     fn partials(&self, stream: usize, bytes: usize) -> Result<Arc<Partials>> {

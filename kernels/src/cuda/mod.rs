@@ -1,7 +1,7 @@
 //! The `cuda` backend, which loads the driver and NVRTC at run time.
 //!
 //! [`Queue::cuda`](crate::Queue::cuda) is all that most programs need. [`CudaKernel`] runs hand-written
-//! CUDA C. [`Plan`] shows the CUDA C++ behind some launches, and [`compile`] compiles it, which takes no GPU.
+//! CUDA C, and a [`Twin`] puts it in a kernel's place. [`Plan`] shows the CUDA C++ behind some launches, and [`compile`] compiles it, which takes no GPU.
 
 mod backend;
 mod cache;
@@ -16,12 +16,14 @@ mod plan;
 mod shared;
 mod source;
 mod tiled;
+mod twin;
 mod unrolled;
 
 pub use foreign::{Arguments, CudaKernel, Grid};
 pub use nvrtc::compile;
 pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
 pub use shared::Source;
+pub use twin::Twin;
 pub(crate) use {backend::Gpu, copies::FusedCopies, driver::devices, source::unprinted_source};
 
 /// What every source starts with.

@@ -20,7 +20,7 @@ const PARAMETER_BYTES: usize = 4000;
 const PART_BYTES: usize = 256;
 /// Bounds the number of different kernels that one sequence compiles.
 const MAX_RIDERS: usize = 4;
-const MAX_BLOCKS: usize = i32::MAX as usize - 1;
+pub(super) const MAX_BLOCKS: usize = i32::MAX as usize - 1;
 
 /// What a kernel leaves of its fault, for [`decode_fault`]. It starts as zeroes.
 pub type FaultRecord = [u64; 5];
@@ -72,6 +72,11 @@ pub(super) enum Task {
 impl<'a> Plan<'a> {
     /// Spreads and fuses launches.
     pub fn new(launches: &'a [Launch]) -> Result<Self> {
+        Self::from_position(launches, 0)
+    }
+
+    /// For part of a longer sequence.
+    pub(super) fn from_position(launches: &'a [Launch], first: usize) -> Result<Self> {
         let covers: Vec<_> = launches.iter().map(Cover::new).collect();
         let areas = launches
             .iter()
@@ -81,7 +86,7 @@ impl<'a> Plan<'a> {
         let area = areas.max().unwrap_or(0);
 
         let (mut nodes, mut next, mut partials) = (vec![], Node::default(), 0);
-        for (position, (launch, cover)) in launches.iter().zip(covers).enumerate() {
+        for (position, (launch, cover)) in (first..).zip(launches.iter().zip(covers)) {
             if cover.blocks() > MAX_BLOCKS {
                 invalid!("kernel `{}` would need more than {MAX_BLOCKS} blocks; split the region", launch.name());
             }

@@ -22,7 +22,7 @@ use crate::kernel::emit::{Module, Slot, Translated};
 ///
 /// Numbers have their Rust names, and a struct's fields end in an underscore. An argument must have exactly the
 /// parameter's type. A fault in such a function is not reported.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Source {
     module: Module,
@@ -46,6 +46,10 @@ impl Source {
         let body = format!("ox::Fault fault = {{}}; return {}(fault, arguments...);", self.module.function::<F>());
         self.aliases += &format!("template <class... A> OX_FN auto {name}(A... arguments) {{ {body} }}\n");
         self
+    }
+
+    pub(super) fn spell(&mut self, spelling: fn(&mut Module) -> String) -> String {
+        spelling(&mut self.module)
     }
 
     /// The definitions, and then `code`.

@@ -50,7 +50,7 @@ pub unsafe trait Translated: 'static {
 }
 
 /// The C++ definitions that some kernels need, each once and in order of use.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Module {
     text: String,
     names: Vec<(TypeId, String)>,

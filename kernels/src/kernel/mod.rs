@@ -2,6 +2,7 @@
 
 mod atomic;
 mod binding;
+mod callable;
 pub mod emit;
 mod fault;
 mod lanes;
@@ -11,9 +12,11 @@ pub mod param;
 mod reduce;
 mod row;
 mod tile;
+mod twin;
 
 pub use atomic::Atomic;
 pub(crate) use binding::{Binding, Role};
+pub use callable::{Callable, DeviceFn, apply};
 pub use fault::Fault;
 pub use lanes::Params;
 pub use lookup::{Index, Near, Table};
@@ -21,6 +24,8 @@ pub use param::{Argument, Implicit, bind};
 pub use reduce::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
 pub(crate) use reduce::{Fold, Packed, Word};
 pub use row::{Row, Rows};
+pub(crate) use twin::Twins;
+pub use twin::{Bound, HostTwin};
 
 use crate::cpu::Simd;
 use crate::{Launch, Region, Schedule};
@@ -64,6 +69,7 @@ pub struct Call<'host> {
     pub(crate) kernel: &'static Kernel,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) schedule: Schedule,
+    pub(crate) twins: Twins,
     borrow: PhantomData<&'host ()>,
 }
 
@@ -96,5 +102,5 @@ pub unsafe fn call<'host, B: Body>(bindings: Vec<Binding>) -> Call<'host> {
             define: Module::function::<B>,
         }
     };
-    Call { kernel, bindings, schedule: Schedule::new(), borrow: PhantomData }
+    Call { kernel, bindings, schedule: Schedule::new(), twins: Twins::default(), borrow: PhantomData }
 }

@@ -1,0 +1,94 @@
+//! Hand-written CUDA C that stands in for a kernel.
+
+use super::Source;
+use crate::Launch;
+use crate::data::bytes_of;
+use crate::kernel::{Binding, Role};
+use sha2::{Digest, Sha256};
+use std::any::TypeId;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+/// What [`Call::with_cuda_twin`](crate::Call::with_cuda_twin) takes. It is compiled on first use, and cheap to clone.
+///
+/// Its code defines `OX_FN void twin(const Arguments& arguments)`, which every thread runs. `Arguments` has `points`,
+/// and a member named after each of the kernel's parameters but an `Index`: a value, or a pointer to an array's first
+/// element or to a scalar. `THREADS` and `TEAM` are constants.
+#[derive(Clone)]
+pub struct Twin(Arc<Parts>);
+
+struct Parts {
+    source: Source,
+    code: String,
+    threads: u32,
+    team: u32,
+    digest: [u8; 32],
+}
+
+/// Launches with equal keys have the same source.
+pub(super) type Key = ([u8; 32], TypeId, Vec<bool>);
+
+impl Twin {
+    /// `code` follows what `source` defines. It runs in blocks of `threads`, with `team` threads for each point.
+    pub fn new(source: Source, code: &str, threads: u32, team: u32) -> Self {
+        let code = format!("constexpr u32 THREADS = {threads}, TEAM = {team};\n{code}");
+        let digest = Sha256::digest(source.clone().finish(&code)).into();
+        Self(Arc::new(Parts { source, code, threads: threads.max(1), team, digest }))
+    }
+
+    /// The whole CUDA C++ of a launch's twin, if it has one.
+    pub fn source_of(launch: &Launch) -> Option<String> {
+        let Parts { source, code, .. } = &*launch.twins.cuda.as_ref()?.0;
+        let mut source = source.clone();
+        let member = |binding: &Binding| {
+            let (name, ty) = (binding.name, source.spell(binding.spelling));
+            match (&binding.window, binding.role.writes()) {
+                (None, _) => format!("  {ty} {name};\n"),
+                (_, true) => format!("  {ty}* __restrict__ {name};\n"),
+                (_, false) => format!("  const {ty}* __restrict__ {name};\n"),
+            }
+        };
+        let members: String = passed(launch).map(member).collect();
+        Some(source.finish(&format!(
+            "struct Arguments {{\n  const bool* ox_unless;\n  usize points;\n{members}}};\n{code}\n\
+             extern \"C\" __global__ void __launch_bounds__(THREADS) oxsolve_entry(Arguments arguments) {{\n\
+             if (!arguments.ox_unless || !*arguments.ox_unless) twin(arguments);\n}}\n"
+        )))
+    }
+
+    pub(super) fn key(&self, launch: &Launch) -> Key {
+        (self.0.digest, (launch.kernel.id)(), passed(launch).map(|binding| binding.window.is_some()).collect())
+    }
+
+    pub(super) fn threads(&self) -> u32 {
+        self.0.threads
+    }
+
+    pub(super) fn blocks(&self, launch: &Launch) -> u128 {
+        (launch.points() as u128 * u128::from(self.0.team)).div_ceil(self.0.threads.into()).max(1)
+    }
+
+    /// The bytes of `Arguments`.
+    pub(super) fn parameters(launch: &Launch) -> Vec<MaybeUninit<u8>> {
+        let mut bytes = bytes_of(&[launch.gate.as_ref().map_or(0, |gate| gate.address), launch.points()]).to_vec();
+        let pad = |bytes: &mut Vec<_>, to: usize| bytes.resize(bytes.len().next_multiple_of(to), MaybeUninit::new(0));
+        for binding in passed(launch) {
+            match (&binding.window, binding.role) {
+                (None, Role::Value { alignment }) => {
+                    pad(&mut bytes, alignment);
+                    bytes.extend(&binding.value);
+                }
+                _ => {
+                    pad(&mut bytes, align_of::<usize>());
+                    bytes.extend(bytes_of(&binding.memory().address));
+                }
+            }
+        }
+        pad(&mut bytes, crate::backend::ALIGNMENT);
+        bytes
+    }
+}
+
+fn passed(launch: &Launch) -> impl Iterator<Item = &Binding> {
+    launch.bindings.iter().filter(|binding| !matches!(binding.role, Role::Index { .. }))
+}
