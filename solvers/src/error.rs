@@ -25,6 +25,20 @@ pub enum Error {
         problem: String,
     },
 
+    /// A simulation's energy is no longer finite, or an atom has gone further in one step than makes sense.
+    #[error(
+        "the system blew up at step {step}: atom {atom} has the speed {speed:.3e}; \
+         shorten the time step, or start with the atoms further apart"
+    )]
+    BlownUp {
+        /// The first at which that was seen.
+        step: u64,
+        /// The id of the fastest.
+        atom: u64,
+        /// Its speed, or infinity if that or its force is not finite.
+        speed: f64,
+    },
+
     /// The execution layer failed, for example for lack of memory.
     #[error(transparent)]
     Kernels(#[from] oxsolve_kernels::Error),

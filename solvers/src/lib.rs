@@ -5,6 +5,7 @@
 //! - [`laplace`]: Laplace's and Poisson's equations, by Jacobi sweeps.
 //! - [`himeno`]: the Himeno benchmark's pressure solver.
 //! - [`sparse`]: sparse linear systems, by CG, BiCGSTAB and GMRES.
+//! - [`md`]: molecular dynamics with pair potentials.
 //! - [`pipeline`]: an array's round trip through a device, to measure overlap.
 
 mod error;

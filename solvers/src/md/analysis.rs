@@ -1,0 +1,205 @@
+//! Structure and diffusion, measured on the device.
+
+use super::Simulation;
+use super::engine::Engine;
+use super::gather::sum_over_ranks;
+use super::space::{Cells, Mark, Torus, norm2, runs, search, separation};
+use super::store::{OWN, Site, Trail};
+use crate::Result;
+use crate::error::refuse;
+use oxsolve_kernels::{Atomic, Index, Sum, Table, device, kernel};
+use std::f64::consts::PI;
+
+/// The most bins over all pairs of types.
+const MAX_BINS: usize = 1 << 22;
+/// Runs of slots count into copies of the histogram, so that they seldom wait for each other.
+const MAX_COPIES: usize = 64;
+const SLOTS_A_COPY: usize = 256;
+
+/// A radial distribution function in the making: the pairs of each two types, by distance.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Rdf {
+    /// The end of the last bin.
+    pub range: f64,
+    /// Those of each pair of types.
+    pub bins: usize,
+    /// The configurations that have been counted.
+    pub samples: u64,
+    /// The bins of each of [`pairs`](Self::pairs) in turn.
+    pub counts: Vec<u64>,
+}
+
+impl Rdf {
+    /// With no samples, for a system of so many `types` in a box. The range is at most half of a periodic box.
+    pub fn new(range: f64, bins: usize, types: usize, bounds: &super::Bounds) -> Result<Self> {
+        let lengths = (0..3).filter(|&axis| bounds.periodic[axis]).map(|axis| bounds.lengths()[axis]);
+        let (half, all) = (lengths.fold(f64::MAX, f64::min) / 2.0, bins.saturating_mul(Self::pairs(types).count()));
+        if !(range > 0.0 && range <= half * (1.0 + 1e-14)) {
+            refuse("range", format!("it is {range}; give a positive length, of at most half the box"))
+        } else if !(1..=MAX_BINS).contains(&all) {
+            refuse("bins", format!("they make {all} over all pairs of types; ask for 1 to {MAX_BINS}"))
+        } else {
+            Ok(Self { range, bins, samples: 0, counts: vec![0; all] })
+        }
+    }
+
+    /// The pairs of types, from 0: (0, 0), (0, 1) and on, and then (1, 1).
+    pub fn pairs(types: usize) -> impl Iterator<Item = (usize, usize)> {
+        (0..types).flat_map(move |a| (a..types).map(move |b| (a, b)))
+    }
+
+    /// The middle of a bin.
+    pub fn radius(&self, bin: usize) -> f64 {
+        (bin as f64 + 0.5) * self.range / self.bins as f64
+    }
+
+    /// g(r) of each pair of types: its counts over those of an ideal gas with the same atoms and volume. Types that
+    /// make no pair get zeroes.
+    pub fn curves(&self, atoms: &[u64], volume: f64) -> Vec<Vec<f64>> {
+        let width = self.range / self.bins as f64;
+        let curve = |((a, b), counts): ((usize, usize), &[u64])| {
+            let (first, second) = (atoms[a] as f64, atoms[b] as f64);
+            let pairs = if a == b { first * (first - 1.0) / 2.0 } else { first * second };
+            let ideal = |bin: f64| {
+                self.samples as f64 * pairs * 4.0 * PI * (bin * (bin + 1.0) + 1.0 / 3.0) * width.powi(3) / volume
+            };
+            (0..)
+                .zip(counts)
+                .map(|(bin, &count)| if count == 0 { 0.0 } else { count as f64 / ideal(f64::from(bin)) })
+                .collect()
+        };
+        Self::pairs(atoms.len()).zip(self.counts.chunks(self.bins.max(1))).map(curve).collect()
+    }
+}
+
+/// `shape` is the types, the bins of a pair and the copies. Of two atoms, the one with the lower id counts the pair.
+#[kernel]
+fn count_pairs(
+    counts: &mut Atomic<u64>,
+    mark: &Mark,
+    at: Index,
+    sites: Table<Site>,
+    ids: Table<u64>,
+    starts: Table<u32>,
+    torus: Torus,
+    cells: Cells,
+    reach: f64,
+    range: f64,
+    shape: [usize; 3],
+) {
+    let ([types, bins, copies], own, id) = (shape, sites[at[0]], ids[at[0]]);
+    let (around, copy) = (search(cells, *mark, reach), at[0] / SLOTS_A_COPY % copies * (counts.len() / copies));
+    for z in 0..if own.source == OWN { around.rows[1] } else { 0 } {
+        for y in 0..around.rows[0] {
+            let both = runs(cells, around, y, z);
+            for run in 0..2 {
+                for slot in starts[both[run][0] as usize] as usize..starts[both[run][1] as usize] as usize {
+                    let other = sites[slot];
+                    let r2 = norm2(separation(torus, own.position, other.position));
+                    if (r2 < range * range) & (ids[slot] > id) {
+                        let (a, b) = (own.kind.min(other.kind) as usize, own.kind.max(other.kind) as usize);
+                        let bin = ((r2.sqrt() / range * bins as f64) as usize).min(bins - 1);
+                        counts.add(copy + (a * types - a * (a + 1) / 2 + b) * bins + bin, 1);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[device]
+pub fn unwrapped(torus: Torus, mut position: [f64; 3], image: [i32; 3]) -> [f64; 3] {
+    for axis in 0..3 {
+        position[axis] += if torus.wraps[axis] == 0.0 { 0.0 } else { image[axis] as f64 * torus.period[axis] };
+    }
+    position
+}
+
+#[kernel]
+fn set_origins(trail: &mut Trail, site: &Site, torus: Torus) {
+    trail.origin = unwrapped(torus, site.position, trail.image);
+}
+
+#[kernel]
+fn sum_displacements(
+    site: &Site,
+    trail: &Trail,
+    kind: u32,
+    torus: Torus,
+    x: &mut Sum<f64>,
+    y: &mut Sum<f64>,
+    z: &mut Sum<f64>,
+    squares: &mut Sum<f64>,
+) {
+    if site.source == OWN && site.kind == kind {
+        let now = unwrapped(torus, site.position, trail.image);
+        let moved = [now[0] - trail.origin[0], now[1] - trail.origin[1], now[2] - trail.origin[2]];
+        x.add(moved[0]);
+        y.add(moved[1]);
+        z.add(moved[2]);
+        squares.add(norm2(moved));
+    }
+}
+
+impl Simulation {
+    /// Adds the present configuration to `rdf`, on every rank. Its range is at most the cutoff or the set-up's own.
+    pub fn sample_rdf(&self, rdf: &mut Rdf) -> Result<()> {
+        self.require_sound()?;
+        let (Engine { queue, store, sorter, torus, traffic, .. }, types) = (&self.engine, self.counts.len());
+        let (most, length) = (self.cutoff.max(self.setup.rdf_range), rdf.counts.len());
+        if Rdf::new(rdf.range, rdf.bins, types, &self.bounds())?.counts.len() != length {
+            return refuse("bins", "the counts are of other bins or types; start a new one");
+        } else if rdf.range > most && self.setup.reach(most).is_finite() {
+            return refuse("range", format!("{} is beyond {most}; raise `rdf_range` in the set-up", rdf.range));
+        }
+        let copies = (store.slots / SLOTS_A_COPY).min(MAX_BINS / 16 / length).clamp(1, MAX_COPIES);
+        let (mut counts, reach) =
+            (queue.zeros::<u64>(copies * length)?, torus.with_margin(self.setup.reach(rdf.range)));
+        let (sites, ids, shape) = (&store.sites, &store.ids, [types, rdf.bins, copies]);
+        let call = count_pairs(
+            &mut counts,
+            &store.marks,
+            sites,
+            ids,
+            &sorter.starts,
+            *torus,
+            sorter.cells,
+            reach,
+            rdf.range,
+            shape,
+        );
+        queue.launch(store.slots, call)?;
+        let counts = counts.to_vec()?;
+        let mine: Vec<u64> = (0..length).map(|bin| counts[bin..].iter().step_by(length).sum()).collect();
+        rdf.counts.iter_mut().zip(sum_over_ranks(&*traffic.ranks, &mine)?).for_each(|(total, more)| *total += more);
+        rdf.samples += 1;
+        Ok(())
+    }
+
+    /// Measures displacements from here on. At first they are from the start.
+    pub fn reset_displacements(&mut self) -> Result<()> {
+        let Engine { queue, store, torus, .. } = &mut self.engine;
+        Ok(queue.launch(store.slots, set_origins(&mut store.trails, &store.sites, *torus))?)
+    }
+
+    /// The mean square displacement of each type, less that of the whole system's centre of mass.
+    pub fn displacements(&self) -> Result<Vec<f64>> {
+        self.require_sound()?;
+        let Engine { queue, store, torus, traffic, .. } = &self.engine;
+        let mut mine = vec![[0.0; 4]; self.counts.len()];
+        for (kind, [x, y, z, squares]) in (0_u32..).zip(&mut mine) {
+            queue
+                .launch(store.slots, sum_displacements(&store.sites, &store.trails, kind, *torus, x, y, z, squares))?;
+        }
+        let sums = sum_over_ranks(&*traffic.ranks, mine.as_flattened())?;
+        let types = || sums.as_chunks::<4>().0.iter().zip(&self.counts).zip(self.species());
+        let mass: f64 = types().map(|((_, &count), species)| count as f64 * species.mass).sum();
+        let centre =
+            [0, 1, 2].map(|axis| types().map(|((sums, _), species)| sums[axis] * species.mass).sum::<f64>() / mass);
+        let mean = |&[x, y, z, squares]: &[f64; 4], count: f64| {
+            ((squares - 2.0 * (x * centre[0] + y * centre[1] + z * centre[2])) / count + norm2(centre)).max(0.0)
+        };
+        Ok(types().map(|((sums, &count), _)| if count == 0 { 0.0 } else { mean(sums, count as f64) }).collect())
+    }
+}

@@ -1,0 +1,30 @@
+//! Assembles the GPU's twins of `pair_forces`.
+
+use super::Task;
+use crate::md::lists::{Layout, entry_at};
+use crate::md::potential::{Potential, Term, interact};
+use crate::md::space::{ROUNDER, Torus};
+use oxsolve_kernels::Real;
+use oxsolve_kernels::cuda::{Source, Twin};
+
+const THREADS: u32 = 128;
+
+pub fn twin<T: Real, P: Potential<T>>(task: Task, torus: &Torus, layout: Layout, is_cut: bool, team: u32) -> Twin {
+    let source = Source::new()
+        .with_type::<T>("T")
+        .with_type::<Term<T, P>>("Term")
+        .with_function("interact", interact::call::<T, P>)
+        .with_function("entry_at", entry_at::call);
+    let choices = [
+        ("MEASURES", task.measures),
+        ("IS_SLOPED", task.is_sloped),
+        ("IS_QUANTISED", task.is_quantised),
+        ("IS_MIXTURE", task.types > 1),
+        ("IS_CUT", is_cut),
+        ("WRAPS", torus.wraps != [0.0; 3]),
+    ];
+    let constants = choices.map(|(name, value)| format!("constexpr bool {name} = {value};\n")).concat();
+    let body = if layout.capacity == 0 { include_str!("all_pairs.cu") } else { include_str!("listed.cu") };
+    let code = format!("{constants}constexpr f64 ROUNDER = {ROUNDER:.1};\n{}{body}", include_str!("pairs.cuh"));
+    Twin::new(source, &code, THREADS, team)
+}

@@ -1,0 +1,147 @@
+//! The forces of any pair potential. Only this part of a simulation is compiled for each one.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(feature = "cuda")]
+mod gpu;
+
+use super::lists::{Layout, Lists, entry_at};
+use super::potential::{ForceField, Potential, Term, interact};
+use super::space::{Mark, Torus, norm2, separation};
+use super::store::{Site, Store};
+use crate::Result;
+use oxsolve_kernels::{Buffer, Index, Launch, Plain, Queue, Real, Table, kernel};
+
+/// In mixed precision, the torus's quanta may stand for positions while they are this much finer than the cutoff.
+const FINEST_NEEDED: f64 = 2e-7;
+
+/// What the kernel is to do. Its twins are compiled for each choice.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+struct Task {
+    types: u32,
+    /// Whether to sum energies and virials too.
+    measures: bool,
+    is_sloped: bool,
+    /// Whether the twins take separations from the points of the torus, in `f32`.
+    is_quantised: bool,
+    /// An atom that is anchored this far from every periodic face has no neighbour across one.
+    inland: [u32; 3],
+}
+
+/// `points` and `marks` are for the twins.
+#[kernel]
+fn pair_forces<T: Real, P: Potential<T>>(
+    force: &mut [f64; 3],
+    share: &mut [f64; 2],
+    length: &u32,
+    at: Index,
+    entries: Table<u32>,
+    sites: Table<Site>,
+    _points: Table<Mark>,
+    _marks: Table<Mark>,
+    terms: Table<Term<T, P>>,
+    layout: Layout,
+    torus: Torus,
+    task: Task,
+) {
+    let own = sites[at[0]];
+    let (mut sum, mut energy, mut virial) = ([0.0; 3], 0.0, 0.0);
+    for entry in 0..*length {
+        let slot = entries[entry_at(layout, at[0], entry)] as usize;
+        let other = sites[slot];
+        let apart = separation(torus, own.position, other.position);
+        let (r2, term) = (norm2(apart), terms[(own.kind * task.types + other.kind) as usize]);
+        let (pair_energy, strength) = interact(term, T::of(r2), task.is_sloped);
+        // A branch here would be mispredicted a third of the time.
+        let counts = (T::of(r2) < term.cutoff2) & (slot != at[0]);
+        let strength = if counts { strength.as_f64() } else { 0.0 };
+        sum = [sum[0] + strength * apart[0], sum[1] + strength * apart[1], sum[2] + strength * apart[2]];
+        energy += if counts { pair_energy.as_f64() } else { 0.0 };
+        virial += strength * r2;
+    }
+    *force = sum;
+    if task.measures {
+        *share = [energy, virial];
+    }
+}
+
+/// A force field on a device, with its types erased.
+pub trait Forces: Send {
+    /// Whether the store's points must follow its positions.
+    fn needs_points(&self) -> bool;
+
+    /// Fills the store's forces, and its shares if it `measures`.
+    fn launch(&self, store: &mut Store, lists: &Lists, measures: bool) -> Result<Launch>;
+}
+
+pub struct Pairs<T: Real, P: Potential<T>> {
+    terms: Buffer<Term<T, P>>,
+    torus: Torus,
+    task: Task,
+    /// Without and with measuring.
+    #[cfg(feature = "cuda")]
+    twins: [oxsolve_kernels::cuda::Twin; 2],
+}
+
+impl<T: Real, P: Potential<T>> Pairs<T, P> {
+    /// `team` is that of the lists' layout, or the threads an atom for all pairs.
+    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    pub fn new(queue: &Queue, field: &ForceField<P>, torus: Torus, lists: &Lists, team: u32) -> Result<Self> {
+        let terms = field.terms();
+        let is_fine =
+            |axis: usize| torus.wraps[axis] != 0.0 && f64::from(torus.quantum[axis]) <= FINEST_NEEDED * field.cutoff();
+        let reach = torus.in_quanta(lists.reach);
+        let task = Task {
+            types: terms.len().isqrt() as u32,
+            measures: false,
+            is_sloped: field.is_sloped(),
+            is_quantised: size_of::<T>() == size_of::<f32>() && (0..3).all(is_fine),
+            inland: std::array::from_fn(|axis| if torus.wraps[axis] == 0.0 { 0 } else { reach[axis] }),
+        };
+        #[cfg(feature = "cuda")]
+        let twins = [false, true].map(|measures| {
+            let is_cut = terms.iter().any(|term| term.cutoff2.is_finite());
+            gpu::twin::<T, P>(Task { measures, ..task }, &torus, lists.layout, is_cut, team)
+        });
+        Ok(Self {
+            terms: queue.upload(&terms)?.named("pair terms"),
+            torus,
+            task,
+            #[cfg(feature = "cuda")]
+            twins,
+        })
+    }
+}
+
+impl<T: Real, P: Potential<T>> Forces for Pairs<T, P> {
+    fn needs_points(&self) -> bool {
+        self.task.is_quantised
+    }
+
+    fn launch(&self, store: &mut Store, lists: &Lists, measures: bool) -> Result<Launch> {
+        let (Store { slots, sites, forces, shares, marks, points, .. }, task) = (store, Task { measures, ..self.task });
+        let Lists { lengths, entries, layout, .. } = lists;
+        let call = pair_forces::<T, P>(
+            forces,
+            shares,
+            lengths,
+            entries,
+            &*sites,
+            &*points,
+            &*marks,
+            &self.terms,
+            *layout,
+            self.torus,
+            task,
+        );
+        // SAFETY: whenever this runs, the lists are of the store's slots and are padded, and every type was checked at
+        // set-up. The CPU's twin takes only lists that are not interleaved.
+        #[cfg(target_arch = "x86_64")]
+        let call = if layout.group == 1 { unsafe { call.with_avx2_twin(avx2::twin::<T, P>(task)) } } else { call };
+        // SAFETY: as above, and on a GPU the layout is that of the twin's team.
+        #[cfg(feature = "cuda")]
+        let call = unsafe { call.with_cuda_twin(self.twins[usize::from(measures)].clone()) };
+        Ok(Launch::new(*slots, call)?)
+    }
+}

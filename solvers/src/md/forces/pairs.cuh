@@ -1,0 +1,75 @@
+// What the GPU's twins of `pair_forces` share: one thread's part of one atom's sums.
+
+struct alignas(16) Exact { f64 x, y, z; u32 kind; };
+struct alignas(16) Quantised { u32 x, y, z, kind; };
+template <bool quantised> struct Choice { using Point = Exact; using Real = f64; };
+template <> struct Choice<true> { using Point = Quantised; using Real = f32; };
+using Point = Choice<IS_QUANTISED>::Point;
+using Real = Choice<IS_QUANTISED>::Real;
+
+OX_FN void load(Quantised& point, const Arguments& a, u32 slot) {
+  point = ox::bit_cast<Quantised>(__ldg((const uint4*)a._points + slot));
+}
+OX_FN void load(Exact& point, const Arguments& a, u32 slot) {
+  const double2* site = (const double2*)(a.sites + slot);
+  double2 xy = __ldg(site), rest = IS_MIXTURE ? __ldg(site + 1) : double2{__ldg(&site[1].x), 0};
+  point = {xy.x, xy.y, rest.x, u32(__double2loint(rest.y))};
+}
+
+OX_FN f32 apart(const Arguments& a, int axis, u32 own, u32 other) {
+  return f32(i32(own - other)) * a.torus.quantum_.items[axis];
+}
+OX_FN f64 apart(const Arguments& a, int axis, f64 own, f64 other) {
+  f64 direct = own - other;
+  if (!WRAPS) return direct;
+  return fma(ROUNDER - fma(direct, a.torus.wraps_.items[axis], ROUNDER), a.torus.period_.items[axis], direct);
+}
+
+struct Sums {
+  Point own;
+  const Term* terms;
+  Term only;
+  // The force, the energy and the virial. In `f32`, the latest few pairs are summed apart from the rest.
+  f64 total[5] = {};
+  Real latest[5] = {};
+
+  OX_FN Sums(const Arguments& a, u32 slot) {
+    load(own, a, slot);
+    terms = a.terms + (IS_MIXTURE ? own.kind * a.task.types_ : 0);
+    only = terms[0];
+  }
+
+  OX_FN void add(const Arguments& a, Point other, bool is_other) {
+    Real x = apart(a, 0, own.x, other.x), y = apart(a, 1, own.y, other.y), z = apart(a, 2, own.z, other.z);
+    Real r2 = ox::mul_add(x, x, ox::mul_add(y, y, z * z));
+    Term term = IS_MIXTURE ? terms[other.kind] : only;
+    // Dividing by zero would take the slow path.
+    auto pair = interact(term, is_other ? T(r2) : T(1), IS_SLOPED);
+    bool counts = is_other && (!IS_CUT || T(r2) < term.cutoff2_);
+    Real strength = counts ? pair._1 : T(0);
+    latest[0] = ox::mul_add(strength, x, latest[0]);
+    latest[1] = ox::mul_add(strength, y, latest[1]);
+    latest[2] = ox::mul_add(strength, z, latest[2]);
+    if (MEASURES) latest[3] += counts ? pair._0 : T(0), latest[4] = ox::mul_add(strength, r2, latest[4]);
+  }
+
+  OX_FN void widen(bool is_last = false) {
+    if (!IS_QUANTISED && !is_last) return;
+#pragma unroll
+    for (int k = 0; k < (MEASURES ? 5 : 3); ++k) total[k] += latest[k], latest[k] = 0;
+  }
+
+  // Every thread of the warp calls this.
+  OX_FN void store(const Arguments& a, u32 slot, bool writes) {
+    widen(true);
+#pragma unroll
+    for (int k = 0; k < (MEASURES ? 5 : 3); ++k)
+#pragma unroll
+      for (u32 distance = TEAM / 2; distance > 0; distance /= 2) total[k] += __shfl_xor_sync(~0u, total[k], distance);
+    if (!writes || threadIdx.x % TEAM != 0) return;
+    a.force[slot] = {{total[0], total[1], total[2]}};
+    if (MEASURES) a.share[slot] = {{total[3], total[4]}};
+  }
+};
+
+OX_FN u32 own_slot() { return blockIdx.x * (THREADS / TEAM) + threadIdx.x / TEAM; }

@@ -1,0 +1,121 @@
+//! Velocity Verlet, and Langevin dynamics by the BAOAB splitting (Leimkuhler and Matthews, 2013).
+//!
+//! A step's closing kick is left to the next step's pass over the atoms, or to whoever reads the velocities.
+
+use super::clock::{Clock, Rules, heat_at};
+use super::random::normals;
+use super::space::{Mark, Torus, mark_of, norm2};
+use super::store::{OWN, Site};
+use oxsolve_kernels::{ArgMax, Index, Max, Scalar, Sum, Table, device, kernel};
+
+#[device]
+fn plus(a: [f64; 3], factor: f64, b: [f64; 3]) -> [f64; 3] {
+    [a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]]
+}
+
+#[device]
+fn times(factor: f64, a: [f64; 3]) -> [f64; 3] {
+    [factor * a[0], factor * a[1], factor * a[2]]
+}
+
+/// The velocity at the whole step. `mobility` is the acceleration that a unit of force gives.
+#[device]
+pub fn settled(velocity: [f64; 3], force: [f64; 3], mobility: f64, clock: Clock) -> [f64; 3] {
+    times(clock.scale, plus(velocity, clock.kick * mobility, force))
+}
+
+/// The next position and stored velocity, and what [`count_step`](super::clock::count_step) is to know of them.
+#[device]
+fn drifted(
+    site: Site,
+    velocity: [f64; 3],
+    force: [f64; 3],
+    anchor: [f64; 3],
+    id: u64,
+    mobility: f64,
+    clock: Clock,
+    rules: Rules,
+) -> ([f64; 3], [f64; 3], f64) {
+    let whole = times(clock.opening_scale, settled(velocity, force, mobility, clock));
+    let mut velocity = plus(whole, 0.5 * rules.dt * mobility, force);
+    let mut stride = times(rules.dt, velocity);
+    if rules.is_langevin {
+        let spread = (rules.noise * heat_at(rules, clock.step + 1) * mobility).sqrt();
+        velocity = plus(times(rules.memory, velocity), spread, normals(rules.seed, id, clock.step));
+        stride = times(0.5, plus(stride, rules.dt, velocity));
+    }
+    let position = plus(site.position, 1.0, stride);
+    let moved2 = if norm2(stride) <= rules.stride2 { norm2(plus(position, -1.0, anchor)) } else { f64::INFINITY };
+    (position, velocity, moved2)
+}
+
+#[kernel]
+pub fn drift(
+    site: &mut Site,
+    velocity: &mut [f64; 3],
+    force: &[f64; 3],
+    anchor: &[f64; 3],
+    id: &u64,
+    mobilities: Table<f64>,
+    clock: &Scalar<Clock>,
+    rules: Rules,
+    moved2: &mut Max<f64>,
+) {
+    if site.source == OWN {
+        let next = drifted(*site, *velocity, *force, *anchor, *id, mobilities[site.kind as usize], *clock, rules);
+        site.position = next.0;
+        *velocity = next.1;
+        moved2.add(next.2);
+    }
+}
+
+/// The same, for forces that read the points of the torus.
+#[kernel]
+pub fn drift_and_mark(
+    site: &mut Site,
+    point: &mut Mark,
+    velocity: &mut [f64; 3],
+    force: &[f64; 3],
+    anchor: &[f64; 3],
+    id: &u64,
+    mobilities: Table<f64>,
+    clock: &Scalar<Clock>,
+    rules: Rules,
+    torus: Torus,
+    moved2: &mut Max<f64>,
+) {
+    if site.source == OWN {
+        let next = drifted(*site, *velocity, *force, *anchor, *id, mobilities[site.kind as usize], *clock, rules);
+        site.position = next.0;
+        *velocity = next.1;
+        moved2.add(next.2);
+    }
+    *point = mark_of(torus, site.position, site.kind);
+}
+
+/// A ghost is at rest and feels no force, so it adds nothing to this or the next.
+#[kernel]
+pub fn sum_kinetic(
+    mark: &Mark,
+    velocity: &[f64; 3],
+    force: &[f64; 3],
+    mobilities: Table<f64>,
+    clock: &Scalar<Clock>,
+    twice: &mut Sum<f64>,
+) {
+    let mobility = mobilities[mark.kind as usize];
+    twice.add(norm2(settled(*velocity, *force, mobility, *clock)) / mobility);
+}
+
+#[kernel]
+pub fn sum_shares(share: &[f64; 2], energy: &mut Sum<f64>, virial: &mut Sum<f64>) {
+    energy.add(share[0]);
+    virial.add(share[1]);
+}
+
+/// Finds the fastest atom, or one whose speed or force is not a number.
+#[kernel]
+pub fn find_fastest(velocity: &[f64; 3], force: &[f64; 3], at: Index, fastest: &mut ArgMax<f64>) {
+    let speed2 = norm2(*velocity);
+    fastest.add(if (speed2 + norm2(*force)).is_finite() { speed2 } else { f64::INFINITY }, at[0]);
+}

@@ -1,0 +1,184 @@
+//! Neighbour lists. Each atom lists all of its neighbours, so no two threads add to one force, and no force is sent.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+
+use super::sort::Sorter;
+use super::space::{Cells, Mark, Torus, mark_distance2, runs, search};
+use super::store::{OWN, Site, Store, make_room};
+use crate::Result;
+use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Plain, Queue, Table, device, kernel};
+
+/// The entries that a GPU thread loads at once.
+const LOAD: u32 = 4;
+const WARP: u32 = 32;
+/// The most entries that the CPU takes at once.
+pub const VECTOR: u32 = 8;
+
+/// Where the entries lie. Each list is cut into chunks, and those of a group of atoms take turns, so that a warp reads
+/// adjacent words. A list's last chunk is filled up with its own atom.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Layout {
+    /// The room in a list, a multiple of the chunk. With none, all atoms share one list of every slot.
+    pub capacity: u32,
+    /// Powers of two.
+    pub chunk: u32,
+    pub group: u32,
+}
+
+#[device]
+pub fn entry_at(layout: Layout, slot: usize, entry: u32) -> usize {
+    let (group, within) = (layout.group as usize, (entry & (layout.chunk - 1)) as usize);
+    let member = slot & (group - 1);
+    (slot - member) * layout.capacity as usize
+        + (entry as usize - within) * group
+        + member * layout.chunk as usize
+        + within
+}
+
+/// A list that is too long is cut short, and its length goes to `longest`.
+#[kernel]
+fn list_neighbours(
+    length: &mut u32,
+    entries: &mut Atomic<u32>,
+    longest: &mut Atomic<u32>,
+    site: &Site,
+    at: Index,
+    marks: Table<Mark>,
+    starts: Table<u32>,
+    layout: Layout,
+    torus: Torus,
+    cells: Cells,
+    reach: f64,
+) {
+    let (slot, mut found) = (at[0], 0_u32);
+    let (mark, reach2) = (marks[slot], (reach * reach) as f32);
+    let around = search(cells, mark, reach);
+    for z in 0..if site.source == OWN { around.rows[1] } else { 0 } {
+        for y in 0..around.rows[0] {
+            let both = runs(cells, around, y, z);
+            for run in 0..2 {
+                for other in starts[both[run][0] as usize]..starts[both[run][1] as usize] {
+                    if mark_distance2(torus, mark, marks[other as usize]) < reach2 && other as usize != slot {
+                        if found < layout.capacity {
+                            entries.swap(entry_at(layout, slot, found), other);
+                        }
+                        found += 1;
+                    }
+                }
+            }
+        }
+    }
+    if found > layout.capacity {
+        longest.fetch_max(0, found);
+    }
+    found = found.min(layout.capacity);
+    *length = found;
+    while found & (layout.chunk - 1) != 0 {
+        entries.swap(entry_at(layout, slot, found), slot as u32);
+        found += 1;
+    }
+}
+
+#[kernel]
+fn list_everything(length: &mut u32, entry: &mut u32, site: &Site, at: Index, slots: u32) {
+    *length = if site.source == OWN { slots } else { 0 };
+    *entry = at[0] as u32;
+}
+
+pub struct Lists {
+    pub layout: Layout,
+    pub entries: Buffer<u32>,
+    pub lengths: Buffer<u32>,
+    /// The greatest length that has not fitted.
+    pub longest: Buffer<u32>,
+    /// With its margin, or infinite for all pairs.
+    pub reach: f64,
+    #[cfg(feature = "cuda")]
+    twin: oxsolve_kernels::cuda::Twin,
+}
+
+impl Layout {
+    /// For lists of about `expected` entries, each read by a `team` of a GPU's threads or else by the CPU.
+    pub fn new(expected: Option<f64>, team: Option<u32>) -> Self {
+        let Some(expected) = expected else { return Self { capacity: 0, chunk: 1, group: 1 } };
+        let (chunk, group) = team.map_or((VECTOR, 1), |team| (LOAD * team, WARP / team));
+        Self { capacity: 0, chunk, group }.holding(expected + 1.5 * expected.sqrt() + 2.0)
+    }
+
+    fn holding(self, entries: f64) -> Self {
+        Self { capacity: (entries.min(f64::from(i32::MAX)) as u32).next_multiple_of(self.chunk), ..self }
+    }
+
+    pub fn entries(self, slots: usize) -> usize {
+        slots.next_multiple_of(self.group as usize).saturating_mul(self.capacity.max(1) as usize)
+    }
+}
+
+impl Lists {
+    pub fn new(queue: &Queue, layout: Layout, reach: f64) -> Result<Self> {
+        Ok(Self {
+            layout,
+            entries: queue.zeros(0)?.named("lists"),
+            lengths: queue.zeros(0)?.named("list lengths"),
+            longest: queue.zeros(1)?.named("longest list"),
+            reach,
+            #[cfg(feature = "cuda")]
+            twin: {
+                let source = oxsolve_kernels::cuda::Source::new()
+                    .with_function("entry_at", entry_at::call)
+                    .with_function("mark_distance2", mark_distance2::call)
+                    .with_function("runs", runs::call)
+                    .with_function("search", search::call);
+                oxsolve_kernels::cuda::Twin::new(source, include_str!("twin.cu"), 128, 1)
+            },
+        })
+    }
+
+    /// Whether the last lists fitted. If not, the next will, once their launch is made anew.
+    pub fn have_fitted(&mut self) -> Result<bool> {
+        let longest = self.longest.to_vec()?[0];
+        let fitted = longest <= self.layout.capacity;
+        if !fitted {
+            self.layout = self.layout.holding(1.03 * f64::from(longest));
+        }
+        Ok(fitted)
+    }
+
+    /// The launch that builds them. It may replace the buffers, so earlier launches that hold them should be gone.
+    pub fn launch(&mut self, store: &Store, sorter: &Sorter, torus: Torus) -> Result<Launch> {
+        let (layout, slots) = (self.layout, store.slots);
+        make_room(&mut self.lengths, slots)?;
+        if self.entries.len() < layout.entries(slots) {
+            let queue = self.entries.queue().clone();
+            self.entries = queue.zeros(0)?;
+            self.entries = queue.zeros(layout.entries(store.sites.len()))?.named("lists");
+        }
+        let Self { entries, lengths, longest, reach, .. } = self;
+        if layout.capacity == 0 {
+            return Ok(Launch::new(slots, list_everything(lengths, entries, &store.sites, slots as u32))?);
+        }
+        let (marks, starts) = (&store.marks, &sorter.starts);
+        let call = list_neighbours(
+            lengths,
+            entries,
+            longest,
+            &store.sites,
+            marks,
+            starts,
+            layout,
+            torus,
+            sorter.cells,
+            *reach,
+        );
+        // SAFETY: the entries have room for this layout, `runs` stays within the sorter's cells, and their starts
+        // within the slots. The CPU's twin takes only lists that are not interleaved.
+        #[cfg(target_arch = "x86_64")]
+        let call = if layout.group == 1 { unsafe { call.with_avx2_twin(avx2::list_neighbours) } } else { call };
+        // SAFETY: as above, and every chunk is a multiple of `LOAD`.
+        #[cfg(feature = "cuda")]
+        let call = unsafe { call.with_cuda_twin(self.twin.clone()) };
+        Ok(Launch::new(slots, call)?)
+    }
+}

@@ -1,0 +1,245 @@
+//! A system of atoms in motion.
+
+use super::clock::{Clock, ROW};
+use super::engine::{Engine, LOG_ROWS};
+use super::forces::{Forces, Pairs};
+use super::gather::sum_over_ranks;
+use super::integrate::find_fastest;
+use super::lists::Lists;
+use super::stepping::Stepper;
+use super::traffic::Traffic;
+use super::{Bounds, Dynamics, ForceField, Plan, Potential, Setup, Species, Start, Thermo};
+use crate::error::refuse;
+use crate::{Error, Result};
+use oxsolve_kernels::comm::{Communicator, OneProcess};
+use oxsolve_kernels::{Located, Or, Queue, Real};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+/// The pairs in a batch of steps: about a tenth of a second's work.
+const BATCH_ON_HOST: f64 = 2e8;
+const BATCH_ON_DEVICE: f64 = 2e10;
+const LONGEST_BATCH: f64 = 4000.0;
+
+/// Atoms that move under a pair potential, by velocity Verlet: v += f dt / 2m, x += v dt, v += f dt / 2m.
+///
+/// Positions and velocities are `f64`, and so are sums over atoms. A run repeats bit for bit on the same backend and
+/// ranks, with any number of threads, and however it is cut into calls or [saved](Self::save) and restored.
+/// On several ranks, every method that returns a `Result` is collective.
+///
+/// # Cost
+/// Each pair is evaluated from both sides. An atom takes about 350 bytes, and 4 for each neighbour. A lone rank waits
+/// for its device about once a batch of steps, and several ranks a few times a step.
+pub struct Simulation {
+    pub(super) engine: Engine,
+    pub(super) stepper: Stepper,
+    pub(super) clock: Clock,
+    pub(super) setup: Setup,
+    pub(super) cutoff: f64,
+    /// The atoms of each type.
+    pub(super) counts: Vec<u64>,
+    /// Twice the energy and the virial of all pairs, now.
+    pub(super) pair_sums: [f64; 2],
+    bounds: Bounds,
+    species: Vec<Species>,
+    tail: [f64; 2],
+    dynamics: Option<Dynamics>,
+    batch: u64,
+}
+
+impl Simulation {
+    /// Places the atoms and finds their forces.
+    ///
+    /// # Errors
+    /// [`Error::Problem`] for overlaps, a cutoff above half the box, and whatever else makes no sense.
+    pub fn new<'a, T: Real, P: Potential<T>>(
+        queue: &Queue,
+        start: impl Into<Start<'a>>,
+        field: &ForceField<P>,
+        setup: &Setup,
+    ) -> Result<Self> {
+        Self::on_ranks(queue, start, field, setup, Arc::new(OneProcess))
+    }
+
+    /// The same, with the box cut into a block for each rank. If any rank is refused, all are.
+    pub fn on_ranks<'a, T: Real, P: Potential<T>>(
+        queue: &Queue,
+        start: impl Into<Start<'a>>,
+        field: &ForceField<P>,
+        setup: &Setup,
+        ranks: Arc<dyn Communicator>,
+    ) -> Result<Self> {
+        let start = start.into();
+        let plan = ranks.agree(Plan::new(start, field, setup, ranks.size()))?;
+        let pairs = |lists: &Lists| -> Result<Box<dyn Forces>> {
+            Ok(Box::new(Pairs::new(queue, field, plan.regions.torus, lists, plan.team())?))
+        };
+        let mut simulation = Self::assemble(queue, start, setup, plan, &pairs, ranks)?;
+        simulation.cutoff = field.cutoff();
+        simulation.tail = field.tail(&simulation.counts, simulation.bounds.volume());
+        Ok(simulation)
+    }
+
+    fn assemble(
+        queue: &Queue,
+        start: Start,
+        setup: &Setup,
+        plan: Plan,
+        forces: &dyn Fn(&Lists) -> Result<Box<dyn Forces>>,
+        ranks: Arc<dyn Communicator>,
+    ) -> Result<Self> {
+        let (species, is_on_device) = (start.species(), queue.device().separate_memory);
+        let allocate = || {
+            queue.require_memory(plan.bytes())?;
+            (ranks.rank() == 0).then(|| Plan::check_atoms(start, setup)).transpose()?;
+            let lists = Lists::new(queue, plan.layout(is_on_device), plan.reach)?;
+            let mobilities: Vec<_> = species.iter().map(|each| 1.0 / (each.mass * setup.units.inertia())).collect();
+            let (traffic, forces) = (Traffic::new(queue, ranks.clone(), plan.regions)?, forces(&lists)?);
+            Engine::new(
+                traffic,
+                plan.regions.window(plan.cells, ranks.rank()),
+                lists,
+                forces,
+                queue.upload(&mobilities)?,
+            )
+        };
+        let mut engine = ranks.agree(allocate())?;
+        let (mut records, mut counts) = (start.share(engine.torus, &*ranks), vec![0; species.len()]);
+        records.iter().for_each(|record| counts[record.kind as usize] += 1);
+        if let Some(velocities) = setup.velocities {
+            velocities.give(&mut records, &species, setup.units, &*ranks)?;
+        }
+        let clock = Clock { scale: 1.0, opening_scale: 1.0, builds: plan.reach.is_finite().into(), ..Clock::default() };
+        engine.load(records, clock)?;
+        let sums = engine.sums.to_vec()?;
+        if !sums.iter().sum::<f64>().is_finite() {
+            return refuse("atoms", "their energy or forces are not finite; move them apart, or rescale the units");
+        }
+        let batch = if is_on_device { BATCH_ON_DEVICE } else { BATCH_ON_HOST } / plan.work();
+        Ok(Self {
+            stepper: Stepper::default(),
+            clock: Clock { kinetic: sums[0], ..clock },
+            setup: setup.clone(),
+            cutoff: 0.0,
+            counts: sum_over_ranks(&*ranks, &counts)?,
+            pair_sums: [sums[1], sums[2]],
+            bounds: start.bounds(),
+            species,
+            tail: [0.0; 2],
+            dynamics: None,
+            // Ranks may be on unlike backends.
+            batch: ranks.gather(batch.clamp(1.0, LONGEST_BATCH) as u64)?.into_iter().min().unwrap_or(1),
+            engine,
+        })
+    }
+
+    /// Its box.
+    pub fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    /// Its types.
+    pub fn species(&self) -> &[Species] {
+        &self.species
+    }
+
+    /// The atoms of each type, over all ranks.
+    pub fn counts(&self) -> &[u64] {
+        &self.counts
+    }
+
+    /// The steps so far.
+    pub fn step(&self) -> u64 {
+        self.clock.step
+    }
+
+    /// How often lists have been built, and how many of them were used after some atom had moved half the skin.
+    /// Those may have missed pairs.
+    pub fn builds(&self) -> (u64, u64) {
+        (self.clock.builds, self.clock.unsafe_builds)
+    }
+
+    /// The state of the present step. It costs nothing.
+    pub fn thermo(&self) -> Thermo {
+        self.thermo_of([self.clock.step as f64, self.clock.kinetic, self.pair_sums[0], self.pair_sums[1]])
+    }
+
+    fn thermo_of(&self, [step, kinetic, energy, virial]: [f64; ROW]) -> Thermo {
+        let (atoms, units) = (self.counts.iter().sum::<u64>() as f64, self.setup.units);
+        Thermo {
+            step: step as u64,
+            temperature: if atoms > 1.0 { kinetic / (3.0 * (atoms - 1.0) * units.boltzmann()) } else { 0.0 },
+            potential_energy: (0.5 * energy + self.tail[0]) / atoms,
+            kinetic_energy: 0.5 * kinetic / atoms,
+            pressure: (kinetic + 0.5 * virial + self.tail[1]) / (3.0 * self.bounds.volume()) * units.pressure(),
+        }
+    }
+
+    /// Checks `dynamics` and compiles its kernels, which [`run`](Self::run) would otherwise do.
+    pub fn prepare(&mut self, dynamics: &Dynamics) -> Result<()> {
+        if self.dynamics.as_ref() != Some(dynamics) {
+            let atoms = self.counts.iter().sum();
+            dynamics.check(atoms)?;
+            self.engine.rules = dynamics.rules(&self.setup, self.cutoff, atoms);
+            (self.stepper, self.dynamics) = (Stepper::default(), Some(dynamics.clone()));
+            self.stepper.prepare(&mut self.engine)?;
+        }
+        Ok(())
+    }
+
+    /// Takes `steps` more steps. After each batch, `progress` gets the step that was reached and the batch's reports.
+    /// If it breaks on any rank, the run ends there.
+    ///
+    /// # Errors
+    /// [`Error::BlownUp`], after `progress` has had the reports up to then. Only a [restore](Self::restore) cures it.
+    pub fn run(
+        &mut self,
+        dynamics: &Dynamics,
+        steps: u64,
+        mut progress: impl FnMut(u64, &[Thermo]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.prepare(dynamics)?;
+        let end = self.clock.step.saturating_add(steps);
+        while self.clock.step < end && self.clock.trouble == 0 {
+            let reports = self.run_batch(end)?;
+            let breaks = progress(self.clock.step - u64::from(self.clock.trouble != 0), &reports).is_break();
+            if self.engine.traffic.ranks.reduce::<Or>(breaks)? {
+                break;
+            }
+        }
+        self.require_sound()
+    }
+
+    fn run_batch(&mut self, end: u64) -> Result<Vec<Thermo>> {
+        let rules = self.engine.rules;
+        let mut until = self.clock.step + self.batch.min(rules.thermo_every.saturating_mul(LOG_ROWS));
+        // A batch's last step is measured, which is free if it is to be reported anyway.
+        if until - until % rules.thermo_every > self.clock.step {
+            until -= until % rules.thermo_every;
+        }
+        let chain = if rules.is_nose_hoover { self.clock.chain } else { [0.0; 3] };
+        self.clock =
+            self.stepper.run(&mut self.engine, Clock { until: until.min(end), rows: 0, chain, ..self.clock })?;
+        self.engine.sums.view().slice(1..ROW - 1)?.read(&mut self.pair_sums)?;
+        let log = self.engine.log.view().slice(0..ROW * self.clock.rows as usize)?.to_vec()?;
+        Ok(log.as_chunks().0.iter().map(|&row| self.thermo_of(row)).collect())
+    }
+
+    /// Fails, with the fastest atom, if the system has blown up.
+    pub(super) fn require_sound(&self) -> Result<()> {
+        if self.clock.trouble == 0 {
+            return Ok(());
+        }
+        let (Engine { queue, store, traffic, .. }, mut fastest) = (&self.engine, Located { index: 0, value: 0.0 });
+        queue.launch(store.slots, find_fastest(&store.velocities, &store.forces, &mut fastest))?;
+        let id = if fastest.value > 0.0 {
+            store.ids.view().slice(fastest.index..fastest.index + 1)?.to_vec()?[0]
+        } else {
+            0
+        };
+        // Floats that are not negative have the order of their bits.
+        let [speed2, atom] =
+            traffic.ranks.gather([fastest.value.max(0.0).to_bits(), id])?.into_iter().max().unwrap_or_default();
+        Err(Error::BlownUp { step: self.clock.step, atom, speed: f64::from_bits(speed2).sqrt() })
+    }
+}

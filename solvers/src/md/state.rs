@@ -1,0 +1,94 @@
+//! Reading a simulation's atoms, and saving and restoring all of it.
+
+use super::clock::Clock;
+use super::engine::Engine;
+use super::gather::{in_order, sum_over_ranks};
+use super::space::{norm2, wrapped};
+use super::stepping::Stepper;
+use super::{Atom, Record, Simulation};
+use crate::Result;
+use crate::error::refuse;
+
+/// What a simulation holds beside its [`Record`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Moment {
+    /// The steps so far.
+    pub step: u64,
+    /// That of the last lists.
+    pub built_at: u64,
+    /// As [`Simulation::builds`] gives them.
+    pub builds: (u64, u64),
+    /// Whether the last lists are among the unsafe ones.
+    pub is_unsafe: bool,
+    /// The rates of the Nosé-Hoover chain.
+    pub chain: [f64; 3],
+    /// Twice the kinetic energy, as the thermostat knows it.
+    pub kinetic: f64,
+}
+
+impl Simulation {
+    /// The record of each slot, and the id and slot of each of this rank's own atoms.
+    #[allow(clippy::type_complexity, reason = "it is what `in_order` takes")]
+    fn download(&mut self) -> Result<(Vec<Record>, Vec<(u64, u32)>)> {
+        self.require_sound()?;
+        let Engine { queue, store, sorter, torus, mobilities, clock, .. } = &mut self.engine;
+        queue.run(store.copy_into(&mut sorter.records, *torus, mobilities, clock)?)?;
+        let records = sorter.records.view().slice(0..store.slots)?.to_vec()?;
+        let own = records.iter().map(|record| record.id).zip(0..).filter(|&(id, _)| id != 0).collect();
+        Ok((records, own))
+    }
+
+    /// Hands `visit`, on rank zero, all atoms by rising id, in blocks. No rank holds more than its own and a block.
+    pub fn visit_atoms(&mut self, mut visit: impl FnMut(Vec<Atom>)) -> Result<()> {
+        let (records, own) = self.download()?;
+        let Engine { store, torus, traffic, .. } = &self.engine;
+        let forces = store.forces.view().slice(0..store.slots)?.to_vec()?;
+        let atom = |slot: usize| {
+            let Record { position, velocity, id, image, kind, .. } = records[slot];
+            let (position, image) = wrapped(*torus, position, image);
+            Atom { position, velocity, force: forces[slot], id, image, kind }
+        };
+        in_order(&*traffic.ranks, own, atom, |atom| atom.id, &mut visit)
+    }
+
+    /// All atoms by rising id, on rank zero. Other ranks get none.
+    pub fn atoms(&mut self) -> Result<Vec<Atom>> {
+        let mut atoms = vec![];
+        self.visit_atoms(|block| atoms.extend(block)).map(|()| atoms)
+    }
+
+    /// The part of the state that is not the atoms'.
+    pub fn moment(&self) -> Moment {
+        let Clock { step, built_at, builds, unsafe_builds, is_unsafe, chain, kinetic, .. } = self.clock;
+        Moment { step, built_at, builds: (builds, unsafe_builds), is_unsafe, chain, kinetic }
+    }
+
+    /// As [`visit_atoms`](Self::visit_atoms), with all that [`restore`](Self::restore) needs of each.
+    pub fn save(&mut self, mut visit: impl FnMut(Vec<Record>)) -> Result<()> {
+        let (records, own) = self.download()?;
+        in_order(&*self.engine.traffic.ranks, own, |slot| records[slot], |record| record.id, &mut visit)
+    }
+
+    /// Goes back to a state that a simulation with the same start, forces and set-up has saved, on any backend and
+    /// ranks. The ranks may share out the records in any way, as long as each comes once.
+    pub fn restore(&mut self, moment: Moment, records: Vec<Record>) -> Result<()> {
+        let ranks = self.engine.traffic.ranks.clone();
+        let (mut counts, torus) = (vec![0_u64; self.counts.len() + 1], self.engine.torus);
+        for record in &records {
+            let is_finite =
+                [record.position, record.velocity, record.anchor].map(norm2).iter().sum::<f64>().is_finite();
+            let is_sound = is_finite && wrapped(torus, record.anchor, [0; 3]).0 == record.anchor && record.id != 0;
+            counts[if is_sound { record.kind as usize } else { usize::MAX }.min(self.counts.len())] += 1;
+        }
+        if sum_over_ranks(&*ranks, &counts)? != [&self.counts[..], &[0]].concat() || moment.built_at > moment.step {
+            return refuse("records", "they are not those of this system's atoms; give each that was saved, once");
+        }
+        let Moment { step, built_at, builds: (builds, unsafe_builds), is_unsafe, chain, kinetic } = moment;
+        let at_rest = Clock { scale: 1.0, opening_scale: 1.0, ..Clock::default() };
+        self.clock = Clock { step, built_at, builds, unsafe_builds, is_unsafe, chain, kinetic, ..at_rest };
+        self.stepper = Stepper::default();
+        self.engine.load(records, self.clock)?;
+        Ok(self.engine.sums.view().slice(1..3)?.read(&mut self.pair_sums)?)
+    }
+}

@@ -1,0 +1,200 @@
+//! One rank's atoms and ghosts, in the backend's memory.
+
+use super::clock::Clock;
+use super::integrate::settled;
+use super::space::{Mark, Torus, mark_of, wrapped};
+use crate::Result;
+use bytemuck::{Pod, Zeroable};
+use oxsolve_kernels::{Buffer, Index, Launch, Plain, Queue, Scalar, Table, kernel};
+
+/// The `source` of an atom that is no ghost.
+pub const OWN: u32 = u32::MAX;
+/// Slots are counted in 32 bits, with room for the padding of vector code.
+pub const MAX_SLOTS: usize = 1 << 31;
+
+/// All that a simulation knows of one atom. With a [`Moment`](super::Moment), they are a state to resume from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Plain, Pod, Zeroable)]
+#[repr(C)]
+pub struct Record {
+    /// It may lie a little outside the box.
+    pub position: [f64; 3],
+    /// At a whole step.
+    pub velocity: [f64; 3],
+    /// Where it was when the lists were built, which decides the order of every sum.
+    pub anchor: [f64; 3],
+    /// The unwrapped position that displacements are measured from.
+    pub origin: [f64; 3],
+    /// As in an [`Atom`](super::Atom).
+    pub id: u64,
+    /// Likewise.
+    pub image: [i32; 3],
+    /// Likewise.
+    pub kind: u32,
+}
+
+/// What a neighbour reads, in one sector of memory.
+#[derive(Clone, Copy, Plain)]
+#[repr(C, align(32))]
+pub struct Site {
+    pub position: [f64; 3],
+    pub kind: u32,
+    /// A ghost's place in the messages, or [`OWN`].
+    pub source: u32,
+}
+
+/// What only outputs need.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Trail {
+    pub origin: [f64; 3],
+    pub image: [i32; 3],
+}
+
+/// Arrays with a slot for each atom or ghost, in the order of their cells, and of their ids within a cell.
+pub struct Store {
+    /// The slots in use.
+    pub slots: usize,
+    pub sites: Buffer<Site>,
+    /// Half a step behind; see [`settled`].
+    pub velocities: Buffer<[f64; 3]>,
+    pub forces: Buffer<[f64; 3]>,
+    /// The sums of energy and virial over each atom's pairs, as of the last step that measured them.
+    pub shares: Buffer<[f64; 2]>,
+    pub anchors: Buffer<[f64; 3]>,
+    /// The anchors on the torus.
+    pub marks: Buffer<Mark>,
+    /// The positions on the torus, which only mixed precision keeps up to date.
+    pub points: Buffer<Mark>,
+    pub ids: Buffer<u64>,
+    pub trails: Buffer<Trail>,
+}
+
+/// With `anchors_anew`, also wraps each atom into the box and anchors it there. A ghost gets the id zero.
+#[kernel]
+fn record_atoms(
+    record: &mut Record,
+    site: &Site,
+    velocity: &[f64; 3],
+    anchor: &[f64; 3],
+    id: &u64,
+    trail: &Trail,
+    torus: Torus,
+    anchors_anew: bool,
+) {
+    let (position, image) =
+        if anchors_anew { wrapped(torus, site.position, trail.image) } else { (site.position, trail.image) };
+    *record = Record {
+        position,
+        velocity: *velocity,
+        anchor: if anchors_anew { position } else { *anchor },
+        origin: trail.origin,
+        id: if site.source == OWN { *id } else { 0 },
+        image,
+        kind: site.kind,
+    };
+}
+
+#[kernel]
+fn settle_records(record: &mut Record, force: &[f64; 3], mobilities: Table<f64>, clock: &Scalar<Clock>) {
+    record.velocity = settled(record.velocity, *force, mobilities[record.kind as usize], *clock);
+}
+
+#[kernel]
+fn spread_records(
+    site: &mut Site,
+    velocity: &mut [f64; 3],
+    anchor: &mut [f64; 3],
+    mark: &mut Mark,
+    point: &mut Mark,
+    id: &mut u64,
+    trail: &mut Trail,
+    at: Index,
+    order: Table<u32>,
+    records: Table<Record>,
+    first_ghost: u32,
+    torus: Torus,
+) {
+    let from = order[at[0]];
+    let record = records[from as usize];
+    let source = if from < first_ghost { OWN } else { from - first_ghost };
+    *site = Site { position: record.position, kind: record.kind, source };
+    *velocity = record.velocity;
+    *anchor = record.anchor;
+    *mark = mark_of(torus, record.anchor, record.kind);
+    *point = mark_of(torus, record.position, record.kind);
+    *id = record.id;
+    *trail = Trail { origin: record.origin, image: record.image };
+}
+
+impl Store {
+    pub const BYTES_A_SLOT: usize = size_of::<(Site, [f64; 11], [Mark; 2], u64, Trail)>();
+
+    pub fn new(queue: &Queue, room: usize) -> Result<Self> {
+        Ok(Self {
+            slots: 0,
+            sites: queue.zeros(room)?.named("positions"),
+            velocities: queue.zeros(room)?.named("velocities"),
+            forces: queue.zeros(room)?.named("forces"),
+            shares: queue.zeros(room)?.named("energies"),
+            anchors: queue.zeros(room)?.named("anchors"),
+            marks: queue.zeros(room)?.named("marks"),
+            points: queue.zeros(room)?.named("points"),
+            ids: queue.zeros(room)?.named("ids"),
+            trails: queue.zeros(room)?.named("images"),
+        })
+    }
+
+    /// Fills a record for each slot, ready to be sorted.
+    pub fn anchor_into(&self, records: &mut Buffer<Record>, torus: Torus) -> Result<Launch> {
+        self.record_into(records, torus, true)
+    }
+
+    /// Fills a record for each slot with the state at a whole step.
+    pub fn copy_into(
+        &self,
+        records: &mut Buffer<Record>,
+        torus: Torus,
+        mobilities: &Buffer<f64>,
+        clock: &Scalar<Clock>,
+    ) -> Result<[Launch; 2]> {
+        let copy = self.record_into(records, torus, false)?;
+        Ok([copy, Launch::new(self.slots, settle_records(records, &self.forces, mobilities, clock))?])
+    }
+
+    fn record_into(&self, records: &mut Buffer<Record>, torus: Torus, anchors_anew: bool) -> Result<Launch> {
+        let Self { sites, velocities, anchors, ids, trails, .. } = self;
+        Ok(Launch::new(
+            self.slots,
+            record_atoms(records, sites, velocities, anchors, ids, trails, torus, anchors_anew),
+        )?)
+    }
+
+    /// Fills each slot from the record that `order` names. Those from `first_ghost` on are ghosts.
+    pub fn fill_from(
+        &mut self,
+        records: &Buffer<Record>,
+        order: &Buffer<u32>,
+        first_ghost: usize,
+        torus: Torus,
+    ) -> Result<Launch> {
+        let Self { sites, velocities, anchors, marks, points, ids, trails, .. } = self;
+        let first = first_ghost as u32;
+        let call = spread_records(sites, velocities, anchors, marks, points, ids, trails, order, records, first, torus);
+        Ok(Launch::new(self.slots, call)?)
+    }
+}
+
+/// Enough for the usual ebb and flow between ranks.
+pub fn with_spare(length: usize) -> usize {
+    length + 16 * length.isqrt() + 16
+}
+
+/// Makes sure that `buffer` has `length` elements. If it must grow, its contents are lost.
+pub fn make_room<T: Plain>(buffer: &mut Buffer<T>, length: usize) -> Result<()> {
+    if buffer.len() < length {
+        let queue = buffer.queue().clone();
+        *buffer = queue.zeros(0)?;
+        *buffer = queue.zeros(with_spare(length))?;
+    }
+    Ok(())
+}

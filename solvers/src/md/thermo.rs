@@ -1,0 +1,53 @@
+//! The thermodynamic state of a step, and averages of it.
+
+/// Blocks are this long a part of a series.
+const BLOCKS: usize = 10;
+
+/// With N atoms, kinetic energy K, volume V, and W the sum over pairs of r · f.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Thermo {
+    /// The steps so far.
+    pub step: u64,
+    /// 2K / ((3N - 3) k).
+    pub temperature: f64,
+    /// For each atom.
+    pub potential_energy: f64,
+    /// K / N.
+    pub kinetic_energy: f64,
+    /// (2K + W) / 3V.
+    pub pressure: f64,
+}
+
+impl Thermo {
+    /// For each atom.
+    pub fn total_energy(&self) -> f64 {
+        self.potential_energy + self.kinetic_energy
+    }
+}
+
+/// The mean of a series whose values are correlated.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Average {
+    /// Of all values.
+    pub mean: f64,
+    /// Its standard error, from the scatter of ten blocks' means, if there are ten values. It is too small unless a
+    /// block is much longer than the correlations.
+    pub error: Option<f64>,
+}
+
+impl Average {
+    /// That of a series that is not empty.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let error = (values.len() >= BLOCKS).then(|| {
+            let block =
+                |block: usize| mean(&values[block * values.len() / BLOCKS..(block + 1) * values.len() / BLOCKS]);
+            let means: [f64; BLOCKS] = std::array::from_fn(block);
+            let centre = mean(&means);
+            (mean(&means.map(|mean| (mean - centre).powi(2))) / (BLOCKS - 1) as f64).sqrt()
+        });
+        (!values.is_empty()).then(|| Self { mean: mean(values), error })
+    }
+}
