@@ -1,0 +1,238 @@
+//! Writes frames, a block of atoms at a time.
+
+use super::Format;
+use super::elements::{NO_ELEMENT, atomic_weight};
+use super::names::escape;
+use crate::md::{Atom, Bounds, Species, Units};
+use std::io::{self, ErrorKind, Write};
+
+/// Text is passed on in pieces of about this many bytes, so `out` needs no buffer.
+const PIECE: usize = 64 << 10;
+
+/// All that a file says about a state, apart from its atoms.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    /// The box.
+    pub bounds: Bounds,
+    /// The types, whether or not any atom has them.
+    pub species: Vec<Species>,
+    /// Those of every number. Nothing is converted.
+    pub units: Units,
+    /// How many atoms will follow the head.
+    pub atoms: u64,
+    /// The steps taken so far.
+    pub step: u64,
+    /// The simulated time, which only extended XYZ holds.
+    pub time: f64,
+    /// Whether to write velocities. A data file always has them.
+    pub velocities: bool,
+    /// Whether to write forces. A data file never has them.
+    pub forces: bool,
+}
+
+/// Writes a whole frame. Frames of extended XYZ or of a dump may follow one another in a file.
+///
+/// Numbers get the shortest digits that read back exactly. `out` is not flushed.
+///
+/// # Errors
+/// As [`write_head`] and [`write_atoms`], or [`ErrorKind::InvalidInput`] if `frame` declares another number of atoms.
+pub fn write(out: &mut impl Write, format: Format, frame: &Frame, atoms: &[Atom]) -> io::Result<()> {
+    if frame.atoms != atoms.len() as u64 {
+        return Err(invalid(format!("the frame has {} atoms, but {} were given", frame.atoms, atoms.len())));
+    }
+    write_head(out, format, frame)?;
+    write_atoms(out, format, frame, atoms)?;
+    if format == Format::Data {
+        write_velocities_head(out)?;
+        write_velocities(out, atoms)?;
+    }
+    Ok(())
+}
+
+/// Starts a frame. Calls of [`write_atoms`] must follow, with `frame.atoms` atoms in all.
+///
+/// # Errors
+/// Those of `out`, or [`ErrorKind::InvalidInput`] if the box, the time or a mass is not finite.
+pub fn write_head(out: &mut impl Write, format: Format, frame: &Frame) -> io::Result<()> {
+    let head = match format {
+        Format::Data => data_head(frame),
+        Format::Xyz => xyz_head(frame),
+        Format::Dump => dump_head(frame),
+    };
+    out.write_all(head?.as_bytes())
+}
+
+/// Writes a row for each atom, in the order given. Positions are neither wrapped nor unwrapped.
+///
+/// # Errors
+/// Those of `out`, or [`ErrorKind::InvalidInput`] for a number that is not finite or a type that `frame` lacks.
+pub fn write_atoms(out: &mut impl Write, format: Format, frame: &Frame, atoms: &[Atom]) -> io::Result<()> {
+    let symbols: Vec<_> = frame.species.iter().map(symbol).collect();
+    write_rows(out, atoms, |row, atom| {
+        let (kind, number) = (atom.kind as usize, u64::from(atom.kind) + 1);
+        let Some(species) = frame.species.get(kind) else {
+            return Err(invalid(format!("its type is {number}, but the frame has {} types", symbols.len())));
+        };
+        if format == Format::Xyz {
+            row.word(symbols[kind]);
+            row.reals(&atom.position)?;
+            row.integers([atom.id, number]);
+            row.integers(atom.image);
+            row.reals(&[species.mass])?;
+        } else {
+            row.integers([atom.id, number]);
+            row.reals(&atom.position)?;
+            row.integers(atom.image);
+        }
+        if frame.velocities && format != Format::Data {
+            row.reals(&atom.velocity)?;
+        }
+        if frame.forces && format != Format::Data {
+            row.reals(&atom.force)?;
+        }
+        Ok(())
+    })
+}
+
+/// Starts the `Velocities` section of a data file, after the last [`write_atoms`].
+///
+/// # Errors
+/// Those of `out`.
+pub fn write_velocities_head(out: &mut impl Write) -> io::Result<()> {
+    out.write_all(b"\nVelocities\n\n")
+}
+
+/// Writes rows of the `Velocities` section, which must get every atom once.
+///
+/// # Errors
+/// Those of `out`, or [`ErrorKind::InvalidInput`] for a velocity that is not finite.
+pub fn write_velocities(out: &mut impl Write, atoms: &[Atom]) -> io::Result<()> {
+    write_rows(out, atoms, |row, atom| {
+        row.integers([atom.id]);
+        row.reals(&atom.velocity)
+    })
+}
+
+fn data_head(frame: &Frame) -> io::Result<String> {
+    let Frame { bounds, species, units, atoms, step, .. } = frame;
+    // The format has no place for the boundaries but its title.
+    let boundary = bounds.periodic.map(|periodic| if periodic { "p" } else { "f" }).join(" ");
+    let mut head = format!(
+        "LAMMPS data file from oxsolve, timestep = {step}, units = {}, boundary = {boundary}\n\n\
+         {atoms} atoms\n{} atom types\n\n",
+        units.name(),
+        species.len()
+    );
+    for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+        head += &format!("{} {name}lo {name}hi\n", spaced(&[bounds.low[axis], bounds.high[axis]])?);
+    }
+    head += "\nMasses\n\n";
+    for (number, species) in (1..).zip(species) {
+        let comment = species.name.as_ref().map(|name| format!(" # {}", escape(name))).unwrap_or_default();
+        head += &format!("{number} {}{comment}\n", spaced(&[species.mass])?);
+    }
+    Ok(head + "\nAtoms # atomic\n\n")
+}
+
+fn xyz_head(frame: &Frame) -> io::Result<String> {
+    let Frame { bounds, species, units, atoms, step, .. } = frame;
+    let lengths @ [x, y, z] = bounds.lengths();
+    let lattice = spaced(&[x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, z])?;
+    let mut head = format!("{atoms}\nLattice=\"{lattice}\" Origin=\"{}\"", spaced(&bounds.low)?);
+    if (0..3).any(|axis| bounds.low[axis] + lengths[axis] != bounds.high[axis]) {
+        head += &format!(" high_corner=\"{}\"", spaced(&bounds.high)?);
+    }
+    head += " Properties=species:S:1:pos:R:3:id:I:1:type:I:1:image:I:3:masses:R:1";
+    head += if frame.velocities { ":velo:R:3" } else { "" };
+    head += if frame.forces { ":forces:R:3" } else { "" };
+    let pbc = bounds.periodic.map(|periodic| if periodic { "T" } else { "F" }).join(" ");
+    head += &format!(" pbc=\"{pbc}\" units={} step={step} time={}", units.name(), spaced(&[frame.time])?);
+    // The rows cannot hold a type without atoms, or a name that is no chemical symbol.
+    let masses: Vec<_> = species.iter().map(|species| species.mass).collect();
+    head += &format!(" type_masses=\"{}\"", spaced(&masses)?);
+    let names: Vec<_> = (1..)
+        .zip(species)
+        .filter_map(|(number, species)| Some(format!("{number}:{}", escape(species.name.as_ref()?))))
+        .collect();
+    if !names.is_empty() {
+        head += &format!(" type_names=\"{}\"", names.join(" "));
+    }
+    Ok(head + "\n")
+}
+
+/// Has no `ITEM: TIME` or `ITEM: UNITS`, because MDAnalysis counts on nine lines.
+fn dump_head(frame: &Frame) -> io::Result<String> {
+    let Frame { bounds, atoms, step, .. } = frame;
+    let boundary = bounds.periodic.map(|periodic| if periodic { "pp" } else { "ff" }).join(" ");
+    let mut head = format!("ITEM: TIMESTEP\n{step}\nITEM: NUMBER OF ATOMS\n{atoms}\nITEM: BOX BOUNDS {boundary}\n");
+    for axis in 0..3 {
+        head += &(spaced(&[bounds.low[axis], bounds.high[axis]])? + "\n");
+    }
+    head += "ITEM: ATOMS id type x y z ix iy iz";
+    head += if frame.velocities { " vx vy vz" } else { "" };
+    head += if frame.forces { " fx fy fz" } else { "" };
+    Ok(head + "\n")
+}
+
+/// ASE refuses anything else in the `species` column.
+fn symbol(species: &Species) -> &str {
+    species.name.as_deref().filter(|name| atomic_weight(name).is_some()).unwrap_or(NO_ELEMENT)
+}
+
+fn write_rows(
+    out: &mut impl Write,
+    atoms: &[Atom],
+    fill: impl Fn(&mut Words, &Atom) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut words = Words::default();
+    for atom in atoms {
+        fill(&mut words, atom).map_err(|problem| invalid(format!("atom {}: {problem}", atom.id)))?;
+        words.text.pop();
+        words.text.push('\n');
+        if words.text.len() >= PIECE {
+            out.write_all(words.text.as_bytes())?;
+            words.text.clear();
+        }
+    }
+    out.write_all(words.text.as_bytes())
+}
+
+fn spaced(values: &[f64]) -> io::Result<String> {
+    let mut words = Words::default();
+    words.reals(values)?;
+    words.text.pop();
+    Ok(words.text)
+}
+
+fn invalid(problem: String) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, problem)
+}
+
+/// Text in which a space follows each word.
+#[derive(Default)]
+struct Words {
+    text: String,
+}
+
+impl Words {
+    fn word(&mut self, word: &str) {
+        self.text.push_str(word);
+        self.text.push(' ');
+    }
+
+    fn integers(&mut self, values: impl IntoIterator<Item: itoa::Integer>) {
+        values.into_iter().for_each(|value| self.word(itoa::Buffer::new().format(value)));
+    }
+
+    fn reals(&mut self, values: &[f64]) -> io::Result<()> {
+        let mut digits = zmij::Buffer::new();
+        for &value in values {
+            if !value.is_finite() {
+                return Err(invalid(format!("a value is {value}, but atom files hold only finite ones")));
+            }
+            let digits = digits.format_finite(value);
+            self.word(digits.strip_suffix(".0").unwrap_or(digits));
+        }
+        Ok(())
+    }
+}
