@@ -13,6 +13,7 @@ pub mod laplace;
 pub mod md;
 pub mod pipeline;
 pub mod sparse;
+mod text;
 mod values;
 
 pub use error::{Error, Result};

@@ -8,9 +8,9 @@
 //! result would come on top of them.
 
 use super::layout::{Entry, Layout, Symmetry};
-use super::memory::{reserve, zeros};
-use super::problem::Parsed;
 use crate::sparse::threads::on_threads;
+use crate::text::memory::{self, reserve, zeros};
+use crate::text::problem::Parsed;
 use sprs::CsMatI;
 use std::sync::Mutex;
 
@@ -75,7 +75,7 @@ impl Assembler {
         let expected = self.layout.most_entries().saturating_add((self.cursors.len() * PAGE) as u64);
         if self.tags.capacity() == start {
             // The three grow in step, and none is touched until all have grown.
-            super::memory::check((expected.saturating_sub(start as u64).min(start as u64 / 4) * 16).into())?;
+            memory::check((expected.saturating_sub(start as u64).min(start as u64 / 4) * 16).into())?;
         }
         reserve(&mut self.tags, PAGE, expected)?;
         reserve(&mut self.columns, PAGE, expected)?;

@@ -1,11 +1,11 @@
 //! The Harwell-Boeing format, and its successor, Rutherford-Boeing.
 
 use super::fortran::Format;
-use super::layout::{Entry, Layout, SKEW_PATTERN, Symmetry, index};
-use super::memory::reserve;
-use super::numbers::{whole, words};
-use super::problem::{COMPLEX, Parsed, on_line, quote};
-use super::source::Source;
+use super::layout::{COMPLEX, Entry, Layout, SKEW_PATTERN, Symmetry, index};
+use crate::text::memory::reserve;
+use crate::text::numbers::{whole, words};
+use crate::text::problem::{Parsed, on_line, quote};
+use crate::text::source::Source;
 
 /// A file's header.
 pub(super) struct Boeing {

@@ -1,8 +1,8 @@
 //! Arrays of numbers that were written with a Fortran format.
 
-use super::numbers::{Decimal, words};
-use super::problem::{Parsed, on_line, quote, too_few};
-use super::source::{Line, Source};
+use crate::text::numbers::{Decimal, words};
+use crate::text::problem::{Parsed, on_line, quote, too_few};
+use crate::text::source::{Line, Source};
 
 /// A format that repeats one edit descriptor, such as `(1P,4E20.12)`.
 #[derive(Clone, Copy, Default)]

@@ -1,6 +1,9 @@
 //! What a header declares, in any format, and the checks that follow from it.
 
-use super::problem::{Parsed, on_line};
+use crate::text::problem::{Parsed, on_line};
+
+pub(super) const COMPLEX: &str =
+    "the values are complex, and only real ones are read; write the equivalent real system of twice the size";
 
 /// Counted from 0.
 #[derive(Clone, Copy, Default)]

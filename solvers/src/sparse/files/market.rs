@@ -1,10 +1,10 @@
 //! The Matrix Market format.
 
 use super::blocks::for_each_block;
-use super::layout::{Entry, Layout, SKEW_PATTERN, Symmetry, index};
-use super::numbers::{Decimal, leading_digits, leading_real, whole, words};
-use super::problem::{COMPLEX, Parsed, on_line, quote, too_few};
-use super::source::{Source, first_line};
+use super::layout::{COMPLEX, Entry, Layout, SKEW_PATTERN, Symmetry, index};
+use crate::text::numbers::{Decimal, leading_digits, leading_real, whole, words};
+use crate::text::problem::{Parsed, on_line, quote, too_few};
+use crate::text::source::{Source, first_line};
 
 pub(super) const BANNER: &str = "`%%MatrixMarket matrix coordinate real general`";
 

@@ -20,19 +20,17 @@ mod boeing;
 mod fortran;
 mod layout;
 mod market;
-mod memory;
-mod numbers;
-mod problem;
 mod read;
-mod source;
 mod write;
 
 pub use write::{ArrayWriter, write_matrix};
 
-use crate::{Error, Result};
+#[cfg(doc)]
+use crate::Error;
+use crate::Result;
+use crate::text::problem::Parsed;
+use crate::text::source::Source;
 use ndarray::Array2;
-use problem::Parsed;
-use source::Source;
 use sprs::CsMatI;
 use std::path::Path;
 
@@ -92,7 +90,8 @@ pub fn read_vectors(path: impl AsRef<Path>, threads: usize) -> Result<Array2<f64
 }
 
 fn with_source<T>(path: &Path, read: impl FnOnce(&mut Source) -> Parsed<T>) -> Result<T> {
-    Source::open(path)
-        .and_then(|mut source| read(&mut source).map_err(|problem| source.damage().unwrap_or(problem)))
-        .map_err(|problem| Error::File { path: path.to_owned(), problem })
+    Source::scan(path, |source| match read::foreign(source.ahead()) {
+        Some(problem) => Err(problem.into()),
+        None => read(source),
+    })
 }

@@ -5,9 +5,9 @@ use super::assemble::Assembler;
 use super::boeing::{self, Boeing};
 use super::layout::{Layout, Symmetry};
 use super::market::{self, BANNER, Market};
-use super::memory::{self, reserve, zeros};
-use super::problem::{Parsed, on_line, quote};
-use super::source::Source;
+use crate::text::memory::{self, reserve, zeros};
+use crate::text::problem::{Parsed, on_line, quote};
+use crate::text::source::Source;
 use ndarray::{Array2, ShapeBuilder};
 use sprs::CsMatI;
 
@@ -154,4 +154,22 @@ pub(super) fn vectors(source: &mut Source, threads: usize) -> Parsed<Array2<f64>
         }
     }
     Ok(Array2::from_shape_vec((rows, columns).f(), values).expect("the count was checked"))
+}
+
+/// Names the other things that matrices come in.
+pub(super) fn foreign(start: &[u8]) -> Option<&'static str> {
+    Some(match start {
+        [b'P', b'K', 3, 4, ..] => {
+            "this is a zip archive or a .npz file; `unzip` it, or write the matrix with `scipy.io.mmwrite`"
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "this is a NumPy .npy file; write it with `scipy.io.mmwrite`",
+        [0x89, b'H', b'D', b'F', ..] => "this is an HDF5 file; write the matrix with `scipy.io.mmwrite`",
+        _ if start.starts_with(b"MATLAB 5.0 MAT-file") || start.starts_with(b"MATLAB 7.3 MAT-file") => {
+            "this is a MATLAB .mat file; fetch the Matrix Market form, or write it with `mmwrite`"
+        }
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'%', 0, ..] | [0, b'%', ..] => {
+            "this is UTF-16 text; save it as UTF-8, as with `Set-Content -Encoding utf8` in PowerShell"
+        }
+        _ => return None,
+    })
 }

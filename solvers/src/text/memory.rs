@@ -7,7 +7,7 @@ use oxsolve_kernels::{Bytes, available_host_memory};
 const SMALL: u128 = 16 << 20;
 
 /// Refuses what the kernel would grant on credit, and later kill the process for.
-pub(super) fn check(bytes: u128) -> Parsed<()> {
+pub(crate) fn check(bytes: u128) -> Parsed<()> {
     if bytes > SMALL && bytes > available_host_memory().into() { Err(lacking(bytes)) } else { Ok(()) }
 }
 
@@ -18,7 +18,7 @@ fn lacking(bytes: u128) -> String {
 
 /// Makes room for `more` items. The capacity grows by a quarter, but not past `expected` unless it must.
 #[inline]
-pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize, expected: u64) -> Parsed<()> {
+pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize, expected: u64) -> Parsed<()> {
     if items.capacity() - items.len() >= more { Ok(()) } else { grow(items, more, expected) }
 }
 
@@ -31,7 +31,7 @@ fn grow<T>(items: &mut Vec<T>, more: usize, expected: u64) -> Parsed<()> {
     items.try_reserve_exact(more).map_err(|_| lacking(bytes))
 }
 
-pub(super) fn zeros<T: Clone + Default>(count: usize) -> Parsed<Vec<T>> {
+pub(crate) fn zeros<T: Clone + Default>(count: usize) -> Parsed<Vec<T>> {
     let mut items = Vec::new();
     reserve(&mut items, count, 0)?;
     items.resize(count, T::default());

@@ -2,13 +2,13 @@
 
 use super::problem::{Parsed, quote};
 
-pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 /// The value and length of the digits that start `text`. Gives up on none, on over 15, and near the end of `text`.
 #[inline(always)]
-pub(super) fn leading_digits(text: &[u8]) -> Option<(u64, usize)> {
+pub(crate) fn leading_digits(text: &[u8]) -> Option<(u64, usize)> {
     const EACH: u64 = u64::MAX / 255;
     // Eight bytes at once, so that no branch depends on the length. A carry only spoils bytes after a non-digit.
     let bytes = u64::from_le_bytes(*text.first_chunk()?) ^ (EACH * 0x30);
@@ -34,7 +34,7 @@ pub(super) fn leading_digits(text: &[u8]) -> Option<(u64, usize)> {
 
 /// The value and length of the finite number in C's spelling that starts `text`. Any byte may follow it.
 #[inline(always)]
-pub(super) fn leading_real(text: &[u8]) -> Option<(f64, usize)> {
+pub(crate) fn leading_real(text: &[u8]) -> Option<(f64, usize)> {
     let sign = usize::from(*text.first()? == b'-');
     if let Some((value, length)) = leading_digits(&text[sign..])
         && text.get(sign + length).is_some_and(|&next| next <= b' ')
@@ -46,7 +46,7 @@ pub(super) fn leading_real(text: &[u8]) -> Option<(f64, usize)> {
 }
 
 /// A number in any spelling, taken apart.
-pub(super) struct Decimal<'a> {
+pub(crate) struct Decimal<'a> {
     word: &'a [u8],
     negative: bool,
     before_point: &'a [u8],
@@ -114,7 +114,7 @@ impl<'a> Decimal<'a> {
 }
 
 /// A size, count or index, which `savetxt` and `dlmwrite` spell as a float.
-pub(super) fn whole(word: &[u8]) -> Parsed<u64> {
+pub(crate) fn whole(word: &[u8]) -> Parsed<u64> {
     let number = Decimal::new(word)?;
     let refuse = |problem| Err(format!("{} {problem}", quote(word)));
     // `1.2346e+05` is what five significant digits make of 123456.

@@ -3,23 +3,20 @@
 use std::fmt::Display;
 
 /// The error is the `problem` of an [`Error::File`](crate::Error::File).
-pub(super) type Parsed<T> = Result<T, String>;
+pub(crate) type Parsed<T> = Result<T, String>;
 
-pub(super) const COMPLEX: &str =
-    "the values are complex, and only real ones are read; write the equivalent real system of twice the size";
-
-pub(super) fn on_line(line: u64, problem: impl Display) -> String {
+pub(crate) fn on_line(line: u64, problem: impl Display) -> String {
     format!("line {line}: {problem}")
 }
 
-pub(super) fn too_few(what: &str, declared: u64, found: u64) -> String {
+pub(crate) fn too_few(what: &str, declared: u64, found: u64) -> String {
     format!(
         "too few {what}: {declared} declared, {found} found; copy the file again if it was cut short, or correct the count"
     )
 }
 
 /// Text from the file, cut short and safe for a terminal.
-pub(super) fn quote(text: &[u8]) -> String {
+pub(crate) fn quote(text: &[u8]) -> String {
     const LONGEST: usize = 40;
     let more = if text.len() > LONGEST { "..." } else { "" };
     let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);

@@ -1,6 +1,8 @@
 //! A file's text, plain or gzipped, as single lines or as blocks of whole lines.
 
 use super::problem::{Parsed, on_line};
+use super::utf16::Utf16;
+use crate::Error;
 use flate2::read::MultiGzDecoder;
 use memchr::{memchr2, memrchr2};
 use std::fs::{self, File};
@@ -8,13 +10,13 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 /// The most bytes in a block, and so in a line. A block and its entries stay in a core's cache.
-pub(super) const BLOCK: usize = 256 << 10;
+pub(crate) const BLOCK: usize = 256 << 10;
 const GZIP: &[u8] = b"\x1f\x8b";
 /// The most that deflate can expand.
 const GZIP_RATIO: u64 = 1032;
 const CTRL_Z: u8 = 0x1a;
 
-pub(super) struct Source {
+pub(crate) struct Source {
     reader: Box<dyn Read + Send>,
     gzipped: bool,
     file_bytes: u64,
@@ -26,7 +28,7 @@ pub(super) struct Source {
     pub line: u64,
 }
 
-pub(super) struct Line<'a> {
+pub(crate) struct Line<'a> {
     pub number: u64,
     pub text: &'a [u8],
     /// False for a last line with no line end.
@@ -34,7 +36,7 @@ pub(super) struct Line<'a> {
 }
 
 /// Why there is no next block.
-pub(super) enum Stopped {
+pub(crate) enum Stopped {
     LongLine,
     Unreadable(String),
 }
@@ -52,11 +54,18 @@ impl Stopped {
 }
 
 impl Source {
-    pub fn open(path: &Path) -> Parsed<Self> {
+    /// Opens a file for `read`, and puts its path on any problem.
+    pub fn scan<T>(path: &Path, read: impl FnOnce(&mut Self) -> Parsed<T>) -> crate::Result<T> {
+        Self::open(path)
+            .and_then(|mut source| read(&mut source).map_err(|problem| source.damage().unwrap_or(problem)))
+            .map_err(|problem| Error::File { path: path.to_owned(), problem })
+    }
+
+    fn open(path: &Path) -> Parsed<Self> {
         // Before opening, which blocks on a named pipe.
         let about = fs::metadata(path).map_err(unreadable)?;
         if about.is_dir() {
-            return Err("this is a directory; name the matrix file in it".into());
+            return Err("this is a directory; name the file in it".into());
         } else if !about.is_file() {
             return Err("this is a pipe or a device, not a regular file; save its data to a file".into());
         }
@@ -67,13 +76,32 @@ impl Source {
         let mut source =
             Self { reader, gzipped, file_bytes: about.len(), held: Vec::new(), start: 0, ended: false, line: 0 };
         source.refill()?;
-        if let Some(problem) = foreign(&source.held) {
+        if let Some(problem) = packed(&source.held) {
             return Err(problem.into());
         }
         if source.held.starts_with("\u{feff}".as_bytes()) {
             source.start = 3;
         }
         Ok(source)
+    }
+
+    /// Decodes the file as UTF-16 if it starts with that byte order mark. Must come before any reading.
+    pub fn decode_utf16(&mut self) -> Parsed<()> {
+        let unit = match self.ahead() {
+            [0xff, 0xfe, ..] => u16::from_le_bytes,
+            [0xfe, 0xff, ..] => u16::from_be_bytes,
+            _ => return Ok(()),
+        };
+        let seen = io::Cursor::new(self.ahead()[2..].to_vec());
+        let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
+        self.reader = Box::new(Utf16::new(seen.chain(rest), unit));
+        (self.start, self.ended) = (self.held.len(), false);
+        self.refill()
+    }
+
+    /// Some of the text to come: at first a block of it, or all.
+    pub fn ahead(&self) -> &[u8] {
+        &self.held[self.start..]
     }
 
     /// No more text than this can come from the file.
@@ -138,7 +166,7 @@ impl Source {
     }
 
     /// Damaged gzip data often inflates to nonsense before it fails. Looks a little way on for that cause.
-    pub fn damage(&mut self) -> Option<String> {
+    fn damage(&mut self) -> Option<String> {
         self.skip(32 << 20).err()
     }
 
@@ -173,7 +201,7 @@ impl Source {
 }
 
 /// The length of the first line of `text`, without and with its LF, CRLF or CR.
-pub(super) fn first_line(text: &[u8]) -> (usize, usize) {
+pub(crate) fn first_line(text: &[u8]) -> (usize, usize) {
     match memchr2(b'\n', b'\r', text) {
         Some(end) => (end, end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 }),
         None => (text.len(), text.len()),
@@ -191,28 +219,17 @@ fn damaged(error: io::Error) -> String {
     format!("the gzip data is cut short or corrupt ({error}); copy or download the file again")
 }
 
-/// Names the other things that matrices come in.
-fn foreign(start: &[u8]) -> Option<&'static str> {
+/// Names what holds no text, or holds it packed in a way that is not read.
+fn packed(start: &[u8]) -> Option<&'static str> {
     Some(match start {
         [] => "the file is empty; export or copy it again",
         _ if matches!(start.get(257..265), Some(b"ustar\x0000" | b"ustar  \0")) => {
-            "this is a tar archive; unpack it with `tar xf` and name the matrix file in it"
+            "this is a tar archive; unpack it with `tar xf` and name the file in it"
         }
         [0x1f, 0x8b, ..] => "this was gzipped twice; unpack it once with `gunzip`",
-        [b'P', b'K', 3, 4, ..] => {
-            "this is a zip archive or a .npz file; `unzip` it, or write the matrix with `scipy.io.mmwrite`"
-        }
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => "this is bzip2 data, and only gzip is read; unpack it with `bunzip2`",
         [0xfd, b'7', b'z', b'X', b'Z', ..] => "this is xz data, and only gzip is read; unpack it with `unxz`",
         [0x28, 0xb5, 0x2f, 0xfd, ..] => "this is zstd data, and only gzip is read; unpack it with `unzstd`",
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "this is a NumPy .npy file; write it with `scipy.io.mmwrite`",
-        [0x89, b'H', b'D', b'F', ..] => "this is an HDF5 file; write the matrix with `scipy.io.mmwrite`",
-        _ if start.starts_with(b"MATLAB 5.0 MAT-file") || start.starts_with(b"MATLAB 7.3 MAT-file") => {
-            "this is a MATLAB .mat file; fetch the Matrix Market form, or write it with `mmwrite`"
-        }
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'%', 0, ..] | [0, b'%', ..] => {
-            "this is UTF-16 text; save it as UTF-8, as with `Set-Content -Encoding utf8` in PowerShell"
-        }
         _ => return None,
     })
 }
