@@ -1,5 +1,6 @@
-//! Reading and writing matrix files.
+//! Reading and writing matrix files and atom files.
 
+mod atoms;
 mod boeing;
 mod containers;
 mod damage;

@@ -37,3 +37,11 @@ const ELEMENTS: [(&str, f64); 118] = [
 pub(super) fn atomic_weight(symbol: &str) -> Option<f64> {
     ELEMENTS.iter().find(|element| element.0 == symbol).map(|element| element.1)
 }
+
+/// The symbol for an atomic number, of which 0 is a dummy atom's.
+pub(super) fn symbol_of(number: u64) -> Option<&'static str> {
+    match usize::try_from(number).ok()?.checked_sub(1) {
+        Some(index) => ELEMENTS.get(index).map(|element| element.0),
+        None => Some(NO_ELEMENT),
+    }
+}

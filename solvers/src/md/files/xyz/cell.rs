@@ -1,0 +1,104 @@
+//! The box of a frame, from its comment line, the options or the atoms.
+
+use super::comment::{Comment, Key};
+use crate::md::files::contents::check_same_box;
+use crate::md::files::fields::{TILTED, check_edge, real};
+use crate::md::{Atom, Bounds};
+use crate::text::problem::{Parsed, quote};
+
+/// A cell made from angles has tilts of about 6e-17 of an edge, because that is the cosine of a rounded right angle.
+const ROUNDING: f64 = 1e-15;
+/// The room beyond the outermost atoms, which gives a flat cluster a volume.
+const MARGIN: f64 = 0.5;
+
+/// A box that may still lack its extent along open axes.
+pub(super) struct Cell {
+    bounds: Bounds,
+    sized: [bool; 3],
+}
+
+impl Cell {
+    pub fn new(comment: &Comment, wanted: Option<[f64; 3]>) -> Parsed<Self> {
+        let pbc = comment.items(Key::Pbc).map(|flags| periodic(&flags)).transpose()?;
+        let Some(lattice) = numbers::<9>(comment, Key::Lattice, "Lattice")? else {
+            // ASE writes `pbc="F F F"` for any atoms without a cell.
+            return match (wanted, pbc.filter(|pbc| pbc.contains(&true))) {
+                (Some(lengths), pbc) => {
+                    let bounds = Bounds { periodic: pbc.unwrap_or([true; 3]), ..Bounds::periodic(lengths) };
+                    Ok(Self { bounds, sized: [true; 3] })
+                }
+                (None, Some(_)) => Err("`pbc` is periodic, but there is no `Lattice`; add one, or set `box`".into()),
+                (None, None) => Ok(Self {
+                    bounds: Bounds { periodic: [false; 3], ..Bounds::periodic([0.0; 3]) },
+                    sized: [false; 3],
+                }),
+            };
+        };
+        let lengths = [lattice[0], lattice[4], lattice[8]];
+        if (0..9).any(|at| at % 4 != 0 && lattice[at].abs() > ROUNDING * lengths[at / 3].abs()) {
+            return Err(format!("`Lattice` is tilted or rotated from the axes, and {TILTED}"));
+        }
+        let low = numbers(comment, Key::Origin, "Origin")?.unwrap_or([0.0; 3]);
+        let corner = numbers::<3>(comment, Key::HighCorner, "high_corner")?;
+        let mut bounds = Bounds { low, high: low, periodic: pbc.unwrap_or([true; 3]) };
+        // ASE gives an open axis no length.
+        let sized = std::array::from_fn(|axis| bounds.periodic[axis] || lengths[axis] != 0.0);
+        for axis in (0..3).filter(|&axis| sized[axis]) {
+            // The corner only restores a last bit. It is stale if another program has since changed the cell.
+            let exact = corner.map(|corner| corner[axis]).filter(|high| high - low[axis] == lengths[axis]);
+            bounds.high[axis] = exact.unwrap_or(low[axis] + lengths[axis]);
+            check_edge(axis, low[axis], bounds.high[axis])?;
+        }
+        check_same_box(&bounds, wanted)?;
+        Ok(Self { bounds, sized })
+    }
+
+    /// Encloses the atoms along each axis that has no length.
+    pub fn bounds(self, atoms: &[Atom], remarks: &mut Vec<String>) -> Parsed<Bounds> {
+        let Self { mut bounds, sized } = self;
+        for axis in (0..3).filter(|&axis| !sized[axis]) {
+            let places = atoms.iter().map(|atom| atom.position[axis]);
+            bounds.low[axis] = places.clone().fold(f64::INFINITY, f64::min) - MARGIN;
+            bounds.high[axis] = places.fold(f64::NEG_INFINITY, f64::max) + MARGIN;
+            check_edge(axis, bounds.low[axis], bounds.high[axis])?;
+        }
+        let open: Vec<_> = (0..3).filter(|&axis| !bounds.periodic[axis]).map(|axis| ["x", "y", "z"][axis]).collect();
+        if sized == [false; 3] {
+            remarks.push("the file has no box, so the atoms are an open cluster; set `box` for a periodic one".into());
+        } else if !open.is_empty() {
+            remarks.push(format!("`pbc` leaves the box open along {}", open.join(" and ")));
+        }
+        Ok(bounds)
+    }
+}
+
+pub(super) fn logical(word: &[u8]) -> Parsed<bool> {
+    let among = |spellings: [&str; 4]| spellings.iter().any(|spelling| word.eq_ignore_ascii_case(spelling.as_bytes()));
+    if among(["t", "true", ".true.", "1"]) {
+        Ok(true)
+    } else if among(["f", "false", ".false.", "0"]) {
+        Ok(false)
+    } else {
+        Err(format!("{} is neither `T` nor `F`; correct it", quote(word)))
+    }
+}
+
+fn periodic(flags: &[&[u8]]) -> Parsed<[bool; 3]> {
+    let flag = |word| logical(word).map_err(|problem| format!("in `pbc`, {problem}"));
+    match *flags {
+        [x, y, z] => Ok([flag(x)?, flag(y)?, flag(z)?]),
+        _ => Err(format!("`pbc` needs 3 flags, but has {}; write it like `pbc=\"T T F\"`", flags.len())),
+    }
+}
+
+fn numbers<const N: usize>(comment: &Comment, key: Key, name: &str) -> Parsed<Option<[f64; N]>> {
+    let Some(items) = comment.items(key) else { return Ok(None) };
+    if items.len() != N {
+        return Err(format!("`{name}` needs {N} numbers, but has {}; give them in quotes, with spaces", items.len()));
+    }
+    let mut values = [0.0; N];
+    for (value, item) in values.iter_mut().zip(items) {
+        *value = real(item).map_err(|problem| format!("in `{name}`, {problem}"))?;
+    }
+    Ok(Some(values))
+}

@@ -1,0 +1,89 @@
+//! The text that other programs will read.
+
+use super::{frame, written};
+use oxsolve_solvers::md::files::{Format, Frame, write, write_atoms, write_head};
+use oxsolve_solvers::md::{Atom, Bounds, Configuration, Species};
+use std::io::ErrorKind;
+
+fn slab() -> Configuration {
+    let atom = Atom {
+        position: [0.1, 2.0, 1e-7],
+        velocity: [4.0, 5.0, 6.0],
+        force: [7.0, 8.0, 9.0],
+        id: 12,
+        image: [-1, 3, 0],
+        kind: 0,
+    };
+    Configuration {
+        bounds: Bounds { low: [-1.0, 0.0, 0.0], high: [5.0, 7.0, 8.5], periodic: [true, true, false] },
+        species: [("Ar", 39.948), ("big \"B\" #2", 2.0)]
+            .map(|(name, mass)| Species { name: Some(name.into()), mass })
+            .into(),
+        atoms: vec![atom, Atom { id: 3, kind: 1, ..Atom::default() }],
+    }
+}
+
+#[test]
+fn each_format_has_its_layout() {
+    assert_eq!(
+        written(&slab(), Format::Data),
+        "LAMMPS data file from oxsolve, timestep = 20, units = lj, boundary = p p f\n\n2 atoms\n2 atom types\n\n\
+         -1 5 xlo xhi\n0 7 ylo yhi\n0 8.5 zlo zhi\n\nMasses\n\n1 39.948 # Ar\n2 2 # big%20%22B%22%20%232\n\n\
+         Atoms # atomic\n\n12 1 0.1 2 1e-7 -1 3 0\n3 2 0 0 0 0 0 0\n\nVelocities\n\n12 4 5 6\n3 0 0 0\n"
+    );
+    assert_eq!(
+        written(&slab(), Format::Xyz),
+        "2\nLattice=\"6 0 0 0 7 0 0 0 8.5\" Origin=\"-1 0 0\" \
+         Properties=species:S:1:pos:R:3:id:I:1:type:I:1:image:I:3:masses:R:1:velo:R:3:forces:R:3 pbc=\"T T F\" \
+         units=lj step=20 time=0.1 type_masses=\"39.948 2\" type_names=\"1:Ar 2:big%20%22B%22%20%232\"\n\
+         Ar 0.1 2 1e-7 12 1 -1 3 0 39.948 4 5 6 7 8 9\nX 0 0 0 3 2 0 0 0 2 0 0 0 0 0 0\n"
+    );
+    assert_eq!(
+        written(&slab(), Format::Dump),
+        "ITEM: TIMESTEP\n20\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp ff\n-1 5\n0 7\n0 8.5\n\
+         ITEM: ATOMS id type x y z ix iy iz vx vy vz fx fy fz\n\
+         12 1 0.1 2 1e-7 -1 3 0 4 5 6 7 8 9\n3 2 0 0 0 0 0 0 0 0 0 0 0 0\n"
+    );
+}
+
+#[test]
+fn the_frame_chooses_the_columns() {
+    for (format, velocities, forces, named, row) in [
+        (Format::Dump, false, true, "iz fx fy fz\n", " -1 3 0 7 8 9\n"),
+        (Format::Dump, false, false, "iz\n", " -1 3 0\n"),
+        (Format::Xyz, true, false, "masses:R:1:velo:R:3 ", " 39.948 4 5 6\n"),
+        (Format::Xyz, false, true, "masses:R:1:forces:R:3 ", " 39.948 7 8 9\n"),
+        (Format::Data, false, true, "Velocities", "\n12 4 5 6\n"),
+    ] {
+        let mut bytes = Vec::new();
+        write(&mut bytes, format, &Frame { velocities, forces, ..frame(&slab()) }, &slab().atoms).unwrap();
+        let text = String::from_utf8(bytes).unwrap();
+        assert!(text.contains(named) && text.contains(row), "{text}");
+    }
+}
+
+#[test]
+fn blocks_make_the_same_text() {
+    let many = Configuration { atoms: slab().atoms.repeat(2000), ..slab() };
+    let (frame, mut bytes) = (frame(&many), Vec::new());
+    write_head(&mut bytes, Format::Xyz, &frame).unwrap();
+    for block in many.atoms.chunks(7).chain([&[][..]]) {
+        write_atoms(&mut bytes, Format::Xyz, &frame, block).unwrap();
+    }
+    assert!(bytes == written(&many, Format::Xyz).as_bytes());
+}
+
+#[test]
+fn what_could_not_be_read_back_is_refused() {
+    let good = slab().atoms[0];
+    for (atoms, fact) in [
+        (vec![good], "2 atoms, but 1"),
+        (vec![good, Atom { id: 5, kind: 2, ..good }], "atom 5: its type is 3"),
+        (vec![good, Atom { id: 5, velocity: [f64::NAN; 3], ..good }], "atom 5: a value is NaN"),
+    ] {
+        for format in [Format::Data, Format::Xyz, Format::Dump] {
+            let error = write(&mut Vec::new(), format, &frame(&slab()), &atoms).unwrap_err();
+            assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains(fact), "{error}");
+        }
+    }
+}
