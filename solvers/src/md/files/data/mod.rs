@@ -45,7 +45,8 @@ impl Section {
             _ if describes_topology(name) => Self::Idle,
             _ => Self::Unsupported(UNSUPPORTED_SECTIONS.into_iter().find(|&known| known == name).ok_or_else(|| {
                 format!(
-                    "{} is not a section of a LAMMPS data file; check its spelling and case, or start a comment with `#`",
+                    "{} is not a section of a LAMMPS data file; check its spelling and case, \
+                     or start a comment with `#`",
                     quote(name.as_bytes())
                 )
             })?),
