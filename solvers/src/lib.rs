@@ -14,6 +14,7 @@ pub mod laplace;
 pub mod md;
 pub mod pipeline;
 pub mod sparse;
+mod text;
 mod values;
 
 pub use error::{Error, Result};
