@@ -1,6 +1,7 @@
 //! The solvers against reference values and closed forms, on every backend and on several ranks.
 
 mod himeno;
+mod md;
 mod plate;
 mod poisson;
 mod sparse;
