@@ -1,10 +1,11 @@
 //! A file that appears whole or not at all.
 
+use std::fmt::Display;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::Refusal;
 use crate::job::NamedFile;
@@ -14,7 +15,7 @@ const MAX_LINKS: usize = 40;
 const SUFFIX: &str = ".tmp";
 
 /// An output's path, known to have been writable before the solve.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Destination {
     named: NamedFile,
     folder: PathBuf,
@@ -108,27 +109,51 @@ impl Destination {
 
     /// The same, for a `fill` that needs the temporary file's path, or to move about in it.
     pub fn write_at(&self, fill: impl FnOnce(&Path, &File) -> io::Result<()>) -> io::Result<()> {
-        let temporary = self.temporary()?;
-        let filled = fill(temporary.path(), temporary.as_file());
-        if !temporary.path().exists() {
-            return Err(io::Error::other("its temporary file has gone, perhaps because another job uses this file"));
-        }
-        filled?;
-        if let Ok(existing) = fs::metadata(&self.target) {
-            // Some file systems have no modes, which is no reason to lose the result.
-            let _ = temporary.as_file().set_permissions(existing.permissions());
-        }
-        temporary.as_file().sync_all()?;
-        temporary.persist(&self.target)?;
+        let (file, path) = self.temporary()?.into_parts();
+        let filled = fill(&path, &file);
+        check_present(&path).and(filled)?;
+        self.install(&file, path)
+    }
+
+    /// Syncs a [`temporary`](Self::temporary) file, and renames it into place.
+    pub fn install(&self, file: &File, path: TempPath) -> io::Result<()> {
+        check_present(&path)?;
+        self.pass_mode_to(file);
+        file.sync_all()?;
+        path.persist(&self.target)?;
         // Makes the rename durable, on the file systems that can sync a folder.
         let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
         Ok(())
     }
 
+    /// Removes the file, if there is one, and leaves its mode to its `successor`.
+    pub fn vacate(&self, successor: &File) -> io::Result<()> {
+        self.pass_mode_to(successor);
+        fs::remove_file(&self.target)
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
+    /// Opens the file that is there, to read it and change it in place.
+    pub fn reopen(&self) -> io::Result<File> {
+        OpenOptions::new().read(true).write(true).open(&self.target)
+    }
+
+    fn pass_mode_to(&self, successor: &File) {
+        if let Ok(existing) = fs::metadata(&self.target) {
+            // Some file systems have no modes, which is no reason to lose the result.
+            let _ = successor.set_permissions(existing.permissions());
+        }
+    }
+
     /// The path that was written, or a message.
     pub fn describe(&self, outcome: io::Result<()>) -> Result<PathBuf, String> {
+        outcome.map(|()| self.named.path.clone()).map_err(|error| self.failure(error))
+    }
+
+    /// The message for a failure to write.
+    pub fn failure(&self, error: impl Display) -> String {
         let NamedFile { path, place } = &self.named;
-        outcome.map(|()| path.clone()).map_err(|error| format!("{place}: cannot write {}: {error}", path.display()))
+        format!("{place}: cannot write {}: {error}", path.display())
     }
 
     /// Removes this file's temporary files, which runs that were killed as they wrote have left behind.
@@ -147,11 +172,17 @@ impl Destination {
         format!(".oxsolve-{:08x}-", crc32fast::hash(self.target.file_name().unwrap_or_default().as_encoded_bytes()))
     }
 
-    fn temporary(&self) -> io::Result<NamedTempFile> {
+    /// An empty file beside this one, which is removed unless it is installed.
+    pub fn temporary(&self) -> io::Result<NamedTempFile> {
         // Created like any other file, so the umask sets its mode, not tempfile's 0600.
         let prefix = self.temporary_prefix();
         tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).make_in(&self.folder, |path| File::create_new(path))
     }
+}
+
+fn check_present(temporary: &Path) -> io::Result<()> {
+    let gone = "its temporary file has gone, perhaps because another job uses this file";
+    if temporary.exists() { Ok(()) } else { Err(io::Error::other(gone)) }
 }
 
 fn unwritable(named: &NamedFile, error: io::Error) -> Refusal {
