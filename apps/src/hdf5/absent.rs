@@ -1,11 +1,11 @@
-//! What `library.rs` offers, in a build that can have no values of its types.
+//! What `library.rs` and `tree.rs` offer, in a build that can have no values of its types.
 
 use std::io;
 use std::path::Path;
 
 use ndarray::ArrayViewMutD;
 
-use super::{Attribute, Dataset};
+use super::{Attribute, Dataset, Tree};
 use crate::error::not_built_in;
 
 pub enum File {}
@@ -16,6 +16,10 @@ pub fn version() -> Option<String> {
 }
 
 pub fn lay_out(_: &Path, _: u64, _: &[(&str, Attribute)], _: &[Dataset]) -> io::Result<Vec<u64>> {
+    Err(io::Error::other(not_built_in("HDF5", "hdf5")))
+}
+
+pub fn lay_out_tree(_: &Path, _: &Tree) -> io::Result<()> {
     Err(io::Error::other(not_built_in("HDF5", "hdf5")))
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use hdf5_metno::dataset::{AllocTime, FillTime, Layout};
+use hdf5_metno::sync::sync;
 use hdf5_metno::types::{TypeDescriptor, VarLenUnicode};
 use hdf5_metno::{self as h5, Hyperslab, Location, SliceOrIndex};
 use hdf5_metno_sys::h5p::{H5Pget_virtual_count, H5Pget_virtual_dsetname, H5Pget_virtual_filename};
@@ -29,7 +30,7 @@ pub fn version() -> Option<String> {
 }
 
 /// The system's own words, if the library quotes them among its details.
-fn explain(error: h5::Error) -> String {
+pub(super) fn explain(error: h5::Error) -> String {
     let text = error.to_string();
     let quoted = text.split_once("error message = '").and_then(|(_, rest)| rest.split_once('\''));
     quoted.map_or(text.clone(), |(message, _)| message.to_owned())
@@ -49,13 +50,7 @@ pub fn lay_out(
         let file = h5::File::with_options().with_fcpl(|list| list.userblock(user_block)).create(path)?;
         annotate(&file, attributes)?;
         let create = |dataset: &Dataset| {
-            let builder = match dataset.element {
-                Element::F32 => file.new_dataset::<f32>(),
-                Element::F64 => file.new_dataset::<f64>(),
-                Element::U64 => file.new_dataset::<u64>(),
-            };
-            let builder = builder.no_chunk().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
-            let created = builder.shape(&dataset.shape[..]).create(dataset.name.as_str())?;
+            let created = reserve(&file, dataset, Some(&dataset.name))?;
             annotate(&created, &dataset.attributes)?;
             created
                 .offset()
@@ -69,12 +64,27 @@ pub fn lay_out(
     write().map_err(|error| io::Error::other(explain(error)))
 }
 
-fn annotate(object: &Location, attributes: &[(&str, Attribute)]) -> h5::Result<()> {
+/// Creates `dataset` with a place for its values, but no attributes.
+pub(super) fn reserve(file: &h5::File, dataset: &Dataset, name: Option<&str>) -> h5::Result<h5::Dataset> {
+    let builder = match dataset.element {
+        Element::F32 => file.new_dataset::<f32>(),
+        Element::F64 => file.new_dataset::<f64>(),
+        Element::I32 => file.new_dataset::<i32>(),
+        Element::U64 => file.new_dataset::<u64>(),
+    };
+    let builder = builder.no_chunk().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
+    builder.shape(&dataset.shape[..]).create(name)
+}
+
+pub(super) fn annotate(object: &Location, attributes: &[(&str, Attribute)]) -> h5::Result<()> {
+    let convert = |text: &String| text.parse::<VarLenUnicode>().map_err(|_| "a text holds a null character");
     attributes.iter().try_for_each(|(name, value)| match value {
-        Attribute::Text(text) => {
-            let text: VarLenUnicode = text.parse().map_err(|_| "a text holds a null character")?;
-            object.new_attr::<VarLenUnicode>().create(*name)?.write_scalar(&text)
+        Attribute::Text(text) => object.new_attr::<VarLenUnicode>().create(*name)?.write_scalar(&convert(text)?),
+        Attribute::Texts(texts) => {
+            let texts = texts.iter().map(convert).collect::<Result<Vec<_>, _>>()?;
+            object.new_attr_builder().with_data(&texts[..]).create(*name).map(drop)
         }
+        Attribute::Counts(counts) => object.new_attr_builder().with_data(&counts[..]).create(*name).map(drop),
         Attribute::Count(count) => object.new_attr::<u64>().create(*name)?.write_scalar(count),
         Attribute::Number(number) => object.new_attr::<f64>().create(*name)?.write_scalar(number),
         Attribute::Numbers(numbers) => object.new_attr_builder().with_data(&numbers[..]).create(*name).map(drop),
@@ -194,14 +204,14 @@ fn check_storage(dataset: &h5::Dataset) -> Result<(), String> {
 fn virtual_parts(dataset: &h5::Dataset) -> h5::Result<Vec<[String; 2]>> {
     let (list, mut count) = (dataset.dcpl()?, 0);
     if dataset.layout() == Layout::Virtual {
-        // SAFETY: the list is open, and only the main thread calls the library.
-        h5::h5check(unsafe { H5Pget_virtual_count(list.id(), &mut count) })?;
+        // SAFETY: the list is open, and the lock keeps other threads out of the library.
+        sync(|| h5::h5check(unsafe { H5Pget_virtual_count(list.id(), &mut count) }))?;
     }
     let part = |at| {
         [H5Pget_virtual_filename, H5Pget_virtual_dsetname].map(|ask| {
             let mut name = [0_u8; MAX_NAME_BYTES];
             // SAFETY: as above, and the name has more room than the library is told.
-            unsafe { ask(list.id(), at, name.as_mut_ptr().cast(), MAX_NAME_BYTES - 1) };
+            sync(|| unsafe { ask(list.id(), at, name.as_mut_ptr().cast(), MAX_NAME_BYTES - 1) });
             CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
         })
     };

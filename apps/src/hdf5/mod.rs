@@ -2,13 +2,19 @@
 
 #[cfg(not(feature = "hdf5"))]
 mod absent;
+mod growing;
 #[cfg(feature = "hdf5")]
 mod library;
+#[cfg(feature = "hdf5")]
+mod tree;
 
 #[cfg(not(feature = "hdf5"))]
-pub use absent::{Array, File, lay_out, version};
+pub use absent::{Array, File, lay_out, lay_out_tree, version};
+pub use growing::Growing;
 #[cfg(feature = "hdf5")]
 pub use library::{Array, File, lay_out, version};
+#[cfg(feature = "hdf5")]
+pub use tree::lay_out_tree;
 
 use crate::error::{Refusal, not_built_in};
 use crate::job::NamedFile;
@@ -17,7 +23,9 @@ use crate::job::NamedFile;
 #[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
 pub enum Attribute {
     Text(String),
+    Texts(Vec<String>),
     Count(u64),
+    Counts(Vec<u64>),
     Number(f64),
     Numbers(Vec<f64>),
 }
@@ -27,7 +35,17 @@ pub enum Attribute {
 pub enum Element {
     F32,
     F64,
+    I32,
     U64,
+}
+
+impl Element {
+    fn bytes(self) -> u64 {
+        match self {
+            Self::F32 | Self::I32 => 4,
+            Self::F64 | Self::U64 => 8,
+        }
+    }
 }
 
 /// A contiguous dataset, whose values are yet to be written.
@@ -37,6 +55,32 @@ pub struct Dataset {
     pub element: Element,
     pub shape: Vec<usize>,
     pub attributes: Vec<(&'static str, Attribute)>,
+}
+
+impl Dataset {
+    /// The bytes that share an index along the first axis.
+    pub fn row_bytes(&self) -> u64 {
+        self.shape.iter().skip(1).fold(self.element.bytes(), |bytes, &length| bytes.saturating_mul(length as u64))
+    }
+}
+
+/// All of a file that will be [`Growing`], but its datasets' values. Groups on the way to any path are implied.
+#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
+pub struct Tree {
+    /// Those that gain rows together. The first axis of each is the room for rows.
+    pub growing: Vec<Dataset>,
+    pub fixed: Vec<Dataset>,
+    /// The path and attributes of groups, outer ones first.
+    pub groups: Vec<(String, Vec<(&'static str, Attribute)>)>,
+    /// The path of a dataset, and a further path for it.
+    pub links: Vec<[String; 2]>,
+}
+
+impl Tree {
+    /// In the order in which they lie in the file, and are numbered.
+    pub fn datasets(&self) -> impl Iterator<Item = &Dataset> {
+        self.growing.iter().chain(&self.fixed)
+    }
 }
 
 /// Whether `file` is named as an HDF5 file.
