@@ -14,7 +14,9 @@ use embedded_graphics::text::{Baseline, Text, TextStyleBuilder};
 pub type Colour = [u8; 3];
 
 const INK: Colour = [0; 3];
-const PAPER: Colour = [255; 3];
+pub const PAPER: Colour = [255; 3];
+/// That of the lines behind a plot.
+pub const GRID: Colour = [225; 3];
 
 /// A picture with its origin at the top left. Whatever falls outside is clipped.
 pub struct Canvas {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod canvas;
+mod curves;
 mod destination;
 mod heat_map;
 mod history;
@@ -20,6 +21,7 @@ use oxsolve_kernels::profile::Profile;
 use oxsolve_solvers::sparse::files::ArrayWriter;
 
 pub use archive::Archive;
+pub use curves::{Curve, Panel, write_png};
 pub use destination::Destination;
 pub use history::History;
 pub use request::{KEYS, Request};

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::canvas::{Alignment, Canvas, Colour};
+use super::canvas::{Alignment, Canvas, Colour, GRID, PAPER};
 use super::history::History;
 use super::scale::index_ticks;
 use crate::app::Goal;
@@ -16,7 +16,6 @@ const DASH: usize = 6;
 const MOST_LABELS: usize = 12;
 
 const CURVE: Colour = [31, 90, 170];
-const GRID: Colour = [225; 3];
 const TOLERANCE: Colour = [200, 60, 40];
 
 /// The picture of a whole history. Where iterations share a pixel, it spans them all, so no spike is lost.
@@ -33,7 +32,7 @@ pub fn draw(history: &mut History, goal: Goal, title: &str, recomputed: Option<f
     let down = |decades: f64| ((most - decades) / (most - least) * (height - 1) as f64).round() as usize;
 
     let mut canvas = Canvas::new(left + width + MARGINS[0], top + height + MARGINS[1]);
-    canvas.paint_framed(CORNER, SIZE, |_, _| [255; 3]);
+    canvas.paint_framed(CORNER, SIZE, |_, _| PAPER);
     canvas.text(title, [left + width / 2, top / 3], Alignment::Center);
     canvas.text(goal.quantity_in_words, [TICK, top - 3 * TICK], Alignment::Left);
     canvas.text("iteration", [left + width / 2, top + height + 8 * TICK], Alignment::Center);

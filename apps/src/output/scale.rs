@@ -15,7 +15,7 @@ pub fn index_ticks(points: usize, intervals: usize) -> impl Iterator<Item = usiz
     (0..points).step_by(step.round() as usize)
 }
 
-/// The range of values that the colours span.
+/// The range of values that the colours or an axis span.
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {
     min: f64,
@@ -54,19 +54,44 @@ impl Scale {
         if self.is_constant() {
             return vec![(0.5, words::number(self.min))];
         }
-        let unit = self.magnitude();
-        let relative_range = self.max / unit - self.min / unit;
-        // Four digits of the range, however many leading digits the two ends share.
-        let digits = (4.0 - relative_range.log10().min(0.0).ceil()).min(17.0) as usize;
-        let step = round_step(relative_range * 2.0 * gap * unit);
-        let first = (self.min / step).ceil();
-        let round_values = (0..=(1.0 / gap) as u32).map(|i| (first + f64::from(i)) * step);
         let clear_of_ends = |value: &f64| (gap..=1.0 - gap).contains(&self.fraction(*value));
         [self.min, self.max]
             .into_iter()
-            .chain(round_values.filter(clear_of_ends))
-            .map(|value| (self.fraction(value), label(value, digits)))
+            .chain(self.round_values(2.0 * gap).filter(clear_of_ends))
+            .map(|value| self.tick(value, 17))
             .collect()
+    }
+
+    /// Fractions and labels of round values, at least `gap` of the range apart. Failing two, those of the ends.
+    pub fn round_ticks(&self, gap: f64) -> Vec<(f64, String)> {
+        let inside = self.round_values(gap).filter(|value| (self.min..=self.max).contains(value));
+        // Further digits would show the rounding error in a multiple of the step.
+        let ticks: Vec<_> = inside.map(|value| self.tick(value, f64::DIGITS as usize)).collect();
+        let distinct = ticks.windows(2).all(|pair| pair[0].1 != pair[1].1);
+        if ticks.len() >= 2 && distinct { ticks } else { self.ticks(1.0) }
+    }
+
+    /// The same, with `margin` of the range added at each end.
+    pub fn widened(&self, margin: f64) -> Self {
+        let extra = self.max * margin - self.min * margin;
+        Self { min: (self.min - extra).max(f64::MIN), max: (self.max + extra).min(f64::MAX) }
+    }
+
+    fn relative_range(&self) -> f64 {
+        self.max / self.magnitude() - self.min / self.magnitude()
+    }
+
+    /// Round values at least `gap` of the range apart, from the least value to the greatest or beyond.
+    fn round_values(&self, gap: f64) -> impl Iterator<Item = f64> {
+        let step = round_step(self.relative_range() * gap * self.magnitude());
+        let first = (self.min / step).ceil();
+        (0..=(1.0 / gap).ceil() as u32).map(move |i| (first + f64::from(i)) * step)
+    }
+
+    fn tick(&self, value: f64, most_digits: usize) -> (f64, String) {
+        // Four digits of the range, however many leading digits the two ends share.
+        let digits = (4.0 - self.relative_range().log10().min(0.0).ceil()) as usize;
+        (self.fraction(value), label(value, digits.min(most_digits)))
     }
 }
 
@@ -107,6 +132,17 @@ mod tests {
             let labels = labels(min, max);
             assert_ne!(labels[0], labels[1]);
         }
+    }
+
+    #[test]
+    fn round_ticks_are_round_or_else_the_ends() {
+        let labels = |min: f64, max: f64| -> Vec<String> {
+            Scale::spanning([min, max].into_iter()).round_ticks(0.25).into_iter().map(|(_, label)| label).collect()
+        };
+        assert_eq!(labels(-0.3, 1.2), ["0", "0.5", "1"]);
+        assert_eq!(labels(5.0 - 1e-13, 5.0 + 1.1e-12), ["5", "5.0000000000005", "5.000000000001"]);
+        assert_eq!(labels(5.0, 5.0_f64.next_up()), ["5", "5.000000000000001"]);
+        assert_eq!(labels(0.0, 0.0), ["0.0"]);
     }
 
     #[test]
