@@ -16,6 +16,7 @@ mod hdf5;
 mod himeno;
 mod job;
 mod laplace;
+mod md;
 mod output;
 mod pipeline;
 mod precision;

@@ -1,0 +1,3 @@
+//! Molecular dynamics.
+
+mod trajectory;
