@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use oxsolve_kernels::backend::Device;
@@ -9,19 +10,17 @@ use oxsolve_kernels::comm::{Communicator, Partition, Split};
 use oxsolve_kernels::{Bytes, Outcome, Progress, Queue, Report, Stop};
 use serde_json::Value;
 
-use crate::checkpoint::{Contents, Position};
-use crate::error::{Error, Refusal, lacks};
+use crate::checkpoint::{Checkpoints, Contents, Position};
+use crate::error::{Error, Refusal};
 use crate::fields::Source;
-use crate::job::{Entry, Key, Place, Run};
-use crate::output::Part;
+use crate::job::{Entry, Key, NamedFile, Place, Run};
+use crate::output::{History, Outputs, Part};
 use crate::precision::Precision;
-use crate::{cg, himeno, laplace, pipeline, words};
+use crate::summary::Summary;
+use crate::{cg, himeno, laplace, md, pipeline};
 
 /// Every app.
-pub static APPS: [&AppKind; 4] = [&laplace::KIND, &himeno::KIND, &cg::KIND, &pipeline::KIND];
-
-/// Names that are refused as missing from this version, not as slips.
-const RESERVED_NAMES: [&str; 1] = ["md"];
+pub static APPS: [&AppKind; 5] = [&laplace::KIND, &himeno::KIND, &cg::KIND, &md::KIND, &pipeline::KIND];
 
 /// How to read one app's jobs.
 pub struct AppKind {
@@ -32,6 +31,8 @@ pub struct AppKind {
     /// Those that change no iterate, and so may differ when a job resumes.
     pub free_keys: &'static [&'static str],
     pub default_precision: Precision,
+    /// What jobs call [`Precision::F32`].
+    pub lower_precision: &'static str,
     /// What `oxsolve new` prints.
     pub template: &'static str,
     pub read: ReadTable,
@@ -41,10 +42,6 @@ type ReadTable = fn(&Entry, Precision) -> Result<Box<dyn App>, Refusal>;
 
 /// Reads the name of an app.
 pub fn read_kind(entry: &Entry) -> Result<&'static AppKind, Refusal> {
-    if let Some(name) = RESERVED_NAMES.iter().find(|name| entry.is_name(name)) {
-        let cure = format!("it has {}", words::list(APPS.map(|app| app.name), "and"));
-        return Err(entry.place.refuse(lacks(&format!("the {name} app"), &cure)));
-    }
     entry.one_of(&APPS.map(|app| (app.name, app)))
 }
 
@@ -59,10 +56,20 @@ pub trait App {
     /// The files that the job reads.
     fn inputs(&self) -> Vec<Input<'_>>;
 
-    /// The app's table, with its defaults written out. `show` gives what stands for the fields of one file.
+    /// The app's table, with its defaults written out.
+    fn settings(&self, show: Show) -> Value;
+
+    /// The part of that which decides the iterates, but for the [free keys](AppKind::free_keys).
     ///
     /// Checkpoints are compared by this, so a key that is added later must be left out while it has its default.
-    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value;
+    fn definition(&self, show: Show) -> Value {
+        self.settings(show)
+    }
+
+    /// The files that the app's own table has it write.
+    fn further_outputs(&self) -> Vec<&NamedFile> {
+        vec![]
+    }
 
     /// The memory that the solver allocates on one rank of `ranks`, and that rank's share.
     fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint>;
@@ -72,6 +79,19 @@ pub trait App {
 
     /// Reads the inputs and builds this rank's solver.
     fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error>;
+}
+
+/// Gives what stands for a file in an app's settings: its path, or its checksum.
+pub type Show<'a> = &'a mut dyn FnMut(Mention) -> Value;
+
+/// A file in an app's settings.
+#[derive(Clone, Copy)]
+pub enum Mention<'a> {
+    /// The fields of one file.
+    Fields(&'a [Source]),
+    /// One that has been read, and the checksum of what it held.
+    Read(&'a NamedFile, u32),
+    Output(&'a NamedFile),
 }
 
 /// The ranks that share a job.
@@ -88,7 +108,8 @@ impl Ranks<'_> {
     }
 }
 
-fn ranks_per_axis<const D: usize>(run: &Run) -> [usize; D] {
+/// The job's own, or zeroes.
+pub fn ranks_per_axis<const D: usize>(run: &Run) -> [usize; D] {
     from_fn(|axis| run.partition.as_ref().map_or(0, |(counts, _)| counts[axis]))
 }
 
@@ -114,6 +135,11 @@ pub trait Solver {
         Err(Error::Failed("this app cannot resume".into()))
     }
 
+    /// Opens the files that are written as the run goes. It follows any restore, and only rank zero has `outputs`.
+    fn start(&mut self, _outputs: Option<&Outputs>) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// How the run has ended, if it has by `position`.
     fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
         goal.reached(position)
@@ -125,8 +151,37 @@ pub trait Solver {
     /// Measures the solution of a solve that took `seconds`.
     fn findings(&self, report: Report, seconds: f64) -> Result<Findings, Error>;
 
-    /// This rank's part of the field to write.
-    fn solution(&self) -> Result<Part<'_>, Error>;
+    /// This rank's part of the field to write. A solver that has none must [`save`](Self::save) and
+    /// [`write`](Self::write) by itself.
+    fn solution(&self) -> Result<Part<'_>, Error> {
+        Err(Error::Failed("this app's solution is no field".into()))
+    }
+
+    /// Writes a checkpoint.
+    fn save(&mut self, to: &Checkpoints, position: Position, history: Option<&mut History>) -> Result<(), Error> {
+        to.save_field(position, self.state()?, self.solution()?, history)
+    }
+
+    /// Writes the outputs. Rank zero gives each one's path, or a message.
+    fn write(&mut self, ending: Ending) -> Result<Vec<Result<PathBuf, String>>, Error> {
+        let Ending { ranks, grid, outputs, summary, history, has_solution } = ending;
+        let outcomes = self.solution()?.collect(ranks, &grid.shape, |solution| {
+            outputs.map(|outputs| outputs.write(has_solution.then_some(solution), summary, history))
+        })?;
+        Ok(outcomes.flatten().unwrap_or_default())
+    }
+}
+
+/// What there is to write from, once a run has ended.
+pub struct Ending<'a> {
+    pub ranks: &'a dyn Communicator,
+    pub grid: Grid,
+    /// On rank zero.
+    pub outputs: Option<&'a Outputs<'a>>,
+    pub summary: &'a Summary,
+    pub history: Option<&'a mut History>,
+    /// If not, only what shows why is written.
+    pub has_solution: bool,
 }
 
 /// What kind of thing a solution is.
@@ -138,6 +193,8 @@ pub enum Form {
     Stream,
     /// The columns of a linear system's solution, which lie nowhere in space. A single one has no second axis.
     Vectors,
+    /// A row of numbers for each atom.
+    Atoms,
 }
 
 /// The points of a solution, and how to label them.
@@ -184,9 +241,17 @@ impl Goal {
 
 /// A file that a job reads.
 pub struct Input<'a> {
-    pub source: &'a Source,
+    pub file: &'a NamedFile,
+    /// If it holds a field or a matrix.
+    pub source: Option<&'a Source>,
     /// Whether the solution may replace it, so that each run continues the last.
     pub is_starting_field: bool,
+}
+
+impl<'a> Input<'a> {
+    pub fn of(source: &'a Source, is_starting_field: bool) -> Self {
+        Self { file: &source.file, source: Some(source), is_starting_field }
+    }
 }
 
 /// The largest share of a problem that any rank holds.

@@ -37,4 +37,5 @@ pub use cli::main;
 #[doc = include_str!("../../docs/laplace.md")]
 #[doc = include_str!("../../docs/himeno.md")]
 #[doc = include_str!("../../docs/sparse.md")]
+#[doc = include_str!("../../docs/md.md")]
 struct Manual;

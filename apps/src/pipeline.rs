@@ -9,9 +9,8 @@ use oxsolve_solvers::pipeline::{Mode, Problem, RoundTrip};
 use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
 use serde_json::{Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Show, Solver};
 use crate::error::{Error, Refusal};
-use crate::fields::Source;
 use crate::job::{Entry, Key, Place, Run, read_shape};
 use crate::output::Part;
 use crate::precision::Precision;
@@ -24,6 +23,7 @@ pub static KIND: AppKind = AppKind {
     keys: &[Key::value("length"), Key::value("chunk"), Key::value("mode"), Key::value("queues")],
     free_keys: &[],
     default_precision: Precision::F64,
+    lower_precision: "f32",
     template: include_str!("../../configs/pipeline.toml"),
     read,
 };
@@ -79,7 +79,7 @@ impl<T: Real> App for Driver<T> {
         Vec::new()
     }
 
-    fn settings(&self, _: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+    fn settings(&self, _: Show) -> Value {
         let Problem { length, chunk, mode, queues, .. } = self.problem;
         let mode = MODES.iter().find(|(_, known)| *known == mode).map(|(name, _)| name);
         json!({"length": length, "chunk": chunk.map_or(json!("auto"), Value::from), "mode": mode, "queues": queues})

@@ -1,5 +1,6 @@
 //! The float type that a job computes in.
 
+use crate::app::AppKind;
 use crate::error::Refusal;
 use crate::job::Entry;
 use crate::words;
@@ -13,14 +14,14 @@ pub enum Precision {
 
 impl Precision {
     /// Reads the key's value.
-    pub fn read(entry: &Entry) -> Result<Self, Refusal> {
-        entry.one_of(&[Self::F32, Self::F64].map(|precision| (precision.name(), precision)))
+    pub fn read(entry: &Entry, app: &AppKind) -> Result<Self, Refusal> {
+        entry.one_of(&[Self::F32, Self::F64].map(|precision| (precision.name(app), precision)))
     }
 
     /// The name in a job.
-    pub fn name(self) -> &'static str {
+    pub fn name(self, app: &AppKind) -> &'static str {
         match self {
-            Self::F32 => "f32",
+            Self::F32 => app.lower_precision,
             Self::F64 => "f64",
         }
     }

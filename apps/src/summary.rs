@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::error::{Error, FAILED};
 use crate::{console, words};
 
+const MOST_RECORDS: usize = 32;
+
 /// How a run ended, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -135,7 +137,7 @@ impl Summary {
             // One row a member, under a single heading.
             let lines: Vec<_> = match value {
                 Value::Object(members) => members.iter().map(|(member, value)| format!("{member:7}{value}")).collect(),
-                Value::Array(items) if items.iter().all(Value::is_object) => (1..).zip(items).map(record).collect(),
+                Value::Array(items) if items.iter().all(Value::is_object) => records(items),
                 value => vec![value.to_string()],
             };
             rows.extend(
@@ -151,9 +153,15 @@ impl Summary {
     }
 }
 
-/// One of a list of objects, on a line.
-fn record((number, item): (usize, &Value)) -> String {
+/// A line for each of a list of objects, or for its ends if it is long.
+fn records(items: &[Value]) -> Vec<String> {
     let show =
         |(name, value): (&String, &Value)| value.as_str().map_or_else(|| format!("{name} {value}"), str::to_owned);
-    format!("{number}: {}", item.as_object().into_iter().flatten().map(show).collect::<Vec<_>>().join(", "))
+    let line = |at: usize| {
+        format!("{}: {}", at + 1, items[at].as_object().into_iter().flatten().map(show).collect::<Vec<_>>().join(", "))
+    };
+    match items.len() {
+        count @ ..=MOST_RECORDS => (0..count).map(line).collect(),
+        count => vec![line(0), format!("... --json has the {} between", count - 2), line(count - 1)],
+    }
 }

@@ -3,6 +3,7 @@
 use oxsolve_solvers::sparse::{MAX_DEGREE, MAX_RESTART, Method, files, poisson_nonzeros};
 use serde_json::{Value as Json, json};
 
+use crate::app::{Mention, Show};
 use crate::error::{Refusal, lacks};
 use crate::fields::{SOURCE_KEYS, Source};
 use crate::job::{Entry, Key, Place, Value, read_iterations, read_shape};
@@ -122,8 +123,8 @@ impl Settings {
     }
 
     /// As [`App::settings`](crate::app::App::settings).
-    pub fn to_json(&self, show: &mut dyn FnMut(&[Source]) -> Json) -> Json {
-        let mut show = |source: &Source| show(std::slice::from_ref(source));
+    pub fn to_json(&self, show: Show) -> Json {
+        let mut show = |source: &Source| show(Mention::Fields(std::slice::from_ref(source)));
         let restart = if let Method::Gmres { restart } = self.method { Some(restart) } else { None };
         let degree = if let Preconditioning::Chebyshev { degree } = self.preconditioner { Some(degree) } else { None };
         json!({

@@ -15,9 +15,8 @@ use oxsolve_solvers::sparse::{self, MAX_ROWS, Matrix};
 use oxsolve_solvers::{Queue, Real};
 use serde_json::Value;
 
-use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Show, Solver};
 use crate::error::{Error, Refusal};
-use crate::fields::Source;
 use crate::job::{Entry, Run};
 use crate::precision::Precision;
 use columns::Columns;
@@ -29,6 +28,7 @@ pub static KIND: AppKind = AppKind {
     keys: job::KEYS,
     free_keys: &["tolerance", "max_iterations"],
     default_precision: Precision::F64,
+    lower_precision: "f32",
     template: include_str!("../../../configs/cg.toml"),
     read,
 };
@@ -70,10 +70,10 @@ impl<T: Real> App for Driver<T> {
         let Settings { matrix, rhs, initial, .. } = &self.settings;
         let matrix = if let Origin::File(source) = matrix { Some(&**source) } else { None };
         let sources = [(matrix, false), (rhs.as_ref(), false), (initial.as_ref(), true)].into_iter();
-        sources.filter_map(|(source, is_starting_field)| Some(Input { source: source?, is_starting_field })).collect()
+        sources.filter_map(|(source, is_starting_field)| Some(Input::of(source?, is_starting_field))).collect()
     }
 
-    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+    fn settings(&self, show: Show) -> Value {
         self.settings.to_json(show)
     }
 

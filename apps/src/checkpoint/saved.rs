@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use super::Position;
 use super::seal::{Seal, unreadable};
+use crate::app::Form;
 use crate::error::Error;
 use crate::fields::FieldFile;
 use crate::hdf5;
@@ -26,7 +27,8 @@ const HISTORY_BLOCK: usize = 1 << 16;
 /// A checkpoint that a job can resume from.
 pub struct Saved {
     pub contents: Contents,
-    history: hdf5::Array,
+    /// Atoms keep a history of their own.
+    history: Option<hdf5::Array>,
 }
 
 /// What a solver takes up again.
@@ -37,6 +39,8 @@ pub struct Contents {
     pub state: Value,
     /// The further vectors of its [`Part`](crate::output::Part).
     pub vectors: Vec<FieldFile>,
+    /// For whatever else the app has put there.
+    pub archive: hdf5::File,
     file: NamedFile,
 }
 
@@ -61,7 +65,7 @@ impl Saved {
         }
         for _ in 0..ATTEMPTS {
             if let Some(file) = open_whole(named, ranks)? {
-                let saved = Self::read(&file, named, job, definition).map_err(|fault| refuse(named, &fault));
+                let saved = Self::read(file, named, job, definition).map_err(|fault| refuse(named, &fault));
                 return ranks.agree(saved).map(Some);
             }
             std::thread::sleep(PAUSE);
@@ -69,7 +73,7 @@ impl Saved {
         Err(named.refuse("keeps changing, so another job is using it; stop that job, or name another file").into())
     }
 
-    fn read(file: &hdf5::File, named: &NamedFile, job: &Job, definition: &Map<String, Value>) -> Result<Self, String> {
+    fn read(file: hdf5::File, named: &NamedFile, job: &Job, definition: &Map<String, Value>) -> Result<Self, String> {
         let theirs: Map<_, _> = serde_json::from_str(&file.text("problem")?).map_err(|error| error.to_string())?;
         if let Some(key) = definition.keys().chain(theirs.keys()).find(|&key| theirs.get(key) != definition.get(key)) {
             let [there, here] = [&theirs, definition]
@@ -88,6 +92,8 @@ impl Saved {
             file.array(name, shape).map(|array| FieldFile::of_dataset(array, named, shape.into(), job.precision))
         };
         let vectors = (0..).map(Archive::state_name).take_while(|name| file.has(name));
+        let history = (grid.form != Form::Atoms)
+            .then(|| file.array(&Archive::history_name(goal.quantity), &[iterations as usize]));
         let contents = Contents {
             position: Position {
                 iterations,
@@ -98,17 +104,19 @@ impl Saved {
             state: file.text("state").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
             vectors: vectors.map(|name| array(&name, &grid.shape[..1])).collect::<Result<_, _>>()?,
             file: named.clone(),
+            archive: file,
         };
-        Ok(Self { contents, history: file.array(&Archive::history_name(goal.quantity), &[iterations as usize])? })
+        Ok(Self { contents, history: history.transpose()? })
     }
 
     /// Hands `visit` the monitored values so far, in blocks, each with its first iteration.
     pub fn recall(&self, mut visit: impl FnMut(u64, &[f64])) -> Result<(), Error> {
+        let Some(history) = &self.history else { return Ok(()) };
         let count = self.contents.position.iterations as usize;
         for start in (0..count).step_by(HISTORY_BLOCK) {
             let mut block = ArrayD::zeros(vec![HISTORY_BLOCK.min(count - start)]);
             let failure = |fault| Error::Failed(format!("the checkpoint's history: {fault}"));
-            self.history.read(&[start], block.view_mut()).map_err(failure)?;
+            history.read(&[start], block.view_mut()).map_err(failure)?;
             visit(start as u64 + 1, block.as_slice().expect("a new array is in order"));
         }
         Ok(())

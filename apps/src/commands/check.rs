@@ -33,6 +33,7 @@ pub fn check(job: &Job, ranks: Option<&Entry>, world: &World) -> Result<String, 
     let (ranks, share) = (words::counted(count as u64, "rank"), words::shape(&footprint.points));
     let partition = match job.app.grid().form {
         Form::Vectors => format!("{ranks} with about {share} rows each, split by their nonzeros"),
+        Form::Atoms => format!("{ranks} as {}, with about {share} atoms each", words::shape(&footprint.ranks)),
         _ => format!("{ranks} as {}; the largest block is {share} interior points", words::shape(&footprint.ranks)),
     };
     Ok(console::table(&[

@@ -24,9 +24,10 @@ fn describe(job: &Job) -> String {
         (Form::Vectors, &[rows, columns]) => {
             format!("{}, {columns} right-hand sides", words::counted(rows as u64, "row"))
         }
+        (Form::Atoms, _) => words::counted(shape[0] as u64, "atom"),
         _ => words::shape(&shape),
     };
-    format!("{}, {size}, {}", job.kind.name, job.precision.name())
+    format!("{}, {size}, {}", job.kind.name, job.precision.name(job.kind))
 }
 
 /// Splits `job` among `count` ranks. A split that cannot be made is blamed on the job's own, or else on the

@@ -11,7 +11,7 @@ use super::backend::Backend;
 use super::pause::{Clocks, Pause};
 use super::solve::Solve;
 use super::{describe, plan};
-use crate::app::{Form, Goal, Ranks};
+use crate::app::{Ending, Form, Goal, Ranks};
 use crate::checkpoint::{Checkpoints, Position, Saved};
 use crate::error::{Error, Refusal};
 use crate::job::Job;
@@ -109,13 +109,14 @@ impl<'a> Run<'a> {
             if self.options.resume {
                 saved = Saved::open(&request.file, job, &definition, ranks)?;
             }
-            checkpoints = Some(Checkpoints { job, definition, destination: outputs.and_then(Outputs::checkpoint) });
+            checkpoints =
+                Some(Checkpoints { job, ranks, definition, destination: outputs.and_then(Outputs::checkpoint) });
         }
         let mut solver = job.app.set_up(queue, &Ranks { communicator: world.communicator(), run: &job.run })?;
         let goal = Goal { limit: solver.iterations().unwrap_or(job.app.goal().limit), ..job.app.goal() };
-        let (mut history, mut progress) =
-            (outputs.and_then(Outputs::start_history), outputs.map(|_| Progress::new(goal)));
         let position = saved.as_ref().map_or_else(Position::default, |saved| saved.contents.position);
+        let mut history = outputs.and_then(Outputs::start_history);
+        let mut progress = outputs.map(|_| Progress::new(goal, position.iterations));
         let mut settled_at = None;
         if let Some(saved) = saved {
             if let Some((history, progress)) = history.as_mut().zip(progress.as_mut()) {
@@ -130,6 +131,7 @@ impl<'a> Run<'a> {
             solver.restore(saved.contents)?;
             (summary.iterations, summary.resumed_from) = (position.iterations, Some(position.iterations));
         }
+        solver.start(outputs)?;
         if outputs.is_some() {
             // A recurrence may pass the tolerance without ending a linear system's solve.
             self.remark(summary.resumed_from, settled_at.filter(|_| job.app.grid().form == Form::Field));
@@ -142,7 +144,7 @@ impl<'a> Run<'a> {
 
     /// Says where the run starts from. `settled_at` is the checkpoint's first iteration that meets the tolerance.
     fn remark(&self, resumed_from: Option<u64>, settled_at: Option<u64>) {
-        self.job.app.inputs().iter().filter_map(|input| input.source.remark()).for_each(console::note);
+        self.job.app.inputs().iter().filter_map(|input| input.source?.remark()).for_each(console::note);
         let Some(file) = self.job.checkpoint.as_ref().map(|request| &request.file.path) else { return };
         let path = file.display();
         match resumed_from {
@@ -172,19 +174,17 @@ impl<'a> Run<'a> {
             summary.reason = (findings.reason.filter(|_| interruption.is_none()))
                 .unwrap_or_else(|| reason(solve.goal, report, interruption, self.job.checkpoint.is_some()));
             let failure = (summary.status == Status::Failed).then(|| Error::Failed(summary.reason.clone()));
-            // A linear system's history and plot show why it failed.
-            let has_solution = failure.is_none() || findings.is_partly_solved;
-            if interruption.is_some() || (!has_solution && self.job.app.grid().form != Form::Vectors) {
+            let (has_solution, grid) = (failure.is_none() || findings.is_partly_solved, self.job.app.grid());
+            // The history and plot of a linear system or of atoms show why it failed.
+            if interruption.is_some() || (!has_solution && matches!(grid.form, Form::Field | Form::Stream)) {
                 return failure.map_or(Ok(()), Err);
             }
             if let Some(warning) = findings.warning.filter(|_| self.outputs.is_some()) {
                 console::note(format_args!("warning: {warning}"));
             }
-            let outcomes = solve.solver.solution()?.collect(self.ranks, &self.job.app.grid().shape, |solution| {
-                self.outputs
-                    .map(|outputs| outputs.write(has_solution.then_some(solution), summary, solve.history.as_mut()))
-            })?;
-            self.ranks.agree(summary.note_files(outcomes.flatten().unwrap_or_default()))?;
+            let (ranks, outputs, history) = (self.ranks, self.outputs, solve.history.as_mut());
+            let outcomes = solve.solver.write(Ending { ranks, grid, outputs, summary, history, has_solution })?;
+            self.ranks.agree(summary.note_files(outcomes))?;
             failure.map_or(Ok(()), Err)
         });
         summary.seconds.output += start.elapsed().as_secs_f64();

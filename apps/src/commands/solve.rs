@@ -78,9 +78,8 @@ impl Solve<'_> {
     fn checkpoint(&mut self, clocks: &mut Clocks, summary: &mut Summary) -> Result<(), Error> {
         let Some(checkpoints) = &self.checkpoints else { return Ok(()) };
         let start = Instant::now();
-        let saved = self
-            .queue
-            .range("checkpoint", || checkpoints.save(self.ranks, self.position, &*self.solver, self.history.as_mut()));
+        let saved =
+            self.queue.range("checkpoint", || self.solver.save(checkpoints, self.position, self.history.as_mut()));
         summary.seconds.output += start.elapsed().as_secs_f64();
         clocks.end_checkpoint(start);
         saved?;

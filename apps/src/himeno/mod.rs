@@ -9,10 +9,9 @@ use oxsolve_solvers::himeno::{Himeno, Problem};
 use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
 use serde_json::{Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Mention, Ranks, Show, Solver};
 use crate::checkpoint::Contents;
 use crate::error::{Error, Refusal};
-use crate::fields::Source;
 use crate::job::{Entry, Run};
 use crate::output::Part;
 use crate::precision::Precision;
@@ -24,6 +23,7 @@ pub static KIND: AppKind = AppKind {
     keys: job::KEYS,
     free_keys: &["iterations", "overlap"],
     default_precision: Precision::F32,
+    lower_precision: "f32",
     template: include_str!("../../../configs/himeno.toml"),
     read,
 };
@@ -60,17 +60,17 @@ impl<T: Real> App for Driver<T> {
 
     fn inputs(&self) -> Vec<Input<'_>> {
         match &self.settings.arrays {
-            Arrays::File(sources) => vec![Input { source: &sources[0], is_starting_field: false }],
+            Arrays::File(sources) => vec![Input::of(&sources[0], false)],
             _ => Vec::new(),
         }
     }
 
-    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+    fn settings(&self, show: Show) -> Value {
         let Settings { size, ref arrays, iterations, overlap, .. } = self.settings;
         let coefficients = match arrays {
             Arrays::Standard => json!("standard"),
             Arrays::Variable => json!("variable"),
-            Arrays::File(sources) => show(sources),
+            Arrays::File(sources) => show(Mention::Fields(sources)),
         };
         json!({"size": size, "iterations": iterations, "coefficients": coefficients, "overlap": overlap})
     }

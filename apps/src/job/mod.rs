@@ -53,7 +53,7 @@ impl Job {
     pub fn load(path: &Path, overrides: &[Override]) -> Result<Self, Refusal> {
         let root = document::load(path, overrides)?;
         let kind = check_keys(&root)?;
-        let precision = root.optional("precision", Precision::read)?;
+        let precision = root.optional("precision", |entry| Precision::read(entry, kind))?;
         let precision = precision.unwrap_or(kind.default_precision);
         let cure = format_args!("add a [{}] table with a `{}`", kind.name, kind.keys[0].name);
         let app = (kind.read)(root.required(kind.name, cure)?, precision)?;

@@ -6,15 +6,18 @@ use oxsolve_kernels::comm::Communicator;
 use serde_json::{Map, Value, json};
 
 use super::{Job, NamedFile};
+use crate::app::Mention;
 use crate::error::{Error, Refusal};
-use crate::fields::Source;
 
 impl Job {
     /// As TOML that runs from any folder, for a result to carry.
     pub fn resolved(&self) -> String {
-        let settings = self.app.settings(&mut |sources| match &sources[0].dataset {
-            Some(dataset) => json!({"file": absolute(&sources[0].file), "dataset": dataset}),
-            None => absolute(&sources[0].file),
+        let settings = self.app.settings(&mut |mention| match mention {
+            Mention::Fields(sources) => match &sources[0].dataset {
+                Some(dataset) => json!({"file": absolute(&sources[0].file), "dataset": dataset}),
+                None => absolute(&sources[0].file),
+            },
+            Mention::Read(file, _) | Mention::Output(file) => absolute(file),
         });
         let (run, output) = (&self.run, &self.output);
         let run = json!({
@@ -26,7 +29,7 @@ impl Job {
         });
         let slice = output.image.as_ref().and_then(|(_, slice)| *slice);
         let output = json!({
-            "file": output.field.as_ref().map(|(file, _)| absolute(file)),
+            "file": output.solution().map(absolute),
             "image": output.image.as_ref().map(|(file, _)| absolute(file)),
             "slice": slice.map(|slice| json!({"axis": slice.axis, "index": slice.index})),
             "history": output.history.as_ref().map(absolute),
@@ -34,7 +37,8 @@ impl Job {
         let checkpoint = self.checkpoint.as_ref().map(|checkpoint| {
             json!({"file": absolute(&checkpoint.file), "every": checkpoint.every, "every_seconds": checkpoint.every_seconds})
         });
-        let mut text = assignments(&json!({"app": self.kind.name, "precision": self.precision.name()})).join("\n");
+        let mut text =
+            assignments(&json!({"app": self.kind.name, "precision": self.precision.name(self.kind)})).join("\n");
         let tables = [(self.kind.name, settings), ("run", run), ("output", output), ("checkpoint", checkpoint.into())];
         for (name, lines) in tables.map(|(name, table)| (name, assignments(&table))) {
             if !lines.is_empty() {
@@ -47,17 +51,21 @@ impl Job {
     /// What decides every iterate, by dotted key. A file stands as the checksum of its values, which this reads.
     pub fn definition(&self, ranks: &dyn Communicator) -> Result<Map<String, Value>, Error> {
         let mut outcome = Ok(());
-        let settings = self.app.settings(&mut |sources| {
+        let settings = self.app.definition(&mut |mention| {
             let mut checksums = vec![];
-            for source in sources {
-                if outcome.is_ok() {
-                    outcome = source.checksum(ranks).map(|crc| checksums.push(format!("{crc:08x}")));
+            match mention {
+                Mention::Fields(sources) if outcome.is_ok() => {
+                    outcome =
+                        sources.iter().try_for_each(|source| source.checksum(ranks).map(|crc| checksums.push(crc)));
                 }
+                Mention::Read(_, crc) => checksums.push(crc),
+                _ => {}
             }
+            let checksums: Vec<_> = checksums.iter().map(|crc| format!("{crc:08x}")).collect();
             format!("values with CRC-32 {}", checksums.join(" ")).into()
         });
         let mut definition = Map::from_iter(
-            [("app", self.kind.name), ("precision", self.precision.name())]
+            [("app", self.kind.name), ("precision", self.precision.name(self.kind))]
                 .map(|(key, value)| (key.to_owned(), value.into())),
         );
         let settings = settings.as_object().into_iter().flatten();
@@ -78,8 +86,12 @@ impl Job {
     pub fn require_same_on(&self, ranks: &dyn Communicator, options: Value) -> Result<(), Error> {
         let outline = json!([
             options,
-            self.precision.name(),
-            self.app.settings(&mut |_: &[Source]| Value::Null),
+            self.precision.name(self.kind),
+            self.app.settings(&mut |mention| if let Mention::Read(_, crc) = mention {
+                crc.into()
+            } else {
+                Value::Null
+            }),
             self.run.partition.as_ref().map(|(counts, _)| counts),
             self.checkpoint.as_ref().map(|checkpoint| checkpoint.every),
         ]);

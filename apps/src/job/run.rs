@@ -63,7 +63,7 @@ fn read_partition(entry: &Entry, grid: &Grid) -> Result<Option<(Vec<usize>, Plac
     } else if grid.form == Form::Vectors {
         return Err(entry.place.refuse("a matrix's rows are split by their nonzeros; remove this"));
     }
-    let axes = grid.shape.len();
+    let axes = if grid.form == Form::Atoms { 3 } else { grid.shape.len() };
     let wanted = format!("\"auto\", or a list of {axes} with the ranks along each axis, where 0 has that chosen");
     let counts = entry.list(axes..=axes, wanted)?.iter().map(|count| count.count(0..=MAX_RANKS));
     Ok(Some((counts.collect::<Result<_, _>>()?, entry.place.clone())))

@@ -16,6 +16,7 @@ enum Kind {
     /// A value, and the keys of its table form if it has one.
     Value(&'static [Key]),
     Table(&'static [Key]),
+    Tables(&'static [Key]),
     Lacking(&'static str),
 }
 
@@ -34,6 +35,12 @@ impl Key {
     /// A table of `keys`.
     pub const fn table(name: &'static str, keys: &'static [Key]) -> Self {
         let kind = Kind::Table(keys);
+        Self { name, kind }
+    }
+
+    /// A list of tables of `keys`.
+    pub const fn tables(name: &'static str, keys: &'static [Key]) -> Self {
+        let kind = Kind::Tables(keys);
         Self { name, kind }
     }
 
@@ -66,6 +73,10 @@ fn check_table(table: &Entry, keys: &[Key], schema: &[Key]) -> Result<(), Refusa
         };
         match key.kind {
             Kind::Lacking(feature) => return Err(entry.place.refuse(lacks(feature, "remove it"))),
+            Kind::Tables(inner) => {
+                let wanted = format_args!("a list of tables, or some that are each headed [[{}]]", entry.place.key);
+                entry.list(0..=usize::MAX, wanted)?.iter().try_for_each(|item| check_table(item, inner, schema))?;
+            }
             // The code that reads the value knows best what to say about its type.
             Kind::Value(inner) if inner.is_empty() || !is_table => {}
             Kind::Value(inner) | Kind::Table(inner) => check_table(entry, inner, schema)?,

@@ -4,6 +4,7 @@ use oxsolve_solvers::Data;
 use oxsolve_solvers::laplace::Problem;
 use serde_json::{Value as Json, json};
 
+use crate::app::{Mention, Show};
 use crate::error::{Refusal, lacks};
 use crate::fields::{SOURCE_KEYS, Source};
 use crate::job::{Entry, Key, Place, Value, read_iterations, read_shape};
@@ -128,10 +129,10 @@ impl Settings {
     }
 
     /// See [`App::settings`](crate::app::App::settings).
-    pub fn to_table(&self, show: &mut dyn FnMut(&[Source]) -> Json) -> Json {
+    pub fn to_table(&self, show: Show) -> Json {
         let mut given = |given: &Given| match given {
             Given::Uniform(value) => json!(value),
-            Given::File(source) => show(std::slice::from_ref(source)),
+            Given::File(source) => show(Mention::Fields(std::slice::from_ref(source))),
         };
         let names = Problem::<3>::edge_names().into_iter().skip(3 - self.size.len()).flatten();
         let edges = names.zip(self.boundary.iter().flatten()).map(|(name, edge)| {

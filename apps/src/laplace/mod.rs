@@ -11,10 +11,9 @@ use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
 use oxsolve_solvers::{Outcome, Progress, Queue, Real, Report, Stop};
 use serde_json::{Map, Value, json};
 
-use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Solver};
+use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Show, Solver};
 use crate::checkpoint::Contents;
 use crate::error::{Error, Refusal};
-use crate::fields::Source;
 use crate::job::{Entry, Run};
 use crate::output::Part;
 use crate::precision::Precision;
@@ -29,6 +28,7 @@ pub static KIND: AppKind = AppKind {
     keys: job::KEYS,
     free_keys: &["tolerance", "max_iterations", "resident", "overlap"],
     default_precision: Precision::F64,
+    lower_precision: "f32",
     template: include_str!("../../../configs/laplace.toml"),
     read,
 };
@@ -112,13 +112,13 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
         });
         let all = edges.chain([(&self.settings.source, false), (&self.settings.initial, true)]);
         let files = all.filter_map(|(given, is_starting_field)| match given {
-            Given::File(source) => Some(Input { source, is_starting_field }),
+            Given::File(source) => Some(Input::of(source, is_starting_field)),
             Given::Uniform(_) => None,
         });
         files.collect()
     }
 
-    fn settings(&self, show: &mut dyn FnMut(&[Source]) -> Value) -> Value {
+    fn settings(&self, show: Show) -> Value {
         self.settings.to_table(show)
     }
 

@@ -1,3 +1,226 @@
-//! Molecular dynamics.
+//! The `md` app.
 
+mod journal;
+mod keys;
+mod pairs;
+mod passes;
+mod results;
+mod run;
+mod saving;
+mod stages;
+mod system;
+mod tracks;
 mod trajectory;
+mod writing;
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use oxsolve_kernels::{Bytes, Queue, Real};
+use oxsolve_solvers::md::{Method, Plan, Rdf, Setup, Simulation, Units, Velocities};
+use serde_json::{Value, json};
+
+use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Show, Solver};
+use crate::error::{Error, Refusal};
+use crate::job::{Entry, NamedFile, Run, read_iterations};
+use crate::precision::Precision;
+use keys::{at_least_zero, blame, choice};
+use pairs::Pairs;
+use stages::Stage;
+use system::System;
+use tracks::{Subject, Track};
+
+/// The app's entry in the list of apps.
+pub static KIND: AppKind = AppKind {
+    name: "md",
+    keys: keys::KEYS,
+    free_keys: &["atom_style", "frame", "box", "species"],
+    default_precision: Precision::F64,
+    lower_precision: "mixed",
+    template: include_str!("../../../configs/md.toml"),
+    read,
+};
+
+const DEFAULT_SKIN: f64 = 0.3;
+
+/// What a job does with its atoms.
+struct Protocol {
+    setup: Setup,
+    stages: Vec<Stage>,
+    tracks: Vec<Track>,
+    /// For the plot of a job that samples none.
+    default_rdf: Option<Rdf>,
+    remarks: Vec<String>,
+}
+
+impl Protocol {
+    fn steps(&self) -> u64 {
+        self.stages.last().map_or(0, |last| last.steps.end)
+    }
+}
+
+struct Driver<T> {
+    /// Its atoms are freed by the set-up.
+    system: RefCell<System>,
+    input: Option<NamedFile>,
+    pairs: Pairs,
+    protocol: Rc<Protocol>,
+    float: PhantomData<T>,
+}
+
+fn read(table: &Entry, precision: Precision) -> Result<Box<dyn App>, Refusal> {
+    Ok(match precision {
+        Precision::F32 => Box::new(Driver::<f32>::read(table)?),
+        Precision::F64 => Box::new(Driver::<f64>::read(table)?),
+    })
+}
+
+fn read_method(table: &Entry, has_cutoff: bool) -> Result<Method, Refusal> {
+    let methods = [("neighbor-list", true), ("neighbour-list", true), ("all-pairs", false)];
+    let skin = table.optional("skin", at_least_zero)?.unwrap_or(DEFAULT_SKIN);
+    let interval = table.get("rebuild").filter(|entry| !entry.is_name("exact")).map(|entry| {
+        read_iterations(entry).map_err(|_| entry.unknown_name("\"exact\", or a number of steps", ["exact"]))
+    });
+    let lists = Method::Lists { skin, interval: interval.transpose()? };
+    Ok(if table.optional("forces", |entry| entry.one_of(&methods))?.unwrap_or(has_cutoff) {
+        lists
+    } else {
+        Method::AllPairs
+    })
+}
+
+impl<T: Real> Driver<T> {
+    fn read(table: &Entry) -> Result<Self, Refusal> {
+        let mut setup = Setup::default();
+        setup.units =
+            choice(table, "units", &[Units::Lj, Units::Real, Units::Metal].map(|units| (units.name(), units)))?;
+        let is_open = table.optional("cutoff", pairs::read_cutoff)? == Some(f64::INFINITY);
+        let system = System::read(table, setup.units, is_open)?;
+        let (pairs, start) = (Pairs::read(table, &system)?, system.start());
+        setup.method = read_method(table, pairs.cutoff().is_finite())?;
+        setup.atom_size = pairs.atom_size();
+        setup.velocities = table.optional("velocities", |entry| {
+            let temperature = at_least_zero(entry.required("temperature", "give the one to start at")?)?;
+            Ok(Velocities { temperature, seed: keys::seed(entry)? })
+        })?;
+        Plan::check(start, &pairs.field::<T>(), &setup).map_err(|error| blame(error, [table], &system.place))?;
+
+        let stages = stages::read(table, system.count)?;
+        let tracks = tracks::read(table, &stages, start, pairs.cutoff())?;
+        let range = |track: &Track| if let Subject::Rdf(rdf) = &track.subject { rdf.range } else { 0.0 };
+        setup.rdf_range = tracks.iter().map(range).fold(0.0, f64::max);
+        let default_rdf = tracks::default_rdf(start, pairs.cutoff()).ok();
+        let remarks = [&system.remarks[..], &pairs.remarks].concat();
+        let (protocol, input) =
+            (Rc::new(Protocol { setup, stages, tracks, default_rdf, remarks }), system.file().cloned());
+        Ok(Self { system: system.into(), input, pairs, protocol, float: PhantomData })
+    }
+
+    fn setup(&self, run: &Run) -> Setup {
+        let mut setup = self.protocol.setup.clone();
+        setup.partition = crate::app::ranks_per_axis(run);
+        setup
+    }
+
+    fn blame(&self, error: oxsolve_solvers::Error) -> Error {
+        match (error, &self.input) {
+            (oxsolve_solvers::Error::Problem { problem, .. }, Some(file)) => file.refuse(problem).into(),
+            (error, _) => Error::before_solving(error, &self.system.borrow().place),
+        }
+    }
+
+    /// All keys but those that a stage can have.
+    fn common_settings(&self, show: Show) -> Value {
+        let Setup { units, method, velocities, .. } = self.protocol.setup;
+        let velocities =
+            velocities.map(|Velocities { temperature, seed }| json!({"temperature": temperature, "seed": seed}));
+        let method = match method {
+            Method::Lists { skin, interval } => {
+                json!({"forces": "neighbor-list", "skin": skin, "rebuild": interval.map_or(json!("exact"), Value::from)})
+            }
+            _ => json!({"forces": "all-pairs"}),
+        };
+        let own = json!({"units": units.name(), "velocities": velocities});
+        joined([self.system.borrow().settings(show), own, self.pairs.settings(), method])
+    }
+}
+
+fn joined<const N: usize>(tables: [Value; N]) -> Value {
+    Value::Object(tables.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect())
+}
+
+impl<T: Real> App for Driver<T> {
+    fn grid(&self) -> Grid {
+        let system = self.system.borrow();
+        let (shape, place) = (vec![system.count as usize, saving::COLUMNS], system.place.clone());
+        Grid {
+            form: Form::Atoms,
+            shape,
+            place,
+            spacing: vec![],
+            origin: vec![],
+            axis_names: &[],
+            quantity: saving::ATOMS,
+        }
+    }
+
+    fn goal(&self) -> Goal {
+        Goal { quantity: "temp", quantity_in_words: "the temperature", tolerance: None, limit: self.protocol.steps() }
+    }
+
+    fn inputs(&self) -> Vec<Input<'_>> {
+        self.input.iter().map(|file| Input { file, source: None, is_starting_field: true }).collect()
+    }
+
+    fn settings(&self, show: Show) -> Value {
+        let Protocol { stages, tracks, .. } = &*self.protocol;
+        let mut stages: Vec<_> = stages.iter().map(Stage::settings).collect();
+        for (at, stage) in stages.iter_mut().enumerate() {
+            tracks
+                .iter()
+                .filter_map(|track| Some((track.key, track.settings(at, show)?)))
+                .for_each(|(key, table)| stage[key] = table);
+        }
+        let stages = if stages.len() == 1 { stages.remove(0) } else { json!({"stage": stages}) };
+        joined([self.common_settings(show), stages])
+    }
+
+    fn definition(&self, show: Show) -> Value {
+        let (mut definition, stages) = (self.common_settings(show), &self.protocol.stages);
+        for (number, stage) in (1..).zip(stages) {
+            let mut settings = stage.settings();
+            // The last stage may be lengthened, unless that would change its temperatures.
+            if number == stages.len() && !stage.is_ramped() {
+                settings["steps"].take();
+            }
+            settings["thermo_every"].take();
+            let table = if stages.len() == 1 { settings } else { json!({format!("stage[{number}]"): settings}) };
+            definition = joined([definition, table]);
+        }
+        definition
+    }
+
+    fn further_outputs(&self) -> Vec<&NamedFile> {
+        self.protocol.tracks.iter().map(|track| &track.file).collect()
+    }
+
+    fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint> {
+        let system = self.system.borrow();
+        let plan = Plan::new(system.start(), &self.pairs.field::<T>(), &self.setup(run), ranks)?;
+        let (points, ranks) = (vec![(system.count as usize).div_ceil(ranks)], plan.partition().to_vec());
+        Ok(Footprint { ranks, points, bytes: plan.bytes(), host_bytes: plan.host_bytes(), staging_bytes: Bytes(0) })
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        Plan::check_atoms(self.system.borrow().start(), &self.protocol.setup).map_err(|error| self.blame(error))
+    }
+
+    fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
+        let (field, setup, communicator) = (self.pairs.field::<T>(), self.setup(ranks.run), ranks.communicator.clone());
+        let simulation =
+            Simulation::on_ranks(queue, self.system.borrow().start(), &field, &setup, communicator.clone());
+        self.system.borrow_mut().release();
+        Ok(Box::new(run::Run::new(simulation.map_err(|error| self.blame(error))?, self.protocol.clone(), communicator)))
+    }
+}

@@ -33,9 +33,9 @@ impl Archive<'_> {
         format!("state/{number}")
     }
 
-    /// Fills the empty `file` at `path`.
-    pub fn write(mut self, path: &Path, mut file: &File, field: Blocks) -> io::Result<()> {
-        let (job, grid) = (self.job, self.job.app.grid());
+    /// Writes all of the file at `path` but the values of `datasets`, and says where those belong.
+    pub fn lay_out(&mut self, path: &Path, datasets: &[Dataset]) -> io::Result<Vec<u64>> {
+        let job = self.job;
         let texts = [
             ("app", Some(job.kind.name.to_owned())),
             ("job", Some(job.resolved())),
@@ -43,7 +43,12 @@ impl Archive<'_> {
             ("hdf5_version", hdf5::version()),
         ];
         self.attributes.extend(texts.into_iter().filter_map(|(name, text)| Some((name, Attribute::Text(text?)))));
+        hdf5::lay_out(path, self.user_block, &self.attributes, datasets)
+    }
 
+    /// Fills the empty `file` at `path`.
+    pub fn write(mut self, path: &Path, mut file: &File, field: Blocks) -> io::Result<()> {
+        let (job, grid) = (self.job, self.job.app.grid());
         let element = if job.precision == Precision::F32 { Element::F32 } else { Element::F64 };
         let geometry =
             [("spacing", grid.spacing), ("origin", grid.origin)].into_iter().filter(|(_, axes)| !axes.is_empty());
@@ -63,7 +68,7 @@ impl Archive<'_> {
                 },
             ));
         }
-        let offsets = hdf5::lay_out(path, self.user_block, &self.attributes, &datasets)?;
+        let offsets = self.lay_out(path, &datasets)?;
 
         file.seek(SeekFrom::Start(offsets[0]))?;
         field(&mut |values| file.write_all(&job.precision.encode(values)))?;

@@ -51,6 +51,19 @@ pub struct Outputs<'a> {
     history: Option<Destination>,
     trace: Option<Destination>,
     checkpoint: Option<Destination>,
+    atoms: Option<Destination>,
+    /// Those of the app's own table, in its order.
+    further: Vec<Destination>,
+}
+
+/// Those of [`Outputs`] that concern atoms.
+#[derive(Default)]
+pub struct AtomOutputs {
+    pub state: Option<(Destination, oxsolve_solvers::md::files::Format)>,
+    pub image: Option<Destination>,
+    pub history: Option<Destination>,
+    /// In the order of [`App::further_outputs`](crate::app::App::further_outputs).
+    pub further: Vec<Destination>,
 }
 
 impl<'a> Outputs<'a> {
@@ -73,6 +86,8 @@ impl<'a> Outputs<'a> {
             job,
             field,
             xdmf,
+            atoms: request.atoms.as_ref().map(|(file, _)| Destination::probe(file)).transpose()?,
+            further: job.app.further_outputs().into_iter().map(Destination::probe).collect::<Result<_, _>>()?,
             image: request
                 .image
                 .as_ref()
@@ -92,9 +107,11 @@ impl<'a> Outputs<'a> {
 
     fn refuse_clashes(&self) -> Result<(), Refusal> {
         // A checkpoint is checked against the starting field, which must therefore stay.
-        let field = self.field.iter().map(|(destination, _)| (destination, self.checkpoint.is_none()));
+        let field = self.field.iter().map(|(destination, _)| destination).chain(&self.atoms);
+        let field = field.map(|destination| (destination, self.checkpoint.is_none()));
         let image = self.image.iter().map(|(destination, _)| destination);
         let others = image.chain([&self.xdmf, &self.history, &self.trace, &self.checkpoint].into_iter().flatten());
+        let others = others.chain(&self.further);
         let mut earlier: Vec<&Destination> = Vec::new();
         for (destination, may_continue) in field.chain(others.map(|destination| (destination, false))) {
             let clash = |what: &str| {
@@ -108,8 +125,8 @@ impl<'a> Outputs<'a> {
                 return clash(&other.named().place.key);
             }
             for input in self.job.app.inputs() {
-                if destination.replaces(&input.source.file.path) && !(may_continue && input.is_starting_field) {
-                    return clash(&format!("the input {}", input.source.file.place.key));
+                if destination.replaces(&input.file.path) && !(may_continue && input.is_starting_field) {
+                    return clash(&format!("the input {}", input.file.place.key));
                 }
             }
             earlier.push(destination);
@@ -120,7 +137,7 @@ impl<'a> Outputs<'a> {
     /// Removes what killed runs of a job with checkpoints have left half written, which may be filling the disk.
     pub fn remove_leftovers(job: &Job) {
         let Some(checkpoint) = &job.checkpoint else { return };
-        let large = job.output.field.iter().map(|(file, _)| file).chain([&checkpoint.file]);
+        let large = job.output.solution().into_iter().chain([&checkpoint.file]);
         large.filter_map(|file| Destination::locate(file).ok()).for_each(|destination| destination.remove_leftovers());
     }
 
@@ -129,9 +146,19 @@ impl<'a> Outputs<'a> {
         self.checkpoint.as_ref()
     }
 
-    /// Starts the history, if some file will hold it.
+    /// The files of a job whose solver writes them by itself.
+    pub fn of_atoms(&self) -> AtomOutputs {
+        AtomOutputs {
+            state: self.atoms.clone().zip(self.job.output.atoms.as_ref().map(|(_, format)| *format)),
+            image: self.image.as_ref().map(|(destination, _)| destination.clone()),
+            history: self.history.clone(),
+            further: self.further.clone(),
+        }
+    }
+
+    /// Starts the history of each iteration, if some file will hold one.
     pub fn start_history(&self) -> Option<History> {
-        let form = self.job.app.grid().form;
+        let form = Some(self.job.app.grid().form).filter(|&form| form != Form::Atoms)?;
         let result = self.field.as_ref().filter(|(_, format)| *format == Format::Hdf5 && form != Form::Stream);
         let plot = self.image.as_ref().filter(|_| form == Form::Vectors);
         let (result, plot) = (result.map(|(file, _)| file), plot.map(|(file, _)| file));

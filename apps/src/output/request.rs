@@ -1,5 +1,7 @@
 //! The job's `[output]` table.
 
+use oxsolve_solvers::md::files;
+
 use crate::app::{Form, Grid};
 use crate::error::Refusal;
 use crate::fields::Format;
@@ -17,6 +19,8 @@ pub const KEYS: &[Key] = &[
 #[derive(Debug, Default)]
 pub struct Request {
     pub field: Option<(NamedFile, Format)>,
+    /// In place of a field.
+    pub atoms: Option<(NamedFile, files::Format)>,
     /// With the plane to draw, if the field is 3-D.
     pub image: Option<(NamedFile, Option<Slice>)>,
     pub history: Option<NamedFile>,
@@ -32,14 +36,25 @@ pub struct Slice {
 }
 
 impl Request {
+    /// The file for the solution, of either kind.
+    pub fn solution(&self) -> Option<&NamedFile> {
+        self.field.as_ref().map(|(file, _)| file).or(self.atoms.as_ref().map(|(file, _)| file))
+    }
+
     /// Reads the table of a job whose solution is `grid`.
     pub fn read(table: &Entry, grid: &Grid) -> Result<Self, Refusal> {
         let (form, shape) = (grid.form, &grid.shape[..]);
-        let field = table.optional("file", |entry| {
-            let file = entry.file()?;
-            (if form == Form::Vectors { Format::of_vectors(&file) } else { Format::of(&file) })
-                .map(|format| (file, format))
-        })?;
+        let (mut field, mut atoms) = (None, None);
+        match (table.optional("file", Entry::file)?, form) {
+            (None, _) => {}
+            (Some(file), Form::Atoms) => {
+                let unknown =
+                    || file.refuse("unknown format; end the name with .data, .extxyz, .xyz, .dump or .lammpstrj");
+                atoms = Some((file.clone(), files::Format::of(&file.path).ok_or_else(unknown)?));
+            }
+            (Some(file), Form::Vectors) => field = Some((file.clone(), Format::of_vectors(&file)?)),
+            (Some(file), _) => field = Some((file.clone(), Format::of(&file)?)),
+        }
         if let Some(entry) = ["image", "history"].iter().find_map(|key| table.get(key)).filter(|_| form == Form::Stream)
         {
             return Err(entry.place.refuse("this app writes only output.file; remove this"));
@@ -50,8 +65,8 @@ impl Request {
                 let fault = "there is no image to slice; name one in output.image, or remove this";
                 return Err(slice.place.refuse(fault));
             }
-            (Some(slice), _) if form == Form::Vectors => {
-                return Err(slice.place.refuse("the image is a plot of the residual; remove this"));
+            (Some(slice), _) if form != Form::Field => {
+                return Err(slice.place.refuse("the image is a plot, with no planes; remove this"));
             }
             (Some(slice), 3) => Some(Slice::read(slice, shape)?),
             (Some(slice), _) => {
@@ -62,6 +77,7 @@ impl Request {
         };
         Ok(Self {
             field,
+            atoms,
             image: image.map(|image| (image, slice)),
             history: table.optional("history", |entry| file_ending(entry, "csv"))?,
             trace: None,

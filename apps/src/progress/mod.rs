@@ -26,8 +26,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Nothing shows unless the solve takes a while.
-    pub fn new(goal: Goal) -> Self {
+    /// Nothing shows unless the solve takes a while. Earlier runs have done the `recalled` iterations.
+    pub fn new(goal: Goal, recalled: u64) -> Self {
         let style =
             ProgressStyle::with_template("{bar:16} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(goal.limit).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -38,14 +38,13 @@ impl Progress {
             next_report: if bar.is_some() { BAR_INTERVAL } else { LOG_INTERVALS[0] },
             bar,
             started: Instant::now(),
-            recalled: 0,
+            recalled,
         }
     }
 
     /// As [`advance`](Self::advance), for iterations that an earlier run did.
     pub fn recall(&mut self, first: u64, values: &[f64]) {
         self.forecast.record(first, values);
-        self.recalled += values.len() as u64;
     }
 
     /// Takes the values of consecutive iterations, the first of which is `first`.

@@ -37,13 +37,23 @@ impl Plan {
         ranks: usize,
     ) -> Result<Self> {
         let start = start.into();
-        start.check_outline()?;
-        field.check(start.species().len(), &start.bounds())?;
+        Self::check(start, field, setup)?;
         Self::of_checked(start, field.cutoff(), setup, ranks)
     }
 
+    /// The refusals that do not depend on the ranks.
+    pub fn check<'a, T: Real, P: Potential<T>>(
+        start: impl Into<Start<'a>>,
+        field: &ForceField<P>,
+        setup: &Setup,
+    ) -> Result<()> {
+        let start = start.into();
+        start.check_outline()?;
+        field.check(start.species().len(), &start.bounds())?;
+        setup.check(field.cutoff())
+    }
+
     fn of_checked(start: Start, cutoff: f64, setup: &Setup, ranks: usize) -> Result<Self> {
-        setup.check(cutoff)?;
         let (bounds, atoms) = (start.bounds(), start.count());
         let (reach, sight) = (setup.reach(cutoff), setup.reach(cutoff.max(setup.rdf_range)));
         let torus = Torus::new(&bounds, sight);

@@ -12,7 +12,7 @@ use super::{Bounds, Dynamics, ForceField, Plan, Potential, Setup, Species, Start
 use crate::error::refuse;
 use crate::{Error, Result};
 use oxsolve_kernels::comm::{Communicator, OneProcess};
-use oxsolve_kernels::{Located, Or, Queue, Real};
+use oxsolve_kernels::{Located, Or, Outcome, Queue, Real};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -188,7 +188,7 @@ impl Simulation {
     }
 
     /// Takes `steps` more steps. After each batch, `progress` gets the step that was reached and the batch's reports.
-    /// If it breaks on any rank, the run ends there.
+    /// If it breaks on any rank, the run is cancelled there on all.
     ///
     /// # Errors
     /// [`Error::BlownUp`], after `progress` has had the reports up to then. Only a [restore](Self::restore) cures it.
@@ -197,17 +197,17 @@ impl Simulation {
         dynamics: &Dynamics,
         steps: u64,
         mut progress: impl FnMut(u64, &[Thermo]) -> ControlFlow<()>,
-    ) -> Result<()> {
+    ) -> Result<Outcome> {
         self.prepare(dynamics)?;
         let end = self.clock.step.saturating_add(steps);
         while self.clock.step < end && self.clock.trouble == 0 {
             let reports = self.run_batch(end)?;
             let breaks = progress(self.clock.step - u64::from(self.clock.trouble != 0), &reports).is_break();
             if self.engine.traffic.ranks.reduce::<Or>(breaks)? {
-                break;
+                return self.require_sound().map(|()| Outcome::Cancelled);
             }
         }
-        self.require_sound()
+        self.require_sound().map(|()| Outcome::Completed)
     }
 
     fn run_batch(&mut self, end: u64) -> Result<Vec<Thermo>> {

@@ -56,7 +56,7 @@ fn run(simulation: &mut Simulation, dynamics: &Dynamics, steps: u64) -> Result<V
         all.extend(reports);
         ControlFlow::Continue(())
     };
-    simulation.run(dynamics, steps, keep).map(|()| all)
+    simulation.run(dynamics, steps, keep).map(|_| all)
 }
 
 /// What `work` makes of a simulation on rank zero of `ranks`.

@@ -1,0 +1,78 @@
+//! The thermodynamic rows of a run, and the CSV file that follows them.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+use oxsolve_solvers::md::Thermo;
+
+use crate::output::Destination;
+use crate::words;
+
+/// After the step.
+pub const NAMES: [&str; 5] = ["temp", "pe", "ke", "etotal", "press"];
+/// A kill can cut a write short only between pages.
+const PAGE: u64 = 4096;
+
+/// The step, and then [`NAMES`].
+pub type Row = [f64; 6];
+
+pub fn row_of(thermo: &Thermo) -> Row {
+    let Thermo { step, temperature, potential_energy, kinetic_energy, pressure, .. } = *thermo;
+    [step as f64, temperature, potential_energy, kinetic_energy, thermo.total_energy(), pressure]
+}
+
+/// A line of CSV whose first value is a step.
+pub fn line_of(row: &[f64]) -> String {
+    row[1..].iter().fold(format!("{:.0}", row[0]), |line, &value| line + "," + &words::number(value)) + "\n"
+}
+
+/// A history that is being written.
+pub struct Journal {
+    pub destination: Destination,
+    file: File,
+    length: u64,
+}
+
+impl Journal {
+    /// Replaces the file by one with the `rows` so far.
+    pub fn start(destination: Destination, rows: &[Row]) -> Result<Self, String> {
+        let open = || {
+            destination.write(|out| {
+                writeln!(out, "step,{}", NAMES.join(","))?;
+                rows.iter().try_for_each(|row| out.write_all(line_of(row).as_bytes()))
+            })?;
+            let mut file = destination.reopen()?;
+            Ok::<_, io::Error>((file.seek(SeekFrom::End(0))?, file))
+        };
+        let (length, file) = open().map_err(|error| destination.failure(error))?;
+        Ok(Self { destination, file, length })
+    }
+
+    /// Adds whole lines, or none if the disk is full.
+    pub fn append(&mut self, rows: &[Row]) -> Result<(), String> {
+        let (mut text, start) = (String::new(), self.length);
+        let mut flush = |text: &mut String| {
+            self.file.write_all(text.as_bytes())?;
+            text.clear();
+            Ok::<_, io::Error>(())
+        };
+        let mut end = start;
+        let written = rows.iter().map(|row| line_of(row)).try_for_each(|line| {
+            // So the first part of any write that spans two pages is a moment's work.
+            if (end + line.len() as u64) / PAGE != end / PAGE {
+                flush(&mut text)?;
+            }
+            end += line.len() as u64;
+            text += &line;
+            Ok(())
+        });
+        written.and_then(|()| flush(&mut text)).map(|()| self.length = end).map_err(|error| {
+            let _ = self.file.set_len(start);
+            self.destination.failure(error)
+        })
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_all()
+    }
+}

@@ -1,0 +1,68 @@
+//! The summary's `result`.
+
+use oxsolve_solvers::md::{Average, Method};
+use serde_json::{Map, Value, json};
+
+use super::journal::{NAMES, Row, row_of};
+use super::run::Run;
+use super::stages::Stage;
+use crate::app::Findings;
+
+/// A longer list is thinned out, since JSON takes ten times the memory of the rows.
+const MOST_ROWS: usize = 1_000_000;
+
+/// The row of the present step, if the run has ended there and it is not yet among the rows.
+pub fn last_row(run: &Run) -> Option<Row> {
+    let row = row_of(&run.simulation.thermo());
+    let has_ended = run.blow_up.is_none() && run.simulation.step() == run.protocol.steps();
+    (has_ended && run.rows.last().is_some_and(|last| last[0] < row[0])).then_some(row)
+}
+
+/// Of a stage's rows, without the one that it starts from.
+fn averages(rows: &[Row], stage: &Stage) -> Option<Value> {
+    let after = |step: u64| rows.partition_point(|row| row[0] <= step as f64);
+    let rows = &rows[after(stage.steps.start)..after(stage.steps.end)];
+    let average = |(name, column): (&str, usize)| {
+        let Average { mean, error, .. } = Average::of(&rows.iter().map(|row| row[column]).collect::<Vec<_>>())?;
+        Some((name.to_owned(), json!({"mean": mean, "error": error})))
+    };
+    NAMES.into_iter().zip(1..).map(average).collect::<Option<Map<_, _>>>().map(Value::from)
+}
+
+pub fn findings(run: &Run, seconds: f64) -> Findings {
+    let (simulation, stages) = (&run.simulation, &run.protocol.stages);
+    let (atoms, (builds, unsafe_builds)) = (simulation.counts().iter().sum::<u64>(), simulation.builds());
+    let entry = |row: Row| {
+        let values = NAMES.into_iter().zip(&row[1..]).map(|(name, &value)| (name, json!(value)));
+        Value::from_iter([("step", json!(row[0] as u64))].into_iter().chain(values))
+    };
+    let (stride, last) = (run.rows.len().div_ceil(MOST_ROWS).max(1), run.rows.len().saturating_sub(1));
+    let kept = run.rows.iter().enumerate().filter(|(at, _)| at % stride == 0 || *at == last).map(|(_, row)| *row);
+    let mut result = json!({"atoms": atoms, "thermo": Value::from_iter(kept.chain(last_row(run)).map(entry))});
+
+    if let Some(latest) = stages.iter().rev().find_map(|stage| averages(&run.rows, stage)) {
+        result["averages"] = latest;
+    }
+    if stages.len() > 1 {
+        let stage = |stage: &Stage| json!({"from": stage.steps.start, "to": stage.steps.end, "averages": averages(&run.rows, stage)});
+        result["stages"] = stages.iter().map(stage).collect();
+    }
+    if run.protocol.setup.method != Method::AllPairs {
+        (result["list_builds"], result["unsafe_builds"]) = (json!(builds), json!(unsafe_builds));
+    }
+    if seconds > 0.0 {
+        result["atom_steps_per_second"] = json!(atoms as f64 * simulation.step() as f64 / seconds);
+    }
+    let unsafe_lists = format!(
+        "{unsafe_builds} of {builds} neighbour lists were unsafe: an atom had moved over half the skin, so pairs may \
+         have been missed; set md.rebuild = \"exact\", or widen md.skin"
+    );
+    let thinned = format!("the summary has one thermo row in {stride}; output.history has them all");
+    let warnings = [(unsafe_builds > 0).then_some(unsafe_lists), (stride > 1).then_some(thinned)];
+    Findings {
+        result,
+        warning: warnings.into_iter().flatten().reduce(|first, second| format!("{first}. Also, {second}")),
+        reason: Some(run.blow_up.as_ref().map_or("all steps done".into(), String::clone)),
+        is_partly_solved: false,
+    }
+}

@@ -1,0 +1,236 @@
+//! Running a job's stages, and sampling on the way.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Outcome, Progress, Report, Stop};
+use oxsolve_solvers::md::files::Frame;
+use oxsolve_solvers::md::{Rdf, Simulation};
+
+use super::journal::{Journal, NAMES, Row, row_of};
+use super::stages::time_at;
+use super::tracks::{Subject, Track};
+use super::trajectory::{Mark, Trajectory};
+use super::{Protocol, results, saving};
+use crate::app::{Ending, Findings, Goal, Solver};
+use crate::checkpoint::{Checkpoints, Contents, Position};
+use crate::console;
+use crate::error::{Error, Refusal};
+use crate::output::{AtomOutputs, History, Outputs};
+
+/// What a track has gathered. Only rank zero's counts.
+pub enum Samples {
+    /// The mark is of the frames that are known to be on the disk.
+    Frames(Mark, Option<Trajectory>),
+    Rdf(Rdf),
+    /// Rows of the step, the time since the origin, and each type's value.
+    Msd(Vec<f64>),
+}
+
+pub struct Run {
+    pub simulation: Simulation,
+    pub protocol: Rc<Protocol>,
+    pub ranks: Arc<dyn Communicator>,
+    /// One for each track.
+    pub samples: Vec<Samples>,
+    /// Step 0, and each multiple of `thermo_every` so far. These and the files are rank zero's.
+    pub rows: Vec<Row>,
+    pub outputs: AtomOutputs,
+    pub journal: Option<Journal>,
+    pub is_resumed: bool,
+    pub warnings: Vec<String>,
+    /// What to say, if the system has blown up.
+    pub blow_up: Option<String>,
+}
+
+impl Run {
+    pub fn new(simulation: Simulation, protocol: Rc<Protocol>, ranks: Arc<dyn Communicator>) -> Self {
+        let empty = |track: &Track| match &track.subject {
+            Subject::Frames { .. } => Samples::Frames(Mark::default(), None),
+            Subject::Rdf(rdf) => Samples::Rdf(rdf.clone()),
+            Subject::Msd => Samples::Msd(vec![]),
+        };
+        let (samples, rows) = (protocol.tracks.iter().map(empty).collect(), vec![row_of(&simulation.thermo())]);
+        let (outputs, warnings) = (AtomOutputs::default(), vec![]);
+        Self {
+            simulation,
+            protocol,
+            ranks,
+            samples,
+            rows,
+            outputs,
+            journal: None,
+            is_resumed: false,
+            warnings,
+            blow_up: None,
+        }
+    }
+
+    /// The head of a file of the present step.
+    pub fn frame(&self, velocities: bool, forces: bool) -> Frame {
+        let (simulation, step) = (&self.simulation, self.simulation.step());
+        Frame {
+            bounds: simulation.bounds(),
+            species: simulation.species().to_vec(),
+            units: self.protocol.setup.units,
+            atoms: simulation.counts().iter().sum(),
+            step,
+            time: time_at(&self.protocol.stages, step),
+            velocities,
+            forces,
+        }
+    }
+
+    fn open_files(&mut self) -> Result<(), String> {
+        for (at, (track, destination)) in self.protocol.tracks.iter().zip(&self.outputs.further).enumerate() {
+            let Subject::Frames { format, velocities, forces } = track.subject else { continue };
+            let frame = self.frame(velocities, forces);
+            if let Samples::Frames(kept, trajectory) = &mut self.samples[at] {
+                *trajectory = Some(Trajectory::open(destination, format, &frame, *kept, track.samples())?);
+            }
+        }
+        self.journal = self.outputs.history.clone().map(|history| Journal::start(history, &self.rows)).transpose()?;
+        Ok(())
+    }
+
+    /// Takes every sample that is due at the present step.
+    fn sample(&mut self) -> Result<(), Error> {
+        let Self { simulation, protocol, ranks, samples, .. } = self;
+        let (step, row) = (simulation.step(), row_of(&simulation.thermo()));
+        let (time, mut written, mut has_new_origin) = (time_at(&protocol.stages, step), Ok(()), false);
+        for (track, samples) in protocol.tracks.iter().zip(samples).filter(|(track, _)| track.next(step) == Some(step))
+        {
+            let starts =
+                track.spans.iter().filter(|span| span.next(step) == Some(step)).map(|span| *span.steps.start());
+            match samples {
+                Samples::Frames(_, trajectory) => {
+                    let observables = std::array::from_fn(|at| (NAMES[at], row[at + 1]));
+                    let mut outcome = trajectory.as_mut().map_or(Ok(()), |it| it.begin(step, time, observables));
+                    simulation.visit_atoms(|atoms| {
+                        if let (Some(trajectory), Ok(())) = (&mut *trajectory, &outcome) {
+                            outcome = trajectory.push(atoms);
+                        }
+                    })?;
+                    written = written.and(outcome);
+                }
+                // The state that a span starts from belongs to whatever came before.
+                Samples::Rdf(rdf) if starts.clone().any(|start| start < step) => simulation.sample_rdf(rdf)?,
+                Samples::Rdf(_) => {}
+                Samples::Msd(rows) => {
+                    for start in starts {
+                        rows.extend([step as f64, time - time_at(&protocol.stages, start)]);
+                        rows.extend(if start < step {
+                            simulation.displacements()?
+                        } else {
+                            vec![0.0; simulation.counts().len()]
+                        });
+                        has_new_origin |= start == step;
+                    }
+                }
+            }
+        }
+        if has_new_origin {
+            simulation.reset_displacements()?;
+        }
+        ranks.agree(written.map_err(Error::Failed))
+    }
+
+    /// Waits until every frame so far is on the disk.
+    pub fn settle(&mut self) -> Result<(), Error> {
+        let settled = self.samples.iter_mut().try_for_each(|samples| match samples {
+            Samples::Frames(mark, Some(trajectory)) => trajectory.settle().map(|settled| *mark = settled),
+            _ => Ok(()),
+        });
+        self.ranks.agree(settled.map_err(Error::Failed))
+    }
+
+    /// Runs to the next sample, the end of the stage or `end`, whichever is first.
+    fn advance(&mut self, end: u64, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Outcome, Error> {
+        let Self { simulation, protocol, ranks, rows, journal, .. } = self;
+        let step = simulation.step();
+        let Some(stage) = protocol.stages.iter().find(|stage| step < stage.steps.end) else {
+            return Ok(Outcome::Cancelled);
+        };
+        let sample = protocol.tracks.iter().filter_map(|track| track.next(step + 1)).min();
+        let (until, mut written) = (end.min(stage.steps.end).min(sample.unwrap_or(end)), Ok(()));
+        let mut temperature = simulation.thermo().temperature;
+        let outcome = simulation.run(&stage.dynamics, until - step, |step, reports| {
+            let first = rows.len();
+            rows.extend(reports.iter().filter(|_| ranks.rank() == 0).map(row_of));
+            written = journal.as_mut().map_or(Ok(()), |journal| journal.append(&rows[first..]));
+            temperature = reports.last().map_or(temperature, |last| last.temperature);
+            if written.is_err() { ControlFlow::Break(()) } else { progress(Progress::new(step, &[temperature])) }
+        });
+        let outcome = match outcome {
+            Err(error @ oxsolve_solvers::Error::BlownUp { .. }) => {
+                self.blow_up = Some(error.to_string());
+                return Ok(Outcome::NotFinite);
+            }
+            outcome => outcome?,
+        };
+        if outcome == Outcome::Cancelled {
+            ranks.agree(written.map_err(Error::Failed))?;
+        }
+        if sample == Some(simulation.step()) {
+            self.sample()?;
+        }
+        Ok(outcome)
+    }
+}
+
+impl Solver for Run {
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn restore(&mut self, saved: Contents) -> Result<(), Error> {
+        saving::restore(self, &saved)
+    }
+
+    fn start(&mut self, outputs: Option<&Outputs>) -> Result<(), Error> {
+        let step = self.simulation.step();
+        // The last to be prepared is the first to run.
+        for stage in self.protocol.stages.iter().rev().filter(|stage| stage.steps.end > step.max(stage.steps.start)) {
+            self.simulation.prepare(&stage.dynamics)?;
+        }
+        self.outputs = outputs.map(Outputs::of_atoms).unwrap_or_default();
+        let opened = if outputs.is_some() { self.open_files() } else { Ok(()) };
+        self.ranks.agree(opened.map_err(|message| Error::from(Refusal(message))))?;
+        self.protocol.remarks.iter().filter(|_| outputs.is_some()).for_each(console::note);
+        if self.is_resumed { Ok(()) } else { self.sample() }
+    }
+
+    fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
+        (position.iterations >= goal.limit).then_some(Outcome::Completed)
+    }
+
+    fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
+        let (end, mut outcome) = (self.simulation.step() + stop.max_iterations, Outcome::Completed);
+        while outcome == Outcome::Completed && self.simulation.step() < end {
+            outcome = self.advance(end, progress)?;
+        }
+        match outcome {
+            Outcome::Cancelled if self.simulation.step() == end => outcome = Outcome::Completed,
+            // The run may end here with no checkpoint, and a frame that cannot be written must not pass unsaid.
+            Outcome::Cancelled => self.settle()?,
+            _ => {}
+        }
+        Ok(Report::new(outcome, self.simulation.step(), self.simulation.thermo().temperature))
+    }
+
+    fn findings(&self, _: Report, seconds: f64) -> Result<Findings, Error> {
+        Ok(results::findings(self, seconds))
+    }
+
+    fn save(&mut self, to: &Checkpoints, position: Position, _: Option<&mut History>) -> Result<(), Error> {
+        self.settle()?;
+        saving::save(self, to, position)
+    }
+
+    fn write(&mut self, ending: Ending) -> Result<Vec<Result<PathBuf, String>>, Error> {
+        super::writing::write(self, &ending)
+    }
+}

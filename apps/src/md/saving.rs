@@ -1,0 +1,158 @@
+//! What a checkpoint holds of a run.
+
+use std::io::{Seek, SeekFrom, Write};
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+use ndarray::ArrayD;
+use oxsolve_solvers::md::{Moment, Record};
+use serde_json::{Map, Value, json};
+
+use super::passes::Passes;
+use super::run::{Run, Samples};
+use super::trajectory::Mark;
+use crate::checkpoint::{Checkpoints, Contents, Position};
+use crate::error::Error;
+use crate::hdf5::{Dataset, Element};
+
+/// The dataset with a row of [`COLUMNS`] for each atom.
+pub const ATOMS: &str = "atoms";
+pub const COLUMNS: usize = 17;
+const THERMO: &str = "history/thermo";
+const BLOCK_ROWS: usize = 1 << 16;
+
+fn row_of(&Record { position, velocity, anchor, origin, id, image, kind }: &Record) -> [f64; COLUMNS] {
+    let mut row = [id as f64; COLUMNS];
+    row[1] = f64::from(kind + 1);
+    row[2..].copy_from_slice([image.map(f64::from), position, velocity, anchor, origin].as_flattened());
+    row
+}
+
+fn record_of(row: &[f64; COLUMNS]) -> Record {
+    let vector = |at: usize| [0, 1, 2].map(|axis| row[2 + 3 * at + axis]);
+    let (id, kind, image) = (row[0] as u64, (row[1] as u32).wrapping_sub(1), vector(0).map(|flag| flag as i32));
+    Record { position: vector(1), velocity: vector(2), anchor: vector(3), origin: vector(4), id, image, kind }
+}
+
+pub fn save(run: &mut Run, to: &Checkpoints, position: Position) -> Result<(), Error> {
+    let mut tables = vec![(THERMO.to_owned(), 6, run.rows.as_flattened().to_vec())];
+    let mut tracks = Map::new();
+    for (track, samples) in run.protocol.tracks.iter().zip(&run.samples) {
+        let dataset = format!("samples/{}", tables.len());
+        let (state, table) = match samples {
+            Samples::Frames(mark, _) => (mark.to_json(), None),
+            Samples::Rdf(rdf) => (
+                json!({"dataset": dataset, "range": rdf.range, "samples": rdf.samples}),
+                Some((dataset, rdf.bins, rdf.counts.iter().map(|&count| count as f64).collect())),
+            ),
+            Samples::Msd(rows) => {
+                (json!({"dataset": dataset}), Some((dataset, 2 + run.simulation.counts().len(), rows.clone())))
+            }
+        };
+        tracks.insert(track.name(), state);
+        tables.extend(table);
+    }
+    let Moment { built_at, builds, is_unsafe, chain, kinetic, .. } = run.simulation.moment();
+    let state = json!({
+        "built_at": built_at, "builds": builds, "is_unsafe": is_unsafe, "chain": chain, "kinetic": kinetic, "tracks": tracks,
+    });
+
+    let dataset = |name: &str, shape: [usize; 2]| Dataset {
+        name: name.into(),
+        element: Element::F64,
+        shape: shape.into(),
+        attributes: vec![],
+    };
+    let mut datasets: Vec<_> =
+        tables.iter().map(|(name, columns, values)| dataset(name, [values.len() / columns, *columns])).collect();
+    datasets.push(dataset(ATOMS, [run.simulation.counts().iter().sum::<u64>() as usize, COLUMNS]));
+    let saved = Passes::during(1, &mut |visit| run.simulation.save(visit), |passes| {
+        to.replace(position, Some(state), |mut archive, path, mut file| {
+            let offsets = archive.lay_out(path, &datasets)?;
+            for ((_, _, values), &offset) in tables.iter().zip(&offsets) {
+                file.seek(SeekFrom::Start(offset))?;
+                file.write_all(cast_slice(values))?;
+            }
+            file.seek(SeekFrom::Start(offsets[tables.len()]))?;
+            passes.next(|records| file.write_all(cast_slice(&records.iter().map(row_of).collect::<Vec<_>>())))
+        })
+    })?;
+    run.ranks.agree(saved)
+}
+
+/// Some `rows` of a dataset with so many `columns`, or all.
+fn read(saved: &Contents, name: &str, columns: usize, rows: Option<Range<usize>>) -> Result<Vec<f64>, String> {
+    let shape = saved.archive.shape(name)?;
+    let (&[length, found], true) = (&shape[..], shape.last() == Some(&columns)) else {
+        return Err(format!("has {name} in the shape {shape:?}, and this job needs {columns} columns, or `bins`"));
+    };
+    let rows = rows.unwrap_or(0..length);
+    let mut values = ArrayD::zeros(vec![rows.len(), found]);
+    if !rows.is_empty() {
+        saved.archive.array(name, &shape)?.read(&[rows.start, 0], values.view_mut())?;
+    }
+    Ok(values.into_raw_vec_and_offset().0)
+}
+
+fn moment_of(state: &Value, step: u64) -> Option<Moment> {
+    let mut moment = Moment::default();
+    (moment.step, moment.built_at) = (step, state["built_at"].as_u64()?);
+    (moment.is_unsafe, moment.kinetic) = (state["is_unsafe"].as_bool()?, state["kinetic"].as_f64()?);
+    moment.builds = serde_json::from_value(state["builds"].clone()).ok()?;
+    moment.chain = serde_json::from_value(state["chain"].clone()).ok()?;
+    Some(moment)
+}
+
+pub fn restore(run: &mut Run, saved: &Contents) -> Result<(), Error> {
+    let (ranks, step) = (run.ranks.clone(), saved.position.iterations);
+    let share = ranks.share_of(run.simulation.counts().iter().sum::<u64>() as usize);
+    let mut read_all = || {
+        let mut records = Vec::with_capacity(share.len());
+        for start in share.clone().step_by(BLOCK_ROWS) {
+            let block = read(saved, ATOMS, COLUMNS, Some(start..share.end.min(start + BLOCK_ROWS)))?;
+            records.extend(block.as_chunks().0.iter().map(record_of));
+        }
+        if ranks.rank() == 0 {
+            run.rows = read(saved, THERMO, 6, None)?.as_chunks().0.to_vec();
+        }
+        restore_tracks(run, saved)?;
+        Ok((moment_of(&saved.state, step).ok_or("lacks the state of a simulation")?, records))
+    };
+    let (moment, records) = ranks.agree(read_all().map_err(|fault: String| saved.refuse(&fault)))?;
+    run.is_resumed = true;
+    run.simulation.restore(moment, records).map_err(|error| match error {
+        oxsolve_solvers::Error::Problem { .. } => saved.refuse("does not hold this job's atoms"),
+        other => other.into(),
+    })
+}
+
+fn restore_tracks(run: &mut Run, saved: &Contents) -> Result<(), String> {
+    let (step, types) = (saved.position.iterations, run.simulation.counts().len());
+    for (track, samples) in run.protocol.tracks.iter().zip(&mut run.samples) {
+        let (key, state) = (&track.file.place.key, &saved.state["tracks"][track.name()]);
+        let dataset = state["dataset"].as_str().unwrap_or_default();
+        let has_begun = track.next(0).is_some_and(|first| first <= step);
+        match samples {
+            Samples::Msd(_) if state.is_null() && has_begun => {
+                return Err(format!("has no origin for the displacements of {key}, which is new or renamed"));
+            }
+            _ if state.is_null() && has_begun => {
+                run.warnings.push(format!("{key} is new, so it starts after step {step}"))
+            }
+            _ if state.is_null() => {}
+            Samples::Frames(mark, _) => *mark = Mark::from_json(state).ok_or("lacks the state of a trajectory")?,
+            Samples::Rdf(rdf) if state["range"] != rdf.range => {
+                return Err(format!(
+                    "has an RDF of range {} for {key}, and this job's is {}",
+                    state["range"], rdf.range
+                ));
+            }
+            Samples::Rdf(rdf) => {
+                rdf.counts = read(saved, dataset, rdf.bins, None)?.into_iter().map(|count| count as u64).collect();
+                rdf.samples = state["samples"].as_u64().unwrap_or_default();
+            }
+            Samples::Msd(rows) => *rows = read(saved, dataset, 2 + types, None)?,
+        }
+    }
+    Ok(())
+}
