@@ -5,6 +5,7 @@
 mod cpu;
 mod footprint;
 mod gpu;
+mod md;
 mod measure;
 mod model;
 mod ranks;
@@ -16,7 +17,19 @@ use std::process::ExitCode;
 use table::Table;
 
 /// The last two have no targets, and run only if they are named.
-const GROUPS: [&str; 8] = ["cpu", "ranks", "gpu", "sparse-cpu", "sparse-ranks", "sparse-gpu", "scaling", "model"];
+const GROUPS: [&str; 11] = [
+    "cpu",
+    "ranks",
+    "gpu",
+    "sparse-cpu",
+    "sparse-ranks",
+    "sparse-gpu",
+    "md-cpu",
+    "md-ranks",
+    "md-gpu",
+    "scaling",
+    "model",
+];
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -30,25 +43,27 @@ fn main() -> Result<ExitCode> {
     let named = |group: &str| chosen.iter().any(|name| name == group);
     let mut table = Table::default();
     let wanted = |group: &str| {
-        let halves = [group, &format!("sparse-{group}")].map(|name| chosen.is_empty() || named(name));
-        halves.contains(&true).then_some(halves)
+        let parts = ["", "sparse-", "md-"].map(|app| chosen.is_empty() || named(&format!("{app}{group}")));
+        parts.contains(&true).then_some(parts)
     };
-    if let Some([stencils, sparse]) = wanted("cpu") {
+    if let Some([stencils, sparse, md]) = wanted("cpu") {
         table.heading(&Queue::cpu(None)?);
         if stencils {
             cpu::speed(&mut table)?;
             footprint::cpu(&mut table)?;
         }
         sparse.then(|| sparse::cpu(&mut table)).transpose()?;
+        md.then(|| md::cpu(&mut table)).transpose()?;
     }
     if !cfg!(feature = "cluster") && chosen.is_empty() {
         println!("\nSkipped the rows on ranks, which need `--features cluster`");
-    } else if let Some([stencils, sparse]) = wanted("ranks") {
+    } else if let Some([stencils, sparse, md]) = wanted("ranks") {
         table.heading(&Queue::cpu(Some(2))?);
         stencils.then(|| ranks::targets(&mut table)).transpose()?;
         sparse.then(|| sparse::ranks(&mut table)).transpose()?;
+        md.then(|| md::ranks(&mut table)).transpose()?;
     }
-    if let Some([stencils, sparse]) = wanted("gpu") {
+    if let Some([stencils, sparse, md]) = wanted("gpu") {
         match Queue::cuda(0) {
             Ok(queue) => {
                 table.heading(&queue);
@@ -57,6 +72,7 @@ fn main() -> Result<ExitCode> {
                     footprint::gpu(&mut table, &queue)?;
                 }
                 sparse.then(|| sparse::gpu(&mut table, &queue)).transpose()?;
+                md.then(|| md::gpu(&mut table, &queue)).transpose()?;
             }
             Err(why) if chosen.is_empty() => println!("\nSkipped the GPU rows: {why}"),
             Err(why) => return Err(why.into()),

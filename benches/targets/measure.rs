@@ -76,6 +76,20 @@ impl Job {
         Self(format!("app = 'cg'\n[cg]\nmatrix = {}\n", Value::from(file.to_string_lossy())))
     }
 
+    /// The benchmark that LAMMPS ships, with a cube of so many `cells`.
+    pub fn melt(cells: usize, steps: usize, precision: &str) -> Self {
+        Self(format!("precision = '{precision}'\n{}", Self::crystal(cells, steps).0)).with("cutoff = 2.5\nrebuild = 20")
+    }
+
+    pub fn cluster(cells: usize, steps: usize) -> Self {
+        Self::crystal(cells, steps).with("cutoff = 'none'")
+    }
+
+    fn crystal(cells: usize, steps: usize) -> Self {
+        let atoms = format!("lattice = {{ cells = {cells}, density = 0.8442 }}\nvelocities = {{ temperature = 1.44 }}");
+        Self(format!("app = 'md'\n[md]\n{atoms}\ndt = 0.005\nsteps = {steps}\n"))
+    }
+
     pub fn with_outputs(self) -> Self {
         self.with("[output]\nfile = 'field.npy'\nimage = 'field.png'")
     }
@@ -162,7 +176,7 @@ impl Yardstick {
     }
 }
 
-pub struct Printed(String);
+pub struct Printed(pub String);
 
 impl Printed {
     /// The number before `unit`, on the first line that starts with `line`.

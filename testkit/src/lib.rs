@@ -72,6 +72,12 @@ pub fn cuda() -> Option<Queue> {
     Queue::cuda(0).map_err(|why| skip(&NOTICE, "the GPU runs", why, "OXSOLVE_REQUIRE_GPU")).ok()
 }
 
+/// Says that a test of another `program` is skipped. `OXSOLVE_REQUIRE_PEERS=1` makes that a failure.
+pub fn lacks_peer<T>(program: &str) -> Option<T> {
+    skip(&Once::new(), "a test with other programs", format_args!("it needs {program}"), "OXSOLVE_REQUIRE_PEERS");
+    None
+}
+
 const REQUIRE_COMPILERS: &str = "OXSOLVE_REQUIRE_COMPILERS";
 
 fn skip(notice: &Once, what: &str, why: impl Display, variable: &str) {

@@ -47,13 +47,12 @@ fn progress_and_history_leave_the_field_on_the_device() {
 
 #[test]
 fn new_prints_jobs_that_pass_check() {
-    for app in ["laplace", "HIMENO", "pipeline"] {
+    for app in ["laplace", "HIMENO", "md", "pipeline"] {
         let job = Folder::new().oxsolve(&["new", app]).exits(0).stdout.clone();
         assert!(job.starts_with('#'));
         assert_has(&Folder::with_job(job).check(&[]).exits(0).stdout, &[&app.to_lowercase()]);
     }
     Folder::new().oxsolve(&["new", "himno"]).is_refusal(&["did you mean \"himeno\""]);
-    Folder::new().oxsolve(&["new", "md"]).is_refusal(&["lacks"]);
 }
 
 #[test]

@@ -53,6 +53,15 @@ impl Folder {
         folder
     }
 
+    /// A folder with `job`, and every file of one in `tests/fixtures`.
+    pub fn with_fixtures(job: &str, name: &str) -> Self {
+        let folder = Self::with_job(job);
+        for entry in std::fs::read_dir(Path::new("tests/fixtures").join(name)).unwrap().map(Result::unwrap) {
+            std::fs::copy(entry.path(), folder.path(entry.file_name())).unwrap();
+        }
+        folder
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
     }

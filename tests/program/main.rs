@@ -16,6 +16,7 @@ mod images;
 mod interruptions;
 mod job_forms;
 mod laplace;
+mod md;
 mod mutation;
 mod npy;
 mod outputs;

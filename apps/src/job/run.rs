@@ -46,7 +46,7 @@ impl Run {
             backend_place: table.get("backend").map(|entry| entry.place.clone()),
             threads: table.optional("threads", |threads| threads.count(1..=MAX_THREADS))?,
             partition: table.optional("partition", |entry| read_partition(entry, grid))?.flatten(),
-            gpu_aware_mpi: table.optional("gpu_aware_mpi", read_gpu_aware)?.flatten(),
+            gpu_aware_mpi: table.optional("gpu_aware_mpi", |entry| read_gpu_aware(entry, grid))?.flatten(),
             time_limit: table.optional("time_limit", TimeLimit::read)?,
         })
     }
@@ -69,9 +69,10 @@ fn read_partition(entry: &Entry, grid: &Grid) -> Result<Option<(Vec<usize>, Plac
     Ok(Some((counts.collect::<Result<_, _>>()?, entry.place.clone())))
 }
 
-fn read_gpu_aware(entry: &Entry) -> Result<Option<Place>, Refusal> {
+fn read_gpu_aware(entry: &Entry, grid: &Grid) -> Result<Option<Place>, Refusal> {
     match entry.flag()? {
         true if !cfg!(feature = "mpi") => Err(entry.place.refuse(not_built_in("MPI", "mpi"))),
+        true if grid.form == Form::Atoms => Err(entry.place.refuse("atoms travel through the host; remove this")),
         wanted => Ok(wanted.then(|| entry.place.clone())),
     }
 }

@@ -58,7 +58,7 @@ impl Journal {
         };
         let mut end = start;
         let written = rows.iter().map(|row| line_of(row)).try_for_each(|line| {
-            // So the first part of any write that spans two pages is a moment's work.
+            // A kill can then tear only a write that starts with this line, and only in the moment that it takes.
             if (end + line.len() as u64) / PAGE != end / PAGE {
                 flush(&mut text)?;
             }

@@ -31,7 +31,7 @@ use crate::app::{Form, Grid};
 use crate::error::{Error, Refusal};
 use crate::fields::{Format, csv, npy_header};
 use crate::hdf5::Attribute;
-use crate::job::Job;
+use crate::job::{Job, NamedFile};
 use crate::precision::Precision;
 use crate::summary::Summary;
 use heat_map::{Axis, HeatMap};
@@ -87,7 +87,7 @@ impl<'a> Outputs<'a> {
             field,
             xdmf,
             atoms: request.atoms.as_ref().map(|(file, _)| Destination::probe(file)).transpose()?,
-            further: job.app.further_outputs().into_iter().map(Destination::probe).collect::<Result<_, _>>()?,
+            further: job.app.further_outputs().into_iter().map(probe_further).collect::<Result<_, _>>()?,
             image: request
                 .image
                 .as_ref()
@@ -232,6 +232,11 @@ impl<'a> Outputs<'a> {
         let trace = self.trace.as_ref()?;
         Some(trace.describe(trace.write(|out| profile.write_trace_of_ranks(ranks, out))))
     }
+}
+
+fn probe_further(file: &NamedFile) -> Result<Destination, Refusal> {
+    let is_hdf5 = crate::hdf5::is_named(file) || file.extension() == "h5md";
+    if is_hdf5 { Destination::probe_for_hdf5(file) } else { Destination::probe(file) }
 }
 
 /// What an HDF5 result says of the run that made it.

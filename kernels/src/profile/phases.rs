@@ -35,8 +35,8 @@ impl Phase {
 }
 
 impl Queue {
-    /// A [`range`](Self::range) that costs nothing unless a profiler collects.
-    pub(crate) fn phase<R>(&self, phase: Phase, body: impl FnOnce() -> R) -> R {
+    /// A [`range`](Self::range) that counts as this phase of a rank's step, and costs nothing unless a profiler collects.
+    pub fn phase<R>(&self, phase: Phase, body: impl FnOnce() -> R) -> R {
         if self.context.watch.is_on() { self.range(phase.name(), body) } else { body() }
     }
 

@@ -21,6 +21,7 @@ mod rows;
 mod schedules;
 mod scripts;
 mod stencils;
+mod twins;
 
 use oxsolve_kernels::{Buffer, Call, Plain, Queue, Result};
 

@@ -102,6 +102,7 @@ impl Engine {
         if self.store.sites.len() < slots + VECTOR as usize {
             self.store = Store::new(&self.queue, 0)?;
             self.store = Store::new(&self.queue, with_spare(slots))?;
+            self.lists.resize(self.lists.layout, with_spare(slots))?;
         }
         self.store.slots = slots;
         self.queue.run(self.sorter.launches(&mut self.store, census, self.traffic.territory(), self.torus)?)?;

@@ -26,6 +26,7 @@ pub fn settled(velocity: [f64; 3], force: [f64; 3], mobility: f64, clock: Clock)
 
 /// The next position and stored velocity, and what [`count_step`](super::clock::count_step) is to know of them.
 #[device]
+#[allow(clippy::too_many_arguments, reason = "they are its kernels' own")]
 fn drifted(
     site: Site,
     velocity: [f64; 3],

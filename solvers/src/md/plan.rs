@@ -23,7 +23,7 @@ pub struct Plan {
     /// That of the lists, with its margin.
     pub(super) reach: f64,
     /// Those of a rank, if the atoms are spread evenly.
-    owned: f64,
+    pub(super) owned: f64,
     slots: f64,
     neighbours: Option<f64>,
 }

@@ -25,7 +25,12 @@ pub struct LennardJones<T> {
 impl<T: Real> LennardJones<T> {
     /// With a well of depth `epsilon`, and zero energy at `sigma`.
     pub fn new(epsilon: f64, sigma: f64) -> Self {
-        Self { repulsion: T::of(48.0 * epsilon * sigma.powi(12)), attraction: T::of(24.0 * epsilon * sigma.powi(6)) }
+        let term = |factor: f64, power| {
+            let value = T::of(factor * epsilon * sigma.powi(power));
+            // A term that underflows would vanish unnoticed, where this is refused.
+            if value.is_normal() || epsilon * sigma == 0.0 { value } else { T::nan() }
+        };
+        Self { repulsion: term(48.0, 12), attraction: term(24.0, 6) }
     }
 }
 
@@ -138,7 +143,7 @@ impl<P: Copy> ForceField<P> {
             }
             let (energy, force) = apply(potential, T::of(if cutoff.is_finite() { cutoff * cutoff } else { 1.0 }));
             if !(energy.is_finite() && force.is_finite()) {
-                let fault = format!("the potential of {pair} is not finite in {}; rescale the units", T::NAME);
+                let fault = format!("the potential of {pair} does not fit in {}; rescale the units", T::NAME);
                 return refuse("pairs", fault);
             }
         }

@@ -92,7 +92,7 @@ impl Simulation {
         let allocate = || {
             queue.require_memory(plan.bytes())?;
             (ranks.rank() == 0).then(|| Plan::check_atoms(start, setup)).transpose()?;
-            let lists = Lists::new(queue, plan.layout(is_on_device), plan.reach)?;
+            let lists = Lists::new(queue, plan.layout(is_on_device), plan.reach, plan.owned)?;
             let mobilities: Vec<_> = species.iter().map(|each| 1.0 / (each.mass * setup.units.inertia())).collect();
             let (traffic, forces) = (Traffic::new(queue, ranks.clone(), plan.regions)?, forces(&lists)?);
             Engine::new(

@@ -3,6 +3,7 @@
 use super::clock::{Clock, LISTS_FULL};
 use super::engine::Engine;
 use crate::Result;
+use oxsolve_kernels::profile::Phase;
 use oxsolve_kernels::{Graph, Launch, Scalar};
 use std::sync::Arc;
 
@@ -109,10 +110,12 @@ impl Stepper {
 
     fn step_together(&mut self, engine: &mut Engine) -> Result<Clock> {
         let (queue, step) = (engine.queue.clone(), self.shared(engine)?);
-        queue.run(step.opening.clone())?;
-        let moved2 = engine.traffic.deliver(engine.moved2.read()?)?;
+        let compute = |launches: &Arc<[Launch]>| queue.phase(Phase::Compute, || queue.run(launches.clone()));
+        compute(&step.opening)?;
+        let mine = engine.moved2.read()?;
+        let moved2 = queue.phase(Phase::Wait, || engine.traffic.deliver(mine))?;
         engine.moved2.write(moved2.into_iter().fold(0.0, f64::max))?;
-        queue.run(step.counting.clone())?;
+        queue.phase(Phase::Pack, || queue.run(step.counting.clone()))?;
         let clock = engine.clock.read()?;
         if clock.trouble != 0 {
             return Ok(clock);
@@ -120,17 +123,17 @@ impl Stepper {
             self.shared = None;
             let residents = engine.store.slots;
             queue.run([engine.store.anchor_into(&mut engine.sorter.records, engine.torus)?])?;
-            let coast = engine.traffic.coast(&engine.sorter.records, residents)?;
-            let trade = engine.traffic.trade(coast, residents)?;
-            engine.admit(trade, residents)?;
+            let coast = queue.phase(Phase::Pack, || engine.traffic.coast(&engine.sorter.records, residents))?;
+            let trade = queue.phase(Phase::Wait, || engine.traffic.trade(coast, residents))?;
+            queue.phase(Phase::Compute, || engine.admit(trade, residents))?;
             queue.run([engine.counting_build()?])?;
         }
         let measures = clock.step.is_multiple_of(engine.rules.thermo_every) || clock.step == clock.until;
         let step = self.shared(engine)?;
-        queue.run(step.evaluation[usize::from(measures)].clone())?;
+        compute(&step.evaluation[usize::from(measures)])?;
         if !step.closing[usize::from(measures)].is_empty() {
-            engine.add_up_sums()?;
-            queue.run(step.closing[usize::from(measures)].clone())?;
+            queue.phase(Phase::Reduce, || engine.add_up_sums())?;
+            compute(&step.closing[usize::from(measures)])?;
         }
         Ok(if measures { engine.clock.read()? } else { clock })
     }

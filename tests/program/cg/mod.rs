@@ -4,8 +4,6 @@ mod forms;
 mod jobs;
 mod vectors;
 
-use std::path::Path;
-
 use crate::harness::Folder;
 use crate::npy;
 
@@ -15,11 +13,7 @@ pub const K: &str = "app = 'cg'\ncg.matrix = 'plain-symmetric.mtx'\noutput.file 
 impl Folder {
     /// A folder with `job`, and every file of `tests/fixtures/matrix-forms`.
     pub fn with_forms(job: &str) -> Self {
-        let folder = Self::with_job(job);
-        for entry in std::fs::read_dir(Path::new("tests/fixtures/matrix-forms")).unwrap().map(Result::unwrap) {
-            std::fs::copy(entry.path(), folder.path(entry.file_name())).unwrap();
-        }
-        folder
+        Self::with_fixtures(job, "matrix-forms")
     }
 
     /// Asserts what `x.npy` holds, and removes it.

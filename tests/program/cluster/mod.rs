@@ -6,6 +6,7 @@ mod cg;
 mod checkpoints;
 mod failures;
 mod hdf5;
+mod md;
 mod ranks;
 mod signals;
 

@@ -5,7 +5,7 @@ mod avx2;
 
 use super::sort::Sorter;
 use super::space::{Cells, Mark, Torus, mark_distance2, runs, search};
-use super::store::{OWN, Site, Store, make_room};
+use super::store::{OWN, Site, Store};
 use crate::Result;
 use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Plain, Queue, Table, device, kernel};
 
@@ -116,8 +116,24 @@ impl Layout {
     }
 }
 
+#[cfg(feature = "cuda")]
+fn gpu_twin(atoms: f64) -> oxsolve_kernels::cuda::Twin {
+    /// Below this, a thread for each atom leaves a GPU waiting for memory.
+    const MANY_ATOMS: f64 = 65_536.0;
+    let source = oxsolve_kernels::cuda::Source::new()
+        .with_function("entry_at", entry_at::call)
+        .with_function("mark_distance2", mark_distance2::call)
+        .with_function("runs", runs::call)
+        .with_function("search", search::call);
+    let (code, team) =
+        if atoms < MANY_ATOMS { (include_str!("by_warps.cu"), WARP) } else { (include_str!("by_threads.cu"), 1) };
+    oxsolve_kernels::cuda::Twin::new(source, code, 128, team)
+}
+
 impl Lists {
-    pub fn new(queue: &Queue, layout: Layout, reach: f64) -> Result<Self> {
+    /// For about so many `atoms`.
+    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    pub fn new(queue: &Queue, layout: Layout, reach: f64, atoms: f64) -> Result<Self> {
         Ok(Self {
             layout,
             entries: queue.zeros(0)?.named("lists"),
@@ -125,36 +141,32 @@ impl Lists {
             longest: queue.zeros(1)?.named("longest list"),
             reach,
             #[cfg(feature = "cuda")]
-            twin: {
-                let source = oxsolve_kernels::cuda::Source::new()
-                    .with_function("entry_at", entry_at::call)
-                    .with_function("mark_distance2", mark_distance2::call)
-                    .with_function("runs", runs::call)
-                    .with_function("search", search::call);
-                oxsolve_kernels::cuda::Twin::new(source, include_str!("twin.cu"), 128, 1)
-            },
+            twin: gpu_twin(atoms),
         })
     }
 
-    /// Whether the last lists fitted. If not, the next will, once their launch is made anew.
+    /// Whether the last lists fitted. If not, the next will, once every launch that uses them is made anew.
     pub fn have_fitted(&mut self) -> Result<bool> {
         let longest = self.longest.to_vec()?[0];
         let fitted = longest <= self.layout.capacity;
         if !fitted {
-            self.layout = self.layout.holding(1.03 * f64::from(longest));
+            self.resize(self.layout.holding(1.03 * f64::from(longest)), self.lengths.len())?;
         }
         Ok(fitted)
     }
 
-    /// The launch that builds them. It may replace the buffers, so earlier launches that hold them should be gone.
+    /// Makes empty lists for so many slots. On an error there are none.
+    pub fn resize(&mut self, layout: Layout, slots: usize) -> Result<()> {
+        let queue = self.entries.queue().clone();
+        (self.entries, self.lengths) = (queue.zeros(0)?, queue.zeros(0)?);
+        self.entries = queue.zeros(layout.entries(slots))?.named("lists");
+        (self.lengths, self.layout) = (queue.zeros(slots)?.named("list lengths"), layout);
+        Ok(())
+    }
+
+    /// The launch that builds them.
     pub fn launch(&mut self, store: &Store, sorter: &Sorter, torus: Torus) -> Result<Launch> {
         let (layout, slots) = (self.layout, store.slots);
-        make_room(&mut self.lengths, slots)?;
-        if self.entries.len() < layout.entries(slots) {
-            let queue = self.entries.queue().clone();
-            self.entries = queue.zeros(0)?;
-            self.entries = queue.zeros(layout.entries(store.sites.len()))?.named("lists");
-        }
         let Self { entries, lengths, longest, reach, .. } = self;
         if layout.capacity == 0 {
             return Ok(Launch::new(slots, list_everything(lengths, entries, &store.sites, slots as u32))?);
@@ -172,7 +184,7 @@ impl Lists {
             sorter.cells,
             *reach,
         );
-        // SAFETY: the entries have room for this layout, `runs` stays within the sorter's cells, and their starts
+        // SAFETY: the entries have room for as many lists as there are lengths, `runs` stays within the sorter's cells, and their starts
         // within the slots. The CPU's twin takes only lists that are not interleaved.
         #[cfg(target_arch = "x86_64")]
         let call = if layout.group == 1 { unsafe { call.with_avx2_twin(avx2::list_neighbours) } } else { call };

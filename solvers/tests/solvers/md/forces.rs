@@ -5,7 +5,12 @@ use oxsolve_kernels::{Callable, DeviceFn, Plain, device};
 use oxsolve_testkit::{Outcome, on_every_backend};
 use std::array::from_fn;
 
-on_every_backend!(random_boxes_match_direct_sums, lists_grow_as_a_cloud_falls_in, a_potential_from_outside);
+on_every_backend!(
+    random_boxes_match_direct_sums,
+    lists_grow_as_a_cloud_falls_in,
+    copies_of_a_box_feel_its_forces,
+    a_potential_from_outside
+);
 
 /// A jittered grid, in a box that may be thin, open or mostly empty, with atoms several boxes away and gaps in the ids.
 fn random_box(random: &mut fastrand::Rng) -> Configuration {
@@ -103,6 +108,28 @@ fn lists_grow_as_a_cloud_falls_in(queue: &Queue) -> Outcome {
         })?;
         assert!(pairs(&atoms, bounds).filter(|pair| pair.3 < 2.5).count() > 30 * 256);
         assert_direct_sums(&atoms, bounds, thermo.potential_energy, kob_andersen_pair, ranks as u64);
+    }
+    Ok(())
+}
+
+/// A GPU lists and sums a large system with other kernels than a small one.
+fn copies_of_a_box_feel_its_forces(queue: &Queue) -> Outcome {
+    let mut small = Simulation::new(queue, &mixture([4; 3], 1.1), &kob_andersen::<f64>(), &hot(EXACT, 3.0))?;
+    run(&mut small, &Dynamics::new(0.005), 20)?;
+    let (side, length, original) = (if is_stand_in(queue) { 2 } else { 7_u64 }, small.bounds().high[0], small.atoms()?);
+    let copy = |number: u64| {
+        let (atom, shift) =
+            (original[number as usize % 256], [1, side, side * side].map(|it| number / 256 / it % side));
+        Atom { position: from_fn(|axis| atom.position[axis] + length * shift[axis] as f64), id: number + 1, ..atom }
+    };
+    let (bounds, atoms) = (Bounds::periodic([length * side as f64; 3]), (0..256 * side.pow(3)).map(copy).collect());
+    let start = Configuration { bounds, species: small.species().into(), atoms };
+    let mut large = Simulation::new(queue, &start, &kob_andersen::<f64>(), &setup_of(EXACT))?;
+    run(&mut small, &Dynamics::new(0.005), 12)?;
+    run(&mut large, &Dynamics::new(0.005), 12)?;
+    assert!(large.builds().0 > 1);
+    for (copy, original) in large.atoms()?.iter().zip(small.atoms()?.iter().cycle()) {
+        (0..3).for_each(|axis| assert_within(copy.force[axis], original.force[axis], 1e-9, copy));
     }
     Ok(())
 }

@@ -156,9 +156,9 @@ fn both_thermostats_reach_nists_liquids() -> Outcome {
                 run(md, &with_bath(Some(*bath), row[0]), 3000)?;
                 run(md, &with_bath(Some(*bath), row[0]), 30_000)
             })?;
-            let columns: [(fn(&Thermo) -> f64, usize); 2] = [(|it| it.potential_energy, 2), (|it| it.pressure, 4)];
-            for (value, column) in columns {
-                let Average { mean, error, .. } = Average::of(&reports.iter().map(value).collect::<Vec<_>>()).unwrap();
+            let series: (Vec<_>, Vec<_>) = reports.iter().map(|it| (it.potential_energy, it.pressure)).unzip();
+            for (values, column) in [(series.0, 2), (series.1, 4)] {
+                let Average { mean, error, .. } = Average::of(&values).unwrap();
                 let (error, case) =
                     (error.unwrap().hypot(row[column + 1]), (queue.device().backend, ranks, bath, row[1]));
                 println!("{case:?}: {mean:.4}, {:+.1} errors from {}", (mean - row[column]) / error, row[column]);

@@ -1,4 +1,4 @@
-// `list_neighbours`, with plain stores of four entries each.
+// `list_neighbours` with a thread for each atom, and plain stores of four entries each.
 
 OX_FN void twin(const Arguments& a) {
   u32 slot = blockIdx.x * THREADS + threadIdx.x, found = 0, capacity = a.layout.capacity_;

@@ -1,0 +1,121 @@
+//! Molecular dynamics on real ranks, and through kills.
+
+use std::time::Duration;
+
+use crate::harness::{Folder, Outcome, assert_close, assert_has, backends};
+use crate::md::{MIXTURE, every_form_holds, read_with_python};
+use crate::running::{Running, send};
+
+const STAGES: &str = "[[md.stage]]\nsteps = 20\nthermostat = { kind = 'langevin', temperature = [2, 1], damping = 1 }
+[[md.stage]]\nthermostat = { kind = 'nose-hoover', temperature = 1, damping = 0.5 }\n";
+const FILES: [&str; 4] = ["end.data", "thermo.csv", "rdf.csv", "msd.csv"];
+
+fn staged() -> Folder {
+    Folder::with_job(format!("{MIXTURE}{STAGES}"))
+}
+
+#[test]
+fn ranks_agree_with_one_process() {
+    let folder = staged();
+    let (alone, rdf) = (folder.run(&[]).exits(0).json(), folder.read("rdf.csv"));
+    for (ranks, backend) in (2..=4).zip(backends().iter().rev().cycle()) {
+        let shared = folder.mpirun(ranks, &[&format!("--backend={backend}")]).exits(0).json();
+        for name in ["temp", "pe", "press"] {
+            assert_close(
+                &shared["result"]["thermo"][7][name],
+                alone["result"]["thermo"][7][name].as_f64().unwrap(),
+                1e-11,
+            );
+        }
+        assert!(folder.read("rdf.csv") == rdf);
+    }
+    every_form_holds(6, |folder, settings| folder.mpirun(4, settings));
+    folder.mpirun(3, &["md.dt=0.06", "md.stage=[]"]).has_one_error(1, &["blew up at step"]);
+}
+
+/// Kills a run twenty times, lets it end, and compares all that it wrote with an unbroken run's.
+fn survives_kills(ranks: usize, trajectory: &str, backend: &str) {
+    let (folder, unbroken, mut random) = (staged(), staged(), fastrand::Rng::with_seed(6));
+    let (backend, file) = (format!("--backend={backend}"), format!("md.trajectory.file={trajectory}"));
+    let job = |folder: &Folder, more: &[&str]| {
+        let settings = [&backend, &file, "--threads=1", "md.trajectory.every=3", "md.thermo_every=2"];
+        folder.job_on(ranks, &[&settings, more].concat())
+    };
+    let resuming = ["--resume", "checkpoint={file='c.h5',every=7}"];
+    for kill in 0..20 {
+        let mut running = Running::start(&mut job(&folder, &[&resuming[..], &["md.steps=1e9"]].concat()));
+        running.await_line("mixed by");
+        std::thread::sleep(Duration::from_micros(random.u64(..60_000)));
+        let all = running.ranks();
+        all.iter().take(if kill % 2 == 0 { ranks } else { 1 }).for_each(|&rank| send(rank, libc::SIGKILL));
+        assert!(![0, 1, 2, 75].contains(&running.finish().exit));
+        assert!(folder.table("thermo.csv", "step,temp,pe,ke,etotal,press").iter().all(|row| row.len() == 6));
+        // The readers take seconds to start, so they get copies afterwards.
+        let _ = std::fs::copy(folder.path(trajectory), folder.path(format!("killed-{kill}-{trajectory}")));
+    }
+    let reached: u64 = folder.python("print(h5py.File('c.h5').attrs['iterations'])").trim().parse().unwrap();
+    assert!(reached > 40, "{reached}");
+    let steps = format!("md.steps={}", reached + 5);
+    let resumed = Outcome::of(&mut job(&folder, &[&resuming[..], &[&steps]].concat())).exits(0).json();
+    let expected = Outcome::of(&mut job(&unbroken, &[&steps])).exits(0).json();
+
+    assert_eq!(resumed["resumed_from"], reached);
+    for key in ["thermo", "averages", "stages", "list_builds"] {
+        assert_eq!(resumed["result"][key], expected["result"][key], "{key}");
+    }
+    FILES.iter().for_each(|name| assert!(folder.read(name) == unbroken.read(name), "{name}"));
+    if trajectory.ends_with("h5md") {
+        let digest = "import zlib
+h5py.File('run.h5md').visititems(lambda name, it: isinstance(it, h5py.Dataset) and print(name, zlib.crc32(it[...].tobytes())) or None)";
+        assert_eq!(folder.python(digest), unbroken.python(digest));
+    } else {
+        assert!(folder.read(trajectory) == unbroken.read(trajectory));
+    }
+    let script = "import glob
+def frames(name):
+    if name.endswith('h5md'):
+        return [frame.positions.copy() for frame in mda.coordinates.H5MD.H5MDReader(name)][-3:]
+    return [frame.positions for frame in ase.io.read(name, '-3:')]
+names = glob.glob('killed-*')
+assert len(names) > 10 and all(frame.shape == (256, 3) and frame.any() for name in names for frame in frames(name))";
+    read_with_python(&folder, script);
+}
+
+#[test]
+fn twenty_kills_of_one_rank_change_no_bit() {
+    survives_kills(1, "run.h5md", backends().last().unwrap());
+}
+
+#[test]
+fn twenty_kills_of_three_ranks_change_no_bit() {
+    survives_kills(3, "run.extxyz", "cpu");
+}
+
+#[test]
+#[ignore = "takes about five minutes"]
+fn twenty_kills_on_every_backend_and_one_to_four_ranks() {
+    let cases = backends().iter().flat_map(|backend| (1..=4).map(move |ranks| (ranks, backend)));
+    for ((ranks, backend), trajectory) in cases.zip(["run.h5md", "run.extxyz", "run.dump"].iter().cycle()) {
+        survives_kills(ranks, trajectory, backend);
+    }
+}
+
+#[test]
+fn a_checkpoint_of_format_1_resumes_on_other_ranks() {
+    let folder = Folder::with_job(format!("{MIXTURE}{STAGES}").replace("cells = 4", "cells = 2").replace("2.5", "1.5"));
+    let small = ["md.trajectory=none", "md.rdf.range=1.5"];
+    let (expected, rdf) = (folder.run(&small).exits(0).json(), folder.read("rdf.csv"));
+    folder.write("c.h5", include_bytes!("../../fixtures/checkpoint-1-md.h5"));
+    let resume = |more: &[&str]| folder.mpirun(2, &[&small[..], &["--resume", "checkpoint.file=c.h5"], more].concat());
+    resume(&["md.dt=0.004"]).has_one_error(2, &["another problem", "dt"]);
+    resume(&["md.rdf.bins=31"]).has_one_error(2, &["c.h5", "bins"]);
+    let outcome = resume(&["md.trajectory={file='late.dump',every=10}"]);
+    assert_has(&outcome.exits(0).stderr, &["md.trajectory.file is new"]);
+    assert_eq!(outcome.json()["resumed_from"], 33);
+    assert_close(
+        &outcome.json()["result"]["thermo"][7]["pe"],
+        expected["result"]["thermo"][7]["pe"].as_f64().unwrap(),
+        1e-11,
+    );
+    assert!(folder.read("rdf.csv") == rdf);
+}

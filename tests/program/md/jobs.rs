@@ -1,0 +1,155 @@
+//! Keys, stages, outputs and endings.
+
+use super::MIXTURE;
+use crate::harness::{Folder, assert_close, assert_has, backends};
+use oxsolve_testkit::public_data;
+
+const THERMO: &str = "step,temp,pe,ke,etotal,press";
+
+fn column(table: &[Vec<f64>], at: usize) -> Vec<f64> {
+    table.iter().map(|row| row[at]).collect()
+}
+
+#[test]
+fn argon_meets_lammps_in_real_units() {
+    let Some(data) = public_data("md/lammps") else { return };
+    let pairs = "pairs = [{ types = [1, 1], epsilon = 0.2381, sigma = 3.405, cutoff = 8.5 }]";
+    let folder = Folder::with_job(format!("app = 'md'\n[md]\nunits = 'real'\nsteps = 100\ndt = 5\nskin = 1\n{pairs}"));
+    folder.write("expected.csv", std::fs::read(data.join("argon-real.thermo.csv")).unwrap());
+    let input = format!("md.input={}", data.join("argon-real.data").display());
+    for (backend, (precision, tolerance)) in
+        backends().iter().flat_map(|it| [(it, ("f64", 1e-10)), (it, ("mixed", 1e-4))])
+    {
+        let summary = folder.on(backend, &[&input, &format!("precision={precision}")]).exits(0).json();
+        for (at, row) in folder.table("expected.csv", THERMO).iter().enumerate() {
+            let found = THERMO.split(',').map(|name| &summary["result"]["thermo"][at][name]);
+            found.zip(row).for_each(|(found, &expected)| assert_close(found, expected, tolerance));
+        }
+    }
+}
+
+#[test]
+fn a_run_writes_each_file_at_its_own_steps() {
+    let folder = Folder::with_job(MIXTURE);
+    let summary = folder.run(&["output.image=plot.png"]).exits(0).json();
+    let (result, thermo) = (&summary["result"], folder.table("thermo.csv", THERMO));
+    assert_eq!(column(&thermo, 0), [0.0, 10.0, 20.0, 30.0, 40.0, 45.0]);
+    assert!(thermo.iter().enumerate().all(|(at, row)| result["thermo"][at]["press"] == row[5]));
+    assert_close(&result["averages"]["temp"]["mean"], column(&thermo, 1)[1..5].iter().sum::<f64>() / 4.0, 1e-15);
+    assert_eq!(folder.text("run.extxyz").lines().count(), 3 * 258);
+    assert!(folder.read("plot.png").starts_with(b"\x89PNG"));
+
+    let msd = folder.table("msd.csv", "step,time,msd,msd_1,msd_2");
+    assert_eq!(column(&msd, 0), [0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0]);
+    // The first step is nearly free flight, so its displacements give the kinetic energy.
+    assert_close(&result["thermo"][0]["ke"], (0.75 * msd[1][3] + 0.5 * msd[1][4]) / 2.0 / 0.005_f64.powi(2), 5e-3);
+
+    // The crystal has not yet melted, so each atom has twelve neighbours within 1.4.
+    let rdf = folder.table("rdf.csv", "r,g_1_1,g_1_2,g_2_2");
+    let shell = |row: &Vec<f64>| 4.0 / 3.0 * std::f64::consts::PI * ((row[0] + 0.05).powi(3) - (row[0] - 0.05).powi(3));
+    let pairs = |row: &Vec<f64>| 192.0 * 191.0 * row[1] + 2.0 * 192.0 * 64.0 * row[2] + 64.0 * 63.0 * row[3];
+    let neighbours: f64 = rdf[..14].iter().map(|row| pairs(row) * shell(row) / 256.0 / 256.0).sum();
+    assert!((11.8..12.8).contains(&neighbours), "{neighbours}");
+}
+
+#[test]
+fn the_final_state_goes_on_where_it_ended() {
+    let folder = Folder::with_job(MIXTURE);
+    let pairs = MIXTURE.lines().find(|line| line.starts_with("pairs")).unwrap();
+    for file in ["end.data", "end.extxyz"] {
+        folder.write("job.toml", MIXTURE);
+        let ended = folder.run(&[&format!("output.file={file}")]).exits(0).json();
+        folder.write("job.toml", format!("app = 'md'\n[md]\ninput = '{file}'\ncutoff = 2.5\nsteps = 0\n{pairs}"));
+        let again = folder.run(&[]).exits(0).json();
+        for name in ["temp", "pe", "press"] {
+            assert_close(
+                &again["result"]["thermo"][0][name],
+                ended["result"]["thermo"][5][name].as_f64().unwrap(),
+                1e-13,
+            );
+        }
+    }
+}
+
+#[test]
+fn stages_override_and_inherit() {
+    let stages = "thermostat = { kind = 'langevin', temperature = [2, 0.2], damping = 0.01 }
+        [[md.stage]]\nsteps = 100\nrdf = 'none'
+        [[md.stage]]\nsteps = 30\ndt = 0.002\nthermostat = 'none'\nthermo_every = 1\ntrajectory = { every = 15 }
+        msd = { file = 'late.csv', every = 10 }";
+    let folder = Folder::with_job(format!("{MIXTURE}truncation = 'force-shift'\n{stages}"));
+    let summary = folder.run(&[]).exits(0).json();
+    let (thermo, stages) = (folder.table("thermo.csv", THERMO), &summary["result"]["stages"]);
+    assert_eq!((&summary["iterations"], thermo.len(), &stages[1]["from"]), (&130.into(), 41, &100.into()));
+    assert!((thermo[5][1] - 1.1).abs() < 0.25 && (thermo[10][1] - 0.2).abs() < 0.1, "{thermo:?}");
+    assert_close(&stages[1]["averages"]["etotal"]["mean"], thermo[10][4], 1e-4);
+    assert!(stages[1]["averages"]["pe"]["error"].as_f64().unwrap() > 0.0);
+    assert_eq!(folder.text("run.extxyz").lines().count(), (6 + 2) * 258);
+    let late = folder.table("late.csv", "step,time,msd,msd_1,msd_2");
+    assert_eq!(column(&late, 0), [100.0, 110.0, 120.0, 130.0]);
+    assert!((late[3][1] - 0.06).abs() < 1e-15 && late[3][2] < 3.0 * 0.3 * 0.06 * 0.06, "{late:?}");
+}
+
+#[test]
+fn the_shipped_quench_runs() {
+    let job = include_str!("../../../configs/kob-andersen.toml");
+    let shorter =
+        ["5000", "10000", "20000", "32768"].iter().fold(job.to_owned(), |job, steps| job.replace(steps, "200"));
+    let summary = Folder::with_job(shorter).run(&[]).exits(0).json();
+    assert_eq!((&summary["iterations"], &summary["result"]["atoms"]), (&800.into(), &1372.into()));
+}
+
+#[test]
+fn a_blow_up_exits_1_and_keeps_what_was_written() {
+    for backend in backends() {
+        let folder = Folder::with_job(MIXTURE);
+        let outcome = folder.on(backend, &["md.dt=0.06", "md.thermo_every=1", "md.trajectory.every=1"]);
+        assert_has(&outcome.exits(1).stderr, &["blew up at step", "atom"]);
+        let (summary, rows) = (outcome.json(), folder.table("thermo.csv", THERMO).len());
+        assert_eq!((&summary["status"], &summary["iterations"]), (&"failed".into(), &rows.into()));
+        assert_eq!(folder.text("run.extxyz").lines().count(), rows * 258);
+        assert!(rows > 1 && !folder.path("end.data").exists());
+    }
+}
+
+#[test]
+fn unsafe_lists_are_reported() {
+    let outcome = Folder::with_job(MIXTURE).run(&["md.rebuild=20"]);
+    assert_has(&outcome.exits(0).stderr, &["warning: 2 of 3 neighbour lists were unsafe"]);
+    assert_eq!(outcome.json()["result"]["unsafe_builds"], 2);
+}
+
+#[test]
+fn bad_keys_are_refused() {
+    let folder = Folder::with_job(MIXTURE);
+    let cases: [(&str, &[&str]); 20] = [
+        ("precision=f32", &["\"mixed\""]),
+        ("md.input=a.data", &["md.lattice", "remove one"]),
+        ("md.cutoff=3.2", &["md.cutoff", "half the box"]),
+        ("md.lattice.fractions=[0.5,0.6]", &["fractions", "add up to 1"]),
+        ("md.lattice.cells=100000", &["cells", "2^48"]),
+        ("md.lattice.cells=2000", &["md.lattice", "more ranks"]),
+        ("md.masses=[1]", &["md.masses", "2 types"]),
+        ("md.pairs=[{types=[1,3]}]", &["types", "from 1 to 2"]),
+        ("md.pairs=[{types=[1,1]}]", &["type 2 has no parameters"]),
+        ("md.pairs=[{types=[1,2]},{types=[2,1]}]", &["twice"]),
+        ("md.pairs=[{types=[1,1],epsilom=2}]", &["did you mean `epsilon`"]),
+        ("md.rebuild=0", &["\"exact\""]),
+        ("md.thermostat={kind='nose-hoover',temperature=0,damping=1}", &["temperature", "Langevin"]),
+        ("md.thermostat={kind='berendsen'}", &["\"langevin\""]),
+        ("md.stage=[{step=5}]", &["did you mean `steps`"]),
+        ("md.rdf.range=3.5", &["md.rdf.range", "half the box"]),
+        ("md.msd.file=rdf.csv", &["would replace"]),
+        ("md.trajectory.file=a.dcd", &[".h5md"]),
+        ("output.file=a.npy", &[".extxyz"]),
+        ("run.partition=[2,1]", &["list of 3"]),
+    ];
+    for (setting, phrases) in cases {
+        folder.refuses(&[setting], phrases);
+    }
+    folder.refuses(&["md.truncation=shift", "md.tail_correction=true"], &["md.tail_correction", "plain"]);
+    folder.refuses(&["md.cutoff=none", "md.forces=neighbor-list"], &["md.forces", "all pairs"]);
+    Folder::with_job(MIXTURE.replace("dt = 0.005", "")).refuses(&[], &["md.dt", "missing"]);
+    Folder::with_job(MIXTURE.replace("cutoff = 2.5", "")).refuses(&[], &["md.cutoff", "missing"]);
+    Folder::with_job(MIXTURE.replace("masses = [1, 2]", "units = 'real'")).refuses(&[], &["md.masses", "g/mol"]);
+}

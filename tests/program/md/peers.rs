@@ -1,0 +1,69 @@
+//! LAMMPS, ASE and MDAnalysis read what we write, and LAMMPS then takes the same steps.
+//!
+//! `lmp` must be on the path, and `OXSOLVE_READERS` names a folder with the two Python packages.
+
+use std::process::Command;
+
+use super::MIXTURE;
+use crate::harness::{Folder, Outcome, assert_close};
+
+/// What a script prints, unless the readers are missing.
+#[track_caller]
+pub fn read_with_python(folder: &Folder, script: &str) -> Option<String> {
+    let packages = std::env::var_os("OXSOLVE_READERS").or_else(|| oxsolve_testkit::lacks_peer("ASE and MDAnalysis"))?;
+    let mut command = Command::new("python3");
+    let script = format!("import ase.io, MDAnalysis as mda, numpy as np\n{script}");
+    command.current_dir(folder.path("")).env("PYTHONPATH", packages).args(["-W", "ignore", "-c", &script]);
+    Some(Outcome::of(&mut command).exits(0).stdout.clone())
+}
+
+#[test]
+fn ase_and_mdanalysis_read_every_format() {
+    let folder = Folder::with_job(MIXTURE.replace("steps = 45", "steps = 40"));
+    folder.run(&["output.file=end.extxyz"]).exits(0);
+    folder.run(&["md.trajectory.file=run.dump"]).exits(0);
+    let mut sources = "[dict(coordinates='run.dump', format='LAMMPSDUMP')]".to_owned();
+    if cfg!(feature = "hdf5") {
+        folder.run(&["md.trajectory.file=run.h5md"]).exits(0);
+        sources += " + [dict(coordinates='run.h5md')]";
+    }
+    let script = format!(
+        "\
+end = ase.io.read('end.extxyz')
+assert np.array_equal(np.bincount(end.arrays['type']), [0, 192, 64]) and abs(end.get_forces().sum(axis=0)).max() < 1e-10
+assert np.allclose(ase.io.read('end.data', format='lammps-data', atom_style='atomic').get_all_distances(mic=True), end.get_all_distances(mic=True))
+for frames in ase.io.read('run.extxyz', ':'), ase.io.read('run.dump', ':', format='lammps-dump-text'):
+    assert len(frames) == 3 and np.allclose(frames[-1].get_all_distances(mic=True), end.get_all_distances(mic=True))
+for source in {sources}:
+    universe = mda.Universe('end.data', source.pop('coordinates'), atom_style='id type x y z', **source)
+    assert len(universe.trajectory) == 3 and np.allclose(universe.trajectory[-1].positions, end.positions, atol=1e-5)
+    assert np.allclose(universe.dimensions[:3], end.cell.lengths())"
+    );
+    read_with_python(&folder, &script);
+}
+
+#[test]
+fn lammps_takes_the_same_nose_hoover_steps_in_metal_units() {
+    if Command::new("lmp").arg("-h").output().is_err() {
+        return oxsolve_testkit::lacks_peer("LAMMPS").unwrap_or(());
+    }
+    let folder = Folder::with_job(
+        "app = 'md'\n[md]\nunits = 'metal'\nlattice = { kind = 'bcc', cells = 5, density = 0.024, fractions = [0.5, 0.5] }
+        masses = [39.948, 83.798]\nvelocities = { temperature = 150 }\ncutoff = 8.5\ntail_correction = true\nskin = 1
+        pairs = [{ types = [1, 1], epsilon = 0.0103, sigma = 3.4 }, { types = [2, 2], epsilon = 0.014, sigma = 3.65 }]
+        dt = 0.005\nsteps = 100\nthermostat = { kind = 'nose-hoover', temperature = 200, damping = 0.1 }",
+    );
+    folder.run(&["md.steps=0", "output.file=start.data"]).exits(0);
+    let ours = folder.run(&[]).exits(0).json();
+    let script = "units metal\nread_data start.data\npair_style lj/cut 8.5\npair_modify tail yes
+        pair_coeff 1 1 0.0103 3.4\npair_coeff 2 2 0.014 3.65\nneigh_modify every 1 delay 0 check yes\ntimestep 0.005
+        fix bath all nvt temp 200 200 0.1\nrun 100\nprint 'RESULT $(temp:%.16g) $(pe/atoms:%.16g) $(press:%.16g)'\n";
+    folder.write("in", script);
+    let mut lammps = Command::new("lmp");
+    lammps.current_dir(folder.path("")).args(["-in", "in", "-log", "none"]).env("OMPI_MCA_btl", "self");
+    let printed = Outcome::of(&mut lammps).exits(0).stdout.clone();
+    let theirs = printed.lines().find_map(|line| line.strip_prefix("RESULT ")).unwrap().split(' ');
+    for (name, theirs) in ["temp", "pe", "press"].into_iter().zip(theirs) {
+        assert_close(&ours["result"]["thermo"][10][name], theirs.parse().unwrap(), 1e-10);
+    }
+}
