@@ -18,7 +18,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use oxsolve_kernels::{Bytes, Queue, Real};
-use oxsolve_solvers::md::{Method, Plan, Rdf, Setup, Simulation, Units, Velocities};
+use oxsolve_solvers::md::{Method, Plan, Rdf, Setup, Simulation, Units, Velocities, files};
 use serde_json::{Value, json};
 
 use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Show, Solver};
@@ -97,21 +97,31 @@ impl<T: Real> Driver<T> {
             choice(table, "units", &[Units::Lj, Units::Real, Units::Metal].map(|units| (units.name(), units)))?;
         let is_open = table.optional("cutoff", pairs::read_cutoff)? == Some(f64::INFINITY);
         let system = System::read(table, setup.units, is_open)?;
-        let (pairs, start) = (Pairs::read(table, &system)?, system.start());
+        let (pairs, start) = (Pairs::read(table, &system, setup.units)?, system.start());
         setup.method = read_method(table, pairs.cutoff().is_finite())?;
         setup.atom_size = pairs.atom_size();
         setup.velocities = table.optional("velocities", |entry| {
             let temperature = at_least_zero(entry.required("temperature", "give the one to start at")?)?;
             Ok(Velocities { temperature, seed: keys::seed(entry)? })
         })?;
-        Plan::check(start, &pairs.field::<T>(), &setup).map_err(|error| blame(error, [table], &system.place))?;
+        Plan::check(start, &pairs.field::<T>(), &setup).map_err(|error| {
+            let Refusal(message) = blame(error, [table], &system.place);
+            Refusal(
+                message + &system.file().map(|file| format!(" (reading {})", file.path.display())).unwrap_or_default(),
+            )
+        })?;
 
         let stages = stages::read(table, system.count)?;
         let tracks = tracks::read(table, &stages, start, pairs.cutoff())?;
         let range = |track: &Track| if let Subject::Rdf(rdf) = &track.subject { rdf.range } else { 0.0 };
         setup.rdf_range = tracks.iter().map(range).fold(0.0, f64::max);
         let default_rdf = tracks::default_rdf(start, pairs.cutoff()).ok();
-        let remarks = [&system.remarks[..], &pairs.remarks].concat();
+        let mut remarks = [&system.remarks[..], &pairs.remarks].concat();
+        if table.get("steps").is_some()
+            && keys::items(table, "stage").iter().map(|stage| stage.get("steps").is_some()).min() == Some(true)
+        {
+            remarks.push("warning: every stage has its own steps, so md.steps has no effect".into());
+        }
         let (protocol, input) =
             (Rc::new(Protocol { setup, stages, tracks, default_rdf, remarks }), system.file().cloned());
         Ok(Self { system: system.into(), input, pairs, protocol, float: PhantomData })
@@ -170,7 +180,9 @@ impl<T: Real> App for Driver<T> {
     }
 
     fn inputs(&self) -> Vec<Input<'_>> {
-        self.input.iter().map(|file| Input { file, source: None, is_starting_field: true }).collect()
+        // The other frames of an XYZ file would be lost.
+        let is_one_state = |file: &NamedFile| files::Format::of(&file.path) == Some(files::Format::Data);
+        self.input.iter().map(|file| Input { file, source: None, is_starting_field: is_one_state(file) }).collect()
     }
 
     fn settings(&self, show: Show) -> Value {
@@ -186,19 +198,9 @@ impl<T: Real> App for Driver<T> {
         joined([self.common_settings(show), stages])
     }
 
+    /// A checkpoint compares the stages by itself, since those that have not begun may change.
     fn definition(&self, show: Show) -> Value {
-        let (mut definition, stages) = (self.common_settings(show), &self.protocol.stages);
-        for (number, stage) in (1..).zip(stages) {
-            let mut settings = stage.settings();
-            // The last stage may be lengthened, unless that would change its temperatures.
-            if number == stages.len() && !stage.is_ramped() {
-                settings["steps"].take();
-            }
-            settings["thermo_every"].take();
-            let table = if stages.len() == 1 { settings } else { json!({format!("stage[{number}]"): settings}) };
-            definition = joined([definition, table]);
-        }
-        definition
+        self.common_settings(show)
     }
 
     fn further_outputs(&self) -> Vec<&NamedFile> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use oxsolve_solvers::Real;
-use oxsolve_solvers::md::{ForceField, LennardJones, Rdf, Species, Truncation};
+use oxsolve_solvers::md::{ForceField, LennardJones, Rdf, Species, Truncation, Units};
 use serde_json::{Value, json};
 
 use super::keys::{at_least_zero, choice, items, name_of, positive};
@@ -24,11 +24,12 @@ const RULES: [(&str, (&str, Mean)); 3] = [
     ("arithmetic", ("Lorentz-Berthelot", ARITHMETIC)),
 ];
 
-#[derive(Clone, Copy)]
-struct Pair<Cutoff = f64> {
-    epsilon: f64,
-    sigma: f64,
-    cutoff: Cutoff,
+/// With `Option`s, as much of one as is spelt out.
+#[derive(Clone, Copy, Default)]
+struct Pair<N = f64> {
+    epsilon: N,
+    sigma: N,
+    cutoff: N,
 }
 
 pub struct Pairs {
@@ -50,40 +51,48 @@ pub fn read_cutoff(entry: &Entry) -> Result<f64, Refusal> {
 }
 
 impl Pairs {
-    pub fn read(table: &Entry, system: &System) -> Result<Self, Refusal> {
+    pub fn read(table: &Entry, system: &System, units: Units) -> Result<Self, Refusal> {
         let (species, cutoff) = (system.start().species(), table.optional("cutoff", read_cutoff)?);
         let (given, mut remarks) = given(table, system, &species, cutoff)?;
-        let (rule, mean) = choice(table, "mixing", &RULES)?;
-        let complete = |types: (usize, usize)| {
-            let pair = match given.get(&types) {
-                None if given.is_empty() => Pair { epsilon: 1.0, sigma: 1.0, cutoff: None },
-                None => {
-                    let cure = format_args!(
-                        "type {} has no parameters; add {{ types = [{0}, {0}], epsilon = ..., sigma = ... }}",
-                        types.0 + 1
+        let ((rule, mean), types) = (choice(table, "mixing", &RULES)?, 0..species.len());
+        let (mut all, mut is_mixed, mut has_default) = (BTreeMap::new(), false, false);
+        for kind in types {
+            let own = match given.get(&(kind, kind)) {
+                None if !given.is_empty() => {
+                    let cure = format!(
+                        "type {0} has no parameters; add {{ types = [{0}, {0}], epsilon = ..., sigma = ... }}",
+                        kind + 1
                     );
                     return Err(table
                         .get("pairs")
-                        .map_or_else(|| table.missing("pairs", cure), |pairs| pairs.place.refuse(cure)));
+                        .map_or_else(|| table.missing("pairs", &cure), |pairs| pairs.place.refuse(&cure)));
                 }
-                Some(&pair) => pair,
+                own => own.copied().unwrap_or_default(),
             };
+            has_default |= own.epsilon.and(own.sigma).is_none();
             let missing = || table.missing("cutoff", "add one, as in cutoff = 2.5, or \"none\" for an open cluster");
-            Ok(Pair { epsilon: pair.epsilon, sigma: pair.sigma, cutoff: pair.cutoff.or(cutoff).ok_or_else(missing)? })
-        };
-        let mut all = BTreeMap::new();
-        for (a, b) in Rdf::pairs(species.len()) {
-            let pair = if a == b || given.contains_key(&(a, b)) {
-                complete((a, b))?
-            } else {
-                let (a, b) = (complete((a, a))?, complete((b, b))?);
-                let cutoff = if a.cutoff == b.cutoff { a.cutoff } else { mean(a.cutoff, b.cutoff) };
-                Pair { epsilon: GEOMETRIC(a.epsilon, b.epsilon), sigma: mean(a.sigma, b.sigma), cutoff }
-            };
-            all.insert((a, b), pair);
+            let cutoff = own.cutoff.or(cutoff).ok_or_else(missing)?;
+            all.insert(
+                (kind, kind),
+                Pair { epsilon: own.epsilon.unwrap_or(1.0), sigma: own.sigma.unwrap_or(1.0), cutoff },
+            );
         }
-        if !given.is_empty() && given.len() < all.len() {
+        for (a, b) in Rdf::pairs(species.len()).filter(|(a, b)| a != b) {
+            let (own, first, second) = (given.get(&(a, b)).copied(), all[&(a, a)], all[&(b, b)]);
+            let mixed = if first.cutoff == second.cutoff { first.cutoff } else { mean(first.cutoff, second.cutoff) };
+            let cutoff = own.and_then(|own| own.cutoff.or(cutoff)).unwrap_or(mixed);
+            let Pair { epsilon, sigma, .. } = own.unwrap_or_default();
+            is_mixed |= !given.is_empty() && epsilon.and(sigma).is_none();
+            let epsilon = epsilon.unwrap_or(GEOMETRIC(first.epsilon, second.epsilon));
+            all.insert((a, b), Pair { epsilon, sigma: sigma.unwrap_or(mean(first.sigma, second.sigma)), cutoff });
+        }
+        if is_mixed {
             remarks.push(format!("unlike pairs without parameters are mixed by the {rule} rule, which md.mixing sets"));
+        }
+        if has_default && units != Units::Lj {
+            remarks.push(
+                "warning: an epsilon or sigma is not given, so it is 1 in these units; set it in md.pairs".into(),
+            );
         }
         let truncation = choice(table, "truncation", &TRUNCATIONS)?;
         let has_tail = table.optional("tail_correction", Entry::flag)?.unwrap_or(false);
@@ -135,23 +144,29 @@ fn given(
         let both = types.list(2..=2, "a list of two types")?;
         let (a, b) = (read_type(&both[0], species)?, read_type(&both[1], species)?);
         let pair = Pair {
-            epsilon: entry.optional("epsilon", at_least_zero)?.unwrap_or(1.0),
-            sigma: entry.optional("sigma", positive)?.unwrap_or(1.0),
+            epsilon: entry.optional("epsilon", at_least_zero)?,
+            sigma: entry.optional("sigma", positive)?,
             cutoff: entry.optional("cutoff", read_cutoff)?,
         };
         if given.insert((a.min(b), a.max(b)), pair).is_some() {
             return Err(types.place.refuse("this pair is given twice; remove one"));
         }
     }
-    let used: Vec<_> = system.coefficients.iter().filter(|it| !given.contains_key(&it.types.into())).collect();
-    if !used.is_empty() {
-        let prevails = used.iter().any(|it| it.cutoff.zip(cutoff).is_some_and(|(own, job)| own != job));
-        let sequel = if prevails { ", and their own cutoffs in place of md.cutoff" } else { "" };
-        remarks.push(format!("using {} of the file's pair coefficients{sequel}", used.len()));
+    let (mut used, mut prevails) = (0, false);
+    for from_file in &system.coefficients {
+        let pair = given.entry(from_file.types.into()).or_default();
+        if pair.epsilon.and(pair.sigma).is_none() {
+            used += 1;
+            prevails |= pair.cutoff.is_none() && from_file.cutoff.zip(cutoff).is_some_and(|(own, job)| own != job);
+            pair.cutoff = pair.cutoff.or(from_file.cutoff);
+            pair.epsilon.get_or_insert(from_file.epsilon);
+            pair.sigma.get_or_insert(from_file.sigma);
+        }
     }
-    given.extend(
-        used.iter().map(|it| (it.types.into(), Pair { epsilon: it.epsilon, sigma: it.sigma, cutoff: it.cutoff })),
-    );
+    if used > 0 {
+        let sequel = if prevails { ", and their own cutoffs in place of md.cutoff" } else { "" };
+        remarks.push(format!("using {used} of the file's pair coefficients{sequel}"));
+    }
     Ok((given, remarks))
 }
 

@@ -40,7 +40,9 @@ pub struct Run {
     pub rows: Vec<Row>,
     pub outputs: AtomOutputs,
     pub journal: Option<Journal>,
-    pub is_resumed: bool,
+    /// The step of each track's last sample, and that of the origin of displacements.
+    pub sampled_at: Vec<Option<u64>>,
+    pub origin: u64,
     pub warnings: Vec<String>,
     /// What to say, if the system has blown up.
     pub blow_up: Option<String>,
@@ -54,7 +56,7 @@ impl Run {
             Subject::Msd => Samples::Msd(vec![]),
         };
         let (samples, rows) = (protocol.tracks.iter().map(empty).collect(), vec![row_of(&simulation.thermo())]);
-        let (outputs, warnings) = (AtomOutputs::default(), vec![]);
+        let (outputs, warnings, sampled_at) = (AtomOutputs::default(), vec![], vec![None; protocol.tracks.len()]);
         Self {
             simulation,
             protocol,
@@ -63,7 +65,8 @@ impl Run {
             rows,
             outputs,
             journal: None,
-            is_resumed: false,
+            sampled_at,
+            origin: 0,
             warnings,
             blow_up: None,
         }
@@ -96,16 +99,18 @@ impl Run {
         Ok(())
     }
 
-    /// Takes every sample that is due at the present step.
+    /// Takes every sample that is due at the present step, and that a run before this one has not taken.
     fn sample(&mut self) -> Result<(), Error> {
-        let Self { simulation, protocol, ranks, samples, .. } = self;
+        let Self { simulation, protocol, ranks, samples, sampled_at, origin, .. } = self;
         let (step, row) = (simulation.step(), row_of(&simulation.thermo()));
         let (time, mut written, mut has_new_origin) = (time_at(&protocol.stages, step), Ok(()), false);
-        for (track, samples) in protocol.tracks.iter().zip(samples).filter(|(track, _)| track.next(step) == Some(step))
-        {
+        let all = protocol.tracks.iter().zip(samples).zip(sampled_at);
+        for ((track, samples), sampled_at) in all.filter(|((track, _), _)| track.next(step) == Some(step)) {
+            let is_taken = sampled_at.replace(step) == Some(step);
             let starts =
                 track.spans.iter().filter(|span| span.next(step) == Some(step)).map(|span| *span.steps.start());
             match samples {
+                Samples::Frames(..) | Samples::Rdf(_) if is_taken => {}
                 Samples::Frames(_, trajectory) => {
                     let observables = std::array::from_fn(|at| (NAMES[at], row[at + 1]));
                     let mut outcome = trajectory.as_mut().map_or(Ok(()), |it| it.begin(step, time, observables));
@@ -120,7 +125,8 @@ impl Run {
                 Samples::Rdf(rdf) if starts.clone().any(|start| start < step) => simulation.sample_rdf(rdf)?,
                 Samples::Rdf(_) => {}
                 Samples::Msd(rows) => {
-                    for start in starts {
+                    // A stage that was added on resuming may start from a step that has been sampled.
+                    for start in starts.filter(|&start| !is_taken || (start == step && *origin != step)) {
                         rows.extend([step as f64, time - time_at(&protocol.stages, start)]);
                         rows.extend(if start < step {
                             simulation.displacements()?
@@ -134,6 +140,7 @@ impl Run {
         }
         if has_new_origin {
             simulation.reset_displacements()?;
+            *origin = step;
         }
         ranks.agree(written.map_err(Error::Failed))
     }
@@ -200,7 +207,7 @@ impl Solver for Run {
         let opened = if outputs.is_some() { self.open_files() } else { Ok(()) };
         self.ranks.agree(opened.map_err(|message| Error::from(Refusal(message))))?;
         self.protocol.remarks.iter().filter(|_| outputs.is_some()).for_each(console::note);
-        if self.is_resumed { Ok(()) } else { self.sample() }
+        self.sample()
     }
 
     fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {

@@ -1,7 +1,7 @@
 //! What a checkpoint holds of a run.
 
 use std::io::{Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use bytemuck::cast_slice;
 use ndarray::ArrayD;
@@ -10,10 +10,12 @@ use serde_json::{Map, Value, json};
 
 use super::passes::Passes;
 use super::run::{Run, Samples};
+use super::stages;
 use super::trajectory::Mark;
 use crate::checkpoint::{Checkpoints, Contents, Position};
 use crate::error::Error;
 use crate::hdf5::{Dataset, Element};
+use crate::job::inline;
 
 /// The dataset with a row of [`COLUMNS`] for each atom.
 pub const ATOMS: &str = "atoms";
@@ -37,9 +39,9 @@ fn record_of(row: &[f64; COLUMNS]) -> Record {
 pub fn save(run: &mut Run, to: &Checkpoints, position: Position) -> Result<(), Error> {
     let mut tables = vec![(THERMO.to_owned(), 6, run.rows.as_flattened().to_vec())];
     let mut tracks = Map::new();
-    for (track, samples) in run.protocol.tracks.iter().zip(&run.samples) {
+    for ((track, samples), sampled_at) in run.protocol.tracks.iter().zip(&run.samples).zip(&run.sampled_at) {
         let dataset = format!("samples/{}", tables.len());
-        let (state, table) = match samples {
+        let (mut state, table) = match samples {
             Samples::Frames(mark, _) => (mark.to_json(), None),
             Samples::Rdf(rdf) => (
                 json!({"dataset": dataset, "range": rdf.range, "samples": rdf.samples}),
@@ -49,12 +51,14 @@ pub fn save(run: &mut Run, to: &Checkpoints, position: Position) -> Result<(), E
                 (json!({"dataset": dataset}), Some((dataset, 2 + run.simulation.counts().len(), rows.clone())))
             }
         };
-        tracks.insert(track.name(), state);
+        (state["spans"], state["sampled_at"]) = (track.past(position.iterations), json!(sampled_at));
+        tracks.insert(track.name.clone(), state);
         tables.extend(table);
     }
     let Moment { built_at, builds, is_unsafe, chain, kinetic, .. } = run.simulation.moment();
     let state = json!({
-        "built_at": built_at, "builds": builds, "is_unsafe": is_unsafe, "chain": chain, "kinetic": kinetic, "tracks": tracks,
+        "built_at": built_at, "builds": builds, "is_unsafe": is_unsafe, "chain": chain, "kinetic": kinetic,
+        "stages": stages::past(&run.protocol.stages, position.iterations), "origin": run.origin, "tracks": tracks,
     });
 
     let dataset = |name: &str, shape: [usize; 2]| Dataset {
@@ -107,6 +111,12 @@ pub fn restore(run: &mut Run, saved: &Contents) -> Result<(), Error> {
     let (ranks, step) = (run.ranks.clone(), saved.position.iterations);
     let share = ranks.share_of(run.simulation.counts().iter().sum::<u64>() as usize);
     let mut read_all = || {
+        let (there, here) = (&saved.state["stages"], stages::past(&run.protocol.stages, step));
+        if let Some(at) = (0..=run.protocol.stages.len()).find(|&at| there[at] != here[at]) {
+            let [there, here] =
+                [&there[at], &here[at]].map(|stage| if stage.is_null() { "none".into() } else { inline(stage) });
+            return Err(format!("is of another problem: a stage before step {step} is {there} there, and {here} here"));
+        }
         let mut records = Vec::with_capacity(share.len());
         for start in share.clone().step_by(BLOCK_ROWS) {
             let block = read(saved, ATOMS, COLUMNS, Some(start..share.end.min(start + BLOCK_ROWS)))?;
@@ -119,7 +129,6 @@ pub fn restore(run: &mut Run, saved: &Contents) -> Result<(), Error> {
         Ok((moment_of(&saved.state, step).ok_or("lacks the state of a simulation")?, records))
     };
     let (moment, records) = ranks.agree(read_all().map_err(|fault: String| saved.refuse(&fault)))?;
-    run.is_resumed = true;
     run.simulation.restore(moment, records).map_err(|error| match error {
         oxsolve_solvers::Error::Problem { .. } => saved.refuse("does not hold this job's atoms"),
         other => other.into(),
@@ -128,18 +137,34 @@ pub fn restore(run: &mut Run, saved: &Contents) -> Result<(), Error> {
 
 fn restore_tracks(run: &mut Run, saved: &Contents) -> Result<(), String> {
     let (step, types) = (saved.position.iterations, run.simulation.counts().len());
-    for (track, samples) in run.protocol.tracks.iter().zip(&mut run.samples) {
-        let (key, state) = (&track.file.place.key, &saved.state["tracks"][track.name()]);
-        let dataset = state["dataset"].as_str().unwrap_or_default();
-        let has_begun = track.next(0).is_some_and(|first| first <= step);
+    run.origin = saved.state["origin"].as_u64().unwrap_or_default();
+    for ((track, samples), sampled_at) in run.protocol.tracks.iter().zip(&mut run.samples).zip(&mut run.sampled_at) {
+        let (key, state) = (&track.file.place.key, &saved.state["tracks"][&track.name]);
+        let (dataset, has_begun) =
+            (state["dataset"].as_str().unwrap_or_default(), track.next(0).is_some_and(|first| first < step));
+        let is_astray = |steps: &RangeInclusive<u64>| *steps.start() < step.min(run.origin) && step < *steps.end();
+        *sampled_at = state["sampled_at"].as_u64();
         match samples {
-            Samples::Msd(_) if state.is_null() && has_begun => {
-                return Err(format!("has no origin for the displacements of {key}, which is new or renamed"));
+            Samples::Msd(_)
+                if (state.is_null() && has_begun) || track.spans.iter().any(|span| is_astray(&span.steps)) =>
+            {
+                return Err(format!(
+                    "has no origin for the displacements of {key}, which is new or starts at another step"
+                ));
+            }
+            Samples::Frames(..) if state.is_null() && track.file.path.exists() => {
+                return Err(format!(
+                    "has no record of {}, whose frames would be lost unless it is moved",
+                    track.file.path.display()
+                ));
             }
             _ if state.is_null() && has_begun => {
-                run.warnings.push(format!("{key} is new, so it starts after step {step}"))
+                run.warnings.push(format!("{key} is new, so it starts from step {step}"))
             }
             _ if state.is_null() => {}
+            Samples::Rdf(_) | Samples::Msd(_) if state["spans"] != track.past(step) => {
+                return Err(format!("has samples for {key} from other steps than this job would have taken"));
+            }
             Samples::Frames(mark, _) => *mark = Mark::from_json(state).ok_or("lacks the state of a trajectory")?,
             Samples::Rdf(rdf) if state["range"] != rdf.range => {
                 return Err(format!(

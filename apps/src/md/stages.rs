@@ -88,13 +88,22 @@ pub fn time_at(stages: &[Stage], step: u64) -> f64 {
     stages.iter().find(|stage| step <= stage.steps.end).map_or(0.0, |stage| stage.time_at(step))
 }
 
+/// What has decided the steps up to `step`.
+pub fn past(stages: &[Stage], step: u64) -> Value {
+    let decisive = |stage: &Stage| {
+        let (settings, ramp) = (stage.settings(), stage.is_ramped().then_some(stage.steps.end));
+        json!({"from": stage.steps.start, "dt": settings["dt"], "thermostat": settings["thermostat"], "ramp_end": ramp})
+    };
+    stages.iter().filter(|stage| stage.steps.start < step.min(stage.steps.end)).map(decisive).collect()
+}
+
 impl Stage {
     fn time_at(&self, step: u64) -> f64 {
         self.time + (step - self.steps.start) as f64 * self.dynamics.dt
     }
 
     /// Whether its temperature depends on how many steps it has.
-    pub fn is_ramped(&self) -> bool {
+    fn is_ramped(&self) -> bool {
         self.dynamics.thermostat.as_ref().is_some_and(|it| it.temperatures[0] != it.temperatures[1])
     }
 

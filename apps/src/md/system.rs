@@ -101,8 +101,18 @@ impl System {
         lattice.mixture = species.into_iter().zip(fractions).collect();
         (lattice.seed, lattice.periodic) = (seed(entry)?, periodic.unwrap_or([true; 3]));
         lattice.check().map_err(|error| blame(error, [entry], &entry.place))?;
+        let remarks = table
+            .get("velocities")
+            .is_none()
+            .then(|| "md.velocities is not set, so the atoms start at rest".to_owned());
         let (place, count) = (entry.place.clone(), lattice.count());
-        Ok(Self { origin: Origin::Lattice(lattice), place, count, coefficients: vec![], remarks: vec![] })
+        Ok(Self {
+            origin: Origin::Lattice(lattice),
+            place,
+            count,
+            coefficients: vec![],
+            remarks: remarks.into_iter().collect(),
+        })
     }
 
     pub fn start(&self) -> Start<'_> {
@@ -162,13 +172,10 @@ fn describe_types(table: &Entry, species: &mut [Species], has_masses: bool) -> R
     Ok(())
 }
 
-/// Along an axis that is opened, atoms go to where their image flags say that they are.
+/// Atoms stay where they are, so an axis that is opened has no images.
 fn set_boundaries(Configuration { bounds, atoms, .. }: &mut Configuration, periodic: [bool; 3]) {
-    let lengths = bounds.lengths();
-    for axis in (0..3).filter(|&axis| bounds.periodic[axis] && !periodic[axis]) {
-        for atom in atoms.iter_mut() {
-            atom.position[axis] += lengths[axis] * f64::from(std::mem::take(&mut atom.image[axis]));
-        }
+    for atom in atoms {
+        atom.image = std::array::from_fn(|axis| if periodic[axis] { atom.image[axis] } else { 0 });
     }
     bounds.periodic = periodic;
 }

@@ -31,6 +31,8 @@ pub enum Subject {
 /// One file, which several stages may add to.
 pub struct Track {
     pub key: &'static str,
+    /// What a checkpoint knows it by. It lasts if the job's folder moves.
+    pub name: String,
     pub file: NamedFile,
     pub subject: Subject,
     pub spans: Vec<Span>,
@@ -77,9 +79,10 @@ impl Track {
         self.spans.iter().map(Span::samples).sum()
     }
 
-    /// What a checkpoint knows it by. It lasts if the job's folder moves.
-    pub fn name(&self) -> String {
-        format!("{} {}", self.file.place.key, self.file.path.file_name().unwrap_or_default().display())
+    /// Its spans up to `step`.
+    pub fn past(&self, step: u64) -> Value {
+        let begun = self.spans.iter().filter(|span| *span.steps.start() < step);
+        begun.map(|span| json!([span.steps.start(), step.min(*span.steps.end()), span.every, span.is_log])).collect()
     }
 
     /// Its table in a stage, if it has one.
@@ -123,8 +126,9 @@ pub fn read(table: &Entry, stages: &[Stage], start: Start, cutoff: f64) -> Resul
                 .filter(|top| top.get("file").is_some_and(|it| named.is_some_and(|named| std::ptr::eq(it, named))));
             let subject = read_subject(key, [Some(entry), inherited], &file, start, cutoff)?;
 
-            let is_log = choice(entry, "spacing", &[("even", false), ("linear", false), ("log", true)])?;
-            let every = entry.optional("every", read_iterations)?.or((!is_log).then_some(DEFAULT_EVERY));
+            let timing = inherited.filter(|_| entry.get("every").or(entry.get("spacing")).is_none()).unwrap_or(entry);
+            let is_log = choice(timing, "spacing", &[("even", false), ("linear", false), ("log", true)])?;
+            let every = timing.optional("every", read_iterations)?.or((!is_log).then_some(DEFAULT_EVERY));
             let (first, last) = (run[0].0, run[run.len() - 1].0);
             let span = Span {
                 steps: stages[first].steps.start..=stages[last].steps.end,
@@ -137,7 +141,16 @@ pub fn read(table: &Entry, stages: &[Stage], start: Start, cutoff: f64) -> Resul
                 Some(_) => {
                     return Err(entry.place.refuse("an earlier stage gives this file other contents; name another"));
                 }
-                None => tracks.push(Track { key, file, subject, spans: vec![span] }),
+                None => {
+                    let namesakes =
+                        tracks.iter().filter(|it| it.file.path.file_name() == file.path.file_name()).count();
+                    let name = format!(
+                        "{key} {}{}",
+                        file.path.file_name().unwrap_or_default().display(),
+                        "/".repeat(namesakes)
+                    );
+                    tracks.push(Track { key, name, file, subject, spans: vec![span] });
+                }
             }
         }
     }

@@ -27,6 +27,7 @@ use crate::kernel::emit::{Module, Slot, Translated};
 pub struct Source {
     module: Module,
     aliases: String,
+    overrides: &'static str,
 }
 
 impl Source {
@@ -48,12 +49,18 @@ impl Source {
         self
     }
 
+    /// Makes `recip` and `/` in those functions faster. They are then right to two units in the last place, and take a
+    /// subnormal divisor or reciprocal for zero.
+    pub fn with_quick_division(self) -> Self {
+        Self { overrides: include_str!("quick_division.cuh"), ..self }
+    }
+
     pub(super) fn spell(&mut self, spelling: fn(&mut Module) -> String) -> String {
         spelling(&mut self.module)
     }
 
     /// The definitions, and then `code`.
     pub fn finish(self, code: &str) -> String {
-        [super::PROLOGUE, include_str!("ops.cuh"), &self.module.finish(), &self.aliases, code].concat()
+        [super::PROLOGUE, include_str!("ops.cuh"), self.overrides, &self.module.finish(), &self.aliases, code].concat()
     }
 }

@@ -31,7 +31,9 @@ pub unsafe fn run<B: Body>(launch: &Launch, tile: Region<3>, simd: Simd, words: 
         Simd::Baseline => baseline::<B>,
         #[cfg(target_arch = "x86_64")]
         Simd::Avx2 => avx2::<B>,
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(all(target_arch = "x86_64", oxsolve_without_avx512))]
+        Simd::Avx512 => avx2::<B>,
+        #[cfg(all(target_arch = "x86_64", not(oxsolve_without_avx512)))]
         Simd::Avx512 => avx512::<B>,
     };
     let mut totals = AllTotals { wide: B::Params::totals(), narrow: B::Params::totals(), single: B::Params::totals() };
@@ -72,6 +74,7 @@ dense_rows!(baseline);
 #[cfg(target_arch = "x86_64")]
 dense_rows! {
     #[target_feature(enable = "avx2,fma")] avx2
+    #[cfg(not(oxsolve_without_avx512))]
     #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw")] avx512
 }
 

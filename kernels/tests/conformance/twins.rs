@@ -6,7 +6,7 @@ use oxsolve_kernels::{Bound, Callable, DeviceFn, Launch, Plain, Queue, apply, de
 use oxsolve_testkit::{Outcome, on_every_backend};
 use std::ops::Range;
 
-on_every_backend!(a_twin_stands_in_where_it_can_run, a_scan_adds_what_comes_before);
+on_every_backend!(a_twin_stands_in_where_it_can_run, quick_division_is_nearly_exact, a_scan_adds_what_comes_before);
 
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
@@ -61,6 +61,34 @@ fn a_twin_stands_in_where_it_can_run(queue: &Queue) -> Outcome {
         _ => 3,
     };
     assert_eq!(x.to_vec()?, [&[factor * factor][..], &[factor; 997], &[3 * factor, 3]].concat());
+    Ok(())
+}
+
+#[device]
+fn third_over(x: f64) -> f64 {
+    (1.0 / 3.0) / x
+}
+
+#[kernel]
+fn divide(x: &mut f64) {
+    *x = third_over(*x);
+}
+
+fn quick_division_is_nearly_exact(queue: &Queue) -> Outcome {
+    let mut random = fastrand::Rng::with_seed(2);
+    let ordinary = std::iter::repeat_with(|| (random.f64() - 0.5) * 2_f64.powi(random.i32(-900..900)));
+    let divisors: Vec<_> = [0.0, -0.0, f64::INFINITY, f64::NAN].into_iter().chain(ordinary).take(1 << 16).collect();
+    let (mut x, source) =
+        (queue.upload(&divisors)?, Source::new().with_quick_division().with_function("f", third_over::call));
+    let code = "OX_FN void twin(const Arguments& a) { f64& x = a.x[blockIdx.x * THREADS + threadIdx.x]; x = f(x); }";
+    // SAFETY: there is a point for each thread.
+    queue.launch(x.len(), unsafe { divide(&mut x).with_cuda_twin(Twin::new(source, code, 64, 1)) })?;
+    for (found, exact) in x.to_vec()?.into_iter().zip(divisors.into_iter().map(third_over)) {
+        assert!(
+            found.to_bits().abs_diff(exact.to_bits()) <= 2 || (found.is_nan() && exact.is_nan()),
+            "{found:e} {exact:e}"
+        );
+    }
     Ok(())
 }
 

@@ -95,6 +95,10 @@ impl Engine {
                 format!("a rank would hold {}, and the limit is 2^31; use more ranks", census.records),
             );
         }
+        // The twins index by type unchecked.
+        if newcomers.iter().any(|record| record.kind as usize >= self.mobilities.len()) {
+            return refuse("atoms", "another rank sent a type that this one lacks; give every rank the same system");
+        }
         self.sorter.append(residents, &newcomers)?;
         self.owned = self.owned + arrivals - departures;
         let slots = self.owned + newcomers.len() - arrivals;
@@ -171,7 +175,9 @@ impl Engine {
             launches.push(Launch::new(*slots, sum_shares(shares, energy, virial))?);
         }
         if measures || self.rules.is_nose_hoover {
-            let call = sum_kinetic(marks, velocities, forces, &self.mobilities, &self.clock, kinetic);
+            // A step that is reported or saved must not be one that the next drift would find wild.
+            let limit = if measures { self.rules.stride2 / self.rules.dt.powi(2) } else { f64::INFINITY };
+            let call = sum_kinetic(marks, velocities, forces, &self.mobilities, &self.clock, limit, kinetic);
             launches.push(Launch::new(*slots, call)?);
         }
         Ok(launches)

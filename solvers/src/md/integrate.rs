@@ -94,7 +94,8 @@ pub fn drift_and_mark(
     *point = mark_of(torus, site.position, site.kind);
 }
 
-/// A ghost is at rest and feels no force, so it adds nothing to this or the next.
+/// An atom whose squared speed is over the `limit` makes the sum infinite. A ghost is at rest and feels no force, so it
+/// adds nothing to this or the next.
 #[kernel]
 pub fn sum_kinetic(
     mark: &Mark,
@@ -102,10 +103,12 @@ pub fn sum_kinetic(
     force: &[f64; 3],
     mobilities: Table<f64>,
     clock: &Scalar<Clock>,
+    limit: f64,
     twice: &mut Sum<f64>,
 ) {
     let mobility = mobilities[mark.kind as usize];
-    twice.add(norm2(settled(*velocity, *force, mobility, *clock)) / mobility);
+    let speed2 = norm2(settled(*velocity, *force, mobility, *clock));
+    twice.add(if speed2 > limit { f64::INFINITY } else { speed2 / mobility });
 }
 
 #[kernel]
@@ -114,9 +117,17 @@ pub fn sum_shares(share: &[f64; 2], energy: &mut Sum<f64>, virial: &mut Sum<f64>
     virial.add(share[1]);
 }
 
-/// Finds the fastest atom, or one whose speed or force is not a number.
+/// Finds the atom that is fastest after a `kick`, or one whose speed is then not a number.
 #[kernel]
-pub fn find_fastest(velocity: &[f64; 3], force: &[f64; 3], at: Index, fastest: &mut ArgMax<f64>) {
-    let speed2 = norm2(*velocity);
-    fastest.add(if (speed2 + norm2(*force)).is_finite() { speed2 } else { f64::INFINITY }, at[0]);
+pub fn find_fastest(
+    mark: &Mark,
+    velocity: &[f64; 3],
+    force: &[f64; 3],
+    at: Index,
+    mobilities: Table<f64>,
+    kick: f64,
+    fastest: &mut ArgMax<f64>,
+) {
+    let speed2 = norm2(plus(*velocity, kick * mobilities[mark.kind as usize], *force));
+    fastest.add(if speed2.is_finite() { speed2 } else { f64::INFINITY }, at[0]);
 }

@@ -46,7 +46,7 @@ pub struct Lattice {
     pub periodic: [bool; 3],
     /// Each type, with its share of the atoms. By default there is one, of mass 1.
     pub mixture: Vec<(Species, f64)>,
-    /// Decides which sites get which type. The numbers of each do not depend on it.
+    /// Decides which sites get which type, and is 1 by default. The numbers of each do not depend on it.
     pub seed: u64,
 }
 
@@ -54,7 +54,7 @@ impl Lattice {
     /// A periodic crystal of one type.
     pub fn new(crystal: Crystal, cells: [usize; 3], density: f64) -> Self {
         let mixture = vec![(Species { name: None, mass: 1.0 }, 1.0)];
-        Self { crystal, cells, density, periodic: [true; 3], mixture, seed: 0 }
+        Self { crystal, cells, density, periodic: [true; 3], mixture, seed: 1 }
     }
 
     /// Refuses a lattice that cannot be built.

@@ -7,8 +7,9 @@ use std::f64::consts::PI;
 
 /// The parameters of a pair potential, with a `#[device]` function of them and r² that returns u(r) and -u′(r) / r.
 ///
-/// Implement [`Callable`] to have one. With `f32` for `T`, a simulation runs in mixed precision. On the CPU the
-/// function is vectorised across pairs, and it is also called, and ignored, beyond the cutoff and at r = 0.
+/// Implement [`Callable`] to have one. With `f32` for `T`, a simulation runs in mixed precision. The function is
+/// vectorised across pairs, so it is also called, and ignored, beyond the cutoff and at r = 0. On a GPU its divisions
+/// are right to two units in the last place.
 pub trait Potential<T: Real>: Callable<Input = T, Output = (T, T)> {}
 
 impl<T: Real, P: Callable<Input = T, Output = (T, T)>> Potential<T> for P {}
@@ -38,9 +39,8 @@ impl<T: Real> LennardJones<T> {
 fn lennard_jones<T: Real>(pair: LennardJones<T>, r2: T) -> (T, T) {
     let inverse2 = r2.recip();
     let inverse6 = inverse2 * inverse2 * inverse2;
-    let repulsion = pair.repulsion * inverse6;
-    let energy = (T::of(0.5) * repulsion - pair.attraction) * (T::of(1.0 / 6.0) * inverse6);
-    (energy, (repulsion - pair.attraction) * (inverse6 * inverse2))
+    let energy = (T::of(0.5) * pair.repulsion * inverse6 - pair.attraction) * (T::of(1.0 / 6.0) * inverse6);
+    (energy, pair.repulsion.mul_add(inverse6, -pair.attraction) * (inverse6 * inverse2))
 }
 
 impl<T: Real> Callable for LennardJones<T> {

@@ -38,6 +38,8 @@ pub struct Simulation {
     pub(super) cutoff: f64,
     /// The atoms of each type.
     pub(super) counts: Vec<u64>,
+    /// Of their ids.
+    pub(super) fingerprint: u64,
     /// Twice the energy and the virial of all pairs, now.
     pub(super) pair_sums: [f64; 2],
     bounds: Bounds,
@@ -106,6 +108,7 @@ impl Simulation {
         let mut engine = ranks.agree(allocate())?;
         let (mut records, mut counts) = (start.share(engine.torus, &*ranks), vec![0; species.len()]);
         records.iter().for_each(|record| counts[record.kind as usize] += 1);
+        let fingerprint = super::state::fingerprint(&*ranks, &records)?;
         if let Some(velocities) = setup.velocities {
             velocities.give(&mut records, &species, setup.units, &*ranks)?;
         }
@@ -122,6 +125,7 @@ impl Simulation {
             setup: setup.clone(),
             cutoff: 0.0,
             counts: sum_over_ranks(&*ranks, &counts)?,
+            fingerprint,
             pair_sums: [sums[1], sums[2]],
             bounds: start.bounds(),
             species,
@@ -230,8 +234,13 @@ impl Simulation {
         if self.clock.trouble == 0 {
             return Ok(());
         }
-        let (Engine { queue, store, traffic, .. }, mut fastest) = (&self.engine, Located { index: 0, value: 0.0 });
-        queue.launch(store.slots, find_fastest(&store.velocities, &store.forces, &mut fastest))?;
+        let (Engine { queue, store, traffic, mobilities, .. }, mut fastest) =
+            (&self.engine, Located { index: 0, value: 0.0 });
+        let (marks, kick) = (&store.marks, self.clock.kick);
+        queue.launch(
+            store.slots,
+            find_fastest(marks, &store.velocities, &store.forces, mobilities, kick, &mut fastest),
+        )?;
         let id = if fastest.value > 0.0 {
             store.ids.view().slice(fastest.index..fastest.index + 1)?.to_vec()?[0]
         } else {

@@ -3,11 +3,14 @@
 use super::clock::Clock;
 use super::engine::Engine;
 use super::gather::{in_order, sum_over_ranks};
+use super::random::philox;
 use super::space::{norm2, wrapped};
 use super::stepping::Stepper;
 use super::{Atom, Record, Simulation};
 use crate::Result;
 use crate::error::refuse;
+use oxsolve_kernels::Sum;
+use oxsolve_kernels::comm::Communicator;
 
 /// What a simulation holds beside its [`Record`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,6 +28,12 @@ pub struct Moment {
     pub chain: [f64; 3],
     /// Twice the kinetic energy, as the thermostat knows it.
     pub kinetic: f64,
+}
+
+/// A checksum of the ids that the ranks hold between them, in whatever order.
+pub fn fingerprint(ranks: &dyn Communicator, records: &[Record]) -> Result<u64> {
+    let mine = records.iter().map(|record| u64::from(philox(0, record.id, 0)[0])).fold(0, u64::wrapping_add);
+    Ok(ranks.reduce::<Sum<u64>>(mine)?)
 }
 
 impl Simulation {
@@ -81,7 +90,8 @@ impl Simulation {
             let is_sound = is_finite && wrapped(torus, record.anchor, [0; 3]).0 == record.anchor && record.id != 0;
             counts[if is_sound { record.kind as usize } else { usize::MAX }.min(self.counts.len())] += 1;
         }
-        if sum_over_ranks(&*ranks, &counts)? != [&self.counts[..], &[0]].concat() || moment.built_at > moment.step {
+        let found = (sum_over_ranks(&*ranks, &counts)?, fingerprint(&*ranks, &records)?);
+        if found != ([&self.counts[..], &[0]].concat(), self.fingerprint) || moment.built_at > moment.step {
             return refuse("records", "they are not those of this system's atoms; give each that was saved, once");
         }
         let Moment { step, built_at, builds: (builds, unsafe_builds), is_unsafe, chain, kinetic } = moment;

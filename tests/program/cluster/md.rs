@@ -101,6 +101,26 @@ fn twenty_kills_on_every_backend_and_one_to_four_ranks() {
 }
 
 #[test]
+fn a_study_is_extended_by_a_stage_but_not_rewritten() {
+    let (folder, unbroken) = (staged(), staged());
+    let resume =
+        |more: &[&str]| folder.mpirun(1, &[&["--resume", "checkpoint.file=c.h5", "md.steps=20"], more].concat());
+    resume(&[]).exits(0);
+    let frames = folder.read("run.extxyz");
+    resume(&["md.rdf.every=5"]).has_one_error(2, &["md.rdf", "other steps"]);
+    resume(&["md.msd.file=new.csv"]).has_one_error(2, &["md.msd", "no origin"]);
+    folder.write("other.extxyz", "precious");
+    resume(&["md.trajectory.file=other.extxyz"]).has_one_error(2, &["other.extxyz", "would be lost"]);
+    assert!(folder.read("run.extxyz") == frames && folder.text("other.extxyz") == "precious");
+
+    let more = "[[md.stage]]\ndt = 0.002\nmsd = { every = 5 }\ntrajectory = { every = 10 }";
+    [&folder, &unbroken].iter().for_each(|folder| folder.write("job.toml", format!("{MIXTURE}{STAGES}{more}")));
+    assert_eq!(resume(&[]).exits(0).json()["resumed_from"], 40);
+    unbroken.run(&["md.steps=20"]).exits(0);
+    FILES.iter().chain(&["run.extxyz"]).for_each(|name| assert!(folder.read(name) == unbroken.read(name), "{name}"));
+}
+
+#[test]
 fn a_checkpoint_of_format_1_resumes_on_other_ranks() {
     let folder = Folder::with_job(format!("{MIXTURE}{STAGES}").replace("cells = 4", "cells = 2").replace("2.5", "1.5"));
     let small = ["md.trajectory=none", "md.rdf.range=1.5"];

@@ -7,7 +7,8 @@ const BASE_FORMS: &str = "base.extxyz crlf.extxyz no-properties.extxyz unwrapped
     comments.data style-full.data style-charge.data no-hint.data zero-tilt.data on-boundary.data type-labels.data";
 
 /// A file, a setting, its potential and kinetic energy, and what the user must be told.
-const OTHER_FORMS: [(&str, &str, f64, f64, &str); 12] = [
+const OTHER_FORMS: [(&str, &str, f64, f64, &str); 13] = [
+    ("pair-coeffs.data", "md.pairs=[{types=[2,2],cutoff=2.5},{types=[1,2]}]", -3.3934337256181, 0.0, "geometric"),
     ("column-order.extxyz", "", BASE, 1.9375, ""),
     ("momenta.extxyz", "", BASE, 3.875, ""),
     ("unsorted-images.data", "", BASE, 3.5625, ""),

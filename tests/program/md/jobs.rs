@@ -113,6 +113,15 @@ fn a_blow_up_exits_1_and_keeps_what_was_written() {
 }
 
 #[test]
+fn a_wild_last_step_is_a_blow_up_too() {
+    let folder = Folder::with_job(MIXTURE);
+    let step = folder.run(&["md.dt=0.06", "md.thermo_every=1"]).exits(1).json()["iterations"].clone();
+    folder.run(&["md.dt=0.06", &format!("md.steps={step}")]).exits(1);
+    let before = folder.run(&["md.dt=0.06", &format!("md.steps={}", step.as_u64().unwrap() - 1)]).exits(0).json();
+    assert!(before["result"]["thermo"][1]["temp"].as_f64().unwrap() < 1e3);
+}
+
+#[test]
 fn unsafe_lists_are_reported() {
     let outcome = Folder::with_job(MIXTURE).run(&["md.rebuild=20"]);
     assert_has(&outcome.exits(0).stderr, &["warning: 2 of 3 neighbour lists were unsafe"]);

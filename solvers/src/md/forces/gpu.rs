@@ -11,6 +11,7 @@ const THREADS: u32 = 128;
 
 pub fn twin<T: Real, P: Potential<T>>(task: Task, torus: &Torus, layout: Layout, is_cut: bool, team: u32) -> Twin {
     let source = Source::new()
+        .with_quick_division()
         .with_type::<T>("T")
         .with_type::<Term<T, P>>("Term")
         .with_function("interact", interact::call::<T, P>)

@@ -52,13 +52,13 @@ fn pair_forces<T: Real, P: Potential<T>>(
         let other = sites[slot];
         let apart = separation(torus, own.position, other.position);
         let (r2, term) = (norm2(apart), terms[(own.kind * task.types + other.kind) as usize]);
-        let (pair_energy, strength) = interact(term, T::of(r2), task.is_sloped);
-        // A branch here would be mispredicted a third of the time.
-        let counts = (T::of(r2) < term.cutoff2) & (slot != at[0]);
-        let strength = if counts { strength.as_f64() } else { 0.0 };
-        sum = [sum[0] + strength * apart[0], sum[1] + strength * apart[1], sum[2] + strength * apart[2]];
-        energy += if counts { pair_energy.as_f64() } else { 0.0 };
-        virial += strength * r2;
+        if T::of(r2) < term.cutoff2 && slot != at[0] {
+            let pair = interact(term, T::of(r2), task.is_sloped);
+            let strength = pair.1.as_f64();
+            sum = [sum[0] + strength * apart[0], sum[1] + strength * apart[1], sum[2] + strength * apart[2]];
+            energy += pair.0.as_f64();
+            virial += strength * r2;
+        }
     }
     *force = sum;
     if task.measures {
@@ -135,8 +135,8 @@ impl<T: Real, P: Potential<T>> Forces for Pairs<T, P> {
             self.torus,
             task,
         );
-        // SAFETY: whenever this runs, the lists are of the store's slots and are padded, and every type was checked at
-        // set-up. The CPU's twin takes only lists that are not interleaved.
+        // SAFETY: whenever this runs, the lists are of the store's slots and are padded, and every type was checked on
+        // arrival. The CPU's twin takes only lists that are not interleaved.
         #[cfg(target_arch = "x86_64")]
         let call = if layout.group == 1 { unsafe { call.with_avx2_twin(avx2::twin::<T, P>(task)) } } else { call };
         // SAFETY: as above, and on a GPU the layout is that of the twin's team.

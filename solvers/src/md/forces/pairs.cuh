@@ -43,8 +43,7 @@ struct Sums {
     Real x = apart(a, 0, own.x, other.x), y = apart(a, 1, own.y, other.y), z = apart(a, 2, own.z, other.z);
     Real r2 = ox::mul_add(x, x, ox::mul_add(y, y, z * z));
     Term term = IS_MIXTURE ? terms[other.kind] : only;
-    // Dividing by zero would take the slow path.
-    auto pair = interact(term, is_other ? T(r2) : T(1), IS_SLOPED);
+    auto pair = interact(term, T(r2), IS_SLOPED);
     bool counts = is_other && (!IS_CUT || T(r2) < term.cutoff2_);
     Real strength = counts ? pair._1 : T(0);
     latest[0] = ox::mul_add(strength, x, latest[0]);

@@ -140,31 +140,47 @@ fn every_table_by_both_methods_on_one_to_four_ranks() -> Outcome {
     Ok(())
 }
 
+/// The errors by which a run's energy and pressure are off from a `row` of NIST's.
+///
+/// Its 40 blocks each last 5 units of time. With only ten, their scatter is itself so uncertain that one in 70 sound
+/// runs would seem three errors off.
+fn deviations(queue: &Queue, ranks: usize, row: &[f64], bath: Bath) -> Result<[f64; 2]> {
+    let (crystal, field) = (Lattice::new(Crystal::Fcc, [5; 3], row[1]), plain::<f64>(3.0).tail_correction(true));
+    let reports = on_ranks(queue, ranks, (&crystal, &field, &hot(EXACT, 2.0)), |md| {
+        run(md, &with_bath(Some(bath), 2.0), 2000)?;
+        run(md, &with_bath(Some(bath), row[0]), 3000)?;
+        run(md, &with_bath(Some(bath), row[0]), 40_000)
+    })?;
+    let series: (Vec<_>, Vec<_>) = reports.iter().map(|it| (it.potential_energy, it.pressure)).unzip();
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    Ok([(series.0, 2), (series.1, 4)].map(|(values, column)| {
+        let centre = mean(&values);
+        let squares: Vec<_> = values.chunks(100).map(|block| (mean(block) - centre).powi(2)).collect();
+        (centre - row[column]) / (mean(&squares) / 39.0).sqrt().hypot(row[column + 1])
+    }))
+}
+
 #[test]
 #[ignore = "takes about ten minutes"]
-fn both_thermostats_reach_nists_liquids() -> Outcome {
-    let Some(file) = public_data("md/nist/eos.csv") else { return Ok(()) };
-    let cases = numbers(&file).into_iter().filter(|row| row[1] > 0.5);
-    let cases: Vec<_> =
-        cases.flat_map(|row| [Bath::NoseHoover, Bath::Langevin { seed: 1 }].map(|bath| (row.clone(), bath))).collect();
-    for (queue, ranks) in real_backends().flat_map(|queue| (1..=4).map(move |ranks| (queue.clone(), ranks))) {
-        for (row, bath) in &cases {
-            let (crystal, field) =
-                (Lattice::new(Crystal::Fcc, [5; 3], row[1]), plain::<f64>(3.0).tail_correction(true));
-            let reports = on_ranks(&queue, ranks, (&crystal, &field, &hot(EXACT, 2.0)), |md| {
-                run(md, &with_bath(Some(*bath), 2.0), 2000)?;
-                run(md, &with_bath(Some(*bath), row[0]), 3000)?;
-                run(md, &with_bath(Some(*bath), row[0]), 30_000)
-            })?;
-            let series: (Vec<_>, Vec<_>) = reports.iter().map(|it| (it.potential_energy, it.pressure)).unzip();
-            for (values, column) in [(series.0, 2), (series.1, 4)] {
-                let Average { mean, error, .. } = Average::of(&values).unwrap();
-                let (error, case) =
-                    (error.unwrap().hypot(row[column + 1]), (queue.device().backend, ranks, bath, row[1]));
-                println!("{case:?}: {mean:.4}, {:+.1} errors from {}", (mean - row[column]) / error, row[column]);
-                assert_within(mean, row[column], 3.0 * error, case);
+fn both_thermostats_reach_nists_liquids() {
+    let Some(file) = public_data("md/nist/eos.csv") else { return };
+    let liquids: Vec<_> = numbers(&file).into_iter().filter(|row| row[1] > 0.5).collect();
+    std::thread::scope(|scope| {
+        for (queue, ranks) in real_backends().flat_map(|queue| (1..=4).map(move |ranks| (queue.clone(), ranks))) {
+            for (row, bath) in
+                liquids.iter().flat_map(|row| [(row, Bath::NoseHoover), (row, Bath::Langevin { seed: ranks })])
+            {
+                let queue = queue.clone();
+                scope.spawn(move || {
+                    let off = deviations(&queue, ranks as usize, row, bath).unwrap();
+                    println!(
+                        "{}, {ranks} ranks, {bath:?}, density {}: {off:+.1?} errors off",
+                        queue.device().backend,
+                        row[1]
+                    );
+                    assert!(off.iter().all(|errors| errors.abs() <= 3.0));
+                });
             }
         }
-    }
-    Ok(())
+    });
 }

@@ -37,6 +37,18 @@ fn bad_starts_are_refused_on_every_rank() {
 }
 
 #[test]
+fn a_restore_needs_each_atom_once() -> Outcome {
+    let start = atoms_at(&[[0.0; 3], [1.0; 3]]);
+    let (mut md, mut records) =
+        (Simulation::new(&Queue::serial(), &start, &plain::<f64>(2.5), &Setup::default())?, vec![]);
+    md.save(|block| records.extend(block))?;
+    assert!(
+        md.restore(md.moment(), vec![records[0]]).is_err() && md.restore(md.moment(), vec![records[0]; 2]).is_err()
+    );
+    Ok(md.restore(md.moment(), records)?)
+}
+
+#[test]
 fn overlaps_are_found_wherever_they_lie() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
@@ -66,8 +78,8 @@ fn a_blow_up_names_its_step_and_atom(queue: &Queue) -> Outcome {
             assert!(md.atoms().is_err());
             Ok((steps, ending))
         })?;
-        assert_eq!(steps, [1, 2]);
-        assert!(matches!(ending, Err(Error::BlownUp { step: 3, atom: 13, .. })), "{ending:?}");
+        assert_eq!(steps, [1]);
+        assert!(matches!(ending, Err(Error::BlownUp { step: 2, atom: 13, .. })), "{ending:?}");
     }
     Ok(())
 }
