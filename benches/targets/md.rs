@@ -9,8 +9,8 @@ use std::ops::ControlFlow;
 use std::process::Command;
 use std::time::Instant;
 
-/// Cubes of crystal out of any cache, one with ten times the atoms of the other.
-const CELLS: [usize; 2] = [44, 95];
+/// Cubes of crystal whose positions alone are out of a 32 MB cache, one with ten times the atoms of the other.
+const CELLS: [usize; 2] = [65, 140];
 
 fn atoms(cells: usize) -> f64 {
     4.0 * cells.pow(3) as f64
@@ -53,7 +53,7 @@ pub fn cpu(table: &mut Table) -> Result<()> {
         job.run("cpu")?.peak_bytes / 1e6,
         memory_limit(atoms(80)),
     );
-    let jobs = CELLS.map(|cells| Job::melt(cells, 20, "f64"));
+    let jobs = CELLS.map(|cells| Job::melt(cells, 3, "f64"));
     let [small, large] = ten_times(table, "Ten times the atoms: time a step", jobs, "cpu")?;
     table.at_most("Ten times the atoms: memory", "times", large / small, 12.0);
     start_up(table, "LJ melt", &Job::melt(6, 1, "f64"), "cpu", 50.0)
@@ -77,7 +77,7 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     let used =
         device_bytes(queue, || melt(queue, 80, LennardJones::new(1.0, 1.0), 100).map(|(simulation, _)| simulation))?;
     table.at_most("Device memory, 2,048,000 atoms", "MB", used / 1e6, memory_limit(atoms(80)));
-    ten_times(table, "Ten times the atoms: time a step", CELLS.map(|cells| Job::melt(cells, 100, "f64")), "cuda")?;
+    ten_times(table, "Ten times the atoms: time a step", CELLS.map(|cells| Job::melt(cells, 40, "f64")), "cuda")?;
     start_up(table, "LJ melt", &Job::melt(6, 1, "f64"), "cuda", 500.0)
 }
 

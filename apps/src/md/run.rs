@@ -21,10 +21,13 @@ use crate::console;
 use crate::error::{Error, Refusal};
 use crate::output::{AtomOutputs, History, Outputs};
 
+/// In atoms.
+const ROOM_FOR_HEADS: usize = 1024;
+
 /// What a track has gathered. Only rank zero's counts.
 pub enum Samples {
     /// The mark is of the frames that are known to be on the disk.
-    Frames(Mark, Option<Trajectory>),
+    Frames(Mark, Option<Box<Trajectory>>),
     Rdf(Rdf),
     /// Rows of the step, the time since the origin, and each type's value.
     Msd(Vec<f64>),
@@ -92,7 +95,10 @@ impl Run {
             let Subject::Frames { format, velocities, forces } = track.subject else { continue };
             let frame = self.frame(velocities, forces);
             if let Samples::Frames(kept, trajectory) = &mut self.samples[at] {
-                *trajectory = Some(Trajectory::open(destination, format, &frame, *kept, track.samples())?);
+                // A lone rank can spare the memory for a whole frame. One of several must not need that.
+                let room = if self.ranks.size() == 1 { frame.atoms as usize + ROOM_FOR_HEADS } else { 0 };
+                *trajectory =
+                    Some(Trajectory::open(destination, format, &frame, *kept, track.samples())?.with_room(room).into());
             }
         }
         self.journal = self.outputs.history.clone().map(|history| Journal::start(history, &self.rows)).transpose()?;

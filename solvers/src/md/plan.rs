@@ -89,7 +89,7 @@ impl Plan {
 
     /// About the most that it takes of the host's beside that, as it starts or gives out its atoms.
     pub fn host_bytes(&self) -> Bytes {
-        Bytes((self.slots * (size_of::<Record>() + 40) as f64) as u128)
+        Bytes((self.slots * size_of::<Record>() as f64) as u128)
     }
 
     /// The pairs that a rank looks at in a step.

@@ -2,15 +2,15 @@
 
 use super::clock::Clock;
 use super::engine::Engine;
-use super::gather::{in_order, sum_over_ranks};
+use super::gather::{download, in_order, sum_over_ranks};
 use super::random::philox;
 use super::space::{norm2, wrapped};
 use super::stepping::Stepper;
 use super::{Atom, Record, Simulation};
 use crate::Result;
 use crate::error::refuse;
-use oxsolve_kernels::Sum;
 use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Sum, kernel};
 
 /// What a simulation holds beside its [`Record`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,6 +30,11 @@ pub struct Moment {
     pub kinetic: f64,
 }
 
+#[kernel]
+fn read_ids(id: &mut u64, record: &Record) {
+    *id = record.id;
+}
+
 /// A checksum of the ids that the ranks hold between them, in whatever order.
 pub fn fingerprint(ranks: &dyn Communicator, records: &[Record]) -> Result<u64> {
     let mine = records.iter().map(|record| u64::from(philox(0, record.id, 0)[0])).fold(0, u64::wrapping_add);
@@ -37,28 +42,28 @@ pub fn fingerprint(ranks: &dyn Communicator, records: &[Record]) -> Result<u64> 
 }
 
 impl Simulation {
-    /// The record of each slot, and the id and slot of each of this rank's own atoms.
-    #[allow(clippy::type_complexity, reason = "it is what `in_order` takes")]
-    fn download(&mut self) -> Result<(Vec<Record>, Vec<(u64, u32)>)> {
+    /// Brings the sorter's records up to the present step, and gives the id and slot of each of this rank's own.
+    fn record(&mut self) -> Result<Vec<(u64, u32)>> {
         self.require_sound()?;
         let Engine { queue, store, sorter, torus, mobilities, clock, .. } = &mut self.engine;
         queue.run(store.copy_into(&mut sorter.records, *torus, mobilities, clock)?)?;
-        let records = sorter.records.view().slice(0..store.slots)?.to_vec()?;
-        let own = records.iter().map(|record| record.id).zip(0..).filter(|&(id, _)| id != 0).collect();
-        Ok((records, own))
+        let mut ids = vec![0; store.slots];
+        queue.launch(store.slots, read_ids(&mut ids, &sorter.records))?;
+        Ok(ids.into_iter().zip(0..).filter(|&(id, _)| id != 0).collect())
     }
 
-    /// Hands `visit`, on rank zero, all atoms by rising id, in blocks. No rank holds more than its own and a block.
+    /// Hands `visit`, on rank zero, all atoms by rising id, in blocks. No host holds more than a block of them.
     pub fn visit_atoms(&mut self, mut visit: impl FnMut(Vec<Atom>)) -> Result<()> {
-        let (records, own) = self.download()?;
-        let Engine { store, torus, traffic, .. } = &self.engine;
-        let forces = store.forces.view().slice(0..store.slots)?.to_vec()?;
-        let atom = |slot: usize| {
-            let Record { position, velocity, id, image, kind, .. } = records[slot];
+        let own = self.record()?;
+        let Engine { store, sorter, torus, traffic, .. } = &self.engine;
+        let atom = |(Record { position, velocity, id, image, kind, .. }, force)| {
             let (position, image) = wrapped(*torus, position, image);
-            Atom { position, velocity, force: forces[slot], id, image, kind }
+            Atom { position, velocity, force, id, image, kind }
         };
-        in_order(&*traffic.ranks, own, atom, |atom| atom.id, &mut visit)
+        let atoms = |slots: &[u32]| {
+            Ok(download(&sorter.records, slots)?.into_iter().zip(download(&store.forces, slots)?).map(atom).collect())
+        };
+        in_order(&*traffic.ranks, own, atoms, |atom| atom.id, &mut visit)
     }
 
     /// All atoms by rising id, on rank zero. Other ranks get none.
@@ -75,8 +80,8 @@ impl Simulation {
 
     /// As [`visit_atoms`](Self::visit_atoms), with all that [`restore`](Self::restore) needs of each.
     pub fn save(&mut self, mut visit: impl FnMut(Vec<Record>)) -> Result<()> {
-        let (records, own) = self.download()?;
-        in_order(&*self.engine.traffic.ranks, own, |slot| records[slot], |record| record.id, &mut visit)
+        let (own, Engine { sorter, traffic, .. }) = (self.record()?, &self.engine);
+        in_order(&*traffic.ranks, own, |slots| download(&sorter.records, slots), |record| record.id, &mut visit)
     }
 
     /// Goes back to a state that a simulation with the same start, forces and set-up has saved, on any backend and

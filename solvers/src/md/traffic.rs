@@ -2,6 +2,7 @@
 //!
 //! Only atoms near the surface of a rank's block cross to the host. Messages go straight to their rank, however far.
 
+use super::gather::download;
 use super::regions::{Regions, Territory, is_inland};
 use super::sort::{Berth, Sorter};
 use super::space::{Mark, Torus, mark_of};
@@ -20,11 +21,6 @@ fn find_coast(found: &mut Atomic<u32>, record: &Record, at: Index, territory: Te
         let turn = found.fetch_add(0, 1);
         found.swap(turn as usize + 1, at[0] as u32);
     }
-}
-
-#[kernel]
-fn pick_records(picked: &mut Record, index: &u32, records: Table<Record>) {
-    *picked = records[*index as usize];
 }
 
 #[kernel]
@@ -74,7 +70,6 @@ pub struct Traffic {
     pub ranks: Arc<dyn Communicator>,
     pub regions: Regions,
     found: Buffer<u32>,
-    picked: Buffer<Record>,
     /// The record of each position that is sent.
     given: Buffer<u32>,
     sent: Messages,
@@ -83,8 +78,8 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn new(queue: &Queue, ranks: Arc<dyn Communicator>, regions: Regions) -> Result<Self> {
-        let (found, picked, given) = (queue.zeros(0)?, queue.zeros(0)?, queue.zeros(0)?);
-        Ok(Self { ranks, regions, found, picked, given, sent: Messages::new(queue)?, received: Messages::new(queue)? })
+        let (found, given) = (queue.zeros(0)?, queue.zeros(0)?);
+        Ok(Self { ranks, regions, found, given, sent: Messages::new(queue)?, received: Messages::new(queue)? })
     }
 
     pub fn territory(&self) -> Territory {
@@ -98,10 +93,8 @@ impl Traffic {
         self.found.view_mut().slice(0..1)?.write(&[0])?;
         queue.launch(count, find_coast(&mut self.found, records, territory, self.regions.torus))?;
         let length = self.found.view().slice(0..1)?.to_vec()?[0] as usize;
-        let places = self.found.view().slice(1..length + 1)?;
-        make_room(&mut self.picked, length)?;
-        queue.launch(length, pick_records(&mut self.picked, places.clone(), records))?;
-        Ok((self.picked.view().slice(0..length)?.to_vec()?, places.to_vec()?))
+        let places = self.found.view().slice(1..length + 1)?.to_vec()?;
+        Ok((download(records, &places)?, places))
     }
 
     /// Sends each atom to its owner, and then ghosts to whoever needs them. Newcomers will follow `residents` records.

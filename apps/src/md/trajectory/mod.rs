@@ -79,6 +79,13 @@ impl Trajectory {
         worker.map(|worker| Self { worker }).map_err(|error| destination.failure(error))
     }
 
+    /// Lets at least so many atoms wait to be written, before [`push`](Self::push) waits.
+    #[must_use]
+    pub fn with_room(mut self, atoms: usize) -> Self {
+        self.worker.room = self.worker.room.max(atoms);
+        self
+    }
+
     /// Starts a frame. The `observables` are `temp`, `pe`, `ke`, `etotal` and `press`, and only H5MD holds them.
     pub fn begin(
         &mut self,

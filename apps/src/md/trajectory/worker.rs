@@ -10,8 +10,8 @@ use super::Mark;
 use super::sink::{Head, Sink};
 use crate::output::Destination;
 
-/// The queue holds this many atoms, or one block of any size.
-const QUEUE_ATOMS: usize = 1 << 21;
+/// The queue has room for this many atoms, if it is not asked for more.
+const LEAST_ROOM: usize = 1 << 16;
 /// An order counts as at least this many atoms, which also bounds the wait for a queue of tiny frames.
 const LEAST_WEIGHT: usize = 64;
 /// A sink takes this many atoms at a time, which bounds its buffers.
@@ -38,6 +38,7 @@ pub struct Worker {
     thread: Option<(Sender<Order>, JoinHandle<()>)>,
     replies: Receiver<Reply>,
     queued: usize,
+    pub room: usize,
     failure: Option<String>,
     destination: Destination,
 }
@@ -57,7 +58,14 @@ impl Worker {
                 }
             }
         })?;
-        Ok(Self { thread: Some((orders, thread)), replies, queued: 0, failure: None, destination: destination.clone() })
+        Ok(Self {
+            thread: Some((orders, thread)),
+            replies,
+            queued: 0,
+            room: LEAST_ROOM,
+            failure: None,
+            destination: destination.clone(),
+        })
     }
 
     /// Queues `order`, once there is room.
@@ -66,7 +74,7 @@ impl Worker {
         while let Ok(reply) = self.replies.try_recv() {
             self.note(reply)?;
         }
-        while self.queued > 0 && self.queued + order.weight() > QUEUE_ATOMS {
+        while self.queued > 0 && self.queued + order.weight() > self.room {
             self.wait()?;
         }
         self.queued += order.weight();

@@ -123,34 +123,41 @@ fn mixed_precision_stays_near_the_tables(queue: &Queue) -> Outcome {
     Ok(())
 }
 
-fn real_backends() -> impl Iterator<Item = Queue> {
-    let all = [oxsolve_testkit::serial(), Queue::cpu(Some(1)).ok(), oxsolve_testkit::cuda()].into_iter().flatten();
-    all.filter(|queue| std::env::var("OXSOLVE_BACKEND").ok().is_none_or(|name| name == queue.device().backend))
+/// Ways to open each real backend, or the one that `OXSOLVE_BACKEND` names.
+fn real_backends() -> impl Iterator<Item = fn() -> Option<Queue>> {
+    let is_wanted =
+        |queue: Queue| std::env::var("OXSOLVE_BACKEND").ok().is_none_or(|name| name == queue.device().backend);
+    let all: [fn() -> Option<Queue>; 3] = [oxsolve_testkit::serial, || Queue::cpu(Some(1)).ok(), oxsolve_testkit::cuda];
+    all.into_iter().filter(move |open| open().is_some_and(is_wanted))
 }
 
 #[test]
 #[ignore = "takes about ten minutes"]
-fn every_table_by_both_methods_on_one_to_four_ranks() -> Outcome {
-    for queue in real_backends() {
-        for (table, ranks) in TABLES.into_iter().flat_map(|table| (1..=4).map(move |ranks| (table, ranks))) {
-            meets_table(&queue, table, EXACT, ranks, 100)?;
-            meets_table(&queue, table, Method::AllPairs, ranks, 100)?;
+fn every_table_by_both_methods_on_one_to_four_ranks() {
+    std::thread::scope(|scope| {
+        for (open, table) in real_backends().flat_map(|open| TABLES.map(|table| (open, table))) {
+            let cases = (1..=4).flat_map(|ranks| [(ranks, EXACT), (ranks, Method::AllPairs)]);
+            scope.spawn(move || {
+                cases.for_each(|(ranks, method)| meets_table(&open().unwrap(), table, method, ranks, 100).unwrap())
+            });
         }
-    }
-    Ok(())
+    });
 }
 
 /// The errors by which a run's energy and pressure are off from a `row` of NIST's.
 ///
 /// Its 40 blocks each last 5 units of time. With only ten, their scatter is itself so uncertain that one in 70 sound
 /// runs would seem three errors off.
-fn deviations(queue: &Queue, ranks: usize, row: &[f64], bath: Bath) -> Result<[f64; 2]> {
+fn deviations(open: fn() -> Option<Queue>, ranks: usize, row: &[f64], bath: Bath) -> Result<[f64; 2]> {
     let (crystal, field) = (Lattice::new(Crystal::Fcc, [5; 3], row[1]), plain::<f64>(3.0).tail_correction(true));
-    let reports = on_ranks(queue, ranks, (&crystal, &field, &hot(EXACT, 2.0)), |md| {
+    // Ranks that shared a queue would take turns.
+    let each = |ranks| {
+        let md = &mut Simulation::on_ranks(&open().unwrap(), &crystal, &field, &hot(EXACT, 2.0), ranks)?;
         run(md, &with_bath(Some(bath), 2.0), 2000)?;
         run(md, &with_bath(Some(bath), row[0]), 3000)?;
         run(md, &with_bath(Some(bath), row[0]), 40_000)
-    })?;
+    };
+    let reports = oxsolve_testkit::on_ranks(ranks, each).remove(0)?;
     let series: (Vec<_>, Vec<_>) = reports.iter().map(|it| (it.potential_energy, it.pressure)).unzip();
     let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
     Ok([(series.0, 2), (series.1, 4)].map(|(values, column)| {
@@ -165,22 +172,19 @@ fn deviations(queue: &Queue, ranks: usize, row: &[f64], bath: Bath) -> Result<[f
 fn both_thermostats_reach_nists_liquids() {
     let Some(file) = public_data("md/nist/eos.csv") else { return };
     let liquids: Vec<_> = numbers(&file).into_iter().filter(|row| row[1] > 0.5).collect();
-    std::thread::scope(|scope| {
-        for (queue, ranks) in real_backends().flat_map(|queue| (1..=4).map(move |ranks| (queue.clone(), ranks))) {
-            for (row, bath) in
-                liquids.iter().flat_map(|row| [(row, Bath::NoseHoover), (row, Bath::Langevin { seed: ranks })])
-            {
-                let queue = queue.clone();
-                scope.spawn(move || {
-                    let off = deviations(&queue, ranks as usize, row, bath).unwrap();
-                    println!(
-                        "{}, {ranks} ranks, {bath:?}, density {}: {off:+.1?} errors off",
-                        queue.device().backend,
-                        row[1]
-                    );
-                    assert!(off.iter().all(|errors| errors.abs() <= 3.0));
-                });
-            }
-        }
-    });
+    let mut worst = 0.0_f64;
+    for (open, ranks) in real_backends().flat_map(|open| (1..=4).map(move |ranks| (open, ranks))) {
+        let cases = liquids.iter().flat_map(|row| [(row, Bath::NoseHoover), (row, Bath::Langevin { seed: ranks })]);
+        let run = |(row, bath): (&Vec<f64>, Bath)| {
+            let (off, backend) =
+                (deviations(open, ranks as usize, row, bath).unwrap(), open().unwrap().device().backend);
+            println!("{backend}, {ranks} ranks, {bath:?}, density {}: {off:+.1?} errors off", row[1]);
+            off.map(f64::abs)
+        };
+        std::thread::scope(|scope| {
+            let runs: Vec<_> = cases.map(|case| scope.spawn(move || run(case))).collect();
+            worst = runs.into_iter().flat_map(|run| run.join().unwrap()).chain([worst]).max_by(f64::total_cmp).unwrap();
+        });
+    }
+    assert!(worst <= 3.0, "{worst}");
 }
