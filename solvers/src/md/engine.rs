@@ -99,9 +99,11 @@ impl Engine {
         if newcomers.iter().any(|record| record.kind as usize >= self.mobilities.len()) {
             return refuse("atoms", "another rank sent a type that this one lacks; give every rank the same system");
         }
-        self.sorter.append(residents, &newcomers)?;
+        // The next rebuild will hold these ghosts and their successors at once.
+        let ghosts = newcomers.len() - arrivals;
+        self.sorter.append(residents, &newcomers, if residents == 0 { ghosts + ghosts / 2 } else { 0 })?;
         self.owned = self.owned + arrivals - departures;
-        let slots = self.owned + newcomers.len() - arrivals;
+        let slots = self.owned + ghosts;
         drop(newcomers);
         if self.store.sites.len() < slots + VECTOR as usize {
             self.store = Store::new(&self.queue, 0)?;

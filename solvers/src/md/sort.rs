@@ -104,11 +104,11 @@ impl Sorter {
         Ok(Self { cells, starts, records: queue.zeros(0)?.named("records"), berths, counts, scan, members, order })
     }
 
-    /// Puts `newcomers` after the first `kept` records.
-    pub fn append(&mut self, kept: usize, newcomers: &[Record]) -> Result<()> {
+    /// Puts `newcomers` after the first `kept` records. If that needs more room, `spare` more is made.
+    pub fn append(&mut self, kept: usize, newcomers: &[Record], spare: usize) -> Result<()> {
         let (queue, length) = (self.records.queue().clone(), kept + newcomers.len());
         if length > self.records.len() {
-            let mut larger = queue.zeros(with_spare(length))?.named("records");
+            let mut larger = queue.zeros(with_spare(length + spare))?.named("records");
             queue.launch(kept, copy(&mut larger, &self.records))?;
             self.records = larger;
         }

@@ -117,11 +117,9 @@ impl Traffic {
 
         let arrivals = newcomers.len();
         let (mut ghosts, mut given) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        for (place, atom) in
-            staying.iter().map(|(place, atom)| (*place, atom)).chain((residents as u32..).zip(&newcomers))
-        {
-            for rank in regions.watchers(atom).filter(|&rank| rank != me) {
-                ghosts.entry(rank).or_default().push(Record { velocity: [0.0; 3], ..*atom });
+        for (place, atom) in staying.into_iter().chain((residents as u32..).zip(newcomers.iter().copied())) {
+            for rank in regions.watchers(&atom).filter(|&rank| rank != me) {
+                ghosts.entry(rank).or_default().push(Record { velocity: [0.0; 3], ..atom });
                 given.entry(rank).or_default().push(place);
             }
         }
@@ -129,6 +127,7 @@ impl Traffic {
         make_room(&mut self.given, given.len())?;
         self.given.view_mut().slice(0..given.len())?.write(&given)?;
         self.sent.resize(&ghosts)?;
+        drop(ghosts);
         self.received.resize(&arrived)?;
         newcomers.extend(arrived.into_values().flatten());
         Ok(Trade { newcomers, arrivals, departures })
