@@ -94,8 +94,10 @@ fn twenty_kills_of_three_ranks_change_no_bit() {
 #[test]
 #[ignore = "takes about five minutes"]
 fn twenty_kills_on_every_backend_and_one_to_four_ranks() {
-    let cases = backends().iter().flat_map(|backend| (1..=4).map(move |ranks| (ranks, backend)));
+    let is_wanted = |backend: &&&str| std::env::var("OXSOLVE_BACKEND").ok().is_none_or(|name| name == **backend);
+    let cases = backends().iter().filter(is_wanted).flat_map(|backend| (1..=4).map(move |ranks| (ranks, backend)));
     for ((ranks, backend), trajectory) in cases.zip(["run.h5md", "run.extxyz", "run.dump"].iter().cycle()) {
+        println!("{backend}, {ranks} ranks, {trajectory}");
         survives_kills(ranks, trajectory, backend);
     }
 }
