@@ -93,7 +93,7 @@ fn bad_keys_are_refused() {
         ("cg.matrix={poisson=[1600,1600,1600]}", &["cg.matrix", "GB"]),
         ("cg.matrix={poisson=[9000,9000,9000]}", &["cg.matrix", "2^32"]),
         ("run.partition=[1]", &["nonzeros"]),
-        ("output={image='r.png',slice=1}", &["plot of the residual"]),
+        ("output={image='r.png',slice=1}", &["the image is a plot"]),
         ("output.file=x.bin", &[".mtx"]),
         ("output.file=plain-symmetric.mtx", &["would replace the input cg.matrix"]),
     ] {

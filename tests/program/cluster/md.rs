@@ -30,7 +30,7 @@ fn ranks_agree_with_one_process() {
         assert!(folder.read("rdf.csv") == rdf);
     }
     every_form_holds(6, |folder, settings| folder.mpirun(4, settings));
-    folder.mpirun(3, &["md.dt=0.06", "md.stage=[]"]).has_one_error(1, &["blew up at step"]);
+    folder.mpirun(3, &["md.dt=0.035", "md.stage=[]"]).has_one_error(1, &["blew up at step"]);
 }
 
 /// Kills a run twenty times, lets it end, and compares all that it wrote with an unbroken run's.

@@ -103,7 +103,7 @@ fn the_shipped_quench_runs() {
 fn a_blow_up_exits_1_and_keeps_what_was_written() {
     for backend in backends() {
         let folder = Folder::with_job(MIXTURE);
-        let outcome = folder.on(backend, &["md.dt=0.06", "md.thermo_every=1", "md.trajectory.every=1"]);
+        let outcome = folder.on(backend, &["md.dt=0.035", "md.thermo_every=1", "md.trajectory.every=1"]);
         assert_has(&outcome.exits(1).stderr, &["blew up at step", "atom"]);
         let (summary, rows) = (outcome.json(), folder.table("thermo.csv", THERMO).len());
         assert_eq!((&summary["status"], &summary["iterations"]), (&"failed".into(), &rows.into()));
@@ -115,9 +115,9 @@ fn a_blow_up_exits_1_and_keeps_what_was_written() {
 #[test]
 fn a_wild_last_step_is_a_blow_up_too() {
     let folder = Folder::with_job(MIXTURE);
-    let step = folder.run(&["md.dt=0.06", "md.thermo_every=1"]).exits(1).json()["iterations"].clone();
-    folder.run(&["md.dt=0.06", &format!("md.steps={step}")]).exits(1);
-    let before = folder.run(&["md.dt=0.06", &format!("md.steps={}", step.as_u64().unwrap() - 1)]).exits(0).json();
+    let step = folder.run(&["md.dt=0.035", "md.thermo_every=1"]).exits(1).json()["iterations"].clone();
+    folder.run(&["md.dt=0.035", &format!("md.steps={step}")]).exits(1);
+    let before = folder.run(&["md.dt=0.035", &format!("md.steps={}", step.as_u64().unwrap() - 1)]).exits(0).json();
     assert!(before["result"]["thermo"][1]["temp"].as_f64().unwrap() < 1e3);
 }
 
