@@ -3,6 +3,7 @@
 use crate::data::Window;
 use crate::error::invalid;
 use crate::kernel::{Binding, Fold, Kernel, Role, Twins};
+use crate::pass::Pass;
 use crate::queue::Access;
 use crate::region::three_axes;
 use crate::{Call, Error, Queue, Region, Result, Scalar, Schedule};
@@ -29,6 +30,8 @@ pub struct Launch {
     pub(crate) gate: Option<Window>,
     pub(crate) schedule: Schedule,
     pub(crate) twins: Twins,
+    /// Makes the launch several sweeps.
+    pub(crate) pass: Option<Box<Pass>>,
 }
 
 impl Launch {
@@ -47,6 +50,7 @@ impl Launch {
             gate: None,
             schedule: call.schedule,
             twins: Twins::default(),
+            pass: None,
         };
         launch.check_limits()?;
         launch.schedule.check(launch.name(), D, launch.has_rows())?;
@@ -85,6 +89,11 @@ impl Launch {
         Region::from(self.extent).len()
     }
 
+    /// The results of each reduction.
+    pub(crate) fn sweeps(&self) -> usize {
+        self.pass.as_ref().map_or(1, |pass| pass.sweeps)
+    }
+
     pub(crate) fn has(&self, test: impl Fn(&Role) -> bool) -> bool {
         self.bindings.iter().any(|binding| test(&binding.role))
     }
@@ -118,14 +127,21 @@ impl Launch {
         let origin = from_fn(|axis| self.origin[axis].wrapping_add(part.start()[axis]));
         let mut launch = Self { extent: part.shape(), origin, twins: Twins::default(), ..self.clone() };
         launch.bindings.iter_mut().for_each(|binding| binding.advance(part.start()));
+        launch.pass.iter_mut().for_each(|pass| pass.advance(part.start()));
         launch
     }
 
     pub(crate) fn accesses(&self) -> impl Iterator<Item = Access> {
+        let footprint = |binding: &Binding| match (&self.pass, binding.role) {
+            (Some(pass), Role::Input | Role::Near { .. }) => {
+                Some(binding.memory().over(&pass.footing(self.extent)).grown(binding.role.radius()))
+            }
+            _ => binding.footprint(self.extent),
+        };
         let arguments = self
             .bindings
             .iter()
-            .filter_map(|binding| binding.footprint(self.extent).map(|window| window.access(binding.role.writes())));
+            .filter_map(move |binding| footprint(binding).map(|window| window.access(binding.role.writes())));
         arguments.chain(self.extras().map(|(_, window)| window.access(false)))
     }
 

@@ -47,12 +47,14 @@ mod host;
 mod iterate;
 mod kernel;
 mod launch;
+mod pass;
 pub mod profile;
 mod queue;
 mod region;
 mod scan;
 mod schedule;
 pub mod vector;
+mod zone;
 
 pub use comm::Boundary;
 pub use cpu::available_host_memory;
@@ -127,7 +129,7 @@ pub use oxsolve_macros::Plain;
 /// What the macros expand to. Not part of the API.
 #[doc(hidden)]
 pub mod __support {
-    pub use crate::kernel::emit::{DeviceType, Module, NotDevice, Slot, Translated, fill};
+    pub use crate::kernel::emit::{DeviceType, Effort, Module, NotDevice, Slot, Translated, fill};
     pub use crate::kernel::ops::{self, At};
     pub use crate::kernel::{Body, Implicit, Params, bind, call};
 }

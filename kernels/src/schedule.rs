@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::error::invalid;
+use crate::pass::MAX_DEPTH;
 use crate::region::three_axes;
 
 /// A GPU runs threads in warps of this many, and a team lies within one.
@@ -18,6 +19,8 @@ const MAX_GANGS: usize = 1 << 24;
 /// | [`workers`](Self::workers) | A block's threads across rows | No effect |
 /// | [`vector`](Self::vector) | Its threads along a row, or in the team of a [`Row`](crate::Row) | No effect |
 ///
+/// For a [`Stencil`](crate::Stencil) it also sets the [`sweeps_per_pass`](Self::sweeps_per_pass).
+///
 /// A schedule changes the order of a reduction, and so the rounding of a float sum, and nothing else.
 /// The same schedules are accepted on every backend.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -28,6 +31,7 @@ pub struct Schedule {
     pub(crate) vector: Option<usize>,
     pub(crate) tile: Option<[usize; 3]>,
     tile_rank: usize,
+    pub(crate) sweeps_per_pass: Option<usize>,
 }
 
 impl Schedule {
@@ -56,14 +60,27 @@ impl Schedule {
         Self { tile: Some(three_axes(shape, 1)), tile_rank: D, ..self }
     }
 
+    /// How many sweeps a [`Stencil`](crate::Stencil) does in one pass over memory, from 1 to
+    /// [`MAX_SWEEPS_PER_PASS`](Self::MAX_SWEEPS_PER_PASS). A thin block or the device may allow fewer. A launch ignores it.
+    pub fn sweeps_per_pass(self, sweeps: usize) -> Self {
+        Self { sweeps_per_pass: Some(sweeps), ..self }
+    }
+
+    /// The limit of [`sweeps_per_pass`](Self::sweeps_per_pass).
+    pub const MAX_SWEEPS_PER_PASS: usize = MAX_DEPTH;
+
+    /// Whether it leaves a single launch as it would be.
     pub(crate) fn is_automatic(&self) -> bool {
-        *self == Self::new()
+        Self { sweeps_per_pass: None, ..*self } == Self::new()
     }
 
     pub(crate) fn check(&self, kernel: &str, rank: usize, has_rows: bool) -> Result<()> {
         let start = format_args!("the schedule of kernel `{kernel}` has");
         if let Some(gangs) = self.gangs.filter(|gangs| !(1..=MAX_GANGS).contains(gangs)) {
             invalid!("{start} {gangs} gangs; ask for 1 to {MAX_GANGS}");
+        }
+        if let Some(sweeps) = self.sweeps_per_pass.filter(|sweeps| !(1..=MAX_DEPTH).contains(sweeps)) {
+            invalid!("{start} {sweeps} sweeps a pass; ask for 1 to {MAX_DEPTH}");
         }
         let most_lanes = if has_rows { WARP } else { MAX_BLOCK };
         for (count, what, most) in [(self.workers, "workers", MAX_BLOCK), (self.vector, "vector lanes", most_lanes)] {

@@ -17,8 +17,9 @@ use std::sync::{Arc, LazyLock, Mutex, Once, OnceLock};
 
 /// An H100.
 const CAPABILITY: u32 = 90;
-/// Undefined behaviour, a misaligned vector load for one, stops the test.
-const FLAGS: &str = "-std=c++17 -O1 -w -shared -fPIC -ffp-contract=off -fno-strict-aliasing \
+/// Undefined behaviour, a misaligned vector load for one, stops the test. Kernels have statics of the same name, and
+/// must not share them.
+const FLAGS: &str = "-std=c++17 -O1 -w -shared -fPIC -ffp-contract=off -fno-strict-aliasing -fvisibility=hidden \
     -fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error";
 
 type RunBlock = unsafe extern "C" fn(*const MaybeUninit<u8>, u32);

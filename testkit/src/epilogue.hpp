@@ -1,4 +1,4 @@
-extern "C" void run_block(const void* bytes, unsigned block) {
+extern "C" __attribute__((visibility("default"))) void run_block(const void* bytes, unsigned block) {
   Parameters parameters;
   memcpy(&parameters, bytes, sizeof parameters);
   blockIdx.x = block;

@@ -1,6 +1,7 @@
 // What CUDA C++ has built in. Threads run one after another, and thread 0 of a block runs last.
 #define OX_FN inline
 #define __global__
+#define __shared__ static thread_local
 #define __launch_bounds__(...)
 #define memcpy __builtin_memcpy
 

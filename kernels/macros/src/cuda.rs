@@ -15,7 +15,21 @@ const CHECKED: [&str; 4] = ["div", "rem", "rem_euclid", "step_by"];
 /// After a fault, values are made up, and a loop on them might never end.
 const STOP_ON_FAULT: &str = "if (fault) return {};";
 
-pub fn template(function: &Function) -> String {
+const TRANSCENDENTAL: [&str; 19] = [
+    "cbrt", "exp", "exp2", "exp_m1", "ln", "ln_1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan",
+    "sinh", "cosh", "tanh", "powf", "atan2",
+];
+
+/// The kernel crate's `Effort`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+pub enum Effort {
+    #[default]
+    Light,
+    Heavy,
+    Unbounded,
+}
+
+pub fn template(function: &Function) -> (String, Effort) {
     let mut accessors = vec![];
     let mut params = vec!["ox::Fault& fault".to_owned()];
     for param in &function.params {
@@ -39,7 +53,7 @@ pub fn template(function: &Function) -> String {
         writer.block(&function.body, None);
         writer.line("return {};");
     });
-    writer.lines.join("\n") + "\n"
+    (writer.lines.join("\n") + "\n", writer.effort)
 }
 
 #[derive(Default)]
@@ -48,6 +62,7 @@ struct Writer {
     temporaries: usize,
     /// The labels that a `goto` has named.
     labels: Vec<String>,
+    effort: Effort,
 }
 
 impl Writer {
@@ -144,6 +159,14 @@ impl Writer {
     }
 
     fn repeat(&mut self, this: &Loop, repetition: &Repetition, body: &Block) {
+        let is_bounded = match repetition {
+            Repetition::Forever | Repetition::While(_) => false,
+            Repetition::Range(_, start, end) => is_constant(start) && is_constant(end),
+            Repetition::Steps(_, steps) => is_constant(steps),
+        };
+        if !is_bounded {
+            self.effort = Effort::Unbounded;
+        }
         let (head, counter) = match repetition {
             Repetition::Forever | Repetition::While(_) => ("for (;;) ".to_owned(), None),
             Repetition::Range(pattern, start, end) => {
@@ -222,7 +245,12 @@ impl Writer {
             ExprKind::Constant(id) => hole(*id),
             ExprKind::Local(local) => variable(local),
             ExprKind::Borrow { place, .. } => self.expr(place),
-            ExprKind::Op(name, args) => operation(&name.to_string(), &self.operands(args)),
+            ExprKind::Op(name, args) => {
+                if TRANSCENDENTAL.iter().any(|costly| name == costly) {
+                    self.effort = self.effort.max(Effort::Heavy);
+                }
+                operation(&name.to_string(), &self.operands(args))
+            }
             ExprKind::Effect(name, args) => {
                 let args = self.operands(args).join(", ");
                 self.store("auto", &format!("ox::{name}({args}, fault)"))
@@ -284,6 +312,16 @@ impl Writer {
                 result
             }
         }
+    }
+}
+
+/// Whether it is the same at every point of every launch. So is the length of an array or a table, within a launch.
+fn is_constant(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Constant(_) => true,
+        ExprKind::Op(name, args) => name == "len" || args.iter().all(is_constant),
+        ExprKind::Cast { value, .. } => is_constant(value),
+        _ => false,
     }
 }
 

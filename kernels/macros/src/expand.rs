@@ -125,13 +125,15 @@ fn instance(source: &ItemFn, function: &Function, params: &TokenStream) -> Token
     let (impl_generics, type_generics, bounds) = source.sig.generics.split_for_impl();
     let phantom = phantom(&source.sig.generics);
     let name = cuda::ascii(&source.sig.ident);
-    let template = cuda::template(function);
+    let (template, effort) = cuda::template(function);
+    let effort = format_ident!("{}", format!("{effort:?}"));
     let probe = rust::probe(function, params, &source.sig.output);
     quote! {
         struct __OxInstance #impl_generics(#phantom) #bounds;
         // SAFETY: the C++ is translated from the same checked body as the Rust.
         unsafe impl #impl_generics #support::Translated for __OxInstance #type_generics #bounds {
             const NAME: &'static str = #name;
+            const EFFORT: #support::Effort = #support::Effort::#effort;
             #[allow(warnings, clippy::all)]
             fn definition(__ox_module: &mut #support::Module, __ox_name: &str) -> ::std::string::String {
                 #probe

@@ -3,6 +3,8 @@
 use super::Domain;
 use crate::data::{Copier, Window, copier};
 use crate::error::invalid;
+use crate::region::three_axes;
+use crate::zone::Zone;
 use crate::{Field, Launch, Plain, Region, Result};
 use bytemuck::Pod;
 use std::array::from_fn;
@@ -27,10 +29,10 @@ pub struct Halo<const D: usize> {
 }
 
 /// The points that go to the rank in one direction, and those that come from it.
-pub(super) struct Crossing {
+pub struct Crossing {
     pub rank: usize,
-    pub rim: Window,
-    pub ghosts: Window,
+    pub rim: Zone,
+    pub ghosts: Zone,
 }
 
 impl<const D: usize> Halo<D> {
@@ -106,30 +108,43 @@ impl<const D: usize> Halo<D> {
         from_fn(|axis| [-1, 1].map(|by| self.neighbour(domain, step(axis, by)).is_some()))
     }
 
-    /// One for each face, edge and corner that has a rank beyond it. Reversing the list
+    /// One for each face, edge and corner that has a rank beyond it, `depth` thick. Reversing the list
     /// puts it in the order of the opposite directions.
     ///
-    /// Where no rank lies beyond a side, a crossing takes that side's halo along. So after a refresh, one round
+    /// Where no rank lies beyond a side, a crossing takes `edge` points of that side's halo along. So after a refresh, one round
     /// of messages fills every corner.
-    pub(super) fn crossings(&self, domain: &Domain<D>) -> Vec<Crossing> {
-        let (halo, shape, shared) = (self.field.halo, domain.block().shape(), self.shared_sides(domain));
-        let padded = self.field.grown(halo);
-        let points = |step: [isize; D], inward: usize| {
-            let ranges = from_fn::<_, D, _>(|axis| {
-                let ([low, high], end) = (shared[axis], halo + shape[axis]);
+    pub(super) fn crossings(&self, domain: &Domain<D>, depth: usize, edge: usize) -> Vec<Crossing> {
+        let (own, depth) = (self.surroundings(domain, 0, edge), depth as isize);
+        let points = |step: [isize; D], inward: isize| {
+            let step = three_axes(step, 0);
+            Zone(from_fn(|axis| {
+                let (start, end) = (own.0[axis].start, own.0[axis].end);
                 match step[axis] {
-                    -1 => inward..inward + halo,
-                    1 => end - inward..end - inward + halo,
-                    _ => (if low { halo } else { 0 })..(if high { end } else { end + halo }),
+                    -1 => start + inward - depth..start + inward,
+                    1 => end - inward..end - inward + depth,
+                    _ => start..end,
                 }
-            });
-            padded.part(Region::from(ranges).in_three_axes())
+            }))
         };
         let steps = Region::from([3; D]).chunks(1).map(|corner| corner.start().map(|index| index as isize - 1));
         let crossing = |step| {
             let rank = self.neighbour(domain, step)?;
-            Some(Crossing { rank, rim: points(step, halo), ghosts: points(step, 0) })
+            Some(Crossing { rank, rim: points(step, depth), ghosts: points(step, 0) })
         };
-        steps.filter(|&step| halo > 0 && step != [0; D]).filter_map(crossing).collect()
+        steps.filter(|&step| depth > 0 && step != [0; D]).filter_map(crossing).collect()
+    }
+
+    /// The block, with `depth` more points towards other ranks and `edge` more at its other sides.
+    pub(super) fn surroundings(&self, domain: &Domain<D>, depth: usize, edge: usize) -> Zone {
+        let (shape, shared) = (domain.block().shape(), self.shared_sides(domain));
+        Zone(from_fn(|axis| {
+            let Some(axis) = (axis + D).checked_sub(3) else { return 0..1 };
+            let [low, high] = shared[axis].map(|is_shared| if is_shared { depth } else { edge } as isize);
+            -low..shape[axis] as isize + high
+        }))
+    }
+
+    pub(crate) fn boundaries(&self) -> [[Boundary; 2]; D] {
+        self.boundaries
     }
 }

@@ -1,12 +1,14 @@
 //! Refilling the halos of several fields, with one message to each neighbour.
 
+use super::boundary::Crossing;
 use super::mailbox::{Mailbox, Neighbour, Sealed};
 use super::{Communicator, Domain, Halo};
 use crate::backend::ALIGNMENT;
 use crate::data::{Copier, Window};
 use crate::error::invalid;
 use crate::profile::Phase;
-use crate::{Buffer, Graph, Queue, Result};
+use crate::zone::Zone;
+use crate::{Buffer, Graph, Launch, Queue, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -53,8 +55,8 @@ impl Copies {
         #[cfg(feature = "cuda")]
         {
             let pairs = copies.iter().map(|(to, from, _)| [to, from]);
-            // SAFETY: ghosts in different directions are disjoint, as the places in a message are. `Halos::new` has
-            // checked the fields' device, and that none is listed twice.
+            // SAFETY: ghosts in different directions are disjoint, as the places in a message are, and
+            // `Halos::shipping` was promised the device, and that no window is filled twice.
             if let Some(fused) = unsafe { crate::cuda::FusedCopies::new(queue, pairs) }? {
                 return Ok(Self::Fused(Box::new(fused)));
             }
@@ -82,9 +84,7 @@ impl Halos {
         let Some(queue) = halos.first().map(|halo| halo.field.queue().clone()) else {
             invalid!("an exchange of no fields does nothing; pass at least one");
         };
-        let (mut refresh, mut pack, mut unpack) = (vec![], vec![], vec![]);
-        // For each neighbour, what goes there and what comes from there.
-        let mut parts = BTreeMap::<usize, [Vec<_>; 2]>::new();
+        let (mut refresh, mut shipments) = (vec![], vec![]);
         for (number, halo) in halos.iter().enumerate() {
             halo.check(domain)?;
             halo.field.check_device(&queue)?;
@@ -92,31 +92,65 @@ impl Halos {
                 return Err(halo.field.storage.label.refuse("is in one exchange twice; list it once"));
             }
             refresh.extend(halo.refresh(domain)?);
+            let width = halo.field.halo;
+            let field = Holder { window: halo.field.clone(), zone: halo.surroundings(domain, width, width) };
+            let crossings = halo.crossings(domain, width, width);
+            shipments.push(Shipment { from: field.clone(), to: vec![field], crossings, copier: halo.copier });
+        }
+        Self::shipping(domain, &queue, refresh, &shipments)
+    }
+
+    /// The windows are on the queue's device, and each is filled by one shipment only.
+    pub(crate) fn shipping<const D: usize>(
+        domain: &Domain<D>,
+        queue: &Queue,
+        refresh: Vec<Launch>,
+        shipments: &[Shipment],
+    ) -> Result<Self> {
+        let (mut pack, mut unpack) = (vec![], vec![]);
+        // For each neighbour, what goes there and what comes from there.
+        let mut parts = BTreeMap::<usize, [Vec<_>; 2]>::new();
+        for shipment @ Shipment { from, to, crossings, copier } in shipments {
+            for to in to.iter().filter(|to| !to.window.shares_storage(&from.window)) {
+                let both = to.zone.within(&from.zone);
+                pack.push((to.window.over(&both), from.window.over(&both), *copier));
+            }
             // What leaves in one direction arrives from the opposite one.
-            let crossings = halo.crossings(domain);
             for (out, back) in crossings.iter().zip(crossings.iter().rev()) {
-                parts.entry(out.rank).or_default()[0].push((out.rim.clone(), halo.copier));
-                parts.entry(back.rank).or_default()[1].push((back.ghosts.clone(), halo.copier));
+                parts.entry(out.rank).or_default()[0].push((shipment, &out.rim));
+                parts.entry(back.rank).or_default()[1].push((shipment, &back.ghosts));
             }
         }
         let mut end = 0;
         let ranges = parts.iter().map(|(&rank, [rims, _])| {
             let start = end;
-            end += rims.iter().map(|(rim, _)| room_for(rim)).sum::<usize>();
+            end += rims.iter().map(|(shipment, rim)| shipment.room_for(rim)).sum::<usize>();
             Neighbour { rank, sent: start..end, received: start..end }
         });
-        let mailbox = Mailbox::new(&queue, ranges.collect(), domain.is_gpu_aware())?;
+        let mailbox = Mailbox::new(queue, ranges.collect(), domain.is_gpu_aware())?;
 
         let (mut packed, mut unpacked) = (0, 0);
         for [rims, ghosts] in parts.values() {
-            for ((rim, copy_out), (ghosts, copy_in)) in rims.iter().zip(ghosts) {
-                pack.push((place(&mailbox.sent, &mut packed, rim), rim.clone(), *copy_out));
-                unpack.push((ghosts.clone(), place(&mailbox.received, &mut unpacked, ghosts), *copy_in));
+            for (shipment, rim) in rims {
+                let message = shipment.place(&mailbox.sent, &mut packed, rim);
+                pack.push((message, shipment.from.window.over(rim), shipment.copier));
+            }
+            for (shipment, ghosts) in ghosts {
+                let message = shipment.place(&mailbox.received, &mut unpacked, ghosts);
+                for (to, both) in
+                    shipment.to.iter().map(|to| (to, to.zone.within(ghosts))).filter(|(_, both)| !both.is_empty())
+                {
+                    unpack.push((
+                        to.window.over(&both),
+                        message.over(&both.seen_from(ghosts.start())),
+                        shipment.copier,
+                    ));
+                }
             }
         }
         let (refresh, pack, unpack) =
-            (queue.record(refresh)?, Copies::new(&queue, &pack)?, Copies::new(&queue, &unpack)?);
-        Ok(Self { queue, communicator: domain.shared_communicator(), refresh, pack, unpack, mailbox })
+            (queue.record(refresh)?, Copies::new(queue, &pack)?, Copies::new(queue, &unpack)?);
+        Ok(Self { queue: queue.clone(), communicator: domain.shared_communicator(), refresh, pack, unpack, mailbox })
     }
 
     /// Refills the halos, in order with the queue's other work. It waits for the neighbours.
@@ -145,14 +179,31 @@ impl Halos {
     }
 }
 
-fn room_for(points: &Window) -> usize {
-    points.bytes().next_multiple_of(ALIGNMENT)
+/// A window with the block's point zero, and the points that it has.
+#[derive(Clone)]
+pub struct Holder {
+    pub window: Window,
+    pub zone: Zone,
 }
 
-/// The next bytes of a buffer, as a packed twin of `points`.
-fn place(buffer: &Buffer<u8>, used: &mut usize, points: &Window) -> Window {
-    let start = std::mem::replace(used, *used + room_for(points));
-    assert!(*used <= buffer.len(), "a neighbour's two messages are equally long");
-    Window::at(buffer.window.storage.clone(), buffer.window.address + start, points.element_bytes)
-        .packed(3, points.shape)
+/// One array's part in an exchange. Each holder that it goes `to` gets all that it has room for, from here and from other ranks.
+pub struct Shipment {
+    pub from: Holder,
+    pub to: Vec<Holder>,
+    pub crossings: Vec<Crossing>,
+    pub copier: Copier,
+}
+
+impl Shipment {
+    fn room_for(&self, points: &Zone) -> usize {
+        self.from.window.over(points).bytes().next_multiple_of(ALIGNMENT)
+    }
+
+    /// The next bytes of a buffer, as a packed box of `points`.
+    fn place(&self, buffer: &Buffer<u8>, used: &mut usize, points: &Zone) -> Window {
+        let start = std::mem::replace(used, *used + self.room_for(points));
+        assert!(*used <= buffer.len(), "a neighbour's two messages are equally long");
+        Window::at(buffer.window.storage.clone(), buffer.window.address + start, self.from.window.element_bytes)
+            .packed(3, points.shape())
+    }
 }

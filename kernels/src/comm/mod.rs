@@ -21,6 +21,7 @@ mod library;
 mod mailbox;
 mod node;
 mod partition;
+mod patches;
 mod world;
 
 pub use boundary::{Boundary, Halo};
@@ -39,4 +40,5 @@ pub(crate) use mailbox::Sealed;
 pub use mpi;
 pub use node::Node;
 pub use partition::{MAX_RANKS, Partition};
+pub(crate) use patches::Patches;
 pub use world::{Failure, World};

@@ -5,10 +5,14 @@ use super::team::Work;
 use super::tiling::Tiling;
 use crate::kernel::Word;
 use crate::launch::MAX_REDUCTIONS;
+use crate::pass::MAX_DEPTH;
 use crate::{Bound, Error, Fault, Launch, Region, Result};
+use std::iter::repeat_n;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+const MAX_RESULTS: usize = if MAX_DEPTH > MAX_REDUCTIONS { MAX_DEPTH } else { MAX_REDUCTIONS };
 
 pub struct Launches {
     launches: Arc<[Launch]>,
@@ -20,6 +24,7 @@ pub struct Launches {
 
 struct Step {
     tiling: Tiling,
+    /// For each result: one a reduction, or in a pass one a sweep.
     identities: Vec<Word>,
 }
 
@@ -29,7 +34,7 @@ impl Launches {
     pub unsafe fn new(launches: Arc<[Launch]>, simd: Simd) -> Self {
         let step = |launch: &Launch| Step {
             tiling: Tiling::new(launch),
-            identities: launch.reductions().map(|(fold, _)| fold.identity).collect(),
+            identities: launch.reductions().flat_map(|(fold, _)| repeat_n(fold.identity, launch.sweeps())).collect(),
         };
         let steps: Vec<_> = launches.iter().map(step).collect();
         let words = steps.iter().map(|step| step.tiling.gangs() * step.identities.len()).max().unwrap_or(0);
@@ -51,14 +56,15 @@ impl Work for Launches {
 
     fn run(&self, step: usize, gang: usize) -> Result<()> {
         let (launch, Step { tiling, identities }) = (&self.launches[step], &self.steps[step]);
-        let words = &mut [Word::default(); MAX_REDUCTIONS][..identities.len()];
+        let words = &mut [Word::default(); MAX_RESULTS][..identities.len()];
         words.copy_from_slice(identities);
         // SAFETY: `new` was promised the memory. Tiles are disjoint, and
         // the team runs each once, after every tile of the step before.
         let run = |tile: Region<3>| unsafe {
-            match launch.twins.avx2.filter(|_| !matches!(self.simd, Simd::Baseline)) {
-                Some(twin) => twin(Bound(launch), tile.start()[2]..tile.end()[2]),
-                None => (launch.kernel.run_tile)(launch, tile, self.simd, words),
+            match (&launch.pass, launch.twins.avx2.filter(|_| !matches!(self.simd, Simd::Baseline))) {
+                (Some(pass), _) => super::pass::run_tile(launch, pass, tile, self.simd, words),
+                (None, Some(twin)) => twin(Bound(launch), tile.start()[2]..tile.end()[2]),
+                (None, None) => (launch.kernel.run_tile)(launch, tile, self.simd, words),
             }
         };
         let outcome = Fault::catch(|| tiling.tiles(gang).for_each(run));
@@ -70,14 +76,16 @@ impl Work for Launches {
     }
 
     fn close(&self, step: usize) {
-        let Step { tiling, identities, .. } = &self.steps[step];
-        for (position, (fold, result)) in self.launches[step].reductions().enumerate() {
+        let (launch, Step { tiling, identities }) = (&self.launches[step], &self.steps[step]);
+        let results =
+            launch.reductions().flat_map(|reduction| (0..launch.sweeps()).map(move |sweep| (reduction, sweep)));
+        for (position, ((fold, result), sweep)) in results.enumerate() {
             let partial = |gang: usize| {
                 self.partials[gang * identities.len() + position].each_ref().map(|half| half.load(Relaxed))
             };
             let word = fold.tree(0..tiling.gangs(), &partial);
-            let target = with_exposed_provenance_mut::<u8>(result.address);
-            // SAFETY: the scalar is in host memory and has the reduction's type, which leads the word.
+            let target = with_exposed_provenance_mut::<u8>(result.address + sweep * result.element_bytes);
+            // SAFETY: the element is in host memory and has the reduction's type, which leads the word.
             unsafe { target.copy_from_nonoverlapping(word.as_ptr().cast(), result.element_bytes) };
         }
     }

@@ -3,6 +3,7 @@
 mod available;
 mod launches;
 mod memory;
+mod pass;
 mod simd;
 mod team;
 mod tiling;

@@ -1,6 +1,8 @@
 //! Cutting a launch into tiles. The cut never depends on the threads, so neither does a sum.
 
+use super::pass::stream_axis;
 use crate::kernel::Role;
+use crate::pass::Pass;
 use crate::region::Boxes;
 use crate::{Launch, Region};
 
@@ -16,6 +18,15 @@ const MAX_GANGS: usize = 1 << 16;
 const STENCIL_ROW_POINTS: usize = 8192;
 /// Likewise the bytes of one plane of a tile, over all arrays.
 const STENCIL_PLANE_BYTES: usize = 256 << 10;
+/// A pass holds some tens of a tile's rows, or some of its planes, and those should stay in a core's own cache.
+/// The first is by the number of dimensions.
+const PASS_ROW_BYTES: [usize; 3] = [16 << 10, 8 << 10, 4 << 10];
+const PASS_PLANE_BYTES: usize = 96 << 10;
+/// Bounds the memory that a pass takes for each thread, however large a schedule makes the tiles.
+const MAX_PASS_LAYER_BYTES: usize = 1 << 20;
+/// Tiles that are this many times as long as a pass reaches repeat little of each other's work.
+const PASS_REACHES: usize = 32;
+const PASS_TILES_A_THREAD: usize = 8;
 
 /// Tiles, numbered in memory order, and runs of them that one thread takes whole: the gangs.
 #[derive(Clone, Copy)]
@@ -26,7 +37,11 @@ pub struct Tiling {
 
 impl Tiling {
     pub fn new(launch: &Launch) -> Self {
-        let tiles = Boxes::new(launch.extent.into(), launch.schedule.tile.unwrap_or_else(|| tile_shape(launch)));
+        let shape = match &launch.pass {
+            Some(pass) => pass_tile_shape(launch, pass),
+            None => launch.schedule.tile.unwrap_or_else(|| tile_shape(launch)),
+        };
+        let tiles = Boxes::new(launch.extent.into(), shape);
         Self { tiles, gangs: tiles.count().min(launch.schedule.gangs.unwrap_or(MAX_GANGS)) }
     }
 
@@ -74,5 +89,32 @@ fn tile_shape(launch: &Launch) -> [usize; 3] {
         }
         room = (room / shape[axis]).max(1);
     }
+    shape
+}
+
+/// The number of threads counts here, but [`Pass::threads`] does not follow it if a sum depends on the cut.
+fn pass_tile_shape(launch: &Launch, pass: &Pass) -> [usize; 3] {
+    let (extent, stream, reach) = (launch.extent, stream_axis(launch, pass), pass.reach(pass.depth));
+    let element_bytes = launch.bindings[pass.parts.next].memory().element_bytes.max(1);
+    if let Some(mut shape) = launch.schedule.tile {
+        let mut room = (MAX_PASS_LAYER_BYTES / element_bytes).max(1);
+        for axis in (stream + 1..3).rev() {
+            shape[axis] = shape[axis].min(extent[axis]).min(room);
+            room /= shape[axis];
+        }
+        return shape;
+    }
+    let evenly =
+        |axis: usize, most: usize| extent[axis].div_ceil(extent[axis].div_ceil(most.max(4 * reach[axis]).max(1)));
+    let row_bytes = PASS_ROW_BYTES[launch.bindings[pass.parts.next].memory().rank - 1];
+    let mut shape = [1, 1, evenly(2, row_bytes / element_bytes).next_multiple_of(16)];
+    if stream == 0 {
+        shape[1] = evenly(1, PASS_PLANE_BYTES / element_bytes / shape[2]);
+    }
+    let across: usize = (stream + 1..3).map(|axis| extent[axis].div_ceil(shape[axis])).product();
+    let plenty = (PASS_TILES_A_THREAD * pass.threads).div_ceil(across);
+    let long = (extent[stream] / (PASS_REACHES * reach[stream].max(1))).clamp(1, plenty);
+    let pieces = (long..plenty).find(|pieces| (pieces * across).is_multiple_of(pass.threads)).unwrap_or(plenty);
+    shape[stream] = evenly(stream, extent[stream].div_ceil(pieces));
     shape
 }

@@ -38,11 +38,11 @@ impl FusedCopies {
     ///
     /// # Safety
     /// Each pair is a destination and a source of one shape and type, on this device. No destination overlaps
-    /// another window, and each starts at a multiple of the largest power of two, up to 8, that divides its element's size.
+    /// another window.
     pub unsafe fn new<'a>(queue: &Queue, pairs: impl Iterator<Item = [&'a Window; 2]>) -> Result<Option<Self>> {
         let (mut table, mut arrays, mut blocks) = (vec![], vec![], 0);
         for [to, from] in pairs.filter(|[to, _]| to.bytes() > 0) {
-            let word_bytes = 1 << to.element_bytes.trailing_zeros().min(3);
+            let word_bytes = 1 << (to.element_bytes | to.address | from.address).trailing_zeros().min(3);
             let in_bytes = |window: &Window| window.strides.map(|stride| stride * window.element_bytes as isize);
             table.push(Piece {
                 first_block: blocks,

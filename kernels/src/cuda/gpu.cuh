@@ -95,6 +95,33 @@ template <int Site, class R> OX_FN void merge_block(R& reduction) {
   }
 }
 
+// After a shuffle the compiler knows that the lanes agree on their warp, and on every branch that follows from it.
+OX_FN Seat own_seat() { return {__shfl_sync(whole_warp, int(threadIdx.x / 32), 0), int(threadIdx.x % 32)}; }
+
+// A `State` for each thread of a warp, or of a whole block. Code within `each` may read from other lanes what that
+// `each` does not write.
+template <class State, int threads> struct Crew {
+  State mine = {};
+  Seat seat = own_seat();
+
+  OX_FN bool runs_here() const { return true; }
+  OX_FN State& own() { return mine; }
+  template <class Work> OX_FN void each(Work work) { work(mine, seat); }
+  // Beyond the warp's ends, a lane reads itself.
+  template <class Read> OX_FN auto beside(Seat, int distance, Read read) const {
+    return shuffled(read(mine), [&](u32 word) {
+      return distance == 0 ? word : distance < 0 ? __shfl_up_sync(whole_warp, word, -distance) : __shfl_down_sync(whole_warp, word, distance);
+    });
+  }
+  // A reduction over the warp, in its first lane.
+  template <class Read> OX_FN auto merged(Seat, Read read) const {
+    auto total = read(mine);
+    return merge_warp<32>(total), total;
+  }
+};
+
+OX_FN void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" : : "l"(at)); }
+
 OX_FN i64 settled(i64 value) {
   asm("" : "+l"(value));
   return value;

@@ -12,6 +12,7 @@ mod foreign;
 mod graph;
 mod memory;
 mod nvrtc;
+mod passes;
 mod plan;
 mod shared;
 mod source;

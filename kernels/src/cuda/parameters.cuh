@@ -67,6 +67,9 @@ template <int D> OX_FN Array<usize, D> global_index(Axes origin, Axes point, int
   return index;
 }
 
+// A thread's place in its block.
+struct Seat { int warp, lane; };
+
 // The threads of a team all run their point's body, and differ only within a row's closure. One of them,
 // the leader, writes the point's results.
 OX_FN bool is_leader(u32 team) { return threadIdx.x % team == 0; }

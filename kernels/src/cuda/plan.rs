@@ -78,10 +78,9 @@ impl<'a> Plan<'a> {
     /// For part of a longer sequence.
     pub(super) fn from_position(launches: &'a [Launch], first: usize) -> Result<Self> {
         let covers: Vec<_> = launches.iter().map(Cover::new).collect();
-        let areas = launches
-            .iter()
-            .zip(&covers)
-            .map(|(launch, cover)| launch.reductions().map(|(_, result)| partial_bytes(result, cover)).sum::<usize>());
+        let areas = launches.iter().zip(&covers).map(|(launch, cover)| {
+            launch.reductions().map(|(_, result)| partial_bytes(launch, result, cover)).sum::<usize>()
+        });
         // A merge runs no later than the next grid does, so two areas used in turn are enough.
         let area = areas.max().unwrap_or(0);
 
@@ -91,7 +90,8 @@ impl<'a> Plan<'a> {
                 invalid!("kernel `{}` would need more than {MAX_BLOCKS} blocks; split the region", launch.name());
             }
             let reduces = launch.reductions().next().is_some();
-            let task = if launch.points() == 1 && !reduces && !launch.has_rows() { Task::OnePoint } else { Task::Grid };
+            let is_one_call = launch.points() == 1 && !launch.has_rows() && launch.pass.is_none();
+            let task = if is_one_call && !reduces { Task::OnePoint } else { Task::Grid };
             let part = Part { launch, position, task, cover, partials };
             if !next.has_room_for(&part) {
                 nodes.push(std::mem::take(&mut next));
@@ -122,9 +122,10 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// The room for one reduction's result from each block.
-pub(super) fn partial_bytes(result: &Window, cover: &Cover) -> usize {
-    cover.blocks() * result.element_bytes.next_multiple_of(size_of::<u64>())
+/// The room for one reduction's result from each block and sweep.
+pub(super) fn partial_bytes(launch: &Launch, result: &Window, cover: &Cover) -> usize {
+    let sweeps = launch.pass.as_ref().map_or(1, |pass| pass.depth);
+    sweeps * cover.blocks() * result.element_bytes.next_multiple_of(size_of::<u64>())
 }
 
 impl<'a> Node<'a> {

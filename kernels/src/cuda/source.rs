@@ -3,10 +3,12 @@
 //! Each part of a node becomes a struct that holds its arguments and runs its points.
 
 use super::cover::{Cover, Style};
+use super::passes;
 use super::plan::{Node, Part, Plan, Scratch, Task, partial_bytes};
 use super::unrolled::Unrolling;
 use crate::kernel::emit::Module;
 use crate::kernel::{Binding, Role};
+use crate::pass::Parts;
 use crate::queue::lock;
 use crate::{Launch, Result};
 use std::any::TypeId;
@@ -32,6 +34,7 @@ pub struct Signature {
     dense: bool,
     /// Each argument's role, and the first argument with the same strides.
     arguments: Vec<(Discriminant<Role>, usize)>,
+    pass: Option<Parts>,
 }
 
 impl Signature {
@@ -45,6 +48,7 @@ impl Signature {
             gated: launch.gate.is_some(),
             dense: launch.is_dense(),
             arguments: arguments.map(|(n, binding)| (discriminant(&binding.role), layout_of(launch, n))).collect(),
+            pass: launch.pass.as_ref().map(|pass| pass.parts.clone()),
         }
     }
 }
@@ -54,7 +58,8 @@ fn layout_of(launch: &Launch, position: usize) -> usize {
     let strides = |binding: &Binding| {
         binding.window.as_ref().filter(|_| binding.role.follows_points()).map(|window| window.strides)
     };
-    let mine = strides(&launch.bindings[position]);
+    // A pass runs on a rank's own arrays and on copies of their rims, and should compile once.
+    let mine = strides(&launch.bindings[position]).filter(|_| launch.pass.is_none());
     launch.bindings.iter().position(|other| mine.is_some() && strides(other) == mine).unwrap_or(position)
 }
 
@@ -74,7 +79,8 @@ fn list_members(part: &Part, partials: usize, members: &mut impl Members) {
     match (task, cover) {
         (Task::Grid, Cover::Unrolled(cover)) => members.words(|_| "ox::Geometry geometry".to_owned(), cover.words()),
         (Task::Grid, Cover::Tiled(cover)) => members.words(|_| "ox::Tiles tiles".to_owned(), cover.words()),
-        (Task::Merge, _) => members.words(|_| "u64 blocks".to_owned(), [cover.blocks()]),
+        (Task::Grid, Cover::Pass(cover)) => members.words(|_| "ox::Pass pass".to_owned(), cover.words()),
+        (Task::Merge, _) => members.words(|_| "u64 blocks, sweeps".to_owned(), [cover.blocks(), launch.sweeps()]),
         (Task::OnePoint, _) => {}
     }
     let mut partials = partials + part.partials;
@@ -86,8 +92,9 @@ fn list_members(part: &Part, partials: usize, members: &mut impl Members) {
                 for (name, address) in address {
                     members.words(|module| format!("decltype({}::value)* {name}{n}", ty(module)), [address]);
                 }
-                partials += partial_bytes(result, cover);
+                partials += partial_bytes(launch, result, cover);
             }
+            (Role::Reduce(_), None) => {}
             _ if *task == Task::Merge => {}
             (Role::Table, Some(table)) => {
                 members.words(|module| format!("ox::Table<{}> arg{n}", ty(module)), [table.address, table.shape[2]]);
@@ -198,8 +205,9 @@ pub(super) fn write(node: &Node, prologue: &str, collectives: &str) -> String {
     }
     let bytes = parameters(node, &Scratch { partials: 0, fault_claim: 0, fault_record: 0 }).len();
     let (threads, definitions) = (node.threads(), module.finish());
+    let more_headers = if node.parts().any(|part| part.launch.pass.is_some()) { passes::HEADERS } else { "" };
     format!(
-        "{prologue}#define OX_THREADS {threads}\n{HEADERS}\n{collectives}\n{KERNEL_BANNER}{definitions}{structs}\
+        "{prologue}#define OX_THREADS {threads}\n{HEADERS}\n{collectives}\n{KERNEL_BANNER}{more_headers}{definitions}{structs}\
          struct Parameters {{ {members}ox::FaultSink faults; }};\n\
          static_assert(sizeof(Parameters) == {bytes});\n\n\
          extern \"C\" __global__ void __launch_bounds__(OX_THREADS) oxsolve_entry(const Parameters p) {{\n{riders}{grid}}}\n"
@@ -222,13 +230,17 @@ pub fn unprinted_source(launch: &Launch) -> Result<String> {
 
 /// The position and C++ type of each reduction.
 fn reductions(launch: &Launch, module: &mut Module) -> Vec<(usize, String)> {
-    let reducing = launch.bindings.iter().enumerate().filter(|(_, binding)| matches!(binding.role, Role::Reduce(_)));
+    let is_kept = |binding: &Binding| matches!(binding.role, Role::Reduce(_)) && binding.window.is_some();
+    let reducing = launch.bindings.iter().enumerate().filter(|(_, binding)| is_kept(binding));
     reducing.map(|(n, binding)| (n, (binding.spelling)(module))).collect()
 }
 
 fn merge(part: &Part, module: &mut Module) -> String {
-    // Negative sites keep these merges' shared memory apart from the grid's.
-    let line = |(n, ty)| format!("    ox::merge_partials<-1 - {n}, {ty}>(partials{n}, blocks, result{n});\n");
+    let line = |(n, ty)| match part.launch.pass {
+        Some(_) => format!("    ox::merge_sweeps<{ty}>(partials{n}, blocks, sweeps, result{n});\n"),
+        // Negative sites keep these merges' shared memory apart from the grid's.
+        None => format!("    ox::merge_partials<-1 - {n}, {ty}>(partials{n}, blocks, result{n});\n"),
+    };
     let lines: String = reductions(part.launch, module).into_iter().map(line).collect();
     format!("  OX_FN void run() const {{\n{lines}  }}\n")
 }
@@ -239,6 +251,7 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
             format!("cover<{groups}, {vector}, {axis}, {repeats}>")
         }
         Style::Tiled { down, across, team, flat } => format!("cover_tiles<{down}, {across}, {team}, {flat}>"),
+        Style::Pass(style) => return passes::methods(part.launch, style, module),
     };
     let reductions = reductions(part.launch, module);
     let each = |text: &dyn Fn(usize, &str) -> String| reductions.iter().map(|(n, ty)| text(*n, ty)).collect::<String>();
@@ -269,7 +282,7 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
     let launch = part.launch;
     let (axis, load_once) = match part.cover.style() {
         Style::Unrolled(unrolling) => (unrolling.axis, unrolling.load_once),
-        Style::Tiled { .. } => (2, false),
+        Style::Tiled { .. } | Style::Pass(_) => (2, false),
     };
     let group = format!("ox::moved({{}}, {axis}, u * step)");
     let (mut setup, mut loads, mut stores, mut arguments) =

@@ -16,7 +16,7 @@ pub use plain::Plain;
 pub use scalar::Scalar;
 pub(crate) use {
     plain::bytes_of,
-    route::{Copier, Finishing, Route, copier},
+    route::{Copier, Finishing, Route, copier, copy_words},
     storage::{CHECKED_BYTES, Label, Storage},
     window::Window,
 };

@@ -20,6 +20,23 @@ pub fn copier<T: Plain>(to: &Window, from: &Window) -> Result<Launch> {
     Launch::new(to.shape, vector::copy(ViewMut::<T, 3>::over(boxed(to)), View::<T, 3>::over(boxed(from))))
 }
 
+/// A [`Copier`] for any type, between windows whose rows are contiguous.
+pub fn copy_words(to: &Window, from: &Window) -> Result<Launch> {
+    let shift = (to.element_bytes | to.address | from.address).trailing_zeros().min(3);
+    let words = to.element_bytes >> shift;
+    let in_words = |window: &Window| {
+        let ([planes, rows, columns], [plane, row, _]) =
+            (window.shape, window.strides.map(|stride| stride * words as isize));
+        Window {
+            element_bytes: 1 << shift,
+            shape: [planes, rows, columns * words],
+            strides: [plane, row, 1],
+            ..window.clone()
+        }
+    };
+    [copier::<u8>, copier::<u16>, copier::<u32>, copier::<u64>][shift as usize](&in_words(to), &in_words(from))
+}
+
 /// One direction on one queue, for one type of element.
 #[derive(Clone, Copy)]
 pub struct Route<'a> {

@@ -2,6 +2,7 @@
 
 use super::{Label, Storage};
 use crate::queue::Access;
+use crate::zone::Zone;
 use crate::{Bytes, Queue, Region, Result};
 use std::array::from_fn;
 use std::sync::Arc;
@@ -100,6 +101,13 @@ impl Window {
         if !region.is_empty() {
             part.advance(region.start().map(|index| index as isize));
         }
+        part
+    }
+
+    /// The points of `zone`, which the storage has.
+    pub fn over(&self, zone: &Zone) -> Self {
+        let mut part = Self { shape: zone.shape(), halo: 0, ..self.clone() };
+        part.advance(zone.start());
         part
     }
 

@@ -83,6 +83,11 @@ impl Loop {
         self.iterations
     }
 
+    /// Counts steps that were taken some other way.
+    pub(super) fn skip(&mut self, steps: u64) {
+        self.iterations += steps;
+    }
+
     /// Carries on from the last run. `progress` is called after each batch, and may cancel the rest.
     pub fn run(&mut self, stop: Stop, mut progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
         // An earlier launch's fault must not be taken for one of this run's.

@@ -81,6 +81,11 @@ impl<M: Number> Exchanging<M> {
         self.iterations
     }
 
+    /// Counts sweeps that were done some other way.
+    pub fn skip(&mut self, sweeps: u64) {
+        self.iterations += sweeps;
+    }
+
     /// Refills the current field's halo.
     pub fn exchange(&mut self) -> Result<()> {
         self.steps[(self.iterations % 2) as usize].halos.exchange()

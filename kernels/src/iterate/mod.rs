@@ -1,7 +1,11 @@
 //! Repeating a step until it settles.
 
 mod batched;
+mod blocking;
+mod deep;
+mod depth;
 mod exchanging;
+mod passes;
 mod pieces;
 mod script;
 mod stencil;

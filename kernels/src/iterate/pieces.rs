@@ -37,12 +37,7 @@ impl<const D: usize> Pieces<D> {
 
     /// `shared` says on which sides of each axis another rank fills the halo.
     pub fn new(shape: [usize; D], halo: usize, shared: [[bool; 2]; D], traffic: Traffic) -> Self {
-        let mut inner = Region::from(from_fn(|axis| {
-            let ([low, high], length) = (shared[axis], shape[axis]);
-            let unit = if axis == D - 1 { (LINE_BYTES / traffic.sent.max(1)).max(1) } else { 1 };
-            let start = if low { halo.next_multiple_of(unit) } else { 0 };
-            start..if high { length.saturating_sub(halo) / unit * unit } else { length }
-        }));
+        let mut inner = inside_rim(shape, halo, (LINE_BYTES / traffic.sent.max(1)).max(1), shared);
         if inner.is_empty() {
             return Self::whole(shape);
         }
@@ -59,16 +54,34 @@ impl<const D: usize> Pieces<D> {
         let slices = slices.clamp(1, SLICES.min(layers));
         let bound = |slice: usize| first + slice * layers / slices;
         let early = (0..slices).map(|slice| inner.along(0, bound(slice)..bound(slice + 1))).collect();
-
-        let (mut late, mut rest) = (vec![], Region::from(shape));
-        for (axis, length) in shape.into_iter().enumerate() {
-            let (start, end) = (inner.start()[axis], inner.end()[axis]);
-            late.extend([rest.along(axis, 0..start), rest.along(axis, end..length)]);
-            rest = rest.along(axis, start..end);
-        }
-        late.retain(|piece| !piece.is_empty());
-        Self { early, late }
+        Self { early, late: around(shape, inner) }
     }
+
+    /// With the thinnest rim that is `reach` thick, and cuts rows at multiples of `columns`.
+    pub fn with_rim(shape: [usize; D], reach: usize, columns: usize, shared: [[bool; 2]; D]) -> Self {
+        let inner = inside_rim(shape, reach, columns, shared);
+        if inner.is_empty() { Self::whole(shape) } else { Self { early: vec![inner], late: around(shape, inner) } }
+    }
+}
+
+fn inside_rim<const D: usize>(shape: [usize; D], reach: usize, columns: usize, shared: [[bool; 2]; D]) -> Region<D> {
+    Region::from(from_fn(|axis| {
+        let ([low, high], length, unit) = (shared[axis], shape[axis], if axis == D - 1 { columns } else { 1 });
+        let start = if low { reach.next_multiple_of(unit) } else { 0 };
+        start..if high { length.saturating_sub(reach) / unit * unit } else { length }
+    }))
+}
+
+/// Slabs that cover the rest of the block.
+fn around<const D: usize>(shape: [usize; D], inner: Region<D>) -> Vec<Region<D>> {
+    let (mut slabs, mut rest) = (vec![], Region::from(shape));
+    for (axis, length) in shape.into_iter().enumerate() {
+        let (start, end) = (inner.start()[axis], inner.end()[axis]);
+        slabs.extend([rest.along(axis, 0..start), rest.along(axis, end..length)]);
+        rest = rest.along(axis, start..end);
+    }
+    slabs.retain(|slab| !slab.is_empty());
+    slabs
 }
 
 #[cfg(test)]

@@ -1,10 +1,13 @@
 //! The driver for iterated stencils.
 
 use super::exchanging::{Exchanging, Sweep};
-use super::{Loop, Progress, Report, Stop};
+use super::passes::{Passes, Setback};
+use super::{Loop, Progress, Report, Stop, drive};
 use crate::comm::{Boundary, Domain, Halo};
+use crate::data::Window;
 use crate::error::invalid;
-use crate::{Call, Field, Launch, Number, Plain, Result, Scalar, ViewMut};
+use crate::profile::Phase;
+use crate::{Call, Field, Launch, Number, Or, Plain, Result, Scalar, ViewMut};
 use std::ops::ControlFlow;
 
 /// Sweeps a kernel over a field again and again, until a reduction of that kernel meets a [`Stop`].
@@ -12,6 +15,9 @@ use std::ops::ControlFlow;
 /// It owns the pair of buffers, refreshes the halo at the grid's edges and between ranks, and runs the
 /// stop test. The field and the count are the same, bit for bit, as those of a plain loop that tests
 /// after every sweep.
+///
+/// Where it pays, it does several sweeps in one pass over memory. [`Schedule::sweeps_per_pass`](crate::Schedule::sweeps_per_pass)
+/// overrides how many. That changes no bit of the field, and of the monitored value only the rounding of a float sum.
 ///
 /// On several ranks, a sweep computes its interior while its halos travel, and the last sweep's test too. With no
 /// tolerance, ranks compare values once a batch, so after one that is not finite the field is unspecified.
@@ -45,7 +51,9 @@ pub struct Stencil<T, const D: usize, M: Number = T> {
     /// The engine's sweep `n` leaves its result in field `n % 2`.
     fields: [Field<T, D>; 2],
     is_monitored: bool,
+    /// Does single sweeps. Its count takes each pass as one.
     engine: Engine<M>,
+    passes: Option<Passes<M>>,
     /// What to add to the engine's count, with wrapping.
     count_offset: u64,
 }
@@ -60,6 +68,56 @@ enum Engine<M> {
     },
     /// Several ranks: the host drives each sweep.
     Exchanging(Box<Exchanging<M>>),
+}
+
+impl<M: Number> Engine<M> {
+    fn run(&mut self, stop: Stop, progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+        match self {
+            Self::Batched { batches, .. } => batches.run(stop, progress),
+            Self::Exchanging(exchanging) => exchanging.run(stop, progress),
+        }
+    }
+
+    fn steps(&self) -> u64 {
+        match self {
+            Self::Batched { batches, .. } => batches.iterations(),
+            Self::Exchanging(exchanging) => exchanging.iterations(),
+        }
+    }
+
+    fn skip(&mut self, steps: u64) {
+        match self {
+            Self::Batched { batches, .. } => batches.skip(steps),
+            Self::Exchanging(exchanging) => exchanging.skip(steps),
+        }
+    }
+
+    /// The monitored values of up to so many `sweeps`, most of them in passes.
+    ///
+    /// The sweep that ends a run is always a single one, so that its test, its faults and its other reductions are exact.
+    fn blocked_batch(&mut self, passes: &mut Passes<M>, mut sweeps: usize, stop: Stop) -> Result<Vec<f64>> {
+        let (mut values, mut single) = (vec![], usize::from(passes.drops_reductions));
+        loop {
+            let advance = passes.run((self.steps() % 2) as usize, sweeps - single - values.len(), stop.threshold())?;
+            self.skip(advance.passes as u64);
+            values.extend(advance.values);
+            match advance.setback {
+                Some(Setback::Overshot(last)) => (sweeps, single) = (values.len() + last, 1),
+                Some(Setback::Fault) => {
+                    sweeps = sweeps.min(values.len() + passes.depth);
+                    break;
+                }
+                None => break,
+            }
+        }
+        if values.len() < sweeps {
+            self.run(Stop { max_iterations: (sweeps - values.len()) as u64, ..stop }, |batch| {
+                values.extend(batch.values);
+                ControlFlow::Continue(())
+            })?;
+        }
+        Ok(values)
+    }
 }
 
 impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
@@ -79,8 +137,9 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
     ) -> Result<Self> {
         let ranks = domain.shared_communicator();
         Halo::of(&mut field, boundaries).check_alike(&domain)?;
-        let mut stencil = ranks.agree(Self::build(domain, field, boundaries, sweep))?;
+        let (mut stencil, sweeps, monitor) = ranks.agree(Self::build(domain, field, boundaries, sweep))?;
         stencil.refresh_halo()?;
+        stencil.passes = Passes::choose(&stencil.domain, &sweeps, &monitor)?;
         stencil.field().queue().wait()?;
         Ok(stencil)
     }
@@ -90,7 +149,7 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         mut even: Field<T, D>,
         boundaries: [[Boundary; 2]; D],
         mut sweep: impl FnMut(&mut Field<T, D>, &Field<T, D>, &mut Scalar<M>) -> Call<'static>,
-    ) -> Result<Self> {
+    ) -> Result<(Self, [Sweep<D>; 2], Window)> {
         Halo::of(&mut even, boundaries).check(&domain)?;
         let queue = even.queue().clone();
         let (mut odd, mut monitor) = (even.try_clone()?, queue.scalar(M::ZERO)?);
@@ -119,7 +178,9 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         } else {
             Engine::Exchanging(Box::new(Exchanging::new(&domain, &sweeps, (monitor.window(), fold), harmless)?))
         };
-        Ok(Self { domain, fields: [even, odd], is_monitored: fold.is_some(), engine, count_offset: 0 })
+        let stencil =
+            Self { domain, fields: [even, odd], is_monitored: fold.is_some(), engine, passes: None, count_offset: 0 };
+        Ok((stencil, sweeps, monitor.window().clone()))
     }
 
     /// Refills the current field's halo, as a run does by itself.
@@ -147,25 +208,37 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         if let Engine::Batched { stale_halo: true, .. } = self.engine {
             self.refresh_halo()?;
         }
+        let (queue, mut iterations) = (self.field().queue().clone(), self.iterations());
+        if let Some(passes) = &mut self.passes {
+            // An earlier launch's fault must not be taken for one of this run's.
+            queue.wait()?;
+            let (ranks, engine) = (self.domain.communicator(), &mut self.engine);
+            let batch = |_, left: u64| engine.blocked_batch(passes, left.min(passes.batch) as usize, stop);
+            let cancelled = |batch: Progress| {
+                let cancels = progress(batch).is_break();
+                if ranks.size() > 1 { queue.phase(Phase::Reduce, || ranks.reduce::<Or>(cancels)) } else { Ok(cancels) }
+            };
+            let report = drive(&mut iterations, stop, batch, cancelled);
+            self.set_iterations(iterations);
+            if let (Ok(_), Engine::Exchanging(exchanging)) = (&report, &mut self.engine) {
+                exchanging.exchange().and_then(|()| queue.wait())?;
+            }
+            return report;
+        }
         let offset = self.count_offset;
         let progress =
             |batch: Progress| progress(Progress { iterations: batch.iterations.wrapping_add(offset), ..batch });
-        let report = match &mut self.engine {
-            Engine::Batched { batches, .. } => batches.run(stop, progress),
-            Engine::Exchanging(exchanging) => exchanging.run(stop, progress),
-        }?;
+        let report = self.engine.run(stop, progress)?;
         Ok(Report { iterations: self.iterations(), ..report })
     }
 
-    fn sweeps(&self) -> u64 {
-        match &self.engine {
-            Engine::Batched { batches, .. } => batches.iterations(),
-            Engine::Exchanging(exchanging) => exchanging.iterations(),
-        }
+    /// The most sweeps that it does in one pass over memory. It is the same on every rank.
+    pub fn sweeps_per_pass(&self) -> usize {
+        self.passes.as_ref().map_or(1, |passes| passes.depth)
     }
 
     fn current(&self) -> usize {
-        (self.sweeps() % 2) as usize
+        (self.engine.steps() % 2) as usize
     }
 
     /// This rank's block of the current field, with its halo as the last run left it.
@@ -190,12 +263,12 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
 
     /// The sweeps done so far, over all runs.
     pub fn iterations(&self) -> u64 {
-        self.sweeps().wrapping_add(self.count_offset)
+        self.engine.steps().wrapping_add(self.count_offset)
     }
 
     /// Counts on from `iterations`, as after putting a saved field in [`field_mut`](Self::field_mut).
     pub fn set_iterations(&mut self, iterations: u64) {
-        self.count_offset = iterations.wrapping_sub(self.sweeps());
+        self.count_offset = iterations.wrapping_sub(self.engine.steps());
     }
 
     /// The grid, and this rank's block of it.

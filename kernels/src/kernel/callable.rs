@@ -1,6 +1,6 @@
 //! Passing a `#[device]` function to a kernel that was written without knowing it.
 
-use super::emit::{DeviceType, Module, Slot, Translated};
+use super::emit::{DeviceType, Effort, Module, Slot, Translated};
 use crate::Plain;
 use std::marker::PhantomData;
 
@@ -90,6 +90,7 @@ impl apply {
 // SAFETY: it forwards to the translation of the function that the host calls.
 unsafe impl<C: Callable> Translated for Applied<C> {
     const NAME: &'static str = "apply";
+    const EFFORT: Effort = Effort::Light;
 
     fn definition(module: &mut Module, name: &str) -> String {
         let [callable, input] = [module.type_name::<C>(), module.type_name::<C::Input>()];

@@ -39,12 +39,25 @@ unsafe impl DeviceType for () {
     }
 }
 
+/// How much work a function may do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+pub enum Effort {
+    #[default]
+    Light,
+    /// It calls a transcendental function.
+    Heavy,
+    /// The data may decide how long one of its loops runs.
+    Unbounded,
+}
+
 /// A kernel or device function, for one choice of its generics.
 ///
 /// # Safety
 /// The C++ does what the Rust body does.
 pub unsafe trait Translated: 'static {
     const NAME: &'static str;
+    /// That of its own body, without the functions that it calls.
+    const EFFORT: Effort;
     /// The C++ function `name`, after what it uses has been added to `module`.
     fn definition(module: &mut Module, name: &str) -> String;
 }
@@ -54,6 +67,8 @@ pub unsafe trait Translated: 'static {
 pub struct Module {
     text: String,
     names: Vec<(TypeId, String)>,
+    /// The greatest of its functions'.
+    pub(crate) effort: Effort,
 }
 
 impl Module {
@@ -76,6 +91,7 @@ impl Module {
     }
 
     pub(crate) fn function<F: Translated>(&mut self) -> String {
+        self.effort = self.effort.max(F::EFFORT);
         self.once::<F>(F::NAME, F::definition)
     }
 
@@ -152,6 +168,7 @@ pub trait MarkedDevice {}
 // SAFETY: no program that compiles reaches this. It only saves the user a second error.
 unsafe impl Translated for NotDevice {
     const NAME: &'static str = "";
+    const EFFORT: Effort = Effort::Light;
     fn definition(_: &mut Module, _: &str) -> String {
         String::new()
     }

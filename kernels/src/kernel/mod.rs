@@ -29,7 +29,7 @@ pub use twin::{Bound, HostTwin};
 
 use crate::cpu::Simd;
 use crate::{Launch, Region, Schedule};
-use emit::{Module, Translated};
+use emit::{Effort, Module, Translated};
 use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
@@ -59,6 +59,14 @@ pub(crate) struct Kernel {
     pub run_tile: unsafe fn(&Launch, Region<3>, Simd, &mut [Word]),
     /// Defines the body in a module, and returns its C++ name.
     pub define: fn(&mut Module) -> String,
+}
+
+impl Kernel {
+    pub fn effort(&self) -> Effort {
+        let mut module = Module::default();
+        (self.define)(&mut module);
+        module.effort
+    }
 }
 
 /// A kernel with its arguments, waiting for a region: what calling a `#[kernel]` function returns.

@@ -3,6 +3,7 @@
 use super::emit::{DeviceType, Module};
 use super::ops::unordered;
 use crate::{Number, Plain};
+use std::any::TypeId;
 
 /// [`Sum`], [`Product`], [`Max`], [`Min`], [`And`], [`Or`], [`ArgMax`] or [`ArgMin`]. A kernel feeds one with
 /// `add`, any number of times a point.
@@ -154,12 +155,20 @@ impl<T: Number> Packed for Located<T> {
 pub struct Fold {
     pub(crate) identity: Word,
     pub(crate) merge: fn(Word, Word) -> Word,
+    /// Whether the order of the values can change the result.
+    pub(crate) rounds: bool,
 }
 
 impl Fold {
     pub(crate) fn of<R: Reduction>() -> Self {
         let merge = |a, b| R::merge(Packed::from_word(a), Packed::from_word(b)).to_word();
-        Self { identity: R::IDENTITY.to_word(), merge }
+        let rounding = [
+            TypeId::of::<Sum<f32>>(),
+            TypeId::of::<Sum<f64>>(),
+            TypeId::of::<Product<f32>>(),
+            TypeId::of::<Product<f64>>(),
+        ];
+        Self { identity: R::IDENTITY.to_word(), merge, rounds: rounding.contains(&TypeId::of::<R>()) }
     }
 
     /// Merges words pairwise, in a tree that depends only on how many there are.

@@ -84,7 +84,7 @@ impl Watch {
         let launches = match work {
             Work::Run(launches) => launches,
             Work::Replay(recorded) => &recorded.launches,
-            Work::Join => return issue(work),
+            Work::Join | Work::Trial(_) => return issue(work),
             Work::Transfer(transfer) => {
                 let (name, bytes) = (transfer.label.name(), transfer.device.bytes());
                 let verb = if transfer.direction == Direction::ToDevice { "upload" } else { "download" };
@@ -127,11 +127,12 @@ impl Watch {
         }
         let (name, source, dispatch) = (launch.name(), launch.kernel.location, backend.dispatch(launch)?);
         let bytes = launch.traffic();
+        let name = launch.pass.as_ref().map_or(name.to_owned(), |pass| format!("{name}, {} sweeps", pass.sweeps));
         self.notify(backend, stream, || {
             let (points, bytes) = (launch.points(), Bytes(bytes.into()));
             format!("launch `{name}` at {source}, {points} points, {bytes}, {dispatch}")
         });
-        Ok(Call { kernel: Some((source, dispatch)), bytes, ..Call::new(path, Kind::Kernel, name.to_owned()) })
+        Ok(Call { kernel: Some((source, dispatch)), bytes, ..Call::new(path, Kind::Kernel, name) })
     }
 
     fn notify(&self, backend: &dyn Backend, stream: usize, what: impl FnOnce() -> String) {

@@ -28,6 +28,7 @@ use context::Open;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 /// The bytes moved between the host and a device with memory of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -142,6 +143,14 @@ impl Queue {
         let accesses = self.accesses(&launches)?;
         // SAFETY: these are the launches' accesses.
         unsafe { self.submit(&accesses, Work::Run(launches)) }
+    }
+
+    /// Runs launches unwatched, and says how long they took.
+    pub(crate) fn time(&self, launches: &Arc<[Launch]>) -> Result<Duration> {
+        let (accesses, start) = (self.accesses(launches)?, Instant::now());
+        // SAFETY: these are the launches' accesses.
+        unsafe { self.submit(&accesses, Work::Trial(launches.clone())) }?;
+        self.wait().map(|()| start.elapsed())
     }
 
     /// How a launch would be spread over this device. A GPU compiles the kernel to answer.

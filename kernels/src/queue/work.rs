@@ -18,6 +18,8 @@ const BACKLOG: u64 = 1024;
 
 pub enum Work {
     Run(Arc<[Launch]>),
+    /// A run that is only timed, and that no profile shows.
+    Trial(Arc<[Launch]>),
     Replay(Arc<Recorded>),
     Transfer(Transfer),
     /// Only the wait for other queues.
@@ -46,7 +48,7 @@ impl Work {
         // SAFETY: the turn comes after all conflicting work, and storage outlives the work on it.
         unsafe {
             match self {
-                Self::Run(launches) => backend.run(stream, launches),
+                Self::Run(launches) | Self::Trial(launches) => backend.run(stream, launches),
                 Self::Replay(recorded) => match &recorded.recording {
                     Some(recording) => recording.replay(),
                     None => backend.run(stream, &recorded.launches),
@@ -85,7 +87,7 @@ impl Queue {
         let worker = has_worker.then(|| order.workers.of(self.number)).transpose()?;
         let mut turn = context.take_turn(&mut order, self.number, accesses)?;
         turn.after.extend(earlier);
-        if let Work::Run(_) | Work::Replay(_) = work {
+        if let Work::Run(_) | Work::Trial(_) | Work::Replay(_) = work {
             context.trace_sources(&mut order, turn.ticket, accesses);
         }
         if let Work::Transfer(transfer) = &work

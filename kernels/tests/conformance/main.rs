@@ -11,6 +11,7 @@ mod launches;
 mod loops;
 mod names;
 mod numbers;
+mod passes;
 mod pipelines;
 mod profiles;
 mod queues;

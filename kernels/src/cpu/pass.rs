@@ -1,0 +1,309 @@
+//! One tile of a [`Pass`], in a core's cache.
+//!
+//! The tile is streamed along its outermost axis, in *layers*: rows, or planes in 3-D. Each step takes a few more layers
+//! through every sweep, each sweep a radius behind the one before. So only a band of each field in between is ever
+//! held. Sweeps take turns between two rings of such layers.
+
+use super::Simd;
+use crate::backend::ALIGNMENT;
+use crate::kernel::{Role, Word};
+use crate::launch::MAX_REDUCTIONS;
+use crate::pass::Pass;
+use crate::zone::{Zone, overlap};
+use crate::{Boundary, Launch, Region};
+use std::array::from_fn;
+use std::cell::Cell;
+use std::iter;
+use std::ops::Range;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+
+/// Rows run fastest in whole blocks of this many points.
+const BLOCK: usize = 16;
+/// A step takes at least so many rows, to spread the cost of starting the kernel.
+const STEP_ROWS: usize = 8;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line(#[allow(dead_code, reason = "kernels reach it by address")] [u8; ALIGNMENT]);
+
+thread_local! {
+    static RING_MEMORY: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+}
+
+/// The axis along which a launch's tiles are streamed.
+pub fn stream_axis(launch: &Launch, pass: &Pass) -> usize {
+    usize::from(launch.bindings[pass.parts.next].memory().rank < 3)
+}
+
+/// Writes a tile of the last sweep, and merges the monitored value of each sweep there into `totals`.
+///
+/// # Safety
+/// The launch's memory is the host's, the tile lies within its extent, and nothing else touches the tile's output.
+pub unsafe fn run_tile(launch: &Launch, pass: &Pass, tile: Region<3>, simd: Simd, totals: &mut [Word]) {
+    let (mut memory, stream) = (RING_MEMORY.take(), stream_axis(launch, pass));
+    let rings = Rings::new(launch, pass, tile, &mut memory);
+    let mut band = Band { launch, pass, tile: tile.into(), stream, rings, simd, moved: launch.clone() };
+    let (radius, step) = (pass.axes[stream].radius as isize, band.rings.step);
+    let reach = radius * (pass.sweeps as isize - 1);
+    for front in (band.tile.0[stream].start - reach..band.tile.0[stream].end + reach).step_by(step) {
+        for sweep in 0..pass.sweeps {
+            let first = front - sweep as isize * radius;
+            // SAFETY: the caller's promise, and the sweep before has just passed these layers by the radius.
+            unsafe { band.advance(sweep, first..first + step as isize, totals.get_mut(sweep)) };
+        }
+    }
+    RING_MEMORY.set(memory);
+}
+
+/// A place in an array, and the array's strides.
+#[derive(Clone, Copy)]
+struct Place {
+    address: usize,
+    strides: [isize; 3],
+}
+
+impl Place {
+    fn moved(self, by: [isize; 3], element_bytes: usize) -> Self {
+        let elements: isize = by.iter().zip(self.strides).map(|(points, stride)| points * stride).sum();
+        Self { address: self.address.wrapping_add_signed(elements * element_bytes as isize), ..self }
+    }
+}
+
+/// Layer `n` lies at `n mod length` in its ring. A kernel finds neighbours by fixed strides, so each ring also has
+/// room beyond both ends, for copies of the layers at the other.
+struct Rings {
+    /// Of point zero, if the tile's layers reached so far.
+    zeros: [Place; 2],
+    /// A power of two.
+    length: usize,
+    /// The layers that a step takes.
+    step: usize,
+    /// The first byte of each ring's layer zero, and the size of a layer.
+    starts: [usize; 2],
+    layer_bytes: usize,
+    element_bytes: usize,
+}
+
+impl Rings {
+    fn new(launch: &Launch, pass: &Pass, tile: Region<3>, memory: &mut Vec<Line>) -> Self {
+        let (stream, element_bytes) =
+            (stream_axis(launch, pass), launch.bindings[pass.parts.next].memory().element_bytes);
+        let (reach, radius) = (pass.reach(pass.sweeps - 1), pass.axes[stream].radius);
+        let behind = reach[stream] + 2 * radius;
+        let least_step = if stream == 0 { 1 } else { STEP_ROWS.min(tile.shape()[stream]) };
+        let length = (behind + least_step).next_power_of_two();
+
+        let lead = reach[2].next_multiple_of(BLOCK);
+        let pitch = (lead + tile.shape()[2] + reach[2]).next_multiple_of(BLOCK);
+        let layer = if stream == 0 { (tile.shape()[1] + 2 * reach[1]) * pitch } else { pitch };
+        let (layer_bytes, layers) = (layer * element_bytes, length + 2 * radius);
+        let lines = (2 * layers * layer_bytes).div_ceil(ALIGNMENT);
+        // What another kernel left need not be values of this one's type, but is never read as such.
+        memory.resize(lines.max(memory.len()), Line([0; ALIGNMENT]));
+
+        let first = memory.as_mut_ptr().expose_provenance();
+        let starts = [0, 1].map(|ring| first + (ring * layers + radius) * layer_bytes);
+        let [_, top, left] = Zone::from(tile).start();
+        let zero = [0, if stream == 0 { reach[1] as isize - top } else { 0 }, lead as isize - left];
+        let strides = [layer as isize, pitch as isize, 1];
+        let zeros = starts.map(|address| Place { address, strides }.moved(zero, element_bytes));
+        Self { zeros, length, step: length - behind, starts, layer_bytes, element_bytes }
+    }
+
+    fn slot(&self, layer: isize) -> isize {
+        layer & (self.length as isize - 1)
+    }
+
+    /// Copies those neighbours of some layers that lie across the ring's ends.
+    ///
+    /// # Safety
+    /// The rings' memory is alive, and `radius` is the one that they were made for.
+    unsafe fn overhang(&self, ring: usize, layers: &Range<isize>, radius: usize) {
+        let (first, length, radius) = (self.slot(layers.start), self.length as isize, radius as isize);
+        let end = first + layers.len() as isize;
+        let at = |slot: isize| self.starts[ring].wrapping_add_signed(slot * self.layer_bytes as isize);
+        let lowest = if end > length { 0 } else { first };
+        for slot in (lowest - radius..0).chain(length..end.min(length) + radius) {
+            // SAFETY: the caller's promise.
+            unsafe { copy(at(slot), at(self.slot(slot)), self.layer_bytes) };
+        }
+    }
+}
+
+struct Band<'a> {
+    launch: &'a Launch,
+    pass: &'a Pass,
+    tile: Zone,
+    stream: usize,
+    rings: Rings,
+    simd: Simd,
+    /// The launch, with its arrays moved to the points in hand.
+    moved: Launch,
+}
+
+impl Band<'_> {
+    /// Takes a sweep through some more layers.
+    unsafe fn advance(&mut self, sweep: usize, layers: Range<isize>, mut total: Option<&mut Word>) {
+        let needed = self.tile.grown(self.pass.reach(self.pass.sweeps - 1 - sweep));
+        let computed = self.pass.clipped(&needed, [0; 3]);
+        let fresh = computed.along(self.stream, overlap(&computed.0[self.stream], &layers));
+        if sweep > 0 && !fresh.is_empty() {
+            // SAFETY: the rings are this pass's.
+            unsafe { self.rings.overhang((sweep + 1) % 2, &fresh.0[self.stream], self.pass.axes[self.stream].radius) };
+        }
+        let (own, wanted) = (self.tile.0[2].clone(), fresh.0[2].clone());
+        // A margin is rounded up to whole blocks, by running some of the tile's own points twice.
+        let blocks = |points: isize| (points as usize).next_multiple_of(BLOCK) as isize;
+        let left = wanted.start..own.end.min(wanted.start + blocks(own.start - wanted.start));
+        let right = own.start.max(wanted.end - blocks(wanted.end - own.end))..wanted.end;
+        for (columns, is_own) in [(left, false), (own, true), (right, false)] {
+            for part in self.cuts(&fresh.along(2, columns)).parts() {
+                let counts = is_own && part.within(&self.tile) == part;
+                // SAFETY: the caller's promise.
+                unsafe { self.compute(sweep, &part, total.as_deref_mut().filter(|_| counts)) };
+            }
+        }
+        let held = self.pass.clipped(&needed, self.pass.reach(1));
+        if held != computed {
+            // SAFETY: these layers of the sweep are done.
+            unsafe { self.fill_halo(sweep, fresh, &computed, &held, &layers) };
+        }
+    }
+
+    /// Runs the kernel at some points that no cut divides.
+    unsafe fn compute(&mut self, sweep: usize, points: &Zone, total: Option<&mut Word>) {
+        let (Pass { parts, axes, sweeps, .. }, start) = (self.pass, points.start());
+        let (source, target) = (self.in_ring(sweep + 1, start), self.in_ring(sweep, start));
+        let (mut words, mut monitor, mut reductions) = ([Word::default(); MAX_REDUCTIONS], 0, 0);
+        for position in 0..self.launch.bindings.len() {
+            let place = match self.launch.bindings[position].role {
+                Role::Reduce(_) => {
+                    monitor = if parts.monitor == Some(position) { reductions } else { monitor };
+                    reductions += 1;
+                    continue;
+                }
+                role if !role.follows_points() => continue,
+                _ if position == parts.next && sweep + 1 < *sweeps => target,
+                _ if sweep > 0 && parts.now.contains(&position) => source,
+                _ => self.in_array(position, start),
+            };
+            if let Some(window) = &mut self.moved.bindings[position].window {
+                (window.address, window.strides) = (place.address, place.strides);
+            }
+        }
+        self.moved.origin = from_fn(|axis| {
+            let index = self.launch.origin[axis] as isize + start[axis];
+            axes[axis].period.map_or(index, |period| index.rem_euclid(period as isize)) as usize
+        });
+        words[monitor] = total.as_deref().copied().unwrap_or_default();
+        // SAFETY: the points and their neighbours lie in the rings, or within the pass's footing in the arrays.
+        unsafe {
+            (self.launch.kernel.run_tile)(&self.moved, points.shape().into(), self.simd, &mut words);
+        }
+        if let Some(total) = total {
+            *total = words[monitor];
+        }
+    }
+
+    /// Fills what the next sweep reads beyond the grid's edges. As in a field's own halo, each axis copies those of
+    /// the inner axes along.
+    unsafe fn fill_halo(&self, sweep: usize, mut fresh: Zone, computed: &Zone, held: &Zone, layers: &Range<isize>) {
+        for axis in (self.stream..3).rev() {
+            let (inside, all) = (&computed.0[axis], &held.0[axis]);
+            let halos = [(all.start..inside.start, inside.start), (inside.end..all.end, inside.end)];
+            for (side, ((halo, edge), end)) in halos.into_iter().zip(self.pass.axes[axis].ends).enumerate() {
+                for index in halo {
+                    let image = (end == Boundary::Mirror).then_some(2 * edge - 1 - index);
+                    // A mirror's first layers come before their images in the stream, and wait for them.
+                    let due = image.filter(|_| side == 0).unwrap_or(index);
+                    if axis != self.stream || layers.contains(&due) {
+                        // SAFETY: the caller's promise.
+                        unsafe { self.fill_slab(sweep, &fresh.along(axis, index..index + 1), axis, image) };
+                    }
+                }
+            }
+            fresh = fresh.along(axis, all.clone());
+        }
+    }
+
+    /// Copies a slab across `axis` from its mirror `image`, or else from the field's fixed halo.
+    unsafe fn fill_slab(&self, sweep: usize, slab: &Zone, axis: usize, image: Option<isize>) {
+        let bytes = self.rings.element_bytes;
+        for part in self.cuts(slab).parts() {
+            let ([planes, rows, columns], start) = (part.shape(), part.start());
+            let to = self.in_ring(sweep, start);
+            let from = match image {
+                Some(image) => self.in_ring(sweep, part.along(axis, image..image + 1).start()),
+                None => self.in_array(self.pass.parts.now[0], start),
+            };
+            for row in (0..planes as isize).flat_map(|z| (0..rows as isize).map(move |y| [z, y, 0])) {
+                // SAFETY: both rows are held, and an image lies inside the grid.
+                unsafe { copy(to.moved(row, bytes).address, from.moved(row, bytes).address, columns * bytes) };
+            }
+        }
+    }
+
+    fn in_ring(&self, sweep: usize, mut point: [isize; 3]) -> Place {
+        point[self.stream] = self.rings.slot(point[self.stream]);
+        self.rings.zeros[sweep % 2].moved(point, self.rings.element_bytes)
+    }
+
+    fn in_array(&self, position: usize, point: [isize; 3]) -> Place {
+        let window = self.launch.bindings[position].memory();
+        let point = from_fn(|axis| self.pass.axes[axis].place(point[axis]));
+        Place { address: window.address, strides: window.strides }.moved(point, window.element_bytes)
+    }
+
+    /// Where the tile ends, a periodic axis starts again, or the rings do.
+    fn cuts(&self, zone: &Zone) -> Cuts {
+        let places = from_fn(|axis| {
+            let (own, origin) = (&self.tile.0[axis], self.launch.origin[axis] as isize);
+            let first = zone.0[axis].start;
+            let [low, high] =
+                self.pass.axes[axis].period.map_or([first; 2], |period| [-origin, period as isize - origin]);
+            let seam = first - self.rings.slot(first) + self.rings.length as isize;
+            // A row's margins are runs of their own already.
+            let [start, end] = if axis == 2 { [first; 2] } else { [own.start, own.end] };
+            [start, end, low, high, if axis == self.stream { seam } else { first }]
+        });
+        Cuts { zone: zone.clone(), places }
+    }
+}
+
+struct Cuts {
+    zone: Zone,
+    places: [[isize; 5]; 3],
+}
+
+impl Cuts {
+    fn parts(self) -> impl Iterator<Item = Zone> {
+        let Self { zone, places } = self;
+        let mut next = (!zone.is_empty()).then(|| zone.start());
+        iter::from_fn(move || {
+            let start = next?;
+            let end = |axis: usize| {
+                places[axis].into_iter().filter(|&cut| cut > start[axis]).fold(zone.0[axis].end, isize::min)
+            };
+            let part = Zone(from_fn(|axis| start[axis]..end(axis)));
+            next = (0..3).rev().find(|&axis| part.0[axis].end < zone.0[axis].end).map(|moving| {
+                from_fn(|axis| {
+                    if axis == moving {
+                        part.0[axis].end
+                    } else if axis < moving {
+                        start[axis]
+                    } else {
+                        zone.0[axis].start
+                    }
+                })
+            });
+            Some(part)
+        })
+    }
+}
+
+/// # Safety
+/// Both ranges are valid, and apart.
+unsafe fn copy(to: usize, from: usize, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { with_exposed_provenance_mut::<u8>(to).copy_from_nonoverlapping(with_exposed_provenance(from), bytes) }
+}
