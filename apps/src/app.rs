@@ -125,6 +125,11 @@ pub trait Solver {
         &[]
     }
 
+    /// The most sweeps in one pass over memory, if that can vary.
+    fn sweeps_per_pass(&self) -> Option<usize> {
+        None
+    }
+
     /// What a checkpoint must hold beside the [`solution`](Self::solution).
     fn state(&self) -> Result<Option<Value>, Error> {
         Ok(None)

@@ -80,6 +80,7 @@ pub struct Summary {
     pub threads: usize,
     pub iterations: u64,
     pub resumed_from: Option<u64>,
+    pub sweeps_per_pass: Option<usize>,
     pub seconds: Seconds,
     pub transfers: Transfers,
     /// An object, in which a number that is not finite is null.
@@ -117,6 +118,9 @@ impl Summary {
         if let Some(iteration) = self.resumed_from {
             object["resumed_from"] = iteration.into();
         }
+        if let Some(sweeps) = self.sweeps_per_pass {
+            object["sweeps_per_pass"] = sweeps.into();
+        }
         format!("{object}\n")
     }
 
@@ -133,6 +137,9 @@ impl Summary {
             rows.insert(2, ("ranks", format!("{} as {}", self.ranks, words::shape(&self.partition))));
         }
         rows.extend(self.resumed_from.map(|iteration| ("resumed_from", iteration.to_string())));
+        rows.extend(
+            self.sweeps_per_pass.filter(|&sweeps| sweeps > 1).map(|sweeps| ("sweeps_per_pass", sweeps.to_string())),
+        );
         for (name, value) in self.result.as_object().into_iter().flatten() {
             // One row a member, under a single heading.
             let lines: Vec<_> = match value {

@@ -8,6 +8,7 @@ mod gpu;
 mod md;
 mod measure;
 mod model;
+mod passes;
 mod ranks;
 mod sparse;
 mod table;
@@ -17,10 +18,13 @@ use std::process::ExitCode;
 use table::Table;
 
 /// The last two have no targets, and run only if they are named.
-const GROUPS: [&str; 11] = [
+const GROUPS: [&str; 14] = [
     "cpu",
     "ranks",
     "gpu",
+    "passes-cpu",
+    "passes-ranks",
+    "passes-gpu",
     "sparse-cpu",
     "sparse-ranks",
     "sparse-gpu",
@@ -43,27 +47,29 @@ fn main() -> Result<ExitCode> {
     let named = |group: &str| chosen.iter().any(|name| name == group);
     let mut table = Table::default();
     let wanted = |group: &str| {
-        let parts = ["", "sparse-", "md-"].map(|app| chosen.is_empty() || named(&format!("{app}{group}")));
+        let parts = ["", "passes-", "sparse-", "md-"].map(|app| chosen.is_empty() || named(&format!("{app}{group}")));
         parts.contains(&true).then_some(parts)
     };
-    if let Some([stencils, sparse, md]) = wanted("cpu") {
+    if let Some([stencils, passes, sparse, md]) = wanted("cpu") {
         table.heading(&Queue::cpu(None)?);
         if stencils {
             cpu::speed(&mut table)?;
             footprint::cpu(&mut table)?;
         }
+        passes.then(|| passes::cpu(&mut table)).transpose()?;
         sparse.then(|| sparse::cpu(&mut table)).transpose()?;
         md.then(|| md::cpu(&mut table)).transpose()?;
     }
     if !cfg!(feature = "cluster") && chosen.is_empty() {
         println!("\nSkipped the rows on ranks, which need `--features cluster`");
-    } else if let Some([stencils, sparse, md]) = wanted("ranks") {
+    } else if let Some([stencils, passes, sparse, md]) = wanted("ranks") {
         table.heading(&Queue::cpu(Some(2))?);
         stencils.then(|| ranks::targets(&mut table)).transpose()?;
+        passes.then(|| passes::ranks(&mut table)).transpose()?;
         sparse.then(|| sparse::ranks(&mut table)).transpose()?;
         md.then(|| md::ranks(&mut table)).transpose()?;
     }
-    if let Some([stencils, sparse, md]) = wanted("gpu") {
+    if let Some([stencils, passes, sparse, md]) = wanted("gpu") {
         match Queue::cuda(0) {
             Ok(queue) => {
                 table.heading(&queue);
@@ -71,6 +77,7 @@ fn main() -> Result<ExitCode> {
                     gpu::speed(&mut table, &queue)?;
                     footprint::gpu(&mut table, &queue)?;
                 }
+                passes.then(|| passes::gpu(&mut table, &queue)).transpose()?;
                 sparse.then(|| sparse::gpu(&mut table, &queue)).transpose()?;
                 md.then(|| md::gpu(&mut table, &queue)).transpose()?;
             }

@@ -51,9 +51,14 @@ impl Job {
         Self::grid([side; 2], sweeps)
     }
 
-    pub fn grid(shape: [usize; 2], sweeps: usize) -> Self {
+    pub fn grid<const D: usize>(shape: [usize; D], sweeps: usize) -> Self {
         let stop = format!("tolerance = 0\nmax_iterations = {sweeps}");
         Self(format!("app = 'laplace'\n[laplace]\nsize = {shape:?}\nsweeps_per_pass = 1\n{stop}\n"))
+    }
+
+    /// The same Laplace job, with the default number of sweeps a pass.
+    pub fn in_passes(&self) -> Self {
+        Self(self.0.replace("sweeps_per_pass = 1\n", ""))
     }
 
     pub fn himeno(size: &str, iterations: usize) -> Self {

@@ -13,17 +13,22 @@ pub fn targets(table: &mut Table) -> Result<()> {
         ("Himeno L, 10 sweeps", Job::himeno("L", 10)),
         ("Pipeline, 1e8 f64", Job::pipeline("'auto'", "async")),
     ] {
-        let [ranks, threads] = medians(|| {
-            let (ranks, threads) = (job.run_on(2, 1)?, job.run_on(1, 2)?);
-            let sum = threads.number("/result/sum")?;
-            agree("the sum", ranks.number("/result/sum")?, sum, 1e-12 * sum)?;
-            Ok([ranks.solve_seconds()?, threads.solve_seconds()?])
-        })?;
-        table.time(&format!("2 ranks against 2 threads: {case}"), ranks, threads, 0.85);
+        two_ranks(table, case, &job)?;
     }
     let saved = Job::sweeps(8192, 2).with("[output]\nfile = 't.h5'\nimage = 't.png'\n[checkpoint]\nfile = 'c.h5'");
     let case = "Peak memory of any of 4 ranks, Laplace 8192², with outputs and a checkpoint";
     crate::footprint::memory(table, case, saved.run_on(4, 1)?.peak_bytes, 2 * 8 * 8192 * 8192 / 4);
+    Ok(())
+}
+
+pub fn two_ranks(table: &mut Table, case: &str, job: &Job) -> Result<()> {
+    let [ranks, threads] = medians(|| {
+        let (ranks, threads) = (job.run_on(2, 1)?, job.run_on(1, 2)?);
+        let sum = threads.number("/result/sum")?;
+        agree("the sum", ranks.number("/result/sum")?, sum, 1e-12 * sum)?;
+        Ok([ranks.solve_seconds()?, threads.solve_seconds()?])
+    })?;
+    table.time(&format!("2 ranks against 2 threads: {case}"), ranks, threads, 0.85);
     Ok(())
 }
 

@@ -19,5 +19,5 @@ mod values;
 
 pub use error::{Error, Result};
 pub use oxsolve_kernels::comm;
-pub use oxsolve_kernels::{Choice, Outcome, Progress, Queue, Real, Report, Stop};
+pub use oxsolve_kernels::{Choice, Outcome, Progress, Queue, Real, Report, Schedule, Stop};
 pub use values::{Data, Values};

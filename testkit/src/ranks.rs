@@ -95,3 +95,9 @@ pub fn on_ranks<R: Send>(ranks: usize, work: impl Fn(Arc<dyn Communicator>) -> R
 pub fn first_of<T, E>(results: Vec<Result<Option<T>, E>>) -> Result<T, E> {
     Ok(results.into_iter().collect::<Result<Vec<_>, _>>()?.remove(0).expect("rank zero gathers"))
 }
+
+/// One to four, or the one number in `OXSOLVE_TEST_RANKS`, so that a long test can run in parts side by side.
+pub fn long_test_ranks() -> std::ops::RangeInclusive<usize> {
+    let only = std::env::var("OXSOLVE_TEST_RANKS").map(|ranks| ranks.parse().expect("OXSOLVE_TEST_RANKS is a number"));
+    only.map_or(1..=4, |ranks| ranks..=ranks)
+}

@@ -96,7 +96,6 @@ fn features_of_later_versions_are_refused_not_ignored() {
         "laplace.boundary.top={face=1}",
         "laplace.boundary.top={flux=1}",
         "laplace.boundary.top={h=1,ambient=2}",
-        "laplace.sweeps_per_pass=4",
     ] {
         plate.refuses(&[setting], &[setting, "this version of oxsolve lacks"]);
     }

@@ -57,6 +57,7 @@ pub fn run(job: &Job, options: Options, world: &World, summary: &mut Option<Summ
         threads: queue.device().threads,
         iterations: 0,
         resumed_from: None,
+        sweeps_per_pass: None,
         seconds: Seconds::default(),
         transfers: queue.transfers(),
         result: json!({}),
@@ -113,6 +114,7 @@ impl<'a> Run<'a> {
                 Some(Checkpoints { job, ranks, definition, destination: outputs.and_then(Outputs::checkpoint) });
         }
         let mut solver = job.app.set_up(queue, &Ranks { communicator: world.communicator(), run: &job.run })?;
+        summary.sweeps_per_pass = solver.sweeps_per_pass();
         let goal = Goal { limit: solver.iterations().unwrap_or(job.app.goal().limit), ..job.app.goal() };
         let position = saved.as_ref().map_or_else(Position::default, |saved| saved.contents.position);
         let mut history = outputs.and_then(Outputs::start_history);

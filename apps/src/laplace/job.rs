@@ -1,7 +1,7 @@
 //! The job's `[laplace]` table.
 
-use oxsolve_solvers::Data;
 use oxsolve_solvers::laplace::Problem;
+use oxsolve_solvers::{Data, Schedule};
 use serde_json::{Value as Json, json};
 
 use crate::app::{Mention, Show};
@@ -82,6 +82,8 @@ pub struct Settings {
     /// Absent when the job runs a fixed number of iterations.
     pub tolerance: Option<f64>,
     pub max_iterations: u64,
+    /// Absent when it is to be chosen.
+    pub sweeps_per_pass: Option<usize>,
     /// Whether the field stays on the device between sweeps.
     pub resident: bool,
     pub overlap: bool,
@@ -119,6 +121,7 @@ impl Settings {
             size,
             tolerance: Some(tolerance.unwrap_or(0.01)).filter(|&tolerance| tolerance > 0.0),
             max_iterations: table.optional("max_iterations", read_iterations)?.unwrap_or(100_000),
+            sweeps_per_pass: table.optional("sweeps_per_pass", read_sweeps_per_pass)?.flatten(),
             resident: table.optional("resident", Entry::flag)?.unwrap_or(true),
             overlap: table.optional("overlap", Entry::flag)?.unwrap_or(true),
             spacing: spacing.unwrap_or_else(|| vec![1.0; dimensions]),
@@ -153,6 +156,7 @@ impl Settings {
             "method": "jacobi",
             "tolerance": self.tolerance.unwrap_or(0.0),
             "max_iterations": self.max_iterations,
+            "sweeps_per_pass": self.sweeps_per_pass.map_or(json!("auto"), Json::from),
             "resident": self.resident,
             "overlap": self.overlap,
             "spacing": self.spacing,
@@ -177,12 +181,6 @@ fn refuse_missing_features(table: &Entry) -> Result<(), Refusal> {
         }
         method.one_of(&[("jacobi", ())])?;
     }
-    if let Some(sweeps) = table.get("sweeps_per_pass").filter(|sweeps| !sweeps.is_name("auto")) {
-        let wanted = |_| sweeps.unknown_name("1 or \"auto\"", ["auto"]);
-        if sweeps.count(1..=usize::MAX).map_err(wanted)? > 1 {
-            return Err(sweeps.place.refuse(lacks("temporal blocking", "use 1 or \"auto\"")));
-        }
-    }
     if let Some(conductivity) = table.get("conductivity")
         && !matches!(conductivity.value, Value::Integer(1) | Value::Float(1.0))
     {
@@ -190,6 +188,12 @@ fn refuse_missing_features(table: &Entry) -> Result<(), Refusal> {
         return Err(conductivity.place.refuse(lacks("conductivities other than 1", cure)));
     }
     Ok(())
+}
+
+fn read_sweeps_per_pass(entry: &Entry) -> Result<Option<usize>, Refusal> {
+    const MOST: usize = Schedule::MAX_SWEEPS_PER_PASS;
+    let wanted = |_| entry.unknown_name(&format!("\"auto\", or a whole number from 1 to {MOST}"), ["auto"]);
+    (!entry.is_name("auto")).then(|| entry.count(1..=MOST).map_err(wanted)).transpose()
 }
 
 fn read_spacing(entry: &Entry, dimensions: usize) -> Result<Vec<f64>, Refusal> {

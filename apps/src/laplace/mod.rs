@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use oxsolve_kernels::{Bytes, Pinned};
 use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
-use oxsolve_solvers::{Outcome, Progress, Queue, Real, Report, Stop};
+use oxsolve_solvers::{Outcome, Progress, Queue, Real, Report, Schedule, Stop};
 use serde_json::{Map, Value, json};
 
 use crate::app::{App, AppKind, Findings, Footprint, Form, Goal, Grid, Input, Ranks, Show, Solver};
@@ -26,7 +26,7 @@ const UNSETTLED_RESIDUAL: f64 = 1e-3;
 pub static KIND: AppKind = AppKind {
     name: "laplace",
     keys: job::KEYS,
-    free_keys: &["tolerance", "max_iterations", "resident", "overlap"],
+    free_keys: &["tolerance", "max_iterations", "sweeps_per_pass", "resident", "overlap"],
     default_precision: Precision::F64,
     lower_precision: "f32",
     template: include_str!("../../../configs/laplace.toml"),
@@ -143,13 +143,25 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
     fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
         let problem = ranks.communicator.agree(self.problem().map_err(Error::from))?;
         let split = ranks.split().overlap(self.settings.overlap);
-        let jacobi = Jacobi::<T, D>::on_ranks(queue, &problem, split).map_err(|error| self.blame(error))?;
+        let sweeps = if self.settings.resident { self.settings.sweeps_per_pass } else { Some(1) };
+        let schedule = sweeps.map_or(Schedule::new(), |sweeps| Schedule::new().sweeps_per_pass(sweeps));
+        let jacobi =
+            Jacobi::<T, D>::with_schedule(queue, &problem, split, schedule).map_err(|error| self.blame(error))?;
         let mut on_host = None;
         if !self.settings.resident {
             let field = queue.pinned(jacobi.temperature().len()).map_err(|error| self.blame(error.into()))?;
             jacobi.temperature().read(on_host.insert(field))?;
         }
-        Ok(Box::new(Plate { jacobi, on_host }))
+        let done = jacobi.sweeps_per_pass();
+        let shortfall = self.settings.sweeps_per_pass.filter(|&wanted| wanted > done).map(|wanted| {
+            let why = match D {
+                _ if !self.settings.resident => "the field is not resident",
+                3 if done == 1 && queue.device().separate_memory => "a GPU blocks only 2-D grids in time",
+                _ => "a pass must fit a GPU's registers, the thinnest block of any rank and any periodic axis",
+            };
+            format!("laplace.sweeps_per_pass is {wanted}, but this run takes {done}: {why}")
+        });
+        Ok(Box::new(Plate { jacobi, on_host, shortfall }))
     }
 }
 
@@ -157,9 +169,19 @@ struct Plate<T: Real, const D: usize> {
     jacobi: Jacobi<T, D>,
     /// The field, if it is not resident.
     on_host: Option<Pinned<T>>,
+    /// Why it does fewer sweeps a pass than the job asks for.
+    shortfall: Option<String>,
 }
 
 impl<T: Real, const D: usize> Solver for Plate<T, D> {
+    fn warnings(&self) -> &[String] {
+        self.shortfall.as_slice()
+    }
+
+    fn sweeps_per_pass(&self) -> Option<usize> {
+        Some(self.jacobi.sweeps_per_pass())
+    }
+
     fn restore(&mut self, saved: Contents) -> Result<(), Error> {
         self.jacobi.restore(saved.position.iterations, &saved.field.into())?;
         Ok(self.on_host.iter_mut().try_for_each(|on_host| self.jacobi.temperature().read(on_host))?)

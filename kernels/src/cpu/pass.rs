@@ -19,8 +19,10 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 /// Rows run fastest in whole blocks of this many points.
 const BLOCK: usize = 16;
-/// A step takes at least so many rows, to spread the cost of starting the kernel.
-const STEP_ROWS: usize = 8;
+/// A step takes so many rows: enough to spread the cost of starting the kernel, and few enough to stay in the cache.
+const STEP_ROWS: usize = 14;
+/// A ring has at least this many layers for each that is copied across its ends.
+const LAYERS_AN_OVERHANG: usize = 4;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -74,7 +76,6 @@ impl Place {
 struct Rings {
     /// Of point zero, if the tile's layers reached so far.
     zeros: [Place; 2],
-    /// A power of two.
     length: usize,
     /// The layers that a step takes.
     step: usize,
@@ -90,8 +91,8 @@ impl Rings {
             (stream_axis(launch, pass), launch.bindings[pass.parts.next].memory().element_bytes);
         let (reach, radius) = (pass.reach(pass.sweeps - 1), pass.axes[stream].radius);
         let behind = reach[stream] + 2 * radius;
-        let least_step = if stream == 0 { 1 } else { STEP_ROWS.min(tile.shape()[stream]) };
-        let length = (behind + least_step).next_power_of_two();
+        let step = if stream == 0 { 1 } else { STEP_ROWS.min(tile.shape()[stream] + 2 * reach[stream]) };
+        let length = (behind + step).max(2 * radius * LAYERS_AN_OVERHANG);
 
         let lead = reach[2].next_multiple_of(BLOCK);
         let pitch = (lead + tile.shape()[2] + reach[2]).next_multiple_of(BLOCK);
@@ -107,11 +108,11 @@ impl Rings {
         let zero = [0, if stream == 0 { reach[1] as isize - top } else { 0 }, lead as isize - left];
         let strides = [layer as isize, pitch as isize, 1];
         let zeros = starts.map(|address| Place { address, strides }.moved(zero, element_bytes));
-        Self { zeros, length, step: length - behind, starts, layer_bytes, element_bytes }
+        Self { zeros, length, step, starts, layer_bytes, element_bytes }
     }
 
     fn slot(&self, layer: isize) -> isize {
-        layer & (self.length as isize - 1)
+        layer.rem_euclid(self.length as isize)
     }
 
     /// Copies those neighbours of some layers that lie across the ring's ends.

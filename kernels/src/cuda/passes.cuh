@@ -211,12 +211,21 @@ template <class Part> struct Sweeper {
   }
 };
 
-// Merges the blocks' results, with a warp for each sweep.
+// Merges the blocks' results, with a team for each sweep. The next pass waits for this, so many loads are in flight.
 template <class R> OX_FN void merge_sweeps(const decltype(R::value)* partials, u64 blocks, u64 sweeps, decltype(R::value)* results) {
-  for (u64 sweep = threadIdx.x / 32; sweep < sweeps; sweep += OX_THREADS / 32) {
+  constexpr u32 team = 16, in_flight = 10;
+  for (u64 sweep = threadIdx.x / team; sweep < sweeps; sweep += OX_THREADS / team) {
     Fault none = {};
-    auto total = merge_team<R>(32, blocks, none, [&](usize block) { return partials[sweep * blocks + block]; });
-    if (is_leader(32)) results[sweep] = total;
+    auto total = merge_team<R>(team, (blocks + in_flight - 1) / in_flight, none, [&](usize run) {
+      R loaded[in_flight], merged;
+#pragma unroll
+      for (u32 n = 0; n < in_flight; ++n)
+        if (run * in_flight + n < blocks) loaded[n].value = partials[sweep * blocks + run * in_flight + n];
+#pragma unroll
+      for (const R& each : loaded) merged.add(each.value);
+      return merged.value;
+    });
+    if (is_leader(team)) results[sweep] = total;
   }
 }
 

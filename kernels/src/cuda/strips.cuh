@@ -44,8 +44,15 @@ template <int depth, class Part> struct Strip : Sweeper<Part> {
     });
   }
 
+  OX_FN void prefetch_anywhere(int lane, int row) const {
+    part.prefetch(rows.place(rows.nearest(row, reach - R, 0)), columns.place(columns.nearest(this->first_column(lane), reach - R, 0)));
+  }
+
   OX_FN void careful_step(int front) {
-    warp.each([&](Lane& me, Seat seat) { me.fresh = me.ahead, me.ahead = this->template load<false>(seat.lane, front + 1); });
+    warp.each([&](Lane& me, Seat seat) {
+      me.fresh = me.ahead, me.ahead = this->template load<false>(seat.lane, front + 1);
+      prefetch_anywhere(seat.lane, front + rows_prefetched);
+    });
 #pragma unroll
     for (int sweep = 0; sweep < depth; ++sweep) {
       admit_fresh_row(sweep);
@@ -64,7 +71,11 @@ template <int depth, class Part> struct Strip : Sweeper<Part> {
     bool is_inner = !Part::guarded && part.pass.sweeps == depth && left >= max(across.low, i64(R - reach)) &&
                     right <= min(across.high, across.extent + reach - R) && columns.length % V == 0;
     int front = rows.nearest(-reach, reach, R);
-    warp.each([&](Lane& me, Seat seat) { me.ahead = this->template load<false>(seat.lane, front); });
+    warp.each([&](Lane& me, Seat seat) {
+      me.ahead = this->template load<false>(seat.lane, front);
+#pragma unroll 1
+      for (int row = 2; row < rows_prefetched; ++row) prefetch_anywhere(seat.lane, front + row);
+    });
 #pragma unroll 1
     for (; front < rows.length + reach; front += unrolled) {
 #pragma unroll 1

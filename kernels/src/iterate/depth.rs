@@ -12,7 +12,7 @@ const LEAST_POINTS: usize = 1 << 16;
 /// From here on the host's caches surely cannot hold the arrays, so a pass pays without a trial.
 const UNCACHED_POINTS: usize = 1 << 22;
 /// How far a pass reaches on the host, by the number of dimensions.
-const HOST_REACH: [usize; 3] = [16, 16, 3];
+const HOST_REACH: [usize; 3] = [24, 24, 3];
 /// A tile, or a rank's block, is at least this many times as thick as a pass reaches.
 const LEAST_REACHES: usize = 12;
 /// So much is spilled only around the edges of a GPU's tile, or is the stack of `sin` and its like.
@@ -38,14 +38,14 @@ impl<const D: usize> Blocking<'_, D> {
         reach / self.radius.max(1)
     }
 
-    /// The most sweeps that can be done at all.
-    pub fn most_sweeps(&self) -> usize {
-        let on_device = match D {
-            _ if !self.is_on_gpu() => MAX_DEPTH,
-            2 => Warps::most_depth(self.launch(), &self.parts, self.radius),
+    /// The most sweeps that can be done at all, up to `wanted`.
+    pub fn most_sweeps(&self, wanted: usize) -> usize {
+        let wanted = wanted.min(self.most_reach().checked_div(self.radius).unwrap_or(MAX_DEPTH));
+        match D {
+            _ if !self.is_on_gpu() => wanted.max(1),
+            2 => Warps::most_depth(self.launch(), &self.parts, self.radius, wanted).max(1),
             _ => 1,
-        };
-        on_device.min(self.most_reach().checked_div(self.radius).unwrap_or(MAX_DEPTH)).clamp(1, MAX_DEPTH)
+        }
     }
 
     /// The depth that should be fastest, if it proves faster than single sweeps. `skip` holds `false`.
@@ -76,7 +76,8 @@ impl<const D: usize> Blocking<'_, D> {
         let launch = self.launch();
         let tile = launch.schedule.tile.and_then(|tile| tile[3 - D..].iter().copied().min());
         let thinnest = tile.unwrap_or(usize::MAX).min(self.most_reach());
-        let most = self.reaching((thinnest / LEAST_REACHES).min(self.affordable_reach()?)).min(self.most_sweeps());
+        let most =
+            self.most_sweeps(self.reaching((thinnest / LEAST_REACHES).min(self.affordable_reach()?)).min(MAX_DEPTH));
         if self.is_on_gpu() {
             return Ok(Warps::best_depth(launch, &self.parts, self.radius, most));
         }

@@ -115,9 +115,13 @@ const MAX_BATCH: usize = 96;
 
 /// An even number of steps: enough to hide the wait for the host, and few enough for prompt progress.
 fn batch_length(queue: &Queue, points_per_step: usize) -> usize {
+    batch_length_up_to(MAX_BATCH, queue, points_per_step)
+}
+
+fn batch_length_up_to(most: usize, queue: &Queue, points_per_step: usize) -> usize {
     let points_per_batch: u64 = if queue.device().separate_memory { 1 << 33 } else { 1 << 27 };
     let steps = points_per_batch / points_per_step.max(1) as u64;
-    steps.clamp(2, MAX_BATCH as u64) as usize / 2 * 2
+    steps.clamp(2, most as u64) as usize / 2 * 2
 }
 
 /// Runs batches until `stop` is met or `cancelled` says so, counting into `iterations`.

@@ -3,14 +3,18 @@
 use super::blocking::Blocking;
 use super::deep::DeepExchange;
 use super::exchanging::Sweep;
-use super::{batch_length, ends_run};
+use super::{MAX_BATCH, batch_length_up_to, ends_run};
 use crate::comm::Domain;
 use crate::data::Window;
 use crate::error::invalid;
+use crate::pass::MAX_DEPTH;
 use crate::{Buffer, Error, Graph, Launch, Min, Number, Plain, Region, Result, Scalar, Table, kernel};
 
 /// A pass that is cut short costs as much as this many single sweeps.
 const LEAST_SWEEPS: usize = 4;
+
+/// A GPU does a small grid's sweeps so fast that fewer would not hide the wait for the host.
+const MAX_GPU_BATCH: usize = 384;
 
 pub struct Passes<M> {
     pub depth: usize,
@@ -74,7 +78,7 @@ impl<M: Number> Passes<M> {
             let skip = queue.scalar(false)?;
             let depth = match (&blocking, launch.schedule.sweeps_per_pass) {
                 (Ok(blocking), None) => blocking.best_depth::<M>(&skip)?,
-                (Ok(blocking), Some(wanted)) => wanted.min(blocking.most_sweeps()),
+                (Ok(blocking), Some(wanted)) => blocking.most_sweeps(wanted),
                 (Err(_), None | Some(1)) => 1,
                 (Err(why), Some(wanted)) => invalid!(
                     "kernel `{}` cannot do {wanted} sweeps a pass, because it {why}; change that, or ask for one",
@@ -87,8 +91,10 @@ impl<M: Number> Passes<M> {
         let depth = ranks.reduce::<Min<usize>>(depth)?;
         let Some(blocking) = blocking.ok().filter(|_| depth > 1) else { return Ok(None) };
 
+        let most = if queue.device().separate_memory { MAX_GPU_BATCH } else { MAX_BATCH };
         // A pass takes about as long as a third of its sweeps would alone.
-        let passes = ranks.reduce::<Min<usize>>((batch_length(queue, launch.points() / 3) / depth).max(1))?;
+        let passes =
+            ranks.reduce::<Min<usize>>((batch_length_up_to(most, queue, launch.points() / 3) / depth).max(1))?;
         let course = ranks.agree(if ranks.size() == 1 {
             OnDevice::new(&blocking, depth, passes, skip).map(Box::new).map(Course::Alone)
         } else {
@@ -125,8 +131,15 @@ struct Tally {
 fn pass_test<M: Number>(tally: &mut Tally, skip: &mut bool, values: Table<M>) {
     if !*skip {
         tally.passes += 1;
-        for sweep in 0..values.len() {
-            *skip |= ends_run(values[sweep] as f64, tally.threshold);
+        let mut tested = [M::ZERO; MAX_DEPTH];
+        // With a fixed count, a GPU starts all the loads at once.
+        for sweep in 0..MAX_DEPTH {
+            if sweep < values.len() {
+                tested[sweep] = values[sweep];
+            }
+        }
+        for sweep in 0..MAX_DEPTH {
+            *skip |= (sweep < values.len()) & ends_run(tested[sweep] as f64, tally.threshold);
         }
     }
 }

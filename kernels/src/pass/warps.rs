@@ -8,17 +8,17 @@ use crate::kernel::Role;
 use crate::schedule::WARP;
 
 /// Of a thread's 255 registers, those that can hold the field.
-const STRIP_REGISTERS: usize = 180;
+const STRIP_REGISTERS: usize = 200;
 const RESIDENT_REGISTERS: usize = 112;
-/// With a depth that was asked for, a thread may hold this much, mostly in memory.
-const MOST_LANE_BYTES: usize = 8 << 10;
+/// A depth that was asked for may spill a little. Much more would be many times slower than single sweeps.
+const MOST_STRIP_REGISTERS: usize = 240;
 /// A lane's share of the rows that warps trade, so that a block's stay within 32 kB of shared memory.
 const MOST_RIM_BYTES: usize = 128;
 /// Beyond these, the arithmetic is the limit.
 const STRIP_DEPTH: usize = 8;
 const RESIDENT_DEPTH: usize = 16;
 /// Starting a pass, moving its tile in and out and testing it take as long as a warp does to sweep this many rows.
-const PASS_ROWS: usize = 80;
+const PASS_ROWS: usize = 120;
 /// Fewer rows a warp would only be more kernels to compile.
 const LEAST_WARP_ROWS: usize = 4;
 
@@ -73,26 +73,31 @@ impl Warps {
         }
     }
 
-    /// The margins leave a warp at least half of its columns. It may be zero.
-    pub fn most_depth(launch: &Launch, parts: &Parts, radius: usize) -> usize {
-        let (bytes, lane_points) = (element_bytes(launch, parts), usual_lane_points(element_bytes(launch, parts)));
-        let window = (2 * radius + 1) * (lane_points + 2 * radius) * bytes;
-        (WARP / 4 * lane_points / radius.max(1)).min(MOST_LANE_BYTES / window)
+    /// The most sweeps that the GPU can hold, up to `wanted`. It may be zero.
+    pub fn most_depth(launch: &Launch, parts: &Parts, radius: usize, wanted: usize) -> usize {
+        // The margins leave a warp at least half of its columns.
+        let most = wanted.min(WARP / 4 * usual_lane_points(element_bytes(launch, parts)) / radius.max(1));
+        let in_strips = most.min(MOST_STRIP_REGISTERS / registers_a_sweep(launch, parts, radius));
+        (in_strips + 1..=most)
+            .rfind(|&depth| Self::new(launch, parts, radius, depth).residence.is_some())
+            .unwrap_or(in_strips)
     }
 
-    /// The depth that should be fastest, up to `most`.
+    /// The depth that should be fastest, up to `most`, which the GPU can hold.
     pub fn best_depth(launch: &Launch, parts: &Parts, radius: usize, most: usize) -> usize {
         let cost = |depth: usize| {
             let Residence { warp_rows, .. } = Self::new(launch, parts, radius, depth).residence?;
             Some((64 * warp_rows + 64 * PASS_ROWS / depth, depth))
         };
-        // A strip's sweep keeps all rows but its newest, and the side neighbours of those that have yet to be its centre.
-        let (bytes, lane_points) = (element_bytes(launch, parts), usual_lane_points(element_bytes(launch, parts)));
-        let registers =
-            2 * radius * (lane_points + radius) * bytes.div_ceil(4) + lane_points * registers_beside(launch, parts) + 2;
-        let in_strips = (STRIP_REGISTERS / registers).min(STRIP_DEPTH).min(most);
+        let in_strips = (STRIP_REGISTERS / registers_a_sweep(launch, parts, radius)).min(STRIP_DEPTH).min(most);
         (in_strips.max(2)..=most.min(RESIDENT_DEPTH)).filter_map(cost).min().map_or(in_strips, |(_, depth)| depth)
     }
+}
+
+/// A strip's sweep keeps all rows but its newest, the side neighbours of those that have yet to be its centre, and a total.
+fn registers_a_sweep(launch: &Launch, parts: &Parts, radius: usize) -> usize {
+    let (bytes, lane_points) = (element_bytes(launch, parts), usual_lane_points(element_bytes(launch, parts)));
+    2 * radius * (lane_points + radius) * bytes.div_ceil(4) + lane_points * registers_beside(launch, parts) + 2
 }
 
 fn element_bytes(launch: &Launch, parts: &Parts) -> usize {

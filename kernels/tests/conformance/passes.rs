@@ -185,7 +185,7 @@ fn radius_one_matches_a_plain_loop(queue: &Queue) -> Outcome {
 }
 
 fn radius_two_matches_a_plain_loop(queue: &Queue) -> Outcome {
-    match_a_plain_loop::<2, 2>(queue, [60, 400], depths(queue, &[2, 3, 5], &[2]))
+    match_a_plain_loop::<2, 2>(queue, [60, 400], depths(queue, &[2, 3, 2, 4], &[2]))
 }
 
 #[test]

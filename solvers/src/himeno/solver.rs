@@ -5,7 +5,9 @@ use super::{ARRAYS, Coefficients, Problem};
 use crate::{Data, Result};
 use oxsolve_kernels::comm::{Domain, Partition, Split};
 use oxsolve_kernels::vector::fill;
-use oxsolve_kernels::{Boundary, Bytes, Field, Progress, Queue, Real, Region, Report, Stencil, Stop, Sum, View};
+use oxsolve_kernels::{
+    Boundary, Bytes, Field, Progress, Queue, Real, Region, Report, Schedule, Stencil, Stop, Sum, View,
+};
 use std::array::from_fn;
 use std::ops::ControlFlow;
 
@@ -62,8 +64,11 @@ impl<T: Real> Himeno<T> {
             Ok(((0..PRESSURE).map(array).collect::<Result<Vec<_>>>()?, array(PRESSURE)?.named("pressure")))
         };
         let (c, pressure) = domain.communicator().agree(allocate())?;
+        // The benchmark's score is that of reading every array in every sweep.
+        let schedule = Schedule::new().sweeps_per_pass(1);
         let stencil = Stencil::new(domain, pressure, [[Boundary::Fixed; 2]; 3], |next, p, gosa| {
             sweep(next, p, &c[0], &c[1], &c[2], &c[3], &c[4], &c[5], &c[6], &c[7], &c[8], &c[9], &c[10], &c[11], gosa)
+                .with(schedule)
         })?;
         Ok(Self { stencil })
     }

@@ -6,7 +6,7 @@ use super::summary::residual_norm;
 use super::{Edge, Problem, Summary};
 use crate::{Data, Error, Result};
 use oxsolve_kernels::comm::{Domain, Partition, Split};
-use oxsolve_kernels::{Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Stencil, Stop, View};
+use oxsolve_kernels::{Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Schedule, Stencil, Stop, View};
 use std::ops::ControlFlow;
 
 /// Solves a [`Problem`] by Jacobi sweeps, in precision `T`.
@@ -19,8 +19,8 @@ use std::ops::ControlFlow;
 /// error left can be about `N² / 5` times larger, on a square of `N` points a side.
 ///
 /// # Cost
-/// Two arrays, and a third if the source varies. A sweep reads one and writes the other. The number of
-/// sweeps to a given error grows as `N²`.
+/// Two arrays, and a third if the source varies. A pass of several sweeps reads one and writes the other.
+/// The number of sweeps to a given error grows as `N²`.
 pub struct Jacobi<T: Real, const D: usize> {
     stencil: Stencil<T, D>,
     heating: Heating<T, D>,
@@ -43,6 +43,16 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
     ///
     /// Every rank passes the same problem, and makes the same calls after. If one refuses the problem, all do.
     pub fn on_ranks(queue: &Queue, problem: &Problem<D>, ranks: impl Into<Split<D>>) -> Result<Self> {
+        Self::with_schedule(queue, problem, ranks, Schedule::new())
+    }
+
+    /// As [`on_ranks`](Self::on_ranks), with a `schedule` for the sweeps. It changes their speed and no bit of their result.
+    pub fn with_schedule(
+        queue: &Queue,
+        problem: &Problem<D>,
+        ranks: impl Into<Split<D>>,
+        schedule: Schedule,
+    ) -> Result<Self> {
         problem.check_size()?;
         let domain = Domain::split(problem.size, ranks)?;
         let (block, ranks) = (domain.block(), domain.communicator());
@@ -66,7 +76,9 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
             && problem.spacing.iter().all(|&spacing| spacing == problem.spacing[0]);
         let boundaries = problem.edges.each_ref().map(|ends| ends.each_ref().map(Edge::boundary));
         let stencil = Stencil::new(domain, field, boundaries, |next, now, change| {
-            if plain { average(next, now, change) } else { relax(next, now, &heat, weights.map(T::of), change) }
+            let sweep =
+                if plain { average(next, now, change) } else { relax(next, now, &heat, weights.map(T::of), change) };
+            sweep.with(schedule)
         })?;
         if reference_norm == 0.0 {
             reference_norm = residual_norm(stencil.field(), &heat, weights, stencil.domain())?;
@@ -128,6 +140,11 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
                 return Ok(report);
             }
         }
+    }
+
+    /// The most sweeps that it does in one pass over memory.
+    pub fn sweeps_per_pass(&self) -> usize {
+        self.stencil.sweeps_per_pass()
     }
 
     /// This rank's interior points, still on the device.

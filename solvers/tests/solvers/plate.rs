@@ -2,7 +2,7 @@
 
 use crate::{assert_close, carry_on, is_stand_in};
 use oxsolve_solvers::laplace::{Jacobi, Problem};
-use oxsolve_solvers::{Outcome as End, Queue, Stop};
+use oxsolve_solvers::{Outcome as End, Queue, Schedule, Stop};
 use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
 use sha2::{Digest, Sha256};
 
@@ -128,6 +128,41 @@ fn no_thread_or_rank_count_changes_a_bit() -> Outcome {
     Ok(())
 }
 
+/// The depths and ranks under test give the plates' reference bits.
+fn settle_in_passes(queue: &Queue, plates: &[Plate], depths: &[usize]) -> Outcome {
+    for (plate, &depth) in plates.iter().flat_map(|plate| depths.iter().map(move |depth| (plate, depth))) {
+        let (problem, schedule) = (Problem::heated_plate(plate.size), Schedule::new().sweeps_per_pass(depth));
+        let &(iterations, [change, ..]) = plate.rows.last().ok_or("a plate has rows")?;
+        for ranks in 1..=4 {
+            let blocks = on_ranks(ranks, |communicator| -> oxsolve_solvers::Result<_> {
+                let mut jacobi = Jacobi::<f64, 2>::with_schedule(queue, &problem, communicator, schedule)?;
+                let report = jacobi.run(Stop::at_tolerance(0.01, 100_000), carry_on)?;
+                assert_eq!((jacobi.sweeps_per_pass(), report.iterations, report.value), (depth, iterations, change));
+                Ok(jacobi.domain().gather(&jacobi.temperature())?)
+            });
+            assert_eq!(sha256(&first_of(blocks)?), plate.sha256, "{:?}, {depth} deep, on {ranks} ranks", plate.size);
+        }
+    }
+    Ok(())
+}
+
+fn no_depth_changes_a_bit(queue: &Queue) -> Outcome {
+    match queue.device().backend {
+        // It compiles each depth anew.
+        "emulated" => settle_in_passes(queue, &PLATES[..1], &[8]),
+        "cuda" => settle_in_passes(queue, &PLATES, &[1, 2, 3, 4, 5, 6, 7, 8]),
+        _ => settle_in_passes(queue, &PLATES[..1], &[1, 2, 3, 4, 5, 6, 7, 8]),
+    }
+}
+
+#[test]
+#[ignore = "takes some minutes"]
+fn no_depth_changes_a_bit_of_the_larger_plates() -> Outcome {
+    [Queue::serial(), Queue::cpu(None)?]
+        .iter()
+        .try_for_each(|queue| settle_in_passes(queue, &PLATES[1..], &[1, 2, 3, 4, 5, 6, 7, 8]))
+}
+
 fn a_restored_run_goes_on_bit_for_bit_on_other_ranks(queue: &Queue) -> Outcome {
     let (plate, stop) = (&PLATES[0], Stop::at_tolerance(0.01, 100_000));
     let problem = Problem::heated_plate(plate.size);
@@ -148,6 +183,7 @@ fn a_restored_run_goes_on_bit_for_bit_on_other_ranks(queue: &Queue) -> Outcome {
 }
 
 on_every_backend!(
+    no_depth_changes_a_bit,
     a_restored_run_goes_on_bit_for_bit_on_other_ranks,
     meets_every_reference_value,
     stopping_is_not_converging,

@@ -95,8 +95,12 @@ fn twenty_kills_of_three_ranks_change_no_bit() {
 #[ignore = "takes about five minutes"]
 fn twenty_kills_on_every_backend_and_one_to_four_ranks() {
     let is_wanted = |backend: &&&str| std::env::var("OXSOLVE_BACKEND").ok().is_none_or(|name| name == **backend);
-    let cases = backends().iter().filter(is_wanted).flat_map(|backend| (1..=4).map(move |ranks| (ranks, backend)));
-    for ((ranks, backend), trajectory) in cases.zip(["run.h5md", "run.extxyz", "run.dump"].iter().cycle()) {
+    let cases = backends()
+        .iter()
+        .filter(is_wanted)
+        .flat_map(|backend| oxsolve_testkit::long_test_ranks().map(move |ranks| (ranks, backend)));
+    for (ranks, backend) in cases {
+        let trajectory = ["run.dump", "run.h5md", "run.extxyz"][ranks % 3];
         println!("{backend}, {ranks} ranks, {trajectory}");
         survives_kills(ranks, trajectory, backend);
     }

@@ -5,13 +5,22 @@ use std::time::Duration;
 use crate::harness::{ENDLESS, Folder, assert_has};
 use crate::running::{Running, send};
 
+/// Small enough for a build that is not optimised. Heat creeps so slowly along its rows that it never settles.
+const SMALL: &str = "app = 'laplace'\n[laplace]\nsize = [40, 50]\ntolerance = 0\nmax_iterations = 1e15\nsweeps_per_pass = 4\n\
+    spacing = [1, 1000]\nboundary = { top = 'insulated', bottom = 'insulated', left = 0, right = 100 }\n";
+
 fn endless() -> Folder {
-    Folder::with_job(format!("{ENDLESS}[output]\nfile = 't.npy'\nhistory = 'h.csv'\n[checkpoint]\nfile = 'c.h5'\n"))
+    saving(ENDLESS)
+}
+
+fn saving(job: &str) -> Folder {
+    Folder::with_job(format!("{job}[output]\nfile = 't.npy'\nhistory = 'h.csv'\n[checkpoint]\nfile = 'c.h5'\n"))
 }
 
 /// Takes the checkpoint a little past `iterations`, and asserts that it ends as a run that was never stopped does.
 fn ends_as_an_unbroken_run(folder: &Folder, iterations: u64) {
-    let (unbroken, limit) = (endless(), format!("laplace.max_iterations={}", iterations + 33));
+    let (unbroken, limit) =
+        (Folder::with_job(folder.read("job.toml")), format!("laplace.max_iterations={}", iterations + 33));
     let expected = unbroken.on("serial", &[&limit]).exits(0).json();
     // A field that had settled would hide a lost sweep.
     assert!(expected["result"]["max_change"].as_f64().unwrap() > 1e-9, "{expected}");
@@ -32,7 +41,7 @@ fn the_launcher_passes_sigusr1_on() {
 
 /// Each case is a signal, and the rank that gets it, or else the launcher does.
 fn stops_and_resumes(cases: &[(i32, Option<usize>)]) {
-    let (folder, mut done) = (endless(), 0);
+    let (folder, mut done) = (saving(SMALL), 0);
     for &(signal, rank) in cases {
         let mut running = Running::start(&mut folder.job_on(3, &["--resume"]));
         running.await_line("3 ranks");

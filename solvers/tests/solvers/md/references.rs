@@ -112,7 +112,7 @@ fn lammps_tables(queue: &Queue) -> Outcome {
     Ok(())
 }
 
-/// A pair on the other side of the cutoff changes a force by up to 0.09, and none is within rounding of it at step 0.
+/// A pair on the other side of the cutoff changes a force by some hundredths, and none is within rounding of it at step 0.
 fn mixed_precision_stays_near_the_tables(queue: &Queue) -> Outcome {
     let tables = if is_stand_in(queue) { &TABLES[..1] } else { &TABLES[..5] };
     for (at, table) in tables.iter().enumerate() {
@@ -136,7 +136,8 @@ fn real_backends() -> impl Iterator<Item = fn() -> Option<Queue>> {
 fn every_table_by_both_methods_on_one_to_four_ranks() {
     std::thread::scope(|scope| {
         for (open, table) in real_backends().flat_map(|open| TABLES.map(|table| (open, table))) {
-            let cases = (1..=4).flat_map(|ranks| [(ranks, EXACT), (ranks, Method::AllPairs)]);
+            let cases =
+                oxsolve_testkit::long_test_ranks().flat_map(|ranks| [(ranks, EXACT), (ranks, Method::AllPairs)]);
             scope.spawn(move || {
                 cases.for_each(|(ranks, method)| meets_table(&open().unwrap(), table, method, ranks, 100).unwrap())
             });
@@ -173,11 +174,14 @@ fn both_thermostats_reach_nists_liquids() {
     let Some(file) = public_data("md/nist/eos.csv") else { return };
     let liquids: Vec<_> = numbers(&file).into_iter().filter(|row| row[1] > 0.5).collect();
     let mut worst = 0.0_f64;
-    for (open, ranks) in real_backends().flat_map(|open| (1..=4).map(move |ranks| (open, ranks))) {
-        let cases = liquids.iter().flat_map(|row| [(row, Bath::NoseHoover), (row, Bath::Langevin { seed: ranks })]);
+    for (open, ranks) in
+        real_backends().flat_map(|open| oxsolve_testkit::long_test_ranks().map(move |ranks| (open, ranks)))
+    {
+        let cases =
+            liquids.iter().flat_map(|row| [(row, Bath::NoseHoover), (row, Bath::Langevin { seed: ranks as u64 })]);
         let run = |(row, bath): (&Vec<f64>, Bath)| {
             let attempt = |melting| {
-                let (off, queue) = (deviations(open, ranks as usize, row, bath, melting).unwrap(), open().unwrap());
+                let (off, queue) = (deviations(open, ranks, row, bath, melting).unwrap(), open().unwrap());
                 println!(
                     "{}, {ranks} ranks, {bath:?}, density {}: {off:+.1?} errors off",
                     queue.device().backend,
