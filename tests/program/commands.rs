@@ -14,7 +14,10 @@ fn keys(object: &Value) -> String {
 #[test]
 fn the_json_has_the_documented_fields() {
     let summary = Folder::with_job(PLATE).run(&[]).exits(0).json();
-    assert_eq!(keys(&summary), "app status reason backend ranks partition threads iterations seconds transfers result sweeps_per_pass");
+    assert_eq!(
+        keys(&summary),
+        "app status reason backend ranks partition threads iterations seconds transfers result sweeps_per_pass"
+    );
     assert_eq!(summary["reason"], "largest change below tolerance");
     assert_eq!(summary["ranks"], 1);
     assert_eq!(keys(&summary["seconds"]), "setup solve output");

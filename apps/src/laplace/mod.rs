@@ -157,7 +157,11 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
             let why = match D {
                 _ if !self.settings.resident => "the field is not resident",
                 3 if done == 1 && queue.device().separate_memory => "a GPU blocks only 2-D grids in time",
-                _ => "a pass must fit a GPU's registers, the thinnest block of any rank and any periodic axis",
+                3 if done == 8 => "that is the most in 3-D",
+                _ if queue.device().separate_memory => {
+                    "more would not fit the GPU's registers, the thinnest block or a periodic axis"
+                }
+                _ => "more would reach beyond the thinnest block, or more than once around a periodic axis",
             };
             format!("laplace.sweeps_per_pass is {wanted}, but this run takes {done}: {why}")
         });

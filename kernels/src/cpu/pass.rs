@@ -23,6 +23,8 @@ const BLOCK: usize = 16;
 const STEP_ROWS: usize = 14;
 /// A ring has at least this many layers for each that is copied across its ends.
 const LAYERS_AN_OVERHANG: usize = 4;
+/// A thread keeps its rings for the next tile, unless they are larger than this.
+const KEPT_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -54,7 +56,9 @@ pub unsafe fn run_tile(launch: &Launch, pass: &Pass, tile: Region<3>, simd: Simd
             unsafe { band.advance(sweep, first..first + step as isize, totals.get_mut(sweep)) };
         }
     }
-    RING_MEMORY.set(memory);
+    if size_of_val(&memory[..]) <= KEPT_BYTES {
+        RING_MEMORY.set(memory);
+    }
 }
 
 /// A place in an array, and the array's strides.

@@ -5,6 +5,7 @@ use crate::kernel::Role;
 use crate::pass::Pass;
 use crate::region::Boxes;
 use crate::{Launch, Region};
+use std::array::from_fn;
 
 /// A tile touches about this much memory: microseconds of work, against nanoseconds to hand it out.
 const TILE_BYTES: usize = 128 << 10;
@@ -22,8 +23,8 @@ const STENCIL_PLANE_BYTES: usize = 256 << 10;
 /// The first is by the number of dimensions.
 const PASS_ROW_BYTES: [usize; 3] = [16 << 10, 8 << 10, 4 << 10];
 const PASS_PLANE_BYTES: usize = 96 << 10;
-/// Bounds the memory that a pass takes for each thread, however large a schedule makes the tiles.
-const MAX_PASS_LAYER_BYTES: usize = 1 << 20;
+/// A schedule can make those only so many times longer, which bounds the memory of each thread.
+const PASS_GROWTH: usize = 2;
 /// Tiles that are this many times as long as a pass reaches repeat little of each other's work.
 const PASS_REACHES: usize = 32;
 const PASS_TILES_A_THREAD: usize = 8;
@@ -96,20 +97,15 @@ fn tile_shape(launch: &Launch) -> [usize; 3] {
 fn pass_tile_shape(launch: &Launch, pass: &Pass) -> [usize; 3] {
     let (extent, stream, reach) = (launch.extent, stream_axis(launch, pass), pass.reach(pass.depth));
     let element_bytes = launch.bindings[pass.parts.next].memory().element_bytes.max(1);
-    if let Some(mut shape) = launch.schedule.tile {
-        let mut room = (MAX_PASS_LAYER_BYTES / element_bytes).max(1);
-        for axis in (stream + 1..3).rev() {
-            shape[axis] = shape[axis].min(extent[axis]).min(room);
-            room /= shape[axis];
-        }
-        return shape;
-    }
     let evenly =
         |axis: usize, most: usize| extent[axis].div_ceil(extent[axis].div_ceil(most.max(4 * reach[axis]).max(1)));
     let row_bytes = PASS_ROW_BYTES[launch.bindings[pass.parts.next].memory().rank - 1];
     let mut shape = [1, 1, evenly(2, row_bytes / element_bytes).next_multiple_of(16)];
     if stream == 0 {
         shape[1] = evenly(1, PASS_PLANE_BYTES / element_bytes / shape[2]);
+    }
+    if let Some(wanted) = launch.schedule.tile {
+        return from_fn(|axis| if axis > stream { wanted[axis].min(PASS_GROWTH * shape[axis]) } else { wanted[axis] });
     }
     let across: usize = (stream + 1..3).map(|axis| extent[axis].div_ceil(shape[axis])).product();
     let plenty = (PASS_TILES_A_THREAD * pass.threads).div_ceil(across);

@@ -3,11 +3,13 @@
 use super::exchanging::Sweep;
 use crate::comm::Domain;
 use crate::data::Window;
+use crate::kernel::emit::Module;
 use crate::kernel::{Binding, Fold, Role, Twins};
 use crate::pass::{Axis, Parts, Pass};
 use crate::{Boundary, Launch};
 use std::array::from_fn;
-use std::mem::MaybeUninit;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::{MaybeUninit, discriminant};
 
 /// The threads that the host's tiles are cut for, if a float sum depends on the cut.
 const NOMINAL_THREADS: usize = 64;
@@ -75,9 +77,16 @@ impl<'a, const D: usize> Blocking<'a, D> {
         if self.rounds() { NOMINAL_THREADS } else { self.sweeps[0].now.queue().device().threads }
     }
 
-    /// The bytes of all arguments that are passed by value.
-    pub fn values(&self) -> Vec<u8> {
-        self.launch().bindings.iter().flat_map(|binding| frozen(&binding.value)).collect()
+    /// Stands for the kernel's code, its values and the kinds of its other arguments, to compare between ranks.
+    pub fn fingerprint(&self) -> u64 {
+        let (launch, mut module, mut hasher) = (self.launch(), Module::default(), DefaultHasher::new());
+        (launch.kernel.define)(&mut module);
+        for binding in &launch.bindings {
+            let kind = (discriminant(&binding.role), binding.role.radius(), (binding.spelling)(&mut module));
+            (kind, frozen(&binding.value)).hash(&mut hasher);
+        }
+        (module.finish(), &self.parts).hash(&mut hasher);
+        hasher.finish()
     }
 
     /// How far a pass may reach: no further than the next block, or once around a periodic axis.

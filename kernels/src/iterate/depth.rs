@@ -13,6 +13,9 @@ const LEAST_POINTS: usize = 1 << 16;
 const UNCACHED_POINTS: usize = 1 << 22;
 /// How far a pass reaches on the host, by the number of dimensions.
 const HOST_REACH: [usize; 3] = [24, 24, 3];
+/// And at most, which keeps what each thread holds to some megabytes.
+const MOST_HOST_REACH: [usize; 3] = [64, 64, 8];
+const MOST_HOST_REACH_BYTES: usize = 2 << 10;
 /// A tile, or a rank's block, is at least this many times as thick as a pass reaches.
 const LEAST_REACHES: usize = 12;
 /// So much is spilled only around the edges of a GPU's tile, or is the stack of `sin` and its like.
@@ -42,7 +45,10 @@ impl<const D: usize> Blocking<'_, D> {
     pub fn most_sweeps(&self, wanted: usize) -> usize {
         let wanted = wanted.min(self.most_reach().checked_div(self.radius).unwrap_or(MAX_DEPTH));
         match D {
-            _ if !self.is_on_gpu() => wanted.max(1),
+            _ if !self.is_on_gpu() => {
+                let reach = MOST_HOST_REACH[D - 1].min(MOST_HOST_REACH_BYTES / self.sweeps[0].now.element_bytes.max(1));
+                wanted.min(self.reaching(reach)).max(1)
+            }
             2 => Warps::most_depth(self.launch(), &self.parts, self.radius, wanted).max(1),
             _ => 1,
         }

@@ -1,10 +1,11 @@
 //! Repeating a step until it settles.
 
 mod batched;
+mod batched_passes;
 mod blocking;
-mod deep;
 mod depth;
 mod exchanging;
+mod exchanging_passes;
 mod passes;
 mod pieces;
 mod script;
@@ -147,6 +148,8 @@ fn drive(
         }
         let mut values = batch(*iterations, left)?;
         values.truncate(usize::try_from(left).unwrap_or(usize::MAX));
+        // Which of two zeroes a maximum keeps depends on how the grid was cut.
+        values.iter_mut().for_each(|value| *value += 0.0);
         let end = values.iter().position(|&value| ends_run(value, stop.threshold()));
         values.truncate(end.map_or(usize::MAX, |last| last + 1));
         *iterations += values.len() as u64;

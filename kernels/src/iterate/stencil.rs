@@ -92,22 +92,27 @@ impl<M: Number> Engine<M> {
         }
     }
 
-    /// The monitored values of up to so many `sweeps`, most of them in passes.
+    /// The monitored values of up to so many `sweeps`. They are done in passes until the end of the run `is_near`.
     ///
     /// The sweep that ends a run is always a single one, so that its test, its faults and its other reductions are exact.
-    fn blocked_batch(&mut self, passes: &mut Passes<M>, mut sweeps: usize, stop: Stop) -> Result<Vec<f64>> {
-        let (mut values, mut single) = (vec![], usize::from(passes.drops_reductions));
-        loop {
-            let advance = passes.run((self.steps() % 2) as usize, sweeps - single - values.len(), stop.threshold())?;
+    fn blocked_batch(
+        &mut self,
+        passes: &mut Passes<M>,
+        mut sweeps: usize,
+        stop: Stop,
+        is_near: &mut bool,
+    ) -> Result<Vec<f64>> {
+        let (mut values, mut single, mut goes_on) = (vec![], usize::from(passes.drops_reductions), !*is_near);
+        while goes_on {
+            let advance =
+                passes.run((self.steps() % 2) as usize, sweeps - single - values.len(), passes.threshold(stop))?;
             self.skip(advance.passes as u64);
             values.extend(advance.values);
+            goes_on = matches!(advance.setback, Some(Setback::Overshot(_)));
             match advance.setback {
-                Some(Setback::Overshot(last)) => (sweeps, single) = (values.len() + last, 1),
-                Some(Setback::Fault) => {
-                    sweeps = sweeps.min(values.len() + passes.depth);
-                    break;
-                }
-                None => break,
+                Some(Setback::Overshot(last)) => (sweeps, single, *is_near) = (values.len() + last, 1, true),
+                Some(Setback::Fault) => sweeps = sweeps.min(values.len() + passes.depth),
+                None => {}
             }
         }
         if values.len() < sweeps {
@@ -212,8 +217,9 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         if let Some(passes) = &mut self.passes {
             // An earlier launch's fault must not be taken for one of this run's.
             queue.wait()?;
-            let (ranks, engine) = (self.domain.communicator(), &mut self.engine);
-            let batch = |_, left: u64| engine.blocked_batch(passes, left.min(passes.batch) as usize, stop);
+            let (ranks, engine, mut is_near) = (self.domain.communicator(), &mut self.engine, false);
+            let batch =
+                |_, left: u64| engine.blocked_batch(passes, left.min(passes.batch) as usize, stop, &mut is_near);
             let cancelled = |batch: Progress| {
                 let cancels = progress(batch).is_break();
                 if ranks.size() > 1 { queue.phase(Phase::Reduce, || ranks.reduce::<Or>(cancels)) } else { Ok(cancels) }

@@ -117,7 +117,6 @@ impl Module {
         name
     }
 
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub(crate) fn finish(self) -> String {
         self.text
     }

@@ -68,6 +68,7 @@ impl Axis {
 }
 
 impl Pass {
+    #[cfg(feature = "cuda")]
     pub fn radius(&self) -> usize {
         self.axes[2].radius
     }

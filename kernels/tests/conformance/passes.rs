@@ -13,8 +13,8 @@ use std::array::from_fn;
 use std::ops::ControlFlow::{Break, Continue};
 
 const ENDS: [[Boundary; 2]; 5] = [[Fixed; 2], [Fixed, Mirror], [Mirror, Fixed], [Mirror; 2], [Periodic; 2]];
-/// Every corner of a square, and both rings. Each is cut down to the radius.
-const OFFSETS: [[isize; 3]; 6] = [[-2, -2, -2], [2, 2, 2], [1, -2, 1], [-1, 1, -2], [0, -1, 2], [2, 0, -1]];
+/// Corners of a square, and every ring. Each is cut down to the radius.
+const OFFSETS: [[isize; 3]; 6] = [[-3, -3, -3], [3, 3, 3], [1, -2, 1], [-1, 1, -3], [0, -1, 2], [2, 0, -1]];
 
 #[device]
 fn stir(hash: u64, value: u64) -> u64 {
@@ -184,8 +184,9 @@ fn radius_one_matches_a_plain_loop(queue: &Queue) -> Outcome {
     match_a_plain_loop::<2, 1>(queue, [60, 400], depths(queue, &[1, 2, 3, 4, 5, 6, 7, 8], &[3]))
 }
 
-fn radius_two_matches_a_plain_loop(queue: &Queue) -> Outcome {
-    match_a_plain_loop::<2, 2>(queue, [60, 400], depths(queue, &[2, 3, 2, 4], &[2]))
+fn greater_radii_match_a_plain_loop(queue: &Queue) -> Outcome {
+    match_a_plain_loop::<2, 2>(queue, [60, 400], depths(queue, &[2, 3, 2, 3], &[]))?;
+    match_a_plain_loop::<2, 3>(queue, [60, 400], depths(queue, &[2, 2, 2], &[2]))
 }
 
 #[test]
@@ -326,6 +327,30 @@ fn a_float_sum_has_the_same_bits_on_any_number_of_threads() -> Outcome {
 }
 
 #[test]
+fn a_float_sum_ends_the_run_on_the_same_sweep() -> Outcome {
+    #[kernel]
+    fn fade(next: &mut f32, u: Near<f32, 2, 1>, rate: &f32, total: &mut Sum<f32>) {
+        *next = *rate * u[[1, 0]];
+        total.add(*next);
+    }
+    let queue = Queue::serial();
+    let rate = Array::from_shape_fn((300, 300), |(i, j)| 0.9 + 0.09 * ((i * j) as f32).sin());
+    let rate = Field::from_array(&queue, &rate, 0)?;
+    let run = |depth, stop| {
+        level(&queue, Domain::whole([300; 2])?, 1.0, |next, now, total| {
+            fade(next, now, &rate, total).with(deep(depth))
+        })?
+        .run(stop, |_| Continue(()))
+    };
+    for sweeps in 1..24 {
+        let single = run(1, Stop::after(sweeps))?;
+        let blocked = run(8, Stop::at_tolerance(single.value, 100))?;
+        assert_eq!((blocked.iterations, blocked.value), (sweeps, single.value));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_kernel_that_cannot_be_blocked_says_why() -> Outcome {
     #[kernel]
     fn leap(next: &mut f64, u: Near<f64, 2, 1>) {
@@ -334,6 +359,10 @@ fn a_kernel_that_cannot_be_blocked_says_why() -> Outcome {
     #[kernel]
     fn shift(next: &mut f64, u: Near<f64, 2, 1>, by: f64) {
         *next = u[[0, 1]] + by;
+    }
+    #[kernel]
+    fn scale<const BY: usize>(next: &mut f64, u: Near<f64, 2, 1>) {
+        *next = BY as f64 * u[[0, 1]];
     }
     #[kernel]
     fn pair(next: &mut f64, u: Near<f64, 2, 1>, other: &mut f64) {
@@ -371,6 +400,13 @@ fn a_kernel_that_cannot_be_blocked_says_why() -> Outcome {
             level(&queue, domain.clone(), 1.0, |next, now, _| weigh(next, now, &other).with(deep(2))),
             "second field"
         );
+        let material = |next: &mut Field<f64, 2>, now: &Field<f64, 2>| {
+            if by == 0.0 { scale::<2>(next, now) } else { scale::<3>(next, now) }
+        };
+        assert_refused!(
+            level(&queue, domain.clone(), 1.0, |next, now, _| material(next, now).with(deep(2))),
+            "between ranks"
+        );
         let thin = level(&queue, domain, 1.0, |next, now, _| shift(next, now, 1.0).with(deep(20))).unwrap();
         assert_eq!(thin.sweeps_per_pass(), 9);
     });
@@ -379,7 +415,7 @@ fn a_kernel_that_cannot_be_blocked_says_why() -> Outcome {
 
 on_every_backend!(
     radius_one_matches_a_plain_loop,
-    radius_two_matches_a_plain_loop,
+    greater_radii_match_a_plain_loop,
     tables_coefficients_and_other_reductions_work_in_a_pass,
     only_a_counted_sweep_can_fault_or_hang,
     a_source_may_change_between_runs_and_overflow_is_seen

@@ -1,4 +1,4 @@
-//! One rank's passes, with one deep exchange of halos for each.
+//! The passes of one rank among several, with one deep exchange of halos for each.
 //!
 //! The block's inner part needs no other rank's points, and is swept while they travel. The rim is swept from patches.
 
@@ -15,7 +15,7 @@ use std::sync::Arc;
 /// A narrower rim along the contiguous axis would take as long.
 const RIM_COLUMNS: usize = 32;
 
-pub struct DeepExchange<M> {
+pub struct ExchangingPasses<M> {
     communicator: Arc<dyn Communicator>,
     /// From each of the pair of fields.
     steps: [Step; 2],
@@ -34,7 +34,7 @@ struct Step {
     late: Graph,
 }
 
-impl<M: Number> DeepExchange<M> {
+impl<M: Number> ExchangingPasses<M> {
     /// Nothing is sent. `skip` holds `false`: with it, a GPU reuses the kernel that it compiled to choose the depth.
     pub fn new<const D: usize>(blocking: &Blocking<D>, depth: usize, skip: &Scalar<bool>) -> Result<Self> {
         let (domain, queue, reach) = (blocking.domain, skip.queue(), blocking.radius * depth);
