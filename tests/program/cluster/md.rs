@@ -43,8 +43,14 @@ fn survives_kills(ranks: usize, trajectory: &str, backend: &str) {
     };
     let resuming = ["--resume", "checkpoint={file='c.h5',every=7}"];
     for kill in 0..20 {
+        let saved_at = || std::fs::metadata(folder.path("c.h5")).and_then(|file| file.modified()).ok();
+        let before = saved_at();
         let mut running = Running::start(&mut job(&folder, &[&resuming[..], &["md.steps=1e9"]].concat()));
         running.await_line("mixed by");
+        // However busy the machine is, most runs get beyond the last one's checkpoint.
+        while kill % 3 > 0 && saved_at() == before && !running.ranks().is_empty() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         std::thread::sleep(Duration::from_micros(random.u64(..60_000)));
         let all = running.ranks();
         all.iter().take(if kill % 2 == 0 { ranks } else { 1 }).for_each(|&rank| send(rank, libc::SIGKILL));
