@@ -31,6 +31,7 @@ pub use cli::main;
 /// The manual's examples run as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../../docs/passes.md")]
 #[doc = include_str!("../../docs/data.md")]
 #[doc = include_str!("../../docs/openacc.md")]
 #[doc = include_str!("../../docs/ranks.md")]

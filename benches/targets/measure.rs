@@ -123,6 +123,8 @@ impl Job {
         std::fs::write(&job, &self.0)?;
         command.arg("run").arg(job).arg("--json").args(options).stdout(Stdio::piped()).stderr(Stdio::null());
 
+        // A child inherits this process's peak memory, so that is reset to what it holds now.
+        std::fs::write("/proc/self/clear_refs", "5")?;
         let start = Instant::now();
         let mut child = command.spawn()?;
         let mut summary = String::new();

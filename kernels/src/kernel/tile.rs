@@ -93,7 +93,8 @@ unsafe fn blocks<B: Body, const W: usize, const DENSE: bool>(
     length: usize,
 ) -> usize {
     const { assert!(DENSE || W == 1) };
-    while length - x >= W {
+    // An overflow check here would make every block store its accumulators.
+    while length.wrapping_sub(x) >= W {
         // SAFETY: the caller promises that the row has `length` points.
         unsafe {
             let mut block = B::Params::load::<W, DENSE>(row, x);
@@ -102,7 +103,7 @@ unsafe fn blocks<B: Body, const W: usize, const DENSE: bool>(
             }
             B::Params::store::<W, DENSE>(row, block, x);
         }
-        x += W;
+        x = x.wrapping_add(W);
     }
     x
 }
