@@ -192,7 +192,7 @@ fn refuse_missing_features(table: &Entry) -> Result<(), Refusal> {
 
 fn read_sweeps_per_pass(entry: &Entry) -> Result<Option<usize>, Refusal> {
     const MOST: usize = Schedule::MAX_SWEEPS_PER_PASS;
-    let wanted = |_| entry.unknown_name(&format!("\"auto\", or a whole number from 1 to {MOST}"), ["auto"]);
+    let wanted = |_| entry.unknown_name(format!("\"auto\", or a whole number from 1 to {MOST}"), ["auto"]);
     (!entry.is_name("auto")).then(|| entry.count(1..=MOST).map_err(wanted)).transpose()
 }
 

@@ -105,8 +105,9 @@ impl<const D: usize> Case<D> {
             ends: from_fn(|axis| ENDS[[number % 5, number / 5, random.usize(..5)][axis]]),
             ranks: per_axis,
             depth,
-            tile: (number % 3 > 0).then(|| from_fn(|axis| random.usize(if axis + 1 == D { 90..112 } else { 1..80 }))),
-            overlap: number % 4 > 0,
+            tile: (!number.is_multiple_of(3))
+                .then(|| from_fn(|axis| random.usize(if axis + 1 == D { 90..112 } else { 1..80 }))),
+            overlap: !number.is_multiple_of(4),
         }
     }
 
