@@ -112,6 +112,7 @@ impl Engine {
         }
         self.store.slots = slots;
         self.queue.run(self.sorter.launches(&mut self.store, census, self.traffic.territory(), self.torus)?)?;
+        self.store.find_spans(ghosts)?;
         loop {
             self.queue.run([self.lists.launch(&self.store, &self.sorter, self.torus)?])?;
             if self.lists.have_fitted()? {
@@ -131,7 +132,7 @@ impl Engine {
     /// The thermostat's first half step, the kick and the drift.
     pub fn opening(&mut self) -> Result<Vec<Launch>> {
         let Self { store, mobilities, clock, moved2, rules, torus, .. } = self;
-        let Store { slots, sites, points, velocities, forces, anchors, ids, .. } = store;
+        let Store { spans, sites, points, velocities, forces, anchors, ids, .. } = store;
         let mut launches = vec![];
         if rules.is_nose_hoover {
             launches.push(Launch::new(1, open_step(&mut *clock, *rules))?);
@@ -142,7 +143,7 @@ impl Engine {
         } else {
             drift(sites, velocities, forces, anchors, ids, mobilities, clock, *rules, moved2)
         };
-        launches.push(Launch::new(*slots, call)?);
+        launches.push(Launch::new(spans.own.clone(), call)?);
         Ok(launches)
     }
 

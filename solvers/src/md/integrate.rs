@@ -89,9 +89,9 @@ pub fn drift_and_mark(
         let next = drifted(*site, *velocity, *force, *anchor, *id, mobilities[site.kind as usize], *clock, rules);
         site.position = next.0;
         *velocity = next.1;
+        *point = mark_of(torus, site.position, site.kind);
         moved2.add(next.2);
     }
-    *point = mark_of(torus, site.position, site.kind);
 }
 
 /// An atom whose squared speed is over the `limit` makes the sum infinite. A ghost is at rest and feels no force, so it

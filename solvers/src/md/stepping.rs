@@ -99,10 +99,10 @@ impl Stepper {
         if let Some(step) = self.shared.take() {
             return Ok(self.shared.insert(step));
         }
-        let [pack, unpack] = engine.traffic.launches(&mut engine.store, &engine.sorter)?;
+        let [pack, unpack_low, unpack_high] = engine.traffic.launches(&mut engine.store, &engine.sorter)?;
         Ok(self.shared.insert(SharedStep {
             opening: engine.opening()?.into_iter().chain([pack]).collect(),
-            counting: [unpack, engine.counting()?].into(),
+            counting: [unpack_low, unpack_high, engine.counting()?].into(),
             evaluation: [engine.evaluation(false)?.into(), engine.evaluation(true)?.into()],
             closing: [engine.closing(false)?.into(), engine.closing(true)?.into()],
         }))

@@ -5,7 +5,8 @@ use super::integrate::settled;
 use super::space::{Mark, Torus, mark_of, wrapped};
 use crate::Result;
 use bytemuck::{Pod, Zeroable};
-use oxsolve_kernels::{Buffer, Index, Launch, Plain, Queue, Scalar, Table, kernel};
+use oxsolve_kernels::{Buffer, Index, Launch, Max, Min, Plain, Queue, Scalar, Table, kernel};
+use std::ops::Range;
 
 /// The `source` of an atom that is no ghost.
 pub const OWN: u32 = u32::MAX;
@@ -50,10 +51,40 @@ pub struct Trail {
     pub image: [i32; 3],
 }
 
+/// Ranges of slots that spare a step the ghosts, or the atoms, where those lie together.
+#[derive(Default)]
+pub struct Spans {
+    /// Holds all of the rank's own atoms.
+    pub own: Range<usize>,
+    /// Holds no ghost.
+    pub inland: Range<usize>,
+}
+
+#[kernel]
+fn find_spans(
+    site: &Site,
+    at: Index,
+    middle: usize,
+    own_start: &mut Min<usize>,
+    own_end: &mut Max<usize>,
+    inland_start: &mut Max<usize>,
+    inland_end: &mut Min<usize>,
+) {
+    if site.source == OWN {
+        own_start.add(at[0]);
+        own_end.add(at[0] + 1);
+    } else if at[0] < middle {
+        inland_start.add(at[0] + 1);
+    } else {
+        inland_end.add(at[0]);
+    }
+}
+
 /// Arrays with a slot for each atom or ghost, in the order of their cells, and of their ids within a cell.
 pub struct Store {
     /// The slots in use.
     pub slots: usize,
+    pub spans: Spans,
     pub sites: Buffer<Site>,
     /// Half a step behind; see [`settled`].
     pub velocities: Buffer<[f64; 3]>,
@@ -132,6 +163,7 @@ impl Store {
     pub fn new(queue: &Queue, room: usize) -> Result<Self> {
         Ok(Self {
             slots: 0,
+            spans: Spans::default(),
             sites: queue.zeros(room)?.named("positions"),
             velocities: queue.zeros(room)?.named("velocities"),
             forces: queue.zeros(room)?.named("forces"),
@@ -142,6 +174,21 @@ impl Store {
             ids: queue.zeros(room)?.named("ids"),
             trails: queue.zeros(room)?.named("images"),
         })
+    }
+
+    /// To be called when the slots have been filled anew, with so many `ghosts`.
+    pub fn find_spans(&mut self, ghosts: usize) -> Result<()> {
+        let (queue, slots) = (self.sites.queue(), self.slots);
+        self.spans = Spans { own: 0..slots, inland: 0..slots };
+        if ghosts > 0 {
+            let mut ends = queue.zeros::<usize>(4)?;
+            let (own, inland) = ends.view_mut().split_at(0, 2)?;
+            let (own, inland) = (own.split_at(0, 1)?, inland.split_at(0, 1)?);
+            queue.launch(slots, find_spans(&self.sites, slots / 2, own.0, own.1, inland.0, inland.1))?;
+            let ends = ends.to_vec()?;
+            self.spans = Spans { own: ends[0].min(ends[1])..ends[1], inland: ends[2]..ends[3].min(slots) };
+        }
+        Ok(())
     }
 
     /// Fills a record for each slot, ready to be sorted.

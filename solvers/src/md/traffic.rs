@@ -12,6 +12,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use oxsolve_kernels::comm::{Communicator, Incoming, Outgoing};
 use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Queue, Table, kernel};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The first of `found` counts the rest.
@@ -133,12 +134,15 @@ impl Traffic {
         Ok(Trade { newcomers, arrivals, departures })
     }
 
-    /// The launches before and after [`deliver`](Self::deliver).
-    pub fn launches(&mut self, store: &mut Store, sorter: &Sorter) -> Result<[Launch; 2]> {
+    /// The launch before [`deliver`](Self::deliver), and the two after.
+    pub fn launches(&mut self, store: &mut Store, sorter: &Sorter) -> Result<[Launch; 3]> {
         let pack = pack_positions(&mut self.sent.on_device, &self.given, &sorter.berths, &store.sites);
-        let unpack =
-            unpack_positions(&mut store.sites, &mut store.points, &self.received.on_device, self.regions.torus);
-        Ok([Launch::new(self.sent.on_host.len(), pack)?, Launch::new(store.slots, unpack)?])
+        let Store { slots, spans, sites, points, .. } = store;
+        let mut unpack = |span: Range<usize>| {
+            Launch::new(span, unpack_positions(&mut *sites, &mut *points, &self.received.on_device, self.regions.torus))
+        };
+        let (low, high) = (unpack(0..spans.inland.start)?, unpack(spans.inland.end..*slots)?);
+        Ok([Launch::new(self.sent.on_host.len(), pack)?, low, high])
     }
 
     /// Exchanges the ghosts' positions, and meanwhile gathers `mine` from every rank.
