@@ -20,7 +20,7 @@ const CAPABILITY: u32 = 90;
 /// Undefined behaviour, a misaligned vector load for one, stops the test. Kernels have statics of the same name, and
 /// must not share them.
 const FLAGS: &str = "-std=c++17 -O1 -w -shared -fPIC -ffp-contract=off -fno-strict-aliasing -fvisibility=hidden \
-    -fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error";
+    -pipe -nostdlib -fno-exceptions -fno-asynchronous-unwind-tables -fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error";
 
 type RunBlock = unsafe extern "C" fn(*const MaybeUninit<u8>, u32);
 
@@ -97,7 +97,7 @@ fn compiled(node: &Node) -> Result<RunBlock> {
     let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"));
     let entry = KNOWN.lock().expect("no lookup panics").entry(source.clone()).or_default().clone();
     let compile = || {
-        compile_for_gpu(&node.source())?;
+        unless_nvrtc_is_missing(cuda::check(&node.source(), CAPABILITY))?;
         compile_for_host(&(source + include_str!("epilogue.hpp")))
             .map_err(|error| Error::Device { operation: "compiling a kernel as C++".into(), reason: error.to_string() })
     };
@@ -113,13 +113,17 @@ fn compile_twin(source: String) -> Result<()> {
 
 /// Compiles CUDA C++ for an H100, or says that NVRTC is missing.
 pub fn compile_for_gpu(source: &str) -> Result<()> {
+    unless_nvrtc_is_missing(cuda::compile(source, CAPABILITY).map(drop))
+}
+
+fn unless_nvrtc_is_missing(outcome: Result<()>) -> Result<()> {
     static NOTICE: Once = Once::new();
-    match cuda::compile(source, CAPABILITY) {
+    match outcome {
         Err(why @ Error::Unavailable { .. }) => {
             crate::skip(&NOTICE, "compiling with NVRTC", why, crate::REQUIRE_COMPILERS);
             Ok(())
         }
-        outcome => outcome.map(drop),
+        outcome => outcome,
     }
 }
 
@@ -127,7 +131,8 @@ fn compile_for_host(source: &str) -> Result<RunBlock, Box<dyn std::error::Error>
     let folder = tempfile::tempdir()?;
     let (file, library) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
     std::fs::write(&file, source)?;
-    let compiler = Command::new("c++").args(FLAGS.split_whitespace()).arg(&file).arg("-o").arg(&library).output()?;
+    let mut compiler = Command::new("c++");
+    let compiler = compiler.args(FLAGS.split_whitespace()).arg(&file).args(["-lm", "-o"]).arg(&library).output()?;
     if !compiler.status.success() {
         return Err(String::from_utf8_lossy(&compiler.stderr).into());
     }

@@ -154,15 +154,7 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
         }
         let done = jacobi.sweeps_per_pass();
         let shortfall = self.settings.sweeps_per_pass.filter(|&wanted| wanted > done).map(|wanted| {
-            let why = match D {
-                _ if !self.settings.resident => "the field is not resident",
-                3 if done == 1 && queue.device().separate_memory => "a GPU blocks only 2-D grids in time",
-                3 if done == 8 => "that is the most in 3-D",
-                _ if queue.device().separate_memory => {
-                    "more would not fit the GPU's registers, the thinnest block or a periodic axis"
-                }
-                _ => "more would reach beyond the thinnest block, or more than once around a periodic axis",
-            };
+            let why = jacobi.why_fewer_sweeps().unwrap_or("the field is not resident");
             format!("laplace.sweeps_per_pass is {wanted}, but this run takes {done}: {why}")
         });
         Ok(Box::new(Plate { jacobi, on_host, shortfall }))

@@ -6,7 +6,7 @@
 
 use super::Simd;
 use crate::backend::ALIGNMENT;
-use crate::kernel::{Role, Word};
+use crate::kernel::{Role, WIDE, Word};
 use crate::launch::MAX_REDUCTIONS;
 use crate::pass::Pass;
 use crate::zone::{Zone, overlap};
@@ -17,8 +17,6 @@ use std::iter;
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-/// Rows run fastest in whole blocks of this many points.
-const BLOCK: usize = 16;
 /// A step takes so many rows: enough to spread the cost of starting the kernel, and few enough to stay in the cache.
 const STEP_ROWS: usize = 14;
 /// A ring has at least this many layers for each that is copied across its ends.
@@ -98,8 +96,8 @@ impl Rings {
         let step = if stream == 0 { 1 } else { STEP_ROWS.min(tile.shape()[stream] + 2 * reach[stream]) };
         let length = (behind + step).max(2 * radius * LAYERS_AN_OVERHANG);
 
-        let lead = reach[2].next_multiple_of(BLOCK);
-        let pitch = (lead + tile.shape()[2] + reach[2]).next_multiple_of(BLOCK);
+        let lead = reach[2].next_multiple_of(WIDE);
+        let pitch = (lead + tile.shape()[2] + reach[2]).next_multiple_of(WIDE);
         let layer = if stream == 0 { (tile.shape()[1] + 2 * reach[1]) * pitch } else { pitch };
         let (layer_bytes, layers) = (layer * element_bytes, length + 2 * radius);
         let lines = (2 * layers * layer_bytes).div_ceil(ALIGNMENT);
@@ -158,7 +156,7 @@ impl Band<'_> {
         }
         let (own, wanted) = (self.tile.0[2].clone(), fresh.0[2].clone());
         // A margin is rounded up to whole blocks, by running some of the tile's own points twice.
-        let blocks = |points: isize| (points as usize).next_multiple_of(BLOCK) as isize;
+        let blocks = |points: isize| (points as usize).next_multiple_of(WIDE) as isize;
         let left = wanted.start..own.end.min(wanted.start + blocks(own.start - wanted.start));
         let right = own.start.max(wanted.end - blocks(wanted.end - own.end))..wanted.end;
         for (columns, is_own) in [(left, false), (own, true), (right, false)] {

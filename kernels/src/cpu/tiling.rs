@@ -1,7 +1,7 @@
 //! Cutting a launch into tiles. The cut never depends on the threads, so neither does a sum.
 
 use super::pass::stream_axis;
-use crate::kernel::Role;
+use crate::kernel::{Role, WIDE};
 use crate::pass::Pass;
 use crate::region::Boxes;
 use crate::{Launch, Region};
@@ -100,7 +100,7 @@ fn pass_tile_shape(launch: &Launch, pass: &Pass) -> [usize; 3] {
     let evenly =
         |axis: usize, most: usize| extent[axis].div_ceil(extent[axis].div_ceil(most.max(4 * reach[axis]).max(1)));
     let row_bytes = PASS_ROW_BYTES[launch.bindings[pass.parts.next].memory().rank - 1];
-    let mut shape = [1, 1, evenly(2, row_bytes / element_bytes).next_multiple_of(16)];
+    let mut shape = [1, 1, evenly(2, row_bytes / element_bytes).next_multiple_of(WIDE)];
     if stream == 0 {
         shape[1] = evenly(1, PASS_PLANE_BYTES / element_bytes / shape[2]);
     }

@@ -21,7 +21,7 @@ mod twin;
 mod unrolled;
 
 pub use foreign::{Arguments, CudaKernel, Grid};
-pub use nvrtc::compile;
+pub use nvrtc::{check, compile};
 pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
 pub use shared::Source;
 pub use twin::Twin;

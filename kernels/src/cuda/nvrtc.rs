@@ -58,17 +58,9 @@ pub(super) fn require(capability: u32, driver_major: i32) -> Result<()> {
 /// # Errors
 /// [`Error::Unavailable`] without NVRTC, and [`Error::Device`] with the compiler's messages.
 pub fn compile(source: &str, capability: u32) -> Result<Vec<u8>> {
-    version()?;
-    let source = CString::new(source).map_err(failure)?;
-    let program = Program(result::create_program(&source, Some(c"kernel.cu")).map_err(failure)?);
-    let target = format!("--gpu-architecture=sm_{capability}");
-    let options: Vec<&str> = OPTIONS.into_iter().chain([target.as_str()]).collect();
-    // SAFETY: the program and its source are alive, and the buffer has the size that NVRTC gave.
+    let program = Program::compile(source, &[&format!("--gpu-architecture=sm_{capability}")])?;
+    // SAFETY: the program is alive, and the buffer has the size that NVRTC gave.
     unsafe {
-        if let Err(error) = result::compile_program(program.0, &options) {
-            let log = result::get_program_log(program.0).map_err(failure)?;
-            return Err(failure(format!("{:?}\n{}", error.0, CStr::from_ptr(log.as_ptr()).to_string_lossy())));
-        }
         let mut bytes = 0;
         sys::nvrtcGetCUBINSize(program.0, &mut bytes).result().map_err(failure)?;
         let mut cubin = vec![0_u8; bytes];
@@ -77,7 +69,30 @@ pub fn compile(source: &str, capability: u32) -> Result<Vec<u8>> {
     }
 }
 
+/// Finds the errors in CUDA C++ several times faster than [`compile`], but for those of the assembler.
+pub fn check(source: &str, capability: u32) -> Result<()> {
+    let target = format!("--gpu-architecture=compute_{capability}");
+    let options = [&target, "--Ofast-compile=max"];
+    Program::compile(source, if version()? >= (12, 9) { &options } else { &options[..1] }).map(drop)
+}
+
 struct Program(sys::nvrtcProgram);
+
+impl Program {
+    fn compile(source: &str, options: &[&str]) -> Result<Self> {
+        version()?;
+        let source = CString::new(source).map_err(failure)?;
+        let program = Self(result::create_program(&source, Some(c"kernel.cu")).map_err(failure)?);
+        // SAFETY: the program and its source are alive, and NVRTC ends its log with a zero.
+        unsafe {
+            if let Err(error) = result::compile_program(program.0, &[&OPTIONS, options].concat()) {
+                let log = result::get_program_log(program.0).map_err(failure)?;
+                return Err(failure(format!("{:?}\n{}", error.0, CStr::from_ptr(log.as_ptr()).to_string_lossy())));
+            }
+        }
+        Ok(program)
+    }
+}
 
 impl Drop for Program {
     fn drop(&mut self) {

@@ -7,7 +7,7 @@ template <int held, class Part> OX_FN void cover_resident(const Part& part, u32 
   using Tile = Sweeper<Part>;
   using Run = typename Tile::Run;
   using Total = typename Tile::Total;
-  constexpr int R = Tile::R, V = Tile::V, warps = OX_THREADS / 32, most_sweeps = 32;
+  constexpr int R = Tile::R, V = Tile::V, warps = OX_THREADS / 32;
   struct Lane {
     // From the neighbour's `R` rows above the warp's own to the `R` below.
     Run rows[held + 2 * R];
@@ -17,7 +17,7 @@ template <int held, class Part> OX_FN void cover_resident(const Part& part, u32 
   };
   // Each warp's first rows and its last, with lanes side by side to keep clear of bank conflicts.
   __shared__ typename Tile::T rims[warps][2 * R + !R][V][32];
-  __shared__ decltype(Total::value) totals[most_sweeps][warps];
+  __shared__ decltype(Total::value) totals[OX_MAX_DEPTH][warps];
 
   u32 down = block / u32(part.pass.blocks_across);
   const Tile tile(part, down, block - down * u32(part.pass.blocks_across), part.pass.depth);

@@ -8,7 +8,7 @@ use super::plan::{Node, Part, Plan, Scratch, Task, partial_bytes};
 use super::unrolled::Unrolling;
 use crate::kernel::emit::Module;
 use crate::kernel::{Binding, Role};
-use crate::pass::Parts;
+use crate::pass::{MAX_DEPTH, Parts};
 use crate::queue::lock;
 use crate::{Launch, Result};
 use std::any::TypeId;
@@ -205,7 +205,9 @@ pub(super) fn write(node: &Node, prologue: &str, collectives: &str) -> String {
     }
     let bytes = parameters(node, &Scratch { partials: 0, fault_claim: 0, fault_record: 0 }).len();
     let (threads, definitions) = (node.threads(), module.finish());
-    let more_headers = if node.parts().any(|part| part.launch.pass.is_some()) { passes::HEADERS } else { "" };
+    let has_pass = node.parts().any(|part| part.launch.pass.is_some());
+    let more_headers =
+        if has_pass { format!("#define OX_MAX_DEPTH {MAX_DEPTH}\n{}", passes::HEADERS) } else { String::new() };
     format!(
         "{prologue}#define OX_THREADS {threads}\n{HEADERS}\n{collectives}\n{KERNEL_BANNER}{more_headers}{definitions}{structs}\
          struct Parameters {{ {members}ox::FaultSink faults; }};\n\

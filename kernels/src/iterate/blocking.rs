@@ -1,6 +1,6 @@
 //! Whether a stencil's sweeps can share a pass over memory, and the launch that does it.
 
-use super::exchanging::Sweep;
+use super::exchanging::{Sweep, is_whole};
 use crate::comm::Domain;
 use crate::data::Window;
 use crate::kernel::emit::Module;
@@ -59,9 +59,7 @@ impl<'a, const D: usize> Blocking<'a, D> {
 
     /// The positions of the arrays beside the iterated field.
     pub fn read_only(&self) -> impl Iterator<Item = usize> {
-        let is_array =
-            |position: &usize| matches!(self.launch().bindings[*position].role, Role::Input | Role::Near { .. });
-        (0..self.launch().bindings.len()).filter(is_array).filter(|position| !self.parts.now.contains(position))
+        self.parts.beside(self.launch())
     }
 
     /// Whether the kernel has reductions that a pass drops.
@@ -137,8 +135,7 @@ fn parts(launch: &Launch, [now, next]: [&Window; 2], monitor: &Window) -> Result
         (0..launch.bindings.len()).filter(|&position| shares(&launch.bindings[position])).collect()
     };
     let is_whole = |position: usize, field: &Window| {
-        let (role, window) = (launch.bindings[position].role, launch.bindings[position].memory());
-        role.follows_points() && (window.address, window.strides) == (field.address, field.strides)
+        is_whole(&launch.bindings[position].role, launch.bindings[position].memory(), field)
     };
     let (readings, writings) = (over(now), over(next));
     if launch.memory().filter(|(role, _)| matches!(role, Role::Output | Role::Atomic)).count() > 1 {

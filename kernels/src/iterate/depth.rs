@@ -41,17 +41,24 @@ impl<const D: usize> Blocking<'_, D> {
         reach / self.radius.max(1)
     }
 
-    /// The most sweeps that can be done at all, up to `wanted`.
-    pub fn most_sweeps(&self, wanted: usize) -> usize {
-        let wanted = wanted.min(self.most_reach().checked_div(self.radius).unwrap_or(MAX_DEPTH));
-        match D {
+    /// The most sweeps that can be done at all, up to `wanted`, and what forbids more if that is fewer.
+    pub fn most_sweeps(&self, wanted: usize) -> (usize, &'static str) {
+        let within_reach = wanted.min(self.most_reach().checked_div(self.radius).unwrap_or(MAX_DEPTH));
+        let (most, why) = match D {
             _ if !self.is_on_gpu() => {
                 let reach = MOST_HOST_REACH[D - 1].min(MOST_HOST_REACH_BYTES / self.sweeps[0].now.element_bytes.max(1));
-                wanted.min(self.reaching(reach)).max(1)
+                (self.reaching(reach), "more would not stay in a core's cache")
             }
-            2 => Warps::most_depth(self.launch(), &self.parts, self.radius, wanted).max(1),
-            _ => 1,
+            2 => {
+                let most = Warps::most_depth(self.launch(), &self.parts, self.radius, within_reach);
+                (most, "more would not fit the GPU's registers")
+            }
+            _ => (1, "a GPU blocks only 2-D grids in time"),
+        };
+        if most < within_reach {
+            return (most.max(1), why);
         }
+        (within_reach.max(1), "more would reach beyond the thinnest block, or more than once around a periodic axis")
     }
 
     /// The depth that should be fastest, if it proves faster than single sweeps. `skip` holds `false`.
@@ -82,7 +89,7 @@ impl<const D: usize> Blocking<'_, D> {
         let launch = self.launch();
         let tile = launch.schedule.tile.and_then(|tile| tile[3 - D..].iter().copied().min());
         let thinnest = tile.unwrap_or(usize::MAX).min(self.most_reach());
-        let most =
+        let (most, _) =
             self.most_sweeps(self.reaching((thinnest / LEAST_REACHES).min(self.affordable_reach()?)).min(MAX_DEPTH));
         if self.is_on_gpu() {
             return Ok(Warps::best_depth(launch, &self.parts, self.radius, most));

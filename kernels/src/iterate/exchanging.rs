@@ -1,12 +1,12 @@
 //! Sweeping one rank's block, with the halos and the stop test travelling meanwhile.
 
 use super::pieces::{Pieces, Traffic};
-use super::{Progress, Report, Stop, batch_length, drive, ends_run};
+use super::{Progress, Report, Stop, any_cancels, batch_length, drive, ends_run};
 use crate::comm::{Communicator, Domain, Halo, Halos, Sealed, values_of};
 use crate::data::Window;
 use crate::kernel::{Fold, Packed, Role};
 use crate::profile::Phase;
-use crate::{Buffer, Error, Graph, Launch, Min, Number, Or, Pinned, Queue, Region, Result};
+use crate::{Buffer, Error, Graph, Launch, Min, Number, Pinned, Queue, Region, Result};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
@@ -99,10 +99,7 @@ impl<M: Number> Exchanging<M> {
         let length = queue.phase(Phase::Reduce, || ranks.reduce::<Min<u64>>(self.batch))?;
         let mut iterations = self.iterations;
         let batch = |done: u64, left: u64| self.batch(done..done + left.min(length), stop);
-        let cancelled = |batch: Progress| {
-            let cancels = progress(batch).is_break();
-            queue.phase(Phase::Reduce, || ranks.reduce::<Or>(cancels))
-        };
+        let cancelled = |batch: Progress| any_cancels(&queue, &*ranks, progress(batch));
         let report = drive(&mut iterations, stop, batch, cancelled);
         self.iterations = iterations;
         let report = report?;
@@ -172,7 +169,7 @@ impl<M: Number> Monitor<M> {
         let download = queue.start_download(room, self.pieces.view())?;
         let launched = launch();
         let pieces = download.wait()?;
-        values.push(self.merge(pieces.len(), |piece| pieces[piece]));
+        values.push(merge(self.fold, &pieces, 0, 1));
         self.on_host = Some(pieces);
         Ok(launched)
     }
@@ -185,13 +182,20 @@ impl<M: Number> Monitor<M> {
             idle_since = Instant::now();
         })?;
         self.pieces.queue().phase_since(Phase::Reduce, idle_since);
-        let (all, ranks) = (values_of::<M>(&all), self.communicator.size());
-        Ok((0..mine.len()).map(|sweep| self.merge(ranks, |rank| all[rank * mine.len() + sweep]).convert()).collect())
+        let all = values_of::<M>(&all);
+        Ok((0..mine.len()).map(|sweep| merge(self.fold, &all, sweep, mine.len()).convert()).collect())
     }
+}
 
-    fn merge(&self, count: usize, value: impl Fn(usize) -> M) -> M {
-        self.fold.map_or(M::ZERO, |fold| M::from_word(fold.tree(0..count, &|at| value(at).to_word())))
-    }
+/// Merges one `column` of a table whose rows are `width` long.
+pub fn merge<M: Number>(fold: Option<Fold>, table: &[M], column: usize, width: usize) -> M {
+    let word = |row: usize| table[row * width + column].to_word();
+    fold.map_or(M::ZERO, |fold| M::from_word(fold.tree(0..table.len() / width, &word)))
+}
+
+/// Whether an argument has the points of `field`, in their own places.
+pub fn is_whole(role: &Role, window: &Window, field: &Window) -> bool {
+    role.follows_points() && (window.address, window.strides) == (field.address, field.strides)
 }
 
 impl<const D: usize> Sweep<D> {
@@ -202,9 +206,7 @@ impl<const D: usize> Sweep<D> {
         let mut readings = launch.memory().filter(|(_, window)| window.shares_storage(now));
         launch.has(|role| matches!(role, Role::Near { .. }))
             && launch.reductions().count() == usize::from(is_monitored)
-            && readings.all(|(role, window)| {
-                role.follows_points() && (window.address, window.strides) == (now.address, now.strides)
-            })
+            && readings.all(|(role, window)| is_whole(role, window, now))
     }
 
     /// The launch over one piece of a block of `shape`, with what it would leave in `monitor` going to `result`.

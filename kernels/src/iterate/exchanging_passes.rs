@@ -3,10 +3,11 @@
 //! The block's inner part needs no other rank's points, and is swept while they travel. The rim is swept from patches.
 
 use super::blocking::Blocking;
+use super::exchanging::merge;
 use super::passes::{Advance, Setback};
 use super::pieces::Pieces;
 use crate::comm::{Communicator, Halos, Patches, values_of};
-use crate::kernel::{Fold, Packed};
+use crate::kernel::Fold;
 use crate::profile::Phase;
 use crate::zone::Zone;
 use crate::{Buffer, Error, Graph, Launch, Number, Queue, Region, Result, Scalar};
@@ -127,16 +128,12 @@ impl<M: Number> ExchangingPasses<M> {
 
     /// The whole grid's values, unless some rank has had a fault.
     fn gather(&self, log: Option<Vec<M>>, sweeps: usize) -> Result<Option<Vec<f64>>> {
-        let merge = |values: &[M], stride: usize, sweep: usize| {
-            let word = |at: usize| values[at * stride + sweep].to_word();
-            self.fold.map_or(M::ZERO, |fold| M::from_word(fold.tree(0..values.len() / stride, &word)))
-        };
-        let merged = |sweep| log.as_ref().map_or(M::ZERO, |log| merge(log, self.depth, sweep));
+        let merged = |sweep| log.as_ref().map_or(M::ZERO, |log| merge(self.fold, log, sweep, self.depth));
         let mine: Vec<M> = (0..sweeps).map(merged).chain([if log.is_some() { M::ZERO } else { M::ONE }]).collect();
         let gather = || self.communicator.all_gather_while(bytemuck::cast_slice(&mine), &mut || ());
         let all = values_of::<M>(&self.log.queue().phase(Phase::Reduce, gather)?);
         let is_sound = all.chunks(mine.len()).all(|theirs| theirs[sweeps] == M::ZERO);
-        Ok(is_sound.then(|| (0..sweeps).map(|sweep| merge(&all, mine.len(), sweep).convert()).collect()))
+        Ok(is_sound.then(|| (0..sweeps).map(|sweep| merge(self.fold, &all, sweep, mine.len()).convert()).collect()))
     }
 }
 

@@ -15,8 +15,11 @@ pub use batched::Loop;
 pub use script::{Routine, Script};
 pub use stencil::Stencil;
 
+use crate::comm::Communicator;
 use crate::error::invalid;
-use crate::{Queue, Result, device};
+use crate::profile::Phase;
+use crate::{Or, Queue, Result, device};
+use std::ops::ControlFlow;
 
 /// When a run ends. It also ends as soon as the monitored value is not finite.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -123,6 +126,13 @@ fn batch_length_up_to(most: usize, queue: &Queue, points_per_step: usize) -> usi
     let points_per_batch: u64 = if queue.device().separate_memory { 1 << 33 } else { 1 << 27 };
     let steps = points_per_batch / points_per_step.max(1) as u64;
     steps.clamp(2, most as u64) as usize / 2 * 2
+}
+
+fn any_cancels(queue: &Queue, ranks: &dyn Communicator, mine: ControlFlow<()>) -> Result<bool> {
+    if ranks.size() == 1 {
+        return Ok(mine.is_break());
+    }
+    queue.phase(Phase::Reduce, || ranks.reduce::<Or>(mine.is_break()))
 }
 
 /// Runs batches until `stop` is met or `cancelled` says so, counting into `iterations`.

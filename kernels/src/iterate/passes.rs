@@ -8,7 +8,7 @@ use super::{MAX_BATCH, Stop, batch_length_up_to, ends_run};
 use crate::comm::Domain;
 use crate::data::Window;
 use crate::error::invalid;
-use crate::{Min, Number, Result};
+use crate::{And, Min, Number, Result};
 
 /// A pass that is cut short costs as much as this many single sweeps.
 const LEAST_SWEEPS: usize = 4;
@@ -64,23 +64,31 @@ impl Advance {
 }
 
 impl<M: Number> Passes<M> {
-    /// Every rank calls this, and all get the same depth. `None` stands for one sweep a pass.
+    /// Every rank calls this, and all get the same depth. `None` stands for one sweep a pass. If the depth is less than
+    /// the schedule asks for, `shortfall` gets the reason.
     pub fn choose<const D: usize>(
         domain: &Domain<D>,
         sweeps: &[Sweep<D>; 2],
         monitor: &Window,
+        shortfall: &mut Option<&'static str>,
     ) -> Result<Option<Self>> {
         let (ranks, launch, queue) = (domain.communicator(), &sweeps[0].launch, monitor.queue());
+        let wanted = launch.schedule.sweeps_per_pass;
+        if ranks.reduce::<And>(wanted == Some(1))? {
+            return Ok(None);
+        }
         let mut blocking = Blocking::new(domain, sweeps, monitor);
-        let fingerprints = ranks.gather(blocking.as_ref().map_or(0, Blocking::fingerprint))?;
-        if blocking.is_ok() && fingerprints.iter().any(|&theirs| theirs != fingerprints[0]) {
-            blocking = Err("differs between ranks, in its code or its values");
+        if ranks.size() > 1 {
+            let fingerprints = ranks.gather(blocking.as_ref().map_or(0, Blocking::fingerprint))?;
+            if blocking.is_ok() && fingerprints.iter().any(|&theirs| theirs != fingerprints[0]) {
+                blocking = Err("differs between ranks, in its code or its values");
+            }
         }
         let propose = || -> Result<_> {
             let skip = queue.scalar(false)?;
-            let depth = match (&blocking, launch.schedule.sweeps_per_pass) {
+            let depth = match (&blocking, wanted) {
                 (Ok(blocking), None) => blocking.best_depth::<M>(&skip)?,
-                (Ok(blocking), Some(wanted)) => blocking.most_sweeps(wanted),
+                (Ok(blocking), Some(wanted)) => blocking.most_sweeps(wanted).0,
                 (Err(_), None | Some(1)) => 1,
                 (Err(why), Some(wanted)) => invalid!(
                     "kernel `{}` cannot do {wanted} sweeps a pass, because it {why}; change that, or ask for one",
@@ -91,6 +99,10 @@ impl<M: Number> Passes<M> {
         };
         let (depth, skip) = ranks.agree(propose())?;
         let depth = ranks.reduce::<Min<usize>>(depth)?;
+        if let (Ok(blocking), Some(wanted)) = (&blocking, wanted.filter(|&wanted| wanted > depth)) {
+            let (mine, why) = blocking.most_sweeps(wanted);
+            *shortfall = Some(if mine == depth { why } else { "another rank can do no more" });
+        }
         let Some(blocking) = blocking.ok().filter(|_| depth > 1) else { return Ok(None) };
 
         let most = if queue.device().separate_memory { MAX_GPU_BATCH } else { MAX_BATCH };

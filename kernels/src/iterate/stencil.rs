@@ -2,12 +2,11 @@
 
 use super::exchanging::{Exchanging, Sweep};
 use super::passes::{Passes, Setback};
-use super::{Loop, Progress, Report, Stop, drive};
+use super::{Loop, Progress, Report, Stop, any_cancels, drive};
 use crate::comm::{Boundary, Domain, Halo};
 use crate::data::Window;
 use crate::error::invalid;
-use crate::profile::Phase;
-use crate::{Call, Field, Launch, Number, Or, Plain, Result, Scalar, ViewMut};
+use crate::{Call, Field, Launch, Number, Plain, Result, Scalar, ViewMut};
 use std::ops::ControlFlow;
 
 /// Sweeps a kernel over a field again and again, until a reduction of that kernel meets a [`Stop`].
@@ -54,6 +53,7 @@ pub struct Stencil<T, const D: usize, M: Number = T> {
     /// Does single sweeps. Its count takes each pass as one.
     engine: Engine<M>,
     passes: Option<Passes<M>>,
+    shortfall: Option<&'static str>,
     /// What to add to the engine's count, with wrapping.
     count_offset: u64,
 }
@@ -144,7 +144,7 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         Halo::of(&mut field, boundaries).check_alike(&domain)?;
         let (mut stencil, sweeps, monitor) = ranks.agree(Self::build(domain, field, boundaries, sweep))?;
         stencil.refresh_halo()?;
-        stencil.passes = Passes::choose(&stencil.domain, &sweeps, &monitor)?;
+        stencil.passes = Passes::choose(&stencil.domain, &sweeps, &monitor, &mut stencil.shortfall)?;
         stencil.field().queue().wait()?;
         Ok(stencil)
     }
@@ -183,8 +183,15 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
         } else {
             Engine::Exchanging(Box::new(Exchanging::new(&domain, &sweeps, (monitor.window(), fold), harmless)?))
         };
-        let stencil =
-            Self { domain, fields: [even, odd], is_monitored: fold.is_some(), engine, passes: None, count_offset: 0 };
+        let stencil = Self {
+            domain,
+            fields: [even, odd],
+            is_monitored: fold.is_some(),
+            engine,
+            passes: None,
+            shortfall: None,
+            count_offset: 0,
+        };
         Ok((stencil, sweeps, monitor.window().clone()))
     }
 
@@ -220,10 +227,7 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
             let (ranks, engine, mut is_near) = (self.domain.communicator(), &mut self.engine, false);
             let batch =
                 |_, left: u64| engine.blocked_batch(passes, left.min(passes.batch) as usize, stop, &mut is_near);
-            let cancelled = |batch: Progress| {
-                let cancels = progress(batch).is_break();
-                if ranks.size() > 1 { queue.phase(Phase::Reduce, || ranks.reduce::<Or>(cancels)) } else { Ok(cancels) }
-            };
+            let cancelled = |batch: Progress| any_cancels(&queue, ranks, progress(batch));
             let report = drive(&mut iterations, stop, batch, cancelled);
             self.set_iterations(iterations);
             if let (Ok(_), Engine::Exchanging(exchanging)) = (&report, &mut self.engine) {
@@ -241,6 +245,11 @@ impl<T: Plain + bytemuck::Pod, const D: usize, M: Number> Stencil<T, D, M> {
     /// The most sweeps that it does in one pass over memory. It is the same on every rank.
     pub fn sweeps_per_pass(&self) -> usize {
         self.passes.as_ref().map_or(1, |passes| passes.depth)
+    }
+
+    /// Why that is fewer than the schedule asks for, if it is.
+    pub fn why_fewer_sweeps(&self) -> Option<&'static str> {
+        self.shortfall
     }
 
     fn current(&self) -> usize {

@@ -24,6 +24,7 @@ pub use param::{Argument, Implicit, bind};
 pub use reduce::{And, ArgMax, ArgMin, Located, Max, Min, Or, Product, Reduction, Sum};
 pub(crate) use reduce::{Fold, Packed, Word};
 pub use row::{Row, Rows};
+pub(crate) use tile::WIDE;
 pub(crate) use twin::Twins;
 pub use twin::{Bound, HostTwin};
 

@@ -6,7 +6,7 @@ use crate::cpu::Simd;
 use crate::{Launch, Region};
 
 /// Points in a full block. It is the same at every SIMD level, so that sums are too.
-const WIDE: usize = 16;
+pub const WIDE: usize = 16;
 /// Points in a block at the end of a row.
 const NARROW: usize = 4;
 

@@ -11,6 +11,7 @@ pub use warps::Residence;
 pub use warps::Warps;
 
 use crate::data::Window;
+use crate::kernel::Role;
 use crate::zone::Zone;
 use crate::{Boundary, Launch, Region};
 use std::array::from_fn;
@@ -38,6 +39,14 @@ pub struct Parts {
     pub now: Vec<usize>,
     /// Its window has an element for each sweep.
     pub monitor: Option<usize>,
+}
+
+impl Parts {
+    /// The positions of the arrays beside the iterated field.
+    pub fn beside(&self, launch: &Launch) -> impl Iterator<Item = usize> {
+        let is_array = |position: &usize| matches!(launch.bindings[*position].role, Role::Input | Role::Near { .. });
+        (0..launch.bindings.len()).filter(is_array).filter(|position| !self.now.contains(position))
+    }
 }
 
 /// The grid along one axis, counted from the launch's first point.

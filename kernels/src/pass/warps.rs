@@ -4,7 +4,6 @@
 
 use super::Parts;
 use crate::Launch;
-use crate::kernel::Role;
 use crate::schedule::WARP;
 
 /// Of a thread's 255 registers, those that can hold the field.
@@ -110,8 +109,6 @@ fn usual_lane_points(element_bytes: usize) -> usize {
 
 /// For what a point reads of other arrays.
 fn registers_beside(launch: &Launch, parts: &Parts) -> usize {
-    let others = launch.bindings.iter().enumerate().filter(|(position, _)| !parts.now.contains(position));
-    let read =
-        others.map(|(_, binding)| binding).filter(|binding| matches!(binding.role, Role::Input | Role::Near { .. }));
+    let read = parts.beside(launch).map(|position| &launch.bindings[position]);
     read.map(|binding| binding.memory().element_bytes.div_ceil(4) * (1 + 2 * binding.role.radius())).sum()
 }

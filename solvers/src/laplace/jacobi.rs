@@ -147,6 +147,11 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
         self.stencil.sweeps_per_pass()
     }
 
+    /// Why that is fewer than the schedule asks for, if it is.
+    pub fn why_fewer_sweeps(&self) -> Option<&'static str> {
+        self.stencil.why_fewer_sweeps()
+    }
+
     /// This rank's interior points, still on the device.
     pub fn temperature(&self) -> View<'_, T, D> {
         self.stencil.field().view()
