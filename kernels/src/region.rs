@@ -191,5 +191,9 @@ pub(crate) fn three_axes<T: Copy, const D: usize>(values: [T; D], filler: T) -> 
 #[inline(always)]
 pub(crate) fn own_axes<T: Copy, const D: usize>(values: [T; 3]) -> [T; D] {
     const { assert!(D >= 1 && D <= 3, "grids have one to three dimensions") };
-    from_fn(|axis| values[3 - D + axis])
+    // Every point of a kernel with an `Index` comes here, and `from_fn` is not always inlined.
+    let mut own = [values[2]; D];
+    own[0] = values[3 - D];
+    own[D / 2] = values[3 - D + D / 2];
+    own
 }

@@ -19,7 +19,8 @@ impl dyn Communicator + '_ {
         Ok(self.gather_lists(mine.as_bytes())?.iter().map(|text| String::from_utf8_lossy(text).into_owned()).collect())
     }
 
-    fn gather_lists<T: Pod>(&self, mine: &[T]) -> Result<Vec<Vec<T>>> {
+    /// Every rank's list, in rank order. The lengths may differ.
+    pub fn gather_lists<T: Pod>(&self, mine: &[T]) -> Result<Vec<Vec<T>>> {
         let lengths = self.gather(size_of_val(mine))?;
         let longest = lengths.iter().copied().max().unwrap_or(0);
         let mut padded = cast_slice(mine).to_vec();

@@ -81,12 +81,18 @@ impl<const D: usize> Domain<D> {
         Ok(Self { partition: Partition::constrained(shape, ranks, split.ranks_per_axis, split.halo)?, split })
     }
 
+    /// A grid of another `shape`, such as a coarser one, with the same ranks along each axis.
+    pub fn resized(&self, shape: [usize; D]) -> Result<Self> {
+        Self::split(shape, self.split.clone().ranks_per_axis(self.partition.ranks_per_axis()))
+    }
+
     /// The ranks that share the grid.
     pub fn communicator(&self) -> &dyn Communicator {
         &*self.split.communicator
     }
 
-    pub(crate) fn shared_communicator(&self) -> Arc<dyn Communicator> {
+    /// The same, to keep.
+    pub fn shared_communicator(&self) -> Arc<dyn Communicator> {
         self.split.communicator.clone()
     }
 
@@ -130,7 +136,8 @@ impl<const D: usize> Domain<D> {
         self.split.overlap
     }
 
-    pub(super) fn is_gpu_aware(&self) -> bool {
+    /// Whether the communicator gets a GPU's own pointers.
+    pub fn is_gpu_aware(&self) -> bool {
         self.split.gpu_aware
     }
 }

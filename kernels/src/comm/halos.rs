@@ -7,10 +7,11 @@ use crate::backend::ALIGNMENT;
 use crate::data::{Copier, Window};
 use crate::error::invalid;
 use crate::profile::Phase;
+use crate::queue::lock;
 use crate::zone::Zone;
-use crate::{Buffer, Graph, Launch, Queue, Result};
+use crate::{Buffer, Graph, Launch, Queue, Result, Script};
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// Refills halos from the grid's edges and from other ranks: faces, edges and corners, in one round of messages.
 ///
@@ -37,6 +38,7 @@ pub struct Halos {
     communicator: Arc<dyn Communicator>,
     /// Of the grid's edges, which are packed too.
     refresh: Graph,
+    refresh_launches: Vec<Launch>,
     pack: Copies,
     unpack: Copies,
     mailbox: Mailbox,
@@ -148,9 +150,18 @@ impl Halos {
                 }
             }
         }
+        let refresh_launches = refresh.clone();
         let (refresh, pack, unpack) =
             (queue.record(refresh)?, Copies::new(queue, &pack)?, Copies::new(queue, &unpack)?);
-        Ok(Self { queue: queue.clone(), communicator: domain.shared_communicator(), refresh, pack, unpack, mailbox })
+        Ok(Self {
+            queue: queue.clone(),
+            communicator: domain.shared_communicator(),
+            refresh,
+            refresh_launches,
+            pack,
+            unpack,
+            mailbox,
+        })
     }
 
     /// Refills the halos, in order with the queue's other work. It waits for the neighbours.
@@ -176,6 +187,26 @@ impl Halos {
     pub(crate) fn complete<R>(&mut self, seal: Sealed, work: impl FnOnce() -> R) -> Result<R> {
         let result = self.mailbox.deliver_while(seal, &*self.communicator, work)?;
         self.queue.phase(Phase::Pack, || self.unpack.run()).map(|()| result)
+    }
+}
+
+/// [`Halos`] that scripts exchange, any number of times.
+pub struct ScriptedHalos(Arc<Mutex<Halos>>);
+
+impl From<Halos> for ScriptedHalos {
+    fn from(halos: Halos) -> Self {
+        Self(Arc::new(Mutex::new(halos)))
+    }
+}
+
+impl ScriptedHalos {
+    /// Adds an exchange to `script`. On one rank that is launches alone, which leave its graph whole.
+    pub fn exchange(&self, script: &mut Script) {
+        let (halos, shared) = (lock(&self.0), self.0.clone());
+        match halos.communicator.size() {
+            1 => halos.refresh_launches.iter().for_each(|launch| script.push(launch.clone())),
+            _ => script.call(move || lock(&shared).exchange()),
+        }
     }
 }
 

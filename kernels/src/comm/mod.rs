@@ -30,7 +30,7 @@ pub(crate) use collective::values_of;
 pub use communicator::{Communicator, Incoming, OneProcess, Outgoing};
 pub use domain::{Domain, Split};
 pub use ghosts::Ghosts;
-pub use halos::Halos;
+pub use halos::{Halos, ScriptedHalos};
 pub use launcher::Launcher;
 #[cfg(feature = "mpi")]
 pub use library::Mpi;

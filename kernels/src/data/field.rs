@@ -106,6 +106,14 @@ impl<T: Plain, const D: usize> Field<T, D> {
     pub fn bytes_needed(shape: [usize; D], halo: usize) -> Bytes {
         Layout::new(&shape, halo, size_of::<T>()).bytes
     }
+
+    /// Its memory from the first point to the last, for a [`Table`](crate::Table). A point lies at the sum of its
+    /// indices times the [`strides`](Self::strides). Between the rows are the halo and padding.
+    pub fn flat(&self) -> View<'_, T, 1> {
+        let reach = |axis: usize| (self.shape()[axis] - 1) * self.strides()[axis] as usize;
+        let length = if self.is_empty() { 0 } else { 1 + (0..D).map(reach).sum::<usize>() };
+        Strided::over(self.window.packed(1, [1, 1, length]))
+    }
 }
 
 impl<T: Plain, const D: usize, A> Strided<T, D, A> {

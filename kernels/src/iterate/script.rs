@@ -70,13 +70,16 @@ impl Script {
 
     /// Adds a kernel at every point of `region`. Its arrays must be on the queue's device.
     pub fn launch<const D: usize>(&mut self, region: impl Into<Region<D>>, call: Call<'static>) -> Result<()> {
-        let launch = Launch { gate: self.gate.clone(), ..Launch::new(region, call)? };
+        Launch::new(region, call).map(|launch| self.push(launch))
+    }
+
+    pub(crate) fn push(&mut self, launch: Launch) {
+        let launch = Launch { gate: self.gate.clone(), ..launch };
         self.bytes = self.bytes.saturating_add(launch.traffic());
         match self.stages.last_mut() {
             Some(Stage::Device(launches)) => launches.push(launch),
             _ => self.stages.push(Stage::Device(vec![launch])),
         }
-        Ok(())
     }
 
     /// Adds work on the host, such as an exchange of [`Halos`](crate::comm::Halos). It cuts the graph in two.

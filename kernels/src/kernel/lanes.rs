@@ -406,6 +406,6 @@ read_only! {
 read_only! {
     [const D: usize] Index<D> => Self, [usize; 3];
     open(launch, _) = launch.origin;
-    seek(from, by) = from_fn(|axis| from[axis].wrapping_add(by[axis]));
+    seek(from, by) = [from[0].wrapping_add(by[0]), from[1].wrapping_add(by[1]), from[2].wrapping_add(by[2])];
     value::<DENSE>(&[z, y, first], x) = Index(own_axes([z, y, first.wrapping_add(x)]));
 }
