@@ -215,6 +215,13 @@ pub struct Grid {
     pub quantity: &'static str,
 }
 
+impl Grid {
+    /// The shape of each further array of a checkpoint.
+    pub fn state_shape(&self) -> &[usize] {
+        if self.form == Form::Vectors { &self.shape[..1] } else { &self.shape }
+    }
+}
+
 /// The end of an iteration: `quantity` meets `tolerance`, or `limit` iterations are done.
 #[derive(Clone, Copy)]
 pub struct Goal {

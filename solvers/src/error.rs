@@ -16,6 +16,15 @@ pub enum Error {
         problem: String,
     },
 
+    /// One of a problem's regions is wrong, or could not be read.
+    #[error("`regions[{number}]`: {problem}")]
+    Region {
+        /// Counted from zero.
+        number: usize,
+        /// What is wrong with it, and the cure.
+        problem: String,
+    },
+
     /// A file could not be read, or does not hold what it should.
     #[error("{}: {problem}", path.display())]
     File {

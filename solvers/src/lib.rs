@@ -8,13 +8,16 @@
 //! - [`md`]: molecular dynamics with pair potentials.
 //! - [`pipeline`]: an array's round trip through a device, to measure overlap.
 
+mod dense;
 mod error;
 pub mod himeno;
 pub mod laplace;
 pub mod md;
 pub mod pipeline;
+mod smoothing;
 pub mod sparse;
 mod text;
+mod threads;
 mod values;
 
 pub use error::{Error, Result};

@@ -10,7 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 /// The most points that are on the host at once while a grid is checked or uploaded.
-const BLOCK_POINTS: usize = 1 << 18;
+pub(crate) const BLOCK_POINTS: usize = 1 << 18;
 /// The most ranks that share a survey.
 const MAX_TALLIES: usize = 1024;
 

@@ -86,19 +86,8 @@ fn a_boundary_names_every_edge_properly() {
 }
 
 #[test]
-fn features_of_later_versions_are_refused_not_ignored() {
+fn the_table_of_another_app_and_a_later_command_are_refused_not_ignored() {
     let plate = Folder::with_job(PLATE);
-    for setting in [
-        "laplace.method=multigrid",
-        "laplace.conductivity=2",
-        "laplace.conductivity=k.npy",
-        "laplace.region=[{power=1}]",
-        "laplace.boundary.top={face=1}",
-        "laplace.boundary.top={flux=1}",
-        "laplace.boundary.top={h=1,ambient=2}",
-    ] {
-        plate.refuses(&[setting], &[setting, "this version of oxsolve lacks"]);
-    }
     plate.refuses(&["app=himeno", "himeno.size=S"], &["job.toml:2: laplace"]);
     plate.oxsolve(&["bench", "job.toml", "--repeat", "3"]).is_refusal(&["lacks"]);
 }

@@ -1,10 +1,10 @@
 //! The job's `[cg]` table.
 
-use oxsolve_solvers::sparse::{MAX_DEGREE, MAX_RESTART, Method, files, poisson_nonzeros};
+use oxsolve_solvers::sparse::{MAX_DEGREE, MAX_MODES, MAX_RESTART, Method, files, poisson_nonzeros};
 use serde_json::{Value as Json, json};
 
 use crate::app::{Mention, Show};
-use crate::error::{Refusal, lacks};
+use crate::error::Refusal;
 use crate::fields::{SOURCE_KEYS, Source};
 use crate::job::{Entry, Key, Place, Value, read_iterations, read_shape};
 use crate::precision::Precision;
@@ -21,11 +21,9 @@ pub const KEYS: &[Key] = &[
     Key::value("degree"),
     Key::value("tolerance"),
     Key::value("max_iterations"),
-    Key::lacking("block_size", MULTIGRID),
-    Key::lacking("near_nullspace", MULTIGRID),
+    Key::value("block_size"),
+    Key::value_or_table("near_nullspace", SOURCE_KEYS),
 ];
-
-const MULTIGRID: &str = "algebraic multigrid";
 
 /// Where the matrix comes from.
 pub enum Origin {
@@ -39,6 +37,7 @@ pub enum Preconditioning {
     None,
     Jacobi,
     Chebyshev { degree: usize },
+    Amg { block_size: usize },
 }
 
 /// What the table says, with defaults filled in. The start of each file has been read, for its size.
@@ -51,6 +50,8 @@ pub struct Settings {
     pub initial: Option<Source>,
     pub method: Method,
     pub preconditioner: Preconditioning,
+    /// Only with AMG.
+    pub near_nullspace: Option<Source>,
     pub tolerance: Option<f64>,
     /// For each right-hand side.
     pub max_iterations: u64,
@@ -61,11 +62,12 @@ fn methods(restart: usize) -> [(&'static str, Method); 3] {
     [("cg", Method::Cg), ("bicgstab", Method::BiCgStab), ("gmres", Method::Gmres { restart })]
 }
 
-fn preconditioners(degree: usize) -> [(&'static str, Preconditioning); 3] {
+fn preconditioners(degree: usize, block_size: usize) -> [(&'static str, Preconditioning); 4] {
     [
         ("none", Preconditioning::None),
         ("jacobi", Preconditioning::Jacobi),
         ("chebyshev", Preconditioning::Chebyshev { degree }),
+        ("amg", Preconditioning::Amg { block_size }),
     ]
 }
 
@@ -75,10 +77,10 @@ impl Settings {
         let restart = table.optional("restart", |entry| entry.count(1..=MAX_RESTART))?.unwrap_or(30);
         let method = table.optional("method", |entry| entry.one_of(&methods(restart)))?.unwrap_or(Method::Cg);
         let degree = table.optional("degree", read_degree)?.unwrap_or(3);
-        let preconditioner = table.optional("preconditioner", |entry| match entry.is_name("amg") {
-            true => Err(entry.place.refuse(lacks(MULTIGRID, "use \"jacobi\" or \"chebyshev\""))),
-            false => entry.one_of(&preconditioners(degree)),
-        })?;
+        let block_size = table.optional("block_size", |entry| entry.count(1..=MAX_MODES))?.unwrap_or(1);
+        let preconditioner =
+            table.optional("preconditioner", |entry| entry.one_of(&preconditioners(degree, block_size)))?;
+        let is_amg = matches!(preconditioner, Some(Preconditioning::Amg { .. }));
         let tolerance = table.optional("tolerance", |entry| {
             entry.number_where("a finite number of at least 0", |tolerance| tolerance >= 0.0)
         })?;
@@ -87,6 +89,10 @@ impl Settings {
         let matrix = table.required("matrix", "name a file, or write matrix = { poisson = [64, 64, 64] }")?;
         let (matrix, rows, entries) = read_matrix(matrix)?;
         let vectors = |key, names| table.optional(key, |entry| Source::vectors(entry, names, rows, precision));
+        let near_nullspace = table.optional("near_nullspace", |entry| read_modes(entry, rows))?.filter(|_| is_amg);
+        if let Some(entry) = table.get("block_size").filter(|_| !rows.is_multiple_of(block_size)) {
+            return Err(entry.expected(format_args!("the unknowns of a node, which divide the matrix's {rows} rows")));
+        }
         let settings = Self {
             matrix,
             rows,
@@ -95,6 +101,7 @@ impl Settings {
             initial: vectors("initial", &["initial", "solution", "x0", "x"])?,
             method,
             preconditioner: preconditioner.unwrap_or(Preconditioning::Jacobi),
+            near_nullspace,
             tolerance: Some(tolerance.unwrap_or(1e-8)).filter(|&tolerance| tolerance > 0.0),
             max_iterations,
             table: table.clone(),
@@ -127,6 +134,8 @@ impl Settings {
         let mut show = |source: &Source| show(Mention::Fields(std::slice::from_ref(source)));
         let restart = if let Method::Gmres { restart } = self.method { Some(restart) } else { None };
         let degree = if let Preconditioning::Chebyshev { degree } = self.preconditioner { Some(degree) } else { None };
+        let block_size =
+            if let Preconditioning::Amg { block_size } = self.preconditioner { Some(block_size) } else { None };
         json!({
             "matrix": match &self.matrix {
                 Origin::File(source) => show(source),
@@ -136,21 +145,31 @@ impl Settings {
             "initial": self.initial.as_ref().map(&mut show),
             "method": name_of(self.method, methods(restart.unwrap_or(0))),
             "restart": restart,
-            "preconditioner": name_of(self.preconditioner, preconditioners(degree.unwrap_or(0))),
+            "preconditioner": name_of(self.preconditioner, preconditioners(degree.unwrap_or(0), block_size.unwrap_or(0))),
             "degree": degree,
+            "block_size": block_size,
+            "near_nullspace": self.near_nullspace.as_ref().map(&mut show),
             "tolerance": self.tolerance.unwrap_or(0.0),
             "max_iterations": self.max_iterations,
         })
     }
 }
 
-fn name_of<T: PartialEq>(meaning: T, names: [(&'static str, T); 3]) -> Option<&'static str> {
+fn name_of<T: PartialEq, const N: usize>(meaning: T, names: [(&'static str, T); N]) -> Option<&'static str> {
     names.into_iter().find(|(_, known)| *known == meaning).map(|(name, _)| name)
 }
 
 fn read_degree(entry: &Entry) -> Result<usize, Refusal> {
     let odd = entry.count(1..=MAX_DEGREE).ok().filter(|degree| degree % 2 == 1);
     odd.ok_or_else(|| entry.expected(format_args!("an odd number from 1 to {MAX_DEGREE}")))
+}
+
+fn read_modes(entry: &Entry, rows: usize) -> Result<Source, Refusal> {
+    let source = Source::vectors(entry, &["near_nullspace", "modes"], rows, Precision::F64)?;
+    match source.columns() {
+        ..=MAX_MODES => Ok(source),
+        count => Err(source.file.refuse(format_args!("it has {count} columns; give at most {MAX_MODES} vectors"))),
+    }
 }
 
 /// With its rows and entries.

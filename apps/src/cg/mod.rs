@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use oxsolve_kernels::Bytes;
 use oxsolve_kernels::comm::OneProcess;
-use oxsolve_solvers::sparse::{self, MAX_ROWS, Matrix};
+use oxsolve_solvers::sparse::{self, Amg, MAX_ROWS, Matrix};
 use oxsolve_solvers::{Queue, Real};
 use serde_json::Value;
 
@@ -67,10 +67,14 @@ impl<T: Real> App for Driver<T> {
     }
 
     fn inputs(&self) -> Vec<Input<'_>> {
-        let Settings { matrix, rhs, initial, .. } = &self.settings;
+        let Settings { matrix, rhs, initial, near_nullspace, .. } = &self.settings;
         let matrix = if let Origin::File(source) = matrix { Some(&**source) } else { None };
-        let sources = [(matrix, false), (rhs.as_ref(), false), (initial.as_ref(), true)].into_iter();
-        sources.filter_map(|(source, is_starting_field)| Some(Input::of(source?, is_starting_field))).collect()
+        let sources =
+            [(matrix, false), (rhs.as_ref(), false), (near_nullspace.as_ref(), false), (initial.as_ref(), true)];
+        sources
+            .into_iter()
+            .filter_map(|(source, is_starting_field)| Some(Input::of(source?, is_starting_field)))
+            .collect()
     }
 
     fn settings(&self, show: Show) -> Value {
@@ -96,23 +100,30 @@ impl<T: Real> App for Driver<T> {
             + polynomial
             + if is_narrow { 4 * vector } else { 0 };
         // The host's copy of the matrix is gone before the vectors come. Columns wait on the host for their turn.
-        let host_bytes =
-            Bytes(matrix.0.max(vectors) + (vector + Bytes::of::<f64>(rows).0) * settings.columns() as u128);
+        let [hierarchy, building] = match settings.preconditioner {
+            Preconditioning::Amg { .. } => Amg::<T>::bytes_needed(rows, entries),
+            _ => [Bytes(0); 2],
+        };
+        let host_bytes = Bytes(
+            (matrix.0 + building.0).max(vectors) + (vector + Bytes::of::<f64>(rows).0) * settings.columns() as u128,
+        );
         Ok(Footprint {
             ranks: vec![ranks],
             points: vec![rows],
-            bytes: matrix,
+            bytes: Bytes(matrix.0 + hierarchy.0),
             host_bytes,
             staging_bytes: Bytes(vectors),
         })
     }
 
     fn check(&self) -> Result<(), Error> {
-        let Settings { matrix, rhs, initial, .. } = &self.settings;
+        let Settings { matrix, rhs, initial, near_nullspace, .. } = &self.settings;
         match matrix {
-            Origin::Poisson(_) => {
-                rhs.iter().chain(initial).try_for_each(|source| source.checksum(&OneProcess).map(drop))
-            }
+            Origin::Poisson(_) => rhs
+                .iter()
+                .chain(initial)
+                .chain(near_nullspace)
+                .try_for_each(|source| source.checksum(&OneProcess).map(drop)),
             // Only the whole matrix shows whether the method and the preconditioner take it.
             Origin::File(_) => self
                 .set_up(&Queue::serial(), &Ranks { communicator: Arc::new(OneProcess), run: &Run::default() })

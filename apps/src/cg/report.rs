@@ -1,7 +1,7 @@
 //! How each right-hand side has fared, and what the job says of them all.
 
 use oxsolve_kernels::Outcome;
-use oxsolve_solvers::sparse::Method;
+use oxsolve_solvers::sparse::{LevelSize, Method};
 use oxsolve_solvers::{Real, Report};
 use serde_json::{Value, json};
 
@@ -76,7 +76,7 @@ impl Record {
         let cure = match (system.method, system.preconditioner) {
             _ if is_narrow::<T>() => "try precision = \"f64\"",
             (Method::Cg, _) => "try method = \"gmres\"",
-            (_, Preconditioning::Chebyshev { .. }) => "try preconditioner = \"jacobi\"",
+            (_, Preconditioning::Chebyshev { .. } | Preconditioning::Amg { .. }) => "try preconditioner = \"jacobi\"",
             (Method::Gmres { .. }, _) => "try a longer restart",
             _ => "try method = \"gmres\"",
         };
@@ -135,6 +135,10 @@ pub fn findings<T: Real>(system: &System<T>, records: &[Record], goal: Goal) -> 
         "rhs_norm": records.iter().filter_map(|record| record.rhs_norm).fold(0.0, f64::hypot),
         "relative_residual": largest_residual(records),
     });
+    if !system.levels.is_empty() {
+        let describe = |level: &LevelSize| json!({"rows": level.rows, "nonzeros": level.nonzeros});
+        result["levels"] = system.levels.iter().map(describe).collect();
+    }
     let (column, outcome) = worst(records, goal);
     let mut reason = records[column].reason(goal, system);
     if records.len() > 1 {

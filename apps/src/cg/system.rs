@@ -9,8 +9,8 @@ use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Buffer, Max, Or, Queue};
 use oxsolve_solvers::sparse::sprs::{CsMatI, CsMatViewI, SpIndex};
 use oxsolve_solvers::sparse::{
-    Asymmetry, Chebyshev, Identity, Jacobi, Matrix, Method, Operator, Options, Preconditioner, Solver, files, poisson,
-    scatter,
+    Amg, Asymmetry, Chebyshev, Identity, Jacobi, LevelSize, Matrix, Method, Operator, Options, Preconditioner, Solver,
+    Unknowns, files, poisson, scatter,
 };
 use oxsolve_solvers::{Real, Values};
 
@@ -28,6 +28,8 @@ pub struct System<T: Real> {
     pub ranks: Arc<dyn Communicator>,
     pub method: Method,
     pub preconditioner: Preconditioning,
+    /// Those of AMG.
+    pub levels: Vec<LevelSize>,
     pub asymmetry: Option<Asymmetry>,
     /// Of the whole matrix.
     pub rows: usize,
@@ -49,7 +51,7 @@ pub fn set_up<T: Real>(settings: &Settings, queue: &Queue, ranks: &Ranks) -> Res
     let even_share = bound(communicator.rank())..bound(communicator.rank() + 1);
     let (threads, options) = (threads(queue, ranks), Options::from(ranks.communicator.clone()));
     let options = options.gpu_aware(ranks.run.gpu_aware_mpi.is_some()).threads(threads);
-    let placer = Placer { queue, ranks: communicator, options, wants_row_sums: settings.rhs.is_none() };
+    let placer = Placer { queue, ranks: communicator, options, settings };
     let placed = match &settings.matrix {
         Origin::File(source) => placer.round(read_share(source, communicator, threads)?),
         Origin::Poisson(shape) if u32::try_from(rows).is_ok() => {
@@ -57,12 +59,7 @@ pub fn set_up<T: Real>(settings: &Settings, queue: &Queue, ranks: &Ranks) -> Res
         }
         Origin::Poisson(shape) => placer.place(poisson::<T, u64>(shape, even_share, threads)),
     };
-    let (mut operator, row_sums) = placed.map_err(|error| blame(error, settings))?;
-    let mut preconditioner: Box<dyn Preconditioner<T>> = match settings.preconditioner {
-        Preconditioning::None => Box::new(Identity),
-        Preconditioning::Jacobi => Box::new(Jacobi),
-        Preconditioning::Chebyshev { degree } => Box::new(Chebyshev::new(degree)),
-    };
+    let Placed { mut operator, mut preconditioner, levels, row_sums } = placed?;
     let solver = Solver::new(queue, &mut operator, settings.method, &mut *preconditioner);
     let solver = solver.map_err(|error| blame(error, settings))?;
 
@@ -97,6 +94,7 @@ pub fn set_up<T: Real>(settings: &Settings, queue: &Queue, ranks: &Ranks) -> Res
         ranks,
         method,
         preconditioner: settings.preconditioner,
+        levels,
         asymmetry,
         rows,
         nonzeros,
@@ -120,47 +118,77 @@ fn read_share(source: &Source, ranks: &dyn Communicator, threads: usize) -> Resu
     Ok(scatter(ranks, ranks.agree(read.map_err(|error| Error::from(source.file.place.refuse(error))))?)?)
 }
 
-/// Moves a rank's rows to the device.
+/// Moves a rank's rows to the device, and builds what else needs them on the host.
 struct Placer<'a> {
     queue: &'a Queue,
     ranks: &'a dyn Communicator,
     options: Options,
-    wants_row_sums: bool,
+    settings: &'a Settings,
 }
 
-/// With the sums of the rows, if they are wanted.
-type Placed<T> = oxsolve_solvers::Result<(Rounded<T>, Vec<f64>)>;
+struct Placed<T> {
+    operator: Rounded<T>,
+    preconditioner: Box<dyn Preconditioner<T>>,
+    levels: Vec<LevelSize>,
+    /// Empty unless they are the right-hand side.
+    row_sums: Vec<f64>,
+}
 
 impl Placer<'_> {
-    fn place<T: Real, I: SpIndex>(&self, own: oxsolve_solvers::Result<CsMatI<T, I, usize>>) -> Placed<T> {
-        let own = self.ranks.agree(own)?;
-        let matrix = Matrix::on_ranks(self.queue, own.view(), self.options.clone())?;
-        let rhs_remainder = self.ranks.agree(is_narrow::<T>().then(|| self.queue.zeros(own.rows())).transpose())?;
-        Ok((Rounded { matrix, matrix_remainder: None, rhs_remainder }, self.row_sums(own.view())))
+    fn place<T: Real, I: SpIndex>(
+        &self,
+        own: oxsolve_solvers::Result<CsMatI<T, I, usize>>,
+    ) -> Result<Placed<T>, Error> {
+        let blame = |error| blame(error, self.settings);
+        let own = self.ranks.agree(own).map_err(blame)?;
+        let matrix = Matrix::on_ranks(self.queue, own.view(), self.options.clone()).map_err(blame)?;
+        let rhs_remainder = self.ranks.agree(is_narrow::<T>().then(|| self.queue.zeros(own.rows())).transpose());
+        let mut levels = vec![];
+        let preconditioner: Box<dyn Preconditioner<T>> = match self.settings.preconditioner {
+            Preconditioning::None => Box::new(Identity),
+            Preconditioning::Jacobi => Box::new(Jacobi),
+            Preconditioning::Chebyshev { degree } => Box::new(Chebyshev::new(degree)),
+            Preconditioning::Amg { block_size } => {
+                let mut unknowns = Unknowns::default().block_size(block_size);
+                if let Some(source) = &self.settings.near_nullspace {
+                    let vectors = read_columns::<f64, f64>(source, matrix.own_rows(), own.cols(), self.ranks)?;
+                    unknowns = unknowns.near_nullspace(vectors);
+                }
+                let amg = Amg::new(&matrix, own.view(), unknowns).map_err(blame)?;
+                levels.extend(amg.levels());
+                Box::new(amg)
+            }
+        };
+        let rhs_remainder = rhs_remainder.map_err(|error| blame(error.into()))?;
+        let operator = Rounded { matrix, matrix_remainder: None, rhs_remainder };
+        Ok(Placed { operator, preconditioner, levels, row_sums: self.row_sums(own.view()) })
     }
 
-    fn round<T: Real>(&self, own: CsMatI<f64, u32, usize>) -> Placed<T> {
+    fn round<T: Real>(&self, own: CsMatI<f64, u32, usize>) -> Result<Placed<T>, Error> {
+        let blame = |error| blame(error, self.settings);
         let fault = check_size::<T>(self.ranks.reduce::<Max<f64>>(largest(own.data()))?, 1).err();
         if let Some(problem) = fault.map(|fault| format!("its largest entry {fault}")) {
-            return Err(oxsolve_solvers::Error::Problem { setting: "matrix", problem });
+            return Err(blame(oxsolve_solvers::Error::Problem { setting: "matrix", problem }));
         }
         let (mut matrix_remainder, mut row_sums) = (None, None);
         if is_narrow::<T>()
             && self.ranks.reduce::<Or>(own.data().iter().any(|&value| remainder::<T>(value) != T::ZERO))?
         {
             let remainders = own.map(|&value| remainder(value));
-            matrix_remainder = Some(Matrix::on_ranks(self.queue, remainders.view(), self.options.clone())?);
+            matrix_remainder =
+                Some(Matrix::on_ranks(self.queue, remainders.view(), self.options.clone()).map_err(blame)?);
             row_sums = Some(self.row_sums(own.view()));
         }
         let (shape, (offsets, columns, values)) = (own.shape(), own.into_raw_storage());
-        let (rounded, sums) =
+        let mut placed =
             self.place(Ok(CsMatI::new(shape, offsets, columns, values.into_iter().map(T::of).collect())))?;
-        Ok((Rounded { matrix_remainder, ..rounded }, row_sums.unwrap_or(sums)))
+        (placed.operator.matrix_remainder, placed.row_sums) = (matrix_remainder, row_sums.unwrap_or(placed.row_sums));
+        Ok(placed)
     }
 
     /// On the host, so that `b` has the same bits on every backend and any ranks.
     fn row_sums<T: Real, I: SpIndex>(&self, own: CsMatViewI<T, I, usize>) -> Vec<f64> {
-        let rows = own.outer_iterator().take_while(|_| self.wants_row_sums);
+        let rows = own.outer_iterator().take_while(|_| self.settings.rhs.is_none());
         rows.map(|row| row.data().iter().map(|value| value.as_f64()).sum()).collect()
     }
 }

@@ -102,7 +102,7 @@ impl Saved {
             },
             field: array(grid.quantity, &grid.shape)?,
             state: file.text("state").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
-            vectors: vectors.map(|name| array(&name, &grid.shape[..1])).collect::<Result<_, _>>()?,
+            vectors: vectors.map(|name| array(&name, grid.state_shape())).collect::<Result<_, _>>()?,
             file: named.clone(),
             archive: file,
         };

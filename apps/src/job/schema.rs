@@ -1,7 +1,7 @@
 //! The keys that a job may hold. Anything else is refused, with a guess at what was meant.
 
 use super::entry::{Entry, Value};
-use crate::error::{Refusal, lacks};
+use crate::error::Refusal;
 use crate::words;
 
 /// A key of a table.
@@ -17,7 +17,6 @@ enum Kind {
     Value(&'static [Key]),
     Table(&'static [Key]),
     Tables(&'static [Key]),
-    Lacking(&'static str),
 }
 
 impl Key {
@@ -43,16 +42,6 @@ impl Key {
         let kind = Kind::Tables(keys);
         Self { name, kind }
     }
-
-    /// A key reserved for `feature`, which this version does not have.
-    pub const fn lacking(name: &'static str, feature: &'static str) -> Self {
-        let kind = Kind::Lacking(feature);
-        Self { name, kind }
-    }
-
-    fn is_usable(&self) -> bool {
-        !matches!(self.kind, Kind::Lacking(_))
-    }
 }
 
 /// Refuses the first key under `root` that `schema` does not allow.
@@ -72,7 +61,6 @@ fn check_table(table: &Entry, keys: &[Key], schema: &[Key]) -> Result<(), Refusa
             return Err(entry.place.refuse(format_args!("unknown {noun}; {cure}")));
         };
         match key.kind {
-            Kind::Lacking(feature) => return Err(entry.place.refuse(lacks(feature, "remove it"))),
             Kind::Tables(inner) => {
                 let wanted = format_args!("a list of tables, or some that are each headed [[{}]]", entry.place.key);
                 entry.list(0..=usize::MAX, wanted)?.iter().try_for_each(|item| check_table(item, inner, schema))?;
@@ -107,13 +95,12 @@ fn suggest(name: &str, siblings: &[Key], schema: &[Key]) -> String {
     if let Some(near) = words::closest(name, everywhere.iter().map(|&(_, known)| known)) {
         return format!("did you mean `{near}`, {}?", homes(near));
     }
-    let usable = siblings.iter().filter(|key| key.is_usable());
-    format!("the keys here are {}", words::list(usable.map(|key| key.name), "and"))
+    format!("the keys here are {}", words::list(siblings.iter().map(|key| key.name), "and"))
 }
 
-/// Collects the table and name of every usable key.
+/// Collects the table and name of every key.
 fn list_keys(keys: &[Key], table: &str, found: &mut Vec<(String, &'static str)>) {
-    for key in keys.iter().filter(|key| key.is_usable()) {
+    for key in keys {
         found.push((table.to_owned(), key.name));
         if let Kind::Table(inner) = key.kind {
             let path = format!("{table}.{}", key.name);

@@ -50,13 +50,17 @@ impl Archive<'_> {
     pub fn write(mut self, path: &Path, mut file: &File, field: Blocks) -> io::Result<()> {
         let (job, grid) = (self.job, self.job.app.grid());
         let element = if job.precision == Precision::F32 { Element::F32 } else { Element::F64 };
+        let (state_shape, further) = (grid.state_shape().to_vec(), self.state.map_or(0, Solution::further_vectors));
         let geometry =
             [("spacing", grid.spacing), ("origin", grid.origin)].into_iter().filter(|(_, axes)| !axes.is_empty());
         let attributes = geometry.map(|(name, axes)| (name, Attribute::Numbers(axes))).collect();
-        let (rows, further) = (grid.shape[0], self.state.map_or(0, Solution::further_vectors));
         let mut datasets = vec![Dataset { name: grid.quantity.to_owned(), element, shape: grid.shape, attributes }];
-        let vector =
-            |number| Dataset { name: Self::state_name(number), element, shape: vec![rows], attributes: vec![] };
+        let vector = |number| Dataset {
+            name: Self::state_name(number),
+            element,
+            shape: state_shape.clone(),
+            attributes: vec![],
+        };
         datasets.extend((0..further).map(vector));
         if let Some(history) = &self.history {
             datasets.extend([(job.app.goal().quantity, Element::F64), ("iteration", Element::U64)].map(

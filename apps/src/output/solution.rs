@@ -24,8 +24,16 @@ pub struct Part<'a> {
     block: Region<3>,
     #[allow(clippy::type_complexity, reason = "it is what `collect` takes")]
     read: Box<dyn Fn(Region<3>, [usize; 3]) -> Result<Vec<f64>> + 'a>,
-    /// The vectors that only a checkpoint holds. Each is the first column of a plane of its own.
-    further: usize,
+    further: Further,
+}
+
+/// What only a checkpoint holds.
+#[derive(Clone, Copy)]
+enum Further {
+    /// Each is the first column of a plane of its own.
+    Vectors(usize),
+    /// Its planes alternate with the solution's.
+    Field,
 }
 
 /// This rank's rows of one vector.
@@ -54,7 +62,17 @@ impl<'a> Part<'a> {
             let points = view.view().slice(Region::new(own(part.start()), own(part.shape())))?.step_by(own(steps))?;
             Ok(points.to_vec()?.into_iter().map(T::as_f64).collect())
         };
-        Self { block, read: Box::new(read), further: 0 }
+        Self { block, read: Box::new(read), further: Further::Vectors(0) }
+    }
+
+    /// With a `further` field on the same points. It cannot be sampled.
+    pub fn with_further_field(self, further: Self) -> Self {
+        let (planes, reads) = (2 * self.block.start()[0]..2 * self.block.end()[0], [self.read, further.read]);
+        let read = move |part: Region<3>, steps| {
+            let plane = part.start()[0];
+            reads[plane % 2](part.along(0, plane / 2..plane / 2 + 1), steps)
+        };
+        Self { block: self.block.along(0, planes), read: Box::new(read), further: Further::Field }
     }
 
     /// The elements of an array from the global index `start` on.
@@ -62,7 +80,11 @@ impl<'a> Part<'a> {
         let read = |part: Region<3>, [_, _, step]: [usize; 3]| {
             Ok(values[part.start()[2]..part.end()[2]].iter().step_by(step).map(|value| value.as_f64()).collect())
         };
-        Self { block: Region::new([0, 0, start], [1, 1, values.len()]), read: Box::new(read), further: 0 }
+        Self {
+            block: Region::new([0, 0, start], [1, 1, values.len()]),
+            read: Box::new(read),
+            further: Further::Vectors(0),
+        }
     }
 
     /// These `rows` of a linear system's solution, and of the `further` vectors of its solver. It cannot be sampled.
@@ -83,7 +105,7 @@ impl<'a> Part<'a> {
             }
             Ok(values)
         };
-        Self { block, read: Box::new(read), further: planes }
+        Self { block, read: Box::new(read), further: Further::Vectors(planes) }
     }
 
     /// Runs `work` on rank zero with the whole solution, of `shape`, while the other ranks serve it.
@@ -101,7 +123,7 @@ impl<'a> Part<'a> {
 pub struct Solution<'a> {
     parts: &'a Collector<'a, f64, 3>,
     shape: &'a [usize],
-    further: usize,
+    further: Further,
 }
 
 impl Solution<'_> {
@@ -111,7 +133,10 @@ impl Solution<'_> {
 
     /// Hands `visit` every value in C order, in blocks of a few megabytes.
     pub fn for_each_block(&self, visit: Visit) -> io::Result<()> {
-        self.for_each_block_in(self.whole(), visit)
+        match self.further {
+            Further::Vectors(_) => self.for_each_block_in(self.whole(), visit),
+            Further::Field => self.for_every_other_plane(0, visit),
+        }
     }
 
     /// The same for one column of a linear system's solution.
@@ -119,14 +144,22 @@ impl Solution<'_> {
         self.for_each_block_in(self.column(column), visit)
     }
 
-    /// How many vectors a checkpoint holds beside it.
+    /// How many vectors or fields a checkpoint holds beside it.
     pub fn further_vectors(&self) -> usize {
-        self.further
+        if let Further::Vectors(count) = self.further { count } else { 1 }
     }
 
     /// The same for one of those.
     pub fn for_each_block_of_further(&self, number: usize, visit: Visit) -> io::Result<()> {
-        self.for_each_block_in(self.column(0).along(0, number + 1..number + 2), visit)
+        match self.further {
+            Further::Vectors(_) => self.for_each_block_in(self.column(0).along(0, number + 1..number + 2), visit),
+            Further::Field => self.for_every_other_plane(1, visit),
+        }
+    }
+
+    fn for_every_other_plane(&self, first: usize, visit: Visit) -> io::Result<()> {
+        let mut planes = (first..2 * self.whole().shape()[0]).step_by(2);
+        planes.try_for_each(|plane| self.for_each_block_in(self.whole().along(0, plane..plane + 1), visit))
     }
 
     fn column(&self, column: usize) -> Region<3> {

@@ -1,18 +1,21 @@
 //! The Jacobi solver.
 
-use super::kernels::{average, relax};
-use super::setup::{Heating, write_edges};
-use super::summary::residual_norm;
-use super::{Edge, Problem, Summary};
-use crate::{Data, Error, Result};
+use super::equations::{Equations, Start};
+use super::kernels::{average, conduct, relax};
+use super::links::Line;
+use super::scheme::Scheme;
+use super::{Problem, Summary};
+use crate::{Data, Result};
 use oxsolve_kernels::comm::{Domain, Partition, Split};
-use oxsolve_kernels::{Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Schedule, Stencil, Stop, View};
+use oxsolve_kernels::{
+    Boundary, Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Schedule, Stencil, Stop, View,
+};
 use std::ops::ControlFlow;
 
 /// Solves a [`Problem`] by Jacobi sweeps, in precision `T`.
 ///
 /// A sweep sets each point to the value that satisfies its equation, given its neighbours' old values.
-/// With no fixed edge it goes 0.8 of the way there, and the mean of the starting field is kept.
+/// With nothing fixed it goes 0.8 of the way there, and a weighted mean of the starting field is kept.
 /// The field is the same, bit for bit, on every backend, thread count and rank count.
 ///
 /// The monitored value is the sweep's largest change. **A small change is not the steady state**: the
@@ -20,12 +23,11 @@ use std::ops::ControlFlow;
 ///
 /// # Cost
 /// Two arrays, and a third if the source varies. A pass of several sweeps reads one and writes the other.
+/// Several materials, or an edge on the face, take `D + 1` more.
 /// The number of sweeps to a given error grows as `N²`.
 pub struct Jacobi<T: Real, const D: usize> {
     stencil: Stencil<T, D>,
-    heating: Heating<T, D>,
-    weights: [f64; D],
-    spacing: [f64; D],
+    equations: Equations<T, D>,
     /// What the relative residual is relative to.
     reference_norm: f64,
 }
@@ -55,50 +57,44 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
     ) -> Result<Self> {
         problem.check_size()?;
         let domain = Domain::split(problem.size, ranks)?;
-        let (block, ranks) = (domain.block(), domain.communicator());
-        let scheme = problem.scheme::<T>(ranks)?;
-        let allocate = || -> Result<_, Error> {
-            queue.require_memory(Self::bytes_needed(problem, domain.partition()))?;
-            let mut field = Field::zeros(queue, block.shape(), 1)?.named("temperature");
-            write_edges(&mut field, problem, &domain)?;
-            Ok((field, Heating::new(queue, problem, &scheme, block)?))
-        };
-        let (mut field, heating) = ranks.agree(allocate())?;
-        let (heat, weights) = (heating.view(block.shape())?, scheme.weights);
-        // While the interior is still zero, the residual is the right-hand side.
-        let mut reference_norm = residual_norm(&field, &heat, weights, &domain)?;
-        if !matches!(problem.initial, Data::Uniform(value) if value.to_bits() == 0) {
-            ranks.agree(problem.initial.write(field.view_mut(), "initial", problem.size, block))?;
-        }
-
-        let plain = problem.has_fixed_edge()
-            && matches!(problem.source, Data::Uniform(0.0))
+        let scheme = Scheme::new::<T>(problem, domain.communicator())?;
+        domain.communicator().agree(queue.require_memory(Self::bytes_needed(problem, domain.partition())))?;
+        let halos = halos_alone(problem);
+        let Start { equations, temperature, mut norm, resistivity } =
+            Start::new(queue, problem, &scheme, domain.clone(), halos.is_none())?;
+        drop(resistivity);
+        let (heat, lines) = (equations.heating.view(temperature.shape())?, equations.links.lines.map(Line::rounded));
+        let plain = !scheme.floats
+            && problem.uniform_source() == Some(0.0)
             && problem.spacing.iter().all(|&spacing| spacing == problem.spacing[0]);
-        let boundaries = problem.edges.each_ref().map(|ends| ends.each_ref().map(Edge::boundary));
-        let stencil = Stencil::new(domain, field, boundaries, |next, now, change| {
-            let sweep =
-                if plain { average(next, now, change) } else { relax(next, now, &heat, weights.map(T::of), change) };
+        let stencil = Stencil::new(domain, temperature, halos.unwrap_or(problem.wrapping()), |next, now, change| {
+            let [a, b, c, marks] = equations.links.fields(now);
+            let sweep = match halos {
+                None => conduct(next, now, &heat, a, b, c, marks, lines, T::of(scheme.damping()), change),
+                Some(_) if plain => average(next, now, change),
+                Some(_) => relax(next, now, &heat, scheme.weights.map(T::of), change),
+            };
             sweep.with(schedule)
         })?;
-        if reference_norm == 0.0 {
-            reference_norm = residual_norm(stencil.field(), &heat, weights, stencil.domain())?;
+        if norm == 0.0 {
+            norm = equations.residual_norm(stencil.field())?;
         }
-        Ok(Self { stencil, heating, weights, spacing: problem.spacing, reference_norm })
+        Ok(Self { stencil, equations, reference_norm: norm })
     }
 
     /// The device memory that the problem takes on the fullest rank of a partition.
     pub fn bytes_needed(problem: &Problem<D>, partition: &Partition<D>) -> Bytes {
-        let block = partition.block(0).shape();
-        let pair = Field::<T, D>::bytes_needed(block, 1).0.saturating_mul(2);
-        Bytes(pair.saturating_add(Heating::<T, D>::bytes_needed(problem, block).0))
+        let (block, is_stored) = (partition.block(0).shape(), halos_alone(problem).is_none());
+        // The second temperature takes the place of the resistivity.
+        let second =
+            if is_stored { Field::<f64, D>::bytes_needed(block, 1) } else { Field::<T, D>::bytes_needed(block, 1) };
+        Bytes(second.0.saturating_add(Equations::<T, D>::bytes_needed(problem, block, is_stored).0))
     }
 
     /// Takes up a run of the same problem that had done `iterations` sweeps and reached `temperature`, which is the
     /// whole grid's. It goes on bit for bit as that run would have, on any backend and ranks.
     pub fn restore(&mut self, iterations: u64, temperature: &Data) -> Result<()> {
-        let (size, block) = (self.domain().partition().shape(), self.domain().block());
-        let written = temperature.write(self.stencil.field_mut(), "temperature", size, block);
-        self.domain().communicator().agree(written)?;
+        self.equations.write(self.stencil.field_mut(), "temperature", temperature)?;
         self.stencil.set_iterations(iterations);
         Ok(self.stencil.refresh_halo()?)
     }
@@ -164,8 +160,15 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
 
     /// Measures the current field on the device.
     pub fn summary(&self) -> Result<Summary<D>> {
-        let (field, domain) = (self.stencil.field(), self.domain());
-        let norm = residual_norm(field, &self.heating.view(field.shape())?, self.weights, domain)?;
-        Summary::new(field, domain, self.spacing, if norm == 0.0 { 0.0 } else { norm / self.reference_norm })
+        Summary::new(self.stencil.field(), &self.equations, self.reference_norm)
     }
+}
+
+/// The halos with which a sweep needs no links, if the problem has such.
+fn halos_alone<const D: usize>(problem: &Problem<D>) -> Option<[[Boundary; 2]; D]> {
+    let mut halos = [[Boundary::Fixed; 2]; D];
+    for (halo, edge) in halos.as_flattened_mut().iter_mut().zip(problem.edges.as_flattened()) {
+        *halo = edge.boundary()?;
+    }
+    problem.is_one_material().then_some(halos)
 }

@@ -1,10 +1,11 @@
 //! The sweeps, and the reductions that describe their result. Each serves any number of dimensions.
 
+use super::links::{Line, diagonal, faces, imbalance, inflow, influx};
 use oxsolve_kernels::{Index, Max, Min, Near, Real, Sum, device, kernel};
 
 /// The neighbour one step, forward or back, along `axis`.
 #[device]
-fn beside<T: Real, const D: usize>(t: Near<T, D, 1>, axis: usize, step: isize) -> T {
+pub fn beside<T: Real, const D: usize>(t: Near<T, D, 1>, axis: usize, step: isize) -> T {
     let mut offset = [0; D];
     offset[axis] = step;
     t[offset]
@@ -21,19 +22,8 @@ pub fn average<T: Real, const D: usize>(next: &mut T, t: Near<T, D, 1>, change: 
     change.add((*next - t[[0; D]]).abs());
 }
 
-/// What a sweep adds to a point, worked out in precision `W`. It is the residual, times a constant.
-/// Taking differences first leaves a uniform field exactly as it is, however the weights were rounded.
-#[device]
-fn correction<T: Real, W: Real, const D: usize>(t: Near<T, D, 1>, heating: T, weights: [W; D]) -> W {
-    let centre = t[[0; D]] as W;
-    let mut total = heating as W;
-    for axis in 0..D {
-        total += weights[axis] * ((beside(t, axis, 1) as W - centre) + (beside(t, axis, -1) as W - centre));
-    }
-    total
-}
-
-/// A sweep with any spacing, damping and source.
+/// A sweep with any spacing, damping and source. Taking differences first leaves a uniform field exactly as it is,
+/// however the weights were rounded.
 #[kernel]
 pub fn relax<T: Real, const D: usize>(
     next: &mut T,
@@ -42,22 +32,88 @@ pub fn relax<T: Real, const D: usize>(
     weights: [T; D],
     change: &mut Max<T>,
 ) {
-    *next = t[[0; D]] + correction(t, *heating, weights);
+    let (centre, mut total) = (t[[0; D]], *heating);
+    for axis in 0..D {
+        total += weights[axis] * ((beside(t, axis, 1) - centre) + (beside(t, axis, -1) - centre));
+    }
+    *next = centre + total;
     change.add((*next - t[[0; D]]).abs());
+}
+
+/// A sweep with stored links.
+#[kernel]
+pub fn conduct<T: Real, const D: usize>(
+    next: &mut T,
+    t: Near<T, D, 1>,
+    heating: &T,
+    first: Near<T, D, 1>,
+    second: Near<T, D, 1>,
+    third: Near<T, D, 1>,
+    mark: &T,
+    lines: [Line<T>; D],
+    at: Index<D>,
+    damping: T,
+    change: &mut Max<T>,
+) {
+    let links = faces(true, first, second, third, lines, at);
+    let (total, heat) = (diagonal(links), imbalance(t, *heating, links, lines, at));
+    *next = t[[0; D]] + if *mark == T::of(0.0) && total > T::of(0.0) { damping * heat / total } else { T::of(0.0) };
+    change.add((*next - t[[0; D]]).abs());
+}
+
+#[kernel]
+pub fn hold<T: Real>(t: &mut T, mark: &T, wanted: T, value: T) {
+    *t = if *mark == wanted { value } else { *t };
 }
 
 #[kernel]
 pub fn residual<T: Real, const D: usize>(
     t: Near<T, D, 1>,
     heating: &T,
-    weights: [f64; D],
+    first: Near<T, D, 1>,
+    second: Near<T, D, 1>,
+    third: Near<T, D, 1>,
+    mark: &T,
+    lines: [Line<f64>; D],
+    at: Index<D>,
+    is_stored: bool,
     scale: f64,
     largest: &mut Max<f64>,
     squares: &mut Sum<f64>,
 ) {
-    let value = correction(t, *heating, weights) * scale;
+    let heat = imbalance(t, *heating, faces(is_stored, first, second, third, lines, at), lines, at);
+    let value = if is_stored && *mark != T::of(0.0) { 0.0 } else { heat * scale };
     largest.add(value.abs());
     squares.add(value * value);
+}
+
+/// What a region gives across a periodic edge counts as the region's, and not as the edge's.
+#[kernel]
+pub fn face_flows<T: Real, const D: usize>(
+    t: Near<T, D, 1>,
+    first: Near<T, D, 1>,
+    second: Near<T, D, 1>,
+    third: Near<T, D, 1>,
+    marks: Near<T, D, 1>,
+    lines: [Line<f64>; D],
+    at: Index<D>,
+    is_stored: bool,
+    wanted: T,
+    counted: [[f64; 2]; D],
+    total: &mut Sum<f64>,
+) {
+    if is_stored && marks[[0; D]] != wanted {
+        return;
+    }
+    let (mut links, mut fluxes) = (faces(is_stored, first, second, third, lines, at), 0.0);
+    for axis in 0..D {
+        for side in 0..2 {
+            let is_of_region = is_stored && beside(marks, axis, 2 * side as isize - 1) > T::of(0.0);
+            links[axis][side] *= if is_of_region { 0.0 } else { counted[axis][side] };
+            fluxes += influx(lines[axis], at[axis])[side] * counted[axis][side];
+        }
+    }
+    total.add(inflow(t, links) + if wanted == T::of(0.0) { fluxes } else { 0.0 });
 }
 
 #[kernel]
@@ -75,9 +131,4 @@ pub fn find<T: Real, const D: usize>(t: &T, at: Index<D>, size: [usize; D], want
         place = place * size[axis] + at[axis];
     }
     first.add(if *t == wanted || t.is_nan() { place } else { usize::MAX });
-}
-
-#[kernel]
-pub fn difference<T: Real>(outside: &T, inside: &T, total: &mut Sum<f64>) {
-    total.add(*outside as f64 - *inside as f64);
 }

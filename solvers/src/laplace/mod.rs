@@ -1,4 +1,6 @@
-//! Laplace's and Poisson's equations, `−∇²T = f`, on a box of grid points.
+//! Steady heat conduction and electrostatics, `−∇·(k ∇T) = f`, on a box of cells.
+//!
+//! [`Multigrid`] finds the steady state in a few cycles. [`Jacobi`] is the classic iteration.
 //!
 //! ```
 //! use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
@@ -17,12 +19,22 @@
 //! # Ok::<(), oxsolve_solvers::Error>(())
 //! ```
 
+mod assemble;
+mod cells;
+mod equations;
 mod jacobi;
 mod kernels;
+mod links;
+mod multigrid;
 mod problem;
+mod region;
+mod scheme;
 mod setup;
 mod summary;
 
+pub use cells::MAX_REGIONS;
 pub use jacobi::Jacobi;
+pub use multigrid::{Multigrid, State};
 pub use problem::{Edge, Problem};
+pub use region::{Fill, Region, Shape};
 pub use summary::Summary;

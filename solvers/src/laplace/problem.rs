@@ -1,17 +1,13 @@
 //! What to solve, and whether it can be solved.
 
+use super::scheme::Scheme;
+use super::{Fill, Region};
 use crate::error::refuse;
-use crate::values::{Survey, representable};
+use crate::values::representable;
 use crate::{Data, Result};
 use oxsolve_kernels::comm::{Communicator, OneProcess};
-use oxsolve_kernels::{Boundary, Real, Region};
+use oxsolve_kernels::{Boundary, Real, Region as Block};
 use std::array::from_fn;
-
-/// With no fixed edge, a checkerboard can flip sign every plain sweep and never decay.
-const DAMPING: f64 = 0.8;
-/// How far sources may be from adding up to zero, as a share of their magnitudes. It allows for files
-/// saved with six digits. What is left is spread evenly and taken off.
-const BALANCE: f64 = 1e-6;
 
 /// The condition at one end of an axis.
 #[derive(Debug, Clone)]
@@ -31,6 +27,27 @@ pub enum Edge<'a> {
     Insulated,
     /// The axis wraps around. Its other end must be periodic too.
     Periodic,
+    /// Given temperatures on the face, half a spacing outside the last point.
+    Face(Data<'a>),
+    /// The heat that flows in through each unit of area.
+    Flux(f64),
+    /// Each unit of area loses `h (T − ambient)`, where `T` is the temperature on the face.
+    Convective {
+        /// The heat transfer coefficient.
+        h: f64,
+        /// The temperature of the surroundings.
+        ambient: f64,
+    },
+}
+
+/// What lies between an edge's face and the temperature in the halo.
+pub(super) enum Contact {
+    /// The other end of the axis.
+    Wrapped,
+    /// Half a spacing of the last cell's material.
+    Bare,
+    /// This resistance of a unit of area, which is infinite if the flux is given.
+    Film(f64),
 }
 
 impl<'a> Edge<'a> {
@@ -39,16 +56,18 @@ impl<'a> Edge<'a> {
         Self::Fixed(temperatures.into())
     }
 
-    pub(super) fn boundary(&self) -> Boundary {
+    /// The halo that alone gives this edge's effect, if there is one.
+    pub(super) fn boundary(&self) -> Option<Boundary> {
         match self {
-            Self::Fixed(_) | Self::Ramp { .. } => Boundary::Fixed,
-            Self::Insulated => Boundary::Mirror,
-            Self::Periodic => Boundary::Periodic,
+            Self::Fixed(_) | Self::Ramp { .. } => Some(Boundary::Fixed),
+            Self::Insulated => Some(Boundary::Mirror),
+            Self::Periodic => Some(Boundary::Periodic),
+            Self::Face(_) | Self::Flux(_) | Self::Convective { .. } => None,
         }
     }
 }
 
-/// `−∇²T = f` on `D` axes of cell centres, by second differences.
+/// `−∇·(k ∇T) = f` on `D` axes of cell centres, by finite volumes.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Problem<'a, const D: usize> {
@@ -60,23 +79,27 @@ pub struct Problem<'a, const D: usize> {
     pub edges: [[Edge<'a>; 2]; D],
     /// `f`.
     pub source: Data<'a>,
-    /// The temperatures that the sweeps start from.
+    /// `k`, which is positive. A face has the harmonic mean of its two cells'.
+    pub conductivity: Data<'a>,
+    /// Laid over the grid in this order.
+    pub regions: Vec<Region<'a, D>>,
+    /// The temperatures that a solver starts from.
     pub initial: Data<'a>,
 }
 
-/// One sweep is `T += Σ weight · (T₊ + T₋ − 2T) + gain · (f − offset)`.
-#[derive(Clone, Copy)]
-pub(super) struct Scheme<const D: usize> {
-    pub weights: [f64; D],
-    pub gain: f64,
-    pub offset: f64,
-}
-
 impl<const D: usize> Problem<'_, D> {
-    /// A grid with unit spacing, no source, and zero on the edges and inside.
+    /// A grid with unit spacing and conductivity, no source, and zero on the edges and inside.
     pub fn new(size: [usize; D]) -> Self {
         let edges = from_fn(|_| [Edge::fixed(0.0), Edge::fixed(0.0)]);
-        Self { size, spacing: [1.0; D], edges, source: 0.0.into(), initial: 0.0.into() }
+        Self {
+            size,
+            spacing: [1.0; D],
+            edges,
+            source: 0.0.into(),
+            conductivity: 1.0.into(),
+            regions: vec![],
+            initial: 0.0.into(),
+        }
     }
 
     /// The classic heated plate: zero at the low end of each axis, and a ramp to 100 at the high end.
@@ -89,20 +112,58 @@ impl<const D: usize> Problem<'_, D> {
         from_fn(|axis| [["front", "back"], ["top", "bottom"], ["left", "right"]][3 - D + axis])
     }
 
-    /// Finds whatever [`Jacobi::new`](super::Jacobi::new) would refuse in precision `T`, short of
-    /// memory. It reads every array once, a block at a time.
+    /// Finds whatever a solver would refuse in precision `T`, short of memory. It reads every array once, a block at a time.
     pub fn check<T: Real>(&self) -> Result<()> {
         self.check_size()?;
-        self.scheme::<T>(&OneProcess).map(|_| ())
+        Scheme::new::<T>(self, &OneProcess).map(drop)
     }
 
     pub(super) fn has_fixed_edge(&self) -> bool {
-        self.edges.iter().flatten().any(|edge| edge.boundary() == Boundary::Fixed)
+        let is_fixed = |contact| match contact {
+            Contact::Wrapped => false,
+            Contact::Bare => true,
+            Contact::Film(resistance) => resistance.is_finite(),
+        };
+        (0..D).any(|axis| (0..2).any(|side| is_fixed(self.contact(axis, side))))
+    }
+
+    pub(super) fn contact(&self, axis: usize, side: usize) -> Contact {
+        match self.edges[axis][side] {
+            Edge::Fixed(_) | Edge::Ramp { .. } => Contact::Bare,
+            Edge::Periodic if self.size[axis] > 1 => Contact::Wrapped,
+            Edge::Face(_) => Contact::Film(0.0),
+            Edge::Convective { h, .. } => Contact::Film(h.abs().recip()),
+            Edge::Insulated | Edge::Periodic | Edge::Flux(_) => Contact::Film(f64::INFINITY),
+        }
+    }
+
+    /// The halos of fields whose edges are in their links.
+    pub(super) fn wrapping(&self) -> [[Boundary; 2]; D] {
+        from_fn(|axis| {
+            [if let Contact::Wrapped = self.contact(axis, 0) { Boundary::Periodic } else { Boundary::Fixed }; 2]
+        })
+    }
+
+    pub(super) fn is_one_material(&self) -> bool {
+        let is_only_power = |region: &Region<D>| region.conductivity.is_none() && region.fill.held_at().is_none();
+        matches!(self.conductivity, Data::Uniform(_)) && self.regions.iter().all(is_only_power)
+    }
+
+    pub(super) fn has_power(&self) -> bool {
+        self.regions.iter().any(|region| matches!(region.fill, Fill::Heated(_)))
+    }
+
+    pub(super) fn uniform_source(&self) -> Option<f64> {
+        if let Data::Uniform(source) = self.source { Some(source).filter(|_| !self.has_power()) } else { None }
+    }
+
+    pub(super) fn cell_volume(&self) -> f64 {
+        self.spacing.iter().product()
     }
 
     /// The shape of an edge: the grid's, with one point along `axis`.
     pub(super) fn face(&self, axis: usize) -> [usize; D] {
-        Region::from(self.size).along(axis, 0..1).shape()
+        Block::from(self.size).along(axis, 0..1).shape()
     }
 
     pub(super) fn check_size(&self) -> Result<()> {
@@ -112,27 +173,13 @@ impl<const D: usize> Problem<'_, D> {
         Ok(())
     }
 
-    /// An error is one on every rank.
-    pub(super) fn scheme<T: Real>(&self, ranks: &dyn Communicator) -> Result<Scheme<D>> {
-        if !self.spacing.iter().all(|spacing| (1e-100..=1e100).contains(spacing)) {
-            return refuse("spacing", format!("{:?} is out of range; give lengths from 1e-100 to 1e100", self.spacing));
-        }
-        self.check_edges::<T>(ranks)?;
-        representable::<T>("initial", self.initial.survey("initial", self.size, ranks)?.largest)?;
-
-        let couplings = self.spacing.map(|spacing| (spacing * spacing).recip());
-        let gain = if self.has_fixed_edge() { 1.0 } else { DAMPING } / (2.0 * couplings.iter().sum::<f64>());
-        let source = self.source.survey("source", self.size, ranks)?;
-        representable::<T>("source", gain * source.largest)?;
-        let offset = if self.has_fixed_edge() { 0.0 } else { imbalance(source)? };
-        Ok(Scheme { weights: couplings.map(|coupling| gain * coupling), gain, offset })
-    }
-
-    fn check_edges<T: Real>(&self, ranks: &dyn Communicator) -> Result<()> {
+    pub(super) fn check_edges<T: Real>(&self, ranks: &dyn Communicator) -> Result<()> {
         for (axis, (edges, names)) in self.edges.iter().zip(Self::edge_names()).enumerate() {
             for (side, name) in names.into_iter().enumerate() {
                 match &edges[side] {
-                    Edge::Fixed(data) => representable::<T>(name, data.survey(name, self.face(axis), ranks)?.largest)?,
+                    Edge::Fixed(data) | Edge::Face(data) => {
+                        representable::<T>(name, data.survey(name, self.face(axis), ranks)?.largest)?
+                    }
                     Edge::Ramp { from, to } => {
                         [*from, *to, to - from].into_iter().try_for_each(|value| representable::<T>(name, value))?
                     }
@@ -142,24 +189,14 @@ impl<const D: usize> Problem<'_, D> {
                             format!("it is periodic and `{}` is not; make both periodic, or neither", names[1 - side]),
                         );
                     }
-                    Edge::Periodic | Edge::Insulated => {}
+                    Edge::Convective { h, .. } if *h != 0.0 && !(1e-100..=1e100).contains(h) => {
+                        return refuse(name, format!("its h is {h}; give zero, or a number from 1e-100 to 1e100"));
+                    }
+                    Edge::Convective { ambient, .. } => representable::<T>(name, *ambient)?,
+                    Edge::Periodic | Edge::Insulated | Edge::Flux(_) => {}
                 }
             }
         }
         Ok(())
     }
-}
-
-/// The source's mean, if it is small enough to be rounding.
-fn imbalance(Survey { mean, magnitude, .. }: Survey) -> Result<f64> {
-    if mean.abs() > BALANCE * magnitude {
-        return refuse(
-            "source",
-            format!(
-                "no edge is fixed, so the sources must balance, but their mean is {mean:e} and the temperature \
-                 would drift for ever; fix an edge, or subtract the mean"
-            ),
-        );
-    }
-    Ok(mean)
 }

@@ -1,6 +1,6 @@
 //! Putting a problem's edges, source and starting field on the device.
 
-use super::problem::Scheme;
+use super::scheme::Scheme;
 use super::{Edge, Problem};
 use crate::values::upload;
 use crate::{Data, Result};
@@ -18,7 +18,7 @@ pub enum Heating<T, const D: usize> {
 impl<T: Real, const D: usize> Heating<T, D> {
     pub fn new(queue: &Queue, problem: &Problem<D>, scheme: &Scheme<D>, block: Region<D>) -> Result<Self> {
         let scaled = |source: f64| scheme.gain * (source - scheme.offset);
-        if let Data::Uniform(source) = problem.source {
+        if let Some(source) = problem.uniform_source() {
             let mut row = queue.zeros(block.shape()[D - 1])?;
             queue.launch(row.len(), fill(&mut row, T::of(scaled(source))))?;
             return Ok(Self::Uniform(row));
@@ -26,15 +26,21 @@ impl<T: Real, const D: usize> Heating<T, D> {
         // The halo gives it the strides of the temperature, so that a sweep computes one offset for both.
         let mut field = Field::zeros(queue, block.shape(), 1)?.named("source");
         upload(field.view_mut(), block, |chunk| {
-            Ok(problem.source.read("source", problem.size, chunk)?.into_iter().map(scaled).collect())
+            let mut sources = problem.source.read("source", problem.size, chunk)?;
+            if problem.has_power() {
+                for (source, cell) in sources.iter_mut().zip(problem.cells(chunk)?) {
+                    *source += cell.owner.map_or(0.0, |owner| scheme.densities[owner as usize]);
+                }
+            }
+            Ok(sources.into_iter().map(scaled).collect())
         })?;
         Ok(Self::Varying(field))
     }
 
     pub fn bytes_needed(problem: &Problem<D>, block: [usize; D]) -> Bytes {
-        match problem.source {
-            Data::Uniform(_) => Buffer::<T>::bytes_needed([block[D - 1]], 0),
-            Data::Array(_) => Field::<T, D>::bytes_needed(block, 1),
+        match problem.uniform_source() {
+            Some(_) => Buffer::<T>::bytes_needed([block[D - 1]], 0),
+            None => Field::<T, D>::bytes_needed(block, 1),
         }
     }
 
@@ -51,7 +57,7 @@ pub fn layer<const D: usize>(block: [usize; D], axis: usize, index: usize) -> Re
     Region::new([1; D], block).along(axis, index..index + 1)
 }
 
-/// Writes the fixed edges that this rank's block touches into its halo.
+/// Writes the temperatures beyond the edges that this rank's block touches into its halo.
 pub fn write_edges<T: Real, const D: usize>(
     field: &mut Field<T, D>,
     problem: &Problem<D>,
@@ -63,7 +69,12 @@ pub fn write_edges<T: Real, const D: usize>(
             let ghosts = layer(block.shape(), axis, side * (block.shape()[axis] + 1));
             let (ghosts, part) = (field.view_mut().with_halo().slice(ghosts)?, block.along(axis, 0..1));
             match problem.edges[axis][side] {
-                Edge::Fixed(ref data) => data.write(ghosts, names[side], problem.face(axis), part)?,
+                Edge::Fixed(ref data) | Edge::Face(ref data) => {
+                    data.write(ghosts, names[side], problem.face(axis), part)?
+                }
+                Edge::Convective { ambient, .. } => {
+                    Data::from(ambient).write(ghosts, names[side], problem.face(axis), part)?
+                }
                 Edge::Ramp { from, to } => upload(ghosts, part, |chunk| {
                     let rise = |point: [usize; D]| {
                         let along = (0..D).filter(|&other| other != axis);
@@ -73,7 +84,7 @@ pub fn write_edges<T: Real, const D: usize>(
                     };
                     Ok(chunk.chunks(1).map(|point| from + rise(point.start())).collect())
                 })?,
-                Edge::Insulated | Edge::Periodic => {}
+                Edge::Insulated | Edge::Periodic | Edge::Flux(_) => {}
             }
         }
     }

@@ -20,6 +20,7 @@
 //! - [`Matrix`] is the operator of a `sprs` matrix. Your own can be any kernel.
 //! - [`files`] reads and writes matrices, [`poisson`] makes one, and [`scatter`] shares one among ranks.
 
+mod amg;
 pub mod files;
 mod krylov;
 mod matrix;
@@ -28,8 +29,8 @@ mod poisson;
 mod preconditioners;
 mod ranks;
 mod sums;
-mod threads;
 
+pub use amg::{Amg, LevelSize, MAX_MODES, Unknowns};
 pub use krylov::{MAX_ASYMMETRY, MAX_RESTART, Method, Solver, State};
 pub use matrix::{Layout, MAX_ROWS, Matrix, Options};
 pub use operator::{Asymmetry, Operator};
@@ -38,6 +39,7 @@ pub use preconditioners::{Chebyshev, Identity, Jacobi, MAX_DEGREE, Preconditione
 pub use ranks::{scatter, split_rows};
 /// The version of the `sprs` crate whose matrices these are.
 pub use sprs;
+pub(crate) use {krylov::scale_for, matrix::fetch, sums::slots};
 
 /// Names an entry for people, who count from one as the files do.
 fn entry(row: usize, column: usize) -> String {

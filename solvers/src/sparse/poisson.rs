@@ -1,8 +1,8 @@
 //! The model problem, as a general matrix.
 
-use super::threads;
 use crate::Result;
 use crate::error::refuse;
+use crate::threads;
 use oxsolve_kernels::{Bytes, Queue, Real};
 use sprs::{CsMatI, SpIndex};
 use std::ops::Range;

@@ -8,9 +8,9 @@
 //! result would come on top of them.
 
 use super::layout::{Entry, Layout, Symmetry};
-use crate::sparse::threads::on_threads;
 use crate::text::memory::{self, reserve, zeros};
 use crate::text::problem::Parsed;
+use crate::threads::on_threads;
 use sprs::CsMatI;
 use std::sync::Mutex;
 

@@ -1,8 +1,8 @@
 //! Parsing a file's blocks on several threads, with results that do not depend on how many there are.
 
-use crate::sparse::threads::on_threads;
 use crate::text::problem::Parsed;
 use crate::text::source::{Source, Stopped};
+use crate::threads::on_threads;
 use std::sync::{Mutex, mpsc};
 
 /// Gives each remaining block to `parse`, in parallel, and then to `commit`, one at a time and in file order.

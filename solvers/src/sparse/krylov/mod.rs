@@ -17,6 +17,7 @@ mod residual;
 mod solver;
 
 pub use gmres::MAX_RESTART;
+pub(crate) use residual::scale_for;
 pub use solver::{MAX_ASYMMETRY, Solver, State};
 
 /// A Krylov method. Each is preconditioned so that the residual which it follows is `b - A x` itself.

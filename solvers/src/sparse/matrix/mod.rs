@@ -15,6 +15,8 @@ mod survey;
 mod symmetry;
 
 pub use layout::Layout;
+pub(super) use layout::lanes_for;
+pub(crate) use patterns::fetch;
 
 use super::operator::subtract_from;
 use super::sums::slots;
@@ -86,6 +88,7 @@ pub struct Matrix<T> {
     /// Of each rank's rows, and then their end.
     starts: Vec<usize>,
     threads: usize,
+    gpu_aware: bool,
     nonzeros: u64,
     fingerprint: u64,
     asymmetry: Option<Asymmetry>,
@@ -117,13 +120,25 @@ impl<T: Real> Matrix<T> {
         rows: CsMatViewI<T, I, P>,
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let Options { communicator, gpu_aware, layout, threads } = options.into();
+        let by_rows = rows.is_csc().then(|| rows.to_other_storage());
+        let rows = by_rows.as_ref().map_or(rows, |matrix| matrix.view());
+        let mut matrix = Self::unmeasured(queue, rows, options.into())?;
+        matrix.measure(rows).map(|()| matrix)
+    }
+
+    /// From a CSR matrix, whose symmetry is of no interest.
+    pub(super) fn unmeasured<I: SpIndex, P: SpIndex>(
+        queue: &Queue,
+        rows: CsMatViewI<T, I, P>,
+        options: Options,
+    ) -> Result<Self> {
+        let Options { communicator, gpu_aware, layout, threads } = options;
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
         let threads =
             threads.unwrap_or_else(|| if queue.device().separate_memory { cores() } else { queue.device().threads });
         let ranks = &*communicator;
-        let (starts, by_rows) = (ranks.starts(rows.rows())?, rows.is_csc().then(|| rows.to_other_storage()));
-        let rows = OwnRows::new(by_rows.as_ref().map_or(rows, |matrix| matrix.view()), &starts, ranks.rank(), threads);
+        let starts = ranks.starts(rows.rows())?;
+        let rows = OwnRows::new(rows, &starts, ranks.rank(), threads);
         let Survey { ghosts: wanted, longest: widest, fingerprint } = ranks.agree(Survey::new(&rows))?;
         let ghosts = Ghosts::new(queue, communicator.clone(), rows.count(), &wanted, gpu_aware)?;
         let allocate = || -> Result<_> {
@@ -146,6 +161,7 @@ impl<T: Real> Matrix<T> {
             communicator,
             starts,
             threads,
+            gpu_aware,
             nonzeros,
             fingerprint,
             asymmetry,
@@ -166,19 +182,28 @@ impl<T: Real> Matrix<T> {
     /// # Errors
     /// If the entries are other ones, or a value is not finite. The matrix is then unchanged.
     pub fn set_values<I: SpIndex, P: SpIndex>(&mut self, rows: CsMatViewI<T, I, P>) -> Result<()> {
-        let (starts, by_rows) = (self.starts.clone(), rows.is_csc().then(|| rows.to_other_storage()));
-        let rows = OwnRows::new(
-            by_rows.as_ref().map_or(rows, |matrix| matrix.view()),
-            &starts,
-            self.communicator.rank(),
-            self.threads,
-        );
-        let check = || match rows.count() == self.rows() && Survey::new(&rows)?.fingerprint == self.fingerprint {
+        let by_rows = rows.is_csc().then(|| rows.to_other_storage());
+        let rows = by_rows.as_ref().map_or(rows, |matrix| matrix.view());
+        self.communicator.agree(self.check_pattern(rows))?;
+        self.fill(&self.own(rows))?;
+        self.measure(rows)
+    }
+
+    fn own<'a, I: SpIndex, P: SpIndex>(&self, rows: CsMatViewI<'a, T, I, P>) -> OwnRows<'a, T, I, P> {
+        OwnRows::new(rows, &self.starts, self.communicator.rank(), self.threads)
+    }
+
+    /// Refuses a CSR matrix with other entries than this one's, or a value that is not finite.
+    pub(super) fn check_pattern<I: SpIndex, P: SpIndex>(&self, rows: CsMatViewI<T, I, P>) -> Result<()> {
+        match rows.rows() == self.rows() && Survey::new(&self.own(rows))?.fingerprint == self.fingerprint {
             true => Ok(()),
             false => refuse("matrix", "its entries are not where they were; keep the pattern, or make a new `Matrix`"),
-        };
-        self.communicator.agree(check())?;
-        self.fill(&rows)
+        }
+    }
+
+    fn measure<I: SpIndex, P: SpIndex>(&mut self, rows: CsMatViewI<T, I, P>) -> Result<()> {
+        self.asymmetry = symmetry::measure(&self.own(rows), &self.starts, &*self.communicator)?;
+        Ok(())
     }
 
     fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>) -> Result<()> {
@@ -192,9 +217,19 @@ impl<T: Real> Matrix<T> {
             })
         };
         let written = write();
-        self.communicator.agree(written)?;
-        self.asymmetry = symmetry::measure(rows, &self.starts, &*self.communicator)?;
-        Ok(())
+        self.communicator.agree(written)
+    }
+
+    pub(super) fn queue(&self) -> &Queue {
+        self.diagonal.queue()
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    pub(super) fn is_gpu_aware(&self) -> bool {
+        self.gpu_aware
     }
 
     /// This rank's rows, by their numbers in the whole matrix.

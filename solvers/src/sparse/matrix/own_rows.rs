@@ -1,7 +1,7 @@
 //! A rank's rows on the host, as the user gave them, and passes over them on several threads.
 
 use crate::Result;
-use crate::sparse::threads;
+use crate::threads;
 use oxsolve_kernels::{Buffer, Plain, Real};
 use sprs::{CsMatViewI, SpIndex};
 use std::ops::Range;

@@ -23,8 +23,9 @@ fn find_zeroes<T: Real>(diagonal: &T, at: Index, first: &mut Min<usize>, count: 
     }
 }
 
-impl<T: Real> Preconditioner<T> for Jacobi {
-    fn prepare(&mut self, queue: &Queue, operator: &mut dyn Operator<T>) -> Result<()> {
+impl Jacobi {
+    /// Refuses an operator with a zero on its diagonal.
+    pub(crate) fn check<T: Real>(queue: &Queue, operator: &dyn Operator<T>) -> Result<()> {
         let (ranks, mut first, mut count) = (operator.communicator(), 0, 0);
         let start = ranks.starts(operator.rows())?[ranks.rank()];
         ranks.agree(diagonal_of(operator).and_then(|diagonal| {
@@ -42,6 +43,12 @@ impl<T: Real> Preconditioner<T> for Jacobi {
                 "it divides by the diagonal, but row {row} has a zero or no entry there{others}; use none, or reorder the rows"
             ),
         )
+    }
+}
+
+impl<T: Real> Preconditioner<T> for Jacobi {
+    fn prepare(&mut self, queue: &Queue, operator: &mut dyn Operator<T>) -> Result<()> {
+        Self::check(queue, operator)
     }
 
     fn apply(

@@ -1,25 +1,19 @@
 //! The job's `[laplace]` table.
 
+mod boundary;
+mod regions;
+
 use oxsolve_solvers::laplace::Problem;
 use oxsolve_solvers::{Data, Schedule};
 use serde_json::{Value as Json, json};
 
 use crate::app::{Mention, Show};
-use crate::error::{Refusal, lacks};
+use crate::error::Refusal;
 use crate::fields::{SOURCE_KEYS, Source};
 use crate::job::{Entry, Key, Place, Value, read_iterations, read_shape};
 use crate::precision::Precision;
-use crate::words;
-
-const EDGE_KEYS: &[Key] = &[
-    Key::value("ramp"),
-    Key::value("file"),
-    Key::value("dataset"),
-    Key::lacking("face", "edges fixed on the face"),
-    Key::lacking("flux", "flux edges"),
-    Key::lacking("h", "convective edges"),
-    Key::lacking("ambient", "convective edges"),
-];
+use boundary::{EdgeSetting, heated_plate, read_boundary};
+use regions::RegionSetting;
 
 /// The keys of the table.
 pub const KEYS: &[Key] = &[
@@ -33,19 +27,9 @@ pub const KEYS: &[Key] = &[
     Key::value("spacing"),
     Key::value_or_table("source", SOURCE_KEYS),
     Key::value_or_table("initial", SOURCE_KEYS),
-    Key::value("conductivity"),
-    Key::table(
-        "boundary",
-        &[
-            Key::value_or_table("front", EDGE_KEYS),
-            Key::value_or_table("back", EDGE_KEYS),
-            Key::value_or_table("top", EDGE_KEYS),
-            Key::value_or_table("bottom", EDGE_KEYS),
-            Key::value_or_table("left", EDGE_KEYS),
-            Key::value_or_table("right", EDGE_KEYS),
-        ],
-    ),
-    Key::lacking("region", "regions"),
+    Key::value_or_table("conductivity", SOURCE_KEYS),
+    Key::table("boundary", boundary::KEYS),
+    Key::tables("region", regions::KEYS),
 ];
 
 /// Values at a set of points.
@@ -55,7 +39,14 @@ pub enum Given {
     File(Source),
 }
 
+/// [`Given::open`] or [`Given::outline`].
+pub type Open = fn(&Given) -> Result<Data<'static>, Refusal>;
+
 impl Given {
+    pub fn file(&self) -> Option<&Source> {
+        if let Self::File(source) = self { Some(source) } else { None }
+    }
+
     /// As the solver takes them.
     pub fn open(&self) -> Result<Data<'static>, Refusal> {
         Ok(match self {
@@ -63,22 +54,38 @@ impl Given {
             Self::File(source) => source.open()?.into(),
         })
     }
+
+    /// The same shape of data, for working out memory without opening a file. Any array costs the same.
+    pub fn outline(&self) -> Data<'static> {
+        match self {
+            Self::Uniform(value) => (*value).into(),
+            Self::File(_) => ndarray::arr0(0.0).into(),
+        }
+    }
+
+    fn to_json(&self, show: Show) -> Json {
+        match self {
+            Self::Uniform(value) => json!(value),
+            Self::File(source) => show(Mention::Fields(std::slice::from_ref(source))),
+        }
+    }
 }
 
-/// The condition on one edge.
-#[derive(Debug)]
-pub enum EdgeSetting {
-    Fixed(Given),
-    Ramp { from: f64, to: f64 },
-    Insulated,
-    Periodic,
+/// The job's `method`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Method {
+    Jacobi,
+    Multigrid,
 }
+
+const METHODS: [(&str, Method); 2] = [("jacobi", Method::Jacobi), ("multigrid", Method::Multigrid)];
 
 /// What the table says, with defaults filled in.
 #[derive(Debug)]
 pub struct Settings {
     table: Entry,
     pub size: Vec<usize>,
+    pub method: Method,
     /// Absent when the job runs a fixed number of iterations.
     pub tolerance: Option<f64>,
     pub max_iterations: u64,
@@ -89,15 +96,16 @@ pub struct Settings {
     pub overlap: bool,
     pub spacing: Vec<f64>,
     pub source: Given,
+    pub conductivity: Given,
     pub initial: Given,
     /// The low and the high edge of each axis.
     pub boundary: Vec<[EdgeSetting; 2]>,
+    pub regions: Vec<RegionSetting>,
 }
 
 impl Settings {
     /// Reads the table.
     pub fn read(table: &Entry, precision: Precision) -> Result<Self, Refusal> {
-        refuse_missing_features(table)?;
         let size_entry = table.required("size", "add the interior points, as in size = [64, 48]")?;
         let lengths = size_entry.list(2..=3, "[rows, columns] or [planes, rows, columns]")?;
         let size = read_shape(size_entry, lengths, 1)?;
@@ -105,10 +113,20 @@ impl Settings {
 
         let source = table.optional("source", |entry| read_given(entry, &["source"], &size, precision))?;
         let source = source.unwrap_or(Given::Uniform(0.0));
-        if !matches!(source, Given::Uniform(0.0)) {
-            let cure = "a job with a source must name its method, so add method = \"jacobi\"";
-            table.required("method", cure)?;
+        let conductivity =
+            table.optional("conductivity", |entry| read_given(entry, &["conductivity"], &size, Precision::F64))?;
+        let conductivity = conductivity.unwrap_or(Given::Uniform(1.0));
+        let regions = table.optional("region", |list| regions::read(list, &size, precision))?.unwrap_or_default();
+        let features = [
+            ("source", !matches!(source, Given::Uniform(0.0))),
+            ("conductivity", !matches!(conductivity, Given::Uniform(1.0))),
+            ("region", !regions.is_empty()),
+        ];
+        if let Some((feature, _)) = features.into_iter().find(|(_, is_there)| *is_there) {
+            let cure = "add method = \"multigrid\" for the steady state, or method = \"jacobi\"";
+            table.required("method", format_args!("a job with a {feature} must name its method, so {cure}"))?;
         }
+        let method = table.optional("method", |entry| entry.one_of(&METHODS))?.unwrap_or(Method::Jacobi);
         let tolerance = table.optional("tolerance", |entry| {
             entry.number_where("a finite number of at least 0", |tolerance| tolerance >= 0.0)
         })?;
@@ -119,13 +137,17 @@ impl Settings {
         Ok(Self {
             table: table.clone(),
             size,
-            tolerance: Some(tolerance.unwrap_or(0.01)).filter(|&tolerance| tolerance > 0.0),
+            method,
+            tolerance: Some(tolerance.unwrap_or(if method == Method::Jacobi { 0.01 } else { 1e-8 }))
+                .filter(|&tolerance| tolerance > 0.0),
             max_iterations: table.optional("max_iterations", read_iterations)?.unwrap_or(100_000),
             sweeps_per_pass: table.optional("sweeps_per_pass", read_sweeps_per_pass)?.flatten(),
             resident: table.optional("resident", Entry::flag)?.unwrap_or(true),
             overlap: table.optional("overlap", Entry::flag)?.unwrap_or(true),
             spacing: spacing.unwrap_or_else(|| vec![1.0; dimensions]),
             source,
+            conductivity,
+            regions,
             initial: initial.unwrap_or(Given::Uniform(0.0)),
             boundary: boundary.unwrap_or_else(|| heated_plate(dimensions)),
         })
@@ -133,37 +155,47 @@ impl Settings {
 
     /// See [`App::settings`](crate::app::App::settings).
     pub fn to_table(&self, show: Show) -> Json {
-        let mut given = |given: &Given| match given {
-            Given::Uniform(value) => json!(value),
-            Given::File(source) => show(Mention::Fields(std::slice::from_ref(source))),
-        };
         let names = Problem::<3>::edge_names().into_iter().skip(3 - self.size.len()).flatten();
-        let edges = names.zip(self.boundary.iter().flatten()).map(|(name, edge)| {
-            let value = match edge {
-                EdgeSetting::Fixed(fixed) => match given(fixed) {
-                    file @ Json::String(_) => json!({"file": file}),
-                    other => other,
-                },
-                EdgeSetting::Ramp { from, to } => json!({"ramp": [from, to]}),
-                EdgeSetting::Insulated => json!("insulated"),
-                EdgeSetting::Periodic => json!("periodic"),
-            };
-            (name, value)
-        });
-        let boundary: Json = edges.collect();
+        let boundary: Json =
+            names.zip(self.boundary.iter().flatten()).map(|(name, edge)| (name, edge.to_json(show))).collect();
+        let regions: Vec<_> = self.regions.iter().map(|region| region.to_json(show)).collect();
+        let has_conductivity = !matches!(self.conductivity, Given::Uniform(1.0));
         json!({
             "size": self.size,
-            "method": "jacobi",
+            "method": METHODS.iter().find(|(_, method)| *method == self.method).map(|(name, _)| name),
             "tolerance": self.tolerance.unwrap_or(0.0),
             "max_iterations": self.max_iterations,
             "sweeps_per_pass": self.sweeps_per_pass.map_or(json!("auto"), Json::from),
             "resident": self.resident,
             "overlap": self.overlap,
             "spacing": self.spacing,
-            "source": given(&self.source),
-            "initial": given(&self.initial),
+            "source": self.source.to_json(show),
+            "conductivity": has_conductivity.then(|| self.conductivity.to_json(show)),
+            "initial": self.initial.to_json(show),
             "boundary": boundary,
+            "region": (!regions.is_empty()).then_some(regions),
         })
+    }
+
+    /// As the solver takes it, with each number or file turned into data by `open`.
+    pub fn problem<const D: usize>(&self, open: Open) -> Result<Problem<'static, D>, Refusal> {
+        let mut problem = Problem::new(axes(&self.size));
+        problem.spacing = axes(&self.spacing);
+        (problem.source, problem.conductivity) = (open(&self.source)?, open(&self.conductivity)?);
+        problem.initial = open(&self.initial)?;
+        for (edge, setting) in problem.edges.as_flattened_mut().iter_mut().zip(self.boundary.as_flattened()) {
+            *edge = setting.open(open)?;
+        }
+        problem.regions = self.regions.iter().map(|region| region.open(open)).collect::<Result<_, _>>()?;
+        Ok(problem)
+    }
+
+    /// Every file but that of the starting field.
+    pub fn defining_files(&self) -> impl Iterator<Item = &Source> {
+        let edges = self.boundary.as_flattened().iter().filter_map(EdgeSetting::given);
+        let all =
+            edges.chain([&self.source, &self.conductivity]).chain(self.regions.iter().filter_map(RegionSetting::mask));
+        all.filter_map(Given::file)
     }
 
     /// Where `setting`, a key or an edge, was written; for a default, where the table was.
@@ -173,21 +205,8 @@ impl Settings {
     }
 }
 
-/// Checks the keys of which this version takes only the default value.
-fn refuse_missing_features(table: &Entry) -> Result<(), Refusal> {
-    if let Some(method) = table.get("method") {
-        if method.is_name("multigrid") {
-            return Err(method.place.refuse(lacks("multigrid", "use \"jacobi\"")));
-        }
-        method.one_of(&[("jacobi", ())])?;
-    }
-    if let Some(conductivity) = table.get("conductivity")
-        && !matches!(conductivity.value, Value::Integer(1) | Value::Float(1.0))
-    {
-        let cure = "for a uniform one, divide the source by it";
-        return Err(conductivity.place.refuse(lacks("conductivities other than 1", cure)));
-    }
-    Ok(())
+fn axes<T: Copy, const D: usize>(values: &[T]) -> [T; D] {
+    std::array::from_fn(|axis| values[axis])
 }
 
 fn read_sweeps_per_pass(entry: &Entry) -> Result<Option<usize>, Refusal> {
@@ -212,54 +231,4 @@ fn read_given(entry: &Entry, names: &[&'static str], shape: &[usize], precision:
         return Source::read(entry, names, shape, precision).map(Given::File);
     }
     precision.number(entry, "a finite number or a file name").map(Given::Uniform)
-}
-
-fn heated_plate(dimensions: usize) -> Vec<[EdgeSetting; 2]> {
-    let ends = |_| [EdgeSetting::Fixed(Given::Uniform(0.0)), EdgeSetting::Ramp { from: 0.0, to: 100.0 }];
-    (0..dimensions).map(ends).collect()
-}
-
-fn read_boundary(table: &Entry, size: &[usize], precision: Precision) -> Result<Vec<[EdgeSetting; 2]>, Refusal> {
-    let dimensions = size.len();
-    if dimensions == 2
-        && let Some(edge) = table.get("front").or(table.get("back"))
-    {
-        let fault = "a 2-D plate has no such edge; remove it, or give `size` three numbers";
-        return Err(edge.place.refuse(fault));
-    }
-    let names = &Problem::<3>::edge_names()[3 - dimensions..];
-    let cure =
-        format!("once there is a [laplace.boundary] table, it must name {}", words::list(names.as_flattened(), "and"));
-    let read_axis = |(axis, &[low_name, high_name]): (usize, &[&'static str; 2])| {
-        let face = [&size[..axis], &size[axis + 1..]].concat();
-        let (low, high) = (table.required(low_name, &cure)?, table.required(high_name, &cure)?);
-        let edges = [read_edge(low, low_name, &face, precision)?, read_edge(high, high_name, &face, precision)?];
-        let (lone, opposite) = match edges.each_ref().map(|edge| matches!(edge, EdgeSetting::Periodic)) {
-            [true, false] => (low, high_name),
-            [false, true] => (high, low_name),
-            _ => return Ok(edges),
-        };
-        Err(lone.place.refuse(format_args!("periodic edges come in pairs; make `{opposite}` periodic too")))
-    };
-    names.iter().enumerate().map(read_axis).collect()
-}
-
-fn read_edge(entry: &Entry, name: &'static str, face: &[usize], precision: Precision) -> Result<EdgeSetting, Refusal> {
-    const FORMS: &str = "a finite number, \"insulated\", \"periodic\", { ramp = [from, to] } \
-                         or { file = \"edge.csv\" }";
-    match (entry.get("ramp"), entry.get("file").or(entry.get("dataset"))) {
-        (Some(_), Some(_)) => Err(entry.place.refuse("has both `ramp` and `file`; keep one")),
-        (Some(ramp), None) => {
-            let ends = ramp.list(2..=2, "[from, to]")?;
-            Ok(EdgeSetting::Ramp {
-                from: precision.number(&ends[0], "a finite number")?,
-                to: precision.number(&ends[1], "a finite number")?,
-            })
-        }
-        (None, Some(_)) => read_given(entry, &[name], face, precision).map(EdgeSetting::Fixed),
-        _ if entry.is_name("insulated") => Ok(EdgeSetting::Insulated),
-        _ if entry.is_name("periodic") => Ok(EdgeSetting::Periodic),
-        _ if entry.text().is_some() => Err(entry.unknown_name(FORMS, ["insulated", "periodic"])),
-        _ => Ok(EdgeSetting::Fixed(Given::Uniform(precision.number(entry, FORMS)?))),
-    }
 }

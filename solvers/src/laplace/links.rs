@@ -1,0 +1,160 @@
+//! The conductances across each cell's faces, in either of two forms.
+//!
+//! In one material they follow from a few numbers for each axis, and cost no memory. Otherwise they are stored. Kernels
+//! take the arguments of both forms, and read those of one.
+
+use super::kernels::beside;
+use oxsolve_kernels::{Field, Index, Near, Plain, Real, device};
+use std::array::from_fn;
+
+/// One axis of a block of one material. Only its last cell may have another width than the rest.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Line<T> {
+    pub first: usize,
+    pub last: usize,
+    pub below_first: T,
+    pub inner: T,
+    pub before_last: T,
+    pub above_last: T,
+    pub last_width: T,
+    /// What flux edges add to the first and the last cell. This holds for stored links too.
+    pub influx: [T; 2],
+}
+
+/// What is stored for each cell. All have a halo of one.
+pub struct Stored<T, const D: usize> {
+    /// To the next cell along each axis.
+    pub links: Vec<Field<T, D>>,
+    /// For the problem's own grid, its [mark](super::assemble::mark). In a cycle, its conductance to fixed temperatures.
+    pub cells: Field<T, D>,
+}
+
+pub struct Links<T, W, const D: usize> {
+    pub lines: [Line<W>; D],
+    pub stored: Option<Stored<T, D>>,
+}
+
+impl<T: Real, W, const D: usize> Links<T, W, D> {
+    /// The links of three axes and the cells, as a kernel takes them. `unread` stands in for what does not exist.
+    pub fn fields<'a>(&'a self, unread: &'a Field<T, D>) -> [&'a Field<T, D>; 4] {
+        let Some(Stored { links, cells }) = &self.stored else { return [unread; 4] };
+        from_fn(|axis| links.get(axis).unwrap_or(cells))
+    }
+}
+
+impl Line<f64> {
+    pub fn rounded<T: Real>(self) -> Line<T> {
+        let Self { first, last, below_first, inner, before_last, above_last, last_width, influx } = self;
+        let [below_first, inner, before_last, above_last, last_width] =
+            [below_first, inner, before_last, above_last, last_width].map(T::of);
+        Line { first, last, below_first, inner, before_last, above_last, last_width, influx: influx.map(T::of) }
+    }
+}
+
+/// The links of cell `at` to the one before and the one after.
+#[device]
+pub fn along<W: Real>(line: Line<W>, at: usize) -> [W; 2] {
+    let low = if at == line.last { line.before_last } else { line.inner };
+    let high = if at + 1 == line.last { line.before_last } else { line.inner };
+    [if at == line.first { line.below_first } else { low }, if at == line.last { line.above_last } else { high }]
+}
+
+#[device]
+pub fn width<W: Real>(line: Line<W>, at: usize) -> W {
+    if at == line.last { line.last_width } else { W::of(1.0) }
+}
+
+#[device]
+pub fn influx<W: Real>(line: Line<W>, at: usize) -> [W; 2] {
+    let nothing = W::of(0.0);
+    [if at == line.first { line.influx[0] } else { nothing }, if at == line.last { line.influx[1] } else { nothing }]
+}
+
+#[device]
+pub fn indices<const D: usize>(at: Index<D>) -> [usize; D] {
+    let mut indices = [0; D];
+    for axis in 0..D {
+        indices[axis] = at[axis];
+    }
+    indices
+}
+
+#[device]
+pub fn uniform_faces<W: Real, const D: usize>(lines: [Line<W>; D], at: [usize; D]) -> [[W; 2]; D] {
+    let mut faces = [[W::of(0.0); 2]; D];
+    for axis in 0..D {
+        let mut area = W::of(1.0);
+        for other in 0..D {
+            if other != axis {
+                area *= width(lines[other], at[other]);
+            }
+        }
+        let links = along(lines[axis], at[axis]);
+        faces[axis] = [links[0] * area, links[1] * area];
+    }
+    faces
+}
+
+/// The low and the high face of each axis.
+#[device]
+pub fn faces<T: Real, W: Real, const D: usize>(
+    is_stored: bool,
+    first: Near<T, D, 1>,
+    second: Near<T, D, 1>,
+    third: Near<T, D, 1>,
+    lines: [Line<W>; D],
+    at: Index<D>,
+) -> [[W; 2]; D] {
+    if !is_stored {
+        return uniform_faces(lines, indices(at));
+    }
+    let mut faces = [[W::of(0.0); 2]; D];
+    for axis in 0..D {
+        faces[axis] = if axis == 0 {
+            [beside(first, axis, -1) as W, first[[0; D]] as W]
+        } else if axis == 1 {
+            [beside(second, axis, -1) as W, second[[0; D]] as W]
+        } else {
+            [beside(third, axis, -1) as W, third[[0; D]] as W]
+        };
+    }
+    faces
+}
+
+#[device]
+pub fn diagonal<W: Real, const D: usize>(faces: [[W; 2]; D]) -> W {
+    let mut total = faces[0][0] + faces[0][1];
+    for axis in 1..D {
+        total += faces[axis][0] + faces[axis][1];
+    }
+    total
+}
+
+/// The heat that enters a cell through its faces. Taking differences first gives exactly zero in a uniform field.
+#[device]
+pub fn inflow<T: Real, W: Real, const D: usize>(t: Near<T, D, 1>, faces: [[W; 2]; D]) -> W {
+    let (centre, mut total) = (t[[0; D]] as W, W::of(0.0));
+    for axis in 0..D {
+        total +=
+            faces[axis][0] * (beside(t, axis, -1) as W - centre) + faces[axis][1] * (beside(t, axis, 1) as W - centre);
+    }
+    total
+}
+
+/// The residual of a cell of the problem's own grid.
+#[device]
+pub fn imbalance<T: Real, W: Real, const D: usize>(
+    t: Near<T, D, 1>,
+    heating: T,
+    faces: [[W; 2]; D],
+    lines: [Line<W>; D],
+    at: Index<D>,
+) -> W {
+    let mut total = heating as W;
+    for axis in 0..D {
+        let fluxes = influx(lines[axis], at[axis]);
+        total += fluxes[0] + fluxes[1];
+    }
+    total + inflow(t, faces)
+}

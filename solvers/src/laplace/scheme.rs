@@ -1,0 +1,108 @@
+//! A problem that has been checked, in the units that the solvers work in.
+
+use super::cells::blame;
+use super::{Edge, Fill, Problem};
+use crate::Result;
+use crate::error::refuse;
+use crate::values::{Survey, representable};
+use oxsolve_kernels::Real;
+use oxsolve_kernels::comm::Communicator;
+
+/// With nothing fixed, a checkerboard can flip sign every plain sweep and never decay.
+const DAMPING: f64 = 0.8;
+/// How far sources may be from adding up to zero, as a share of their magnitudes. It allows for files
+/// saved with six digits. What is left is spread evenly and taken off.
+const BALANCE: f64 = 1e-6;
+
+/// Each cell's equation is multiplied by `gain`. Where the conductivity is the largest, one sweep is then
+/// `T += Σ weight · (T₊ + T₋ − 2T) + gain · (f − offset)`.
+#[derive(Clone)]
+pub struct Scheme<const D: usize> {
+    pub weights: [f64; D],
+    pub gain: f64,
+    pub offset: f64,
+    /// The largest.
+    pub conductivity: f64,
+    /// What each region adds to the source of the cells that it owns.
+    pub densities: Vec<f64>,
+    /// Whether nothing ties the temperatures to a value, so that they are solved up to a constant.
+    pub floats: bool,
+}
+
+impl<const D: usize> Scheme<D> {
+    /// An error is one on every rank.
+    pub fn new<T: Real>(problem: &Problem<D>, ranks: &dyn Communicator) -> Result<Self> {
+        let Problem { size, spacing, .. } = *problem;
+        if !spacing.iter().all(|spacing| (1e-100..=1e100).contains(spacing)) {
+            return refuse("spacing", format!("{spacing:?} is out of range; give lengths from 1e-100 to 1e100"));
+        }
+        problem.check_edges::<T>(ranks)?;
+        representable::<T>("initial", problem.initial.survey("initial", size, ranks)?.largest)?;
+        let census = problem.census::<T>(ranks)?;
+        let mut regions = problem.regions.iter().zip(&census.owned);
+        let floats =
+            !problem.has_fixed_edge() && !regions.any(|(region, &cells)| cells > 0 && region.fill.held_at().is_some());
+
+        let couplings = spacing.map(|spacing| (spacing * spacing).recip());
+        let unit_gain = damping(floats) / (2.0 * couplings.iter().sum::<f64>());
+        let (gain, mut source) = (unit_gain / census.conductivity, problem.source.survey("source", size, ranks)?);
+        representable::<T>("source", gain * source.largest)?;
+        let mut spread = |density: f64, share: f64| {
+            (source.mean, source.magnitude) = (source.mean + density * share, source.magnitude + density.abs() * share);
+        };
+        let (mut densities, all) =
+            (vec![0.0; problem.regions.len()], size.iter().map(|&length| length as f64).product::<f64>());
+        for (number, region) in problem.regions.iter().enumerate() {
+            if let Fill::Heated(power) = region.fill {
+                let cells = census.owned[number] as f64;
+                densities[number] = power / cells / problem.cell_volume();
+                representable::<T>("region", gain * densities[number]).map_err(|error| blame(number, error))?;
+                spread(densities[number], cells / all);
+            }
+        }
+        for (axis, names) in Problem::<D>::edge_names().into_iter().enumerate() {
+            for (edge, name) in problem.edges[axis].iter().zip(names) {
+                representable::<T>(name, gain * edge.flux() / spacing[axis])?;
+                spread(edge.flux() / spacing[axis], (size[axis] as f64).recip());
+            }
+        }
+        Ok(Self {
+            weights: couplings.map(|coupling| unit_gain * coupling),
+            gain,
+            offset: if floats { imbalance(source, all * problem.cell_volume())? } else { 0.0 },
+            conductivity: census.conductivity,
+            densities,
+            floats,
+        })
+    }
+
+    /// How far a sweep goes towards satisfying each point's equation.
+    pub fn damping(&self) -> f64 {
+        damping(self.floats)
+    }
+}
+
+fn damping(floats: bool) -> f64 {
+    if floats { DAMPING } else { 1.0 }
+}
+
+/// The sources' mean, if it is small enough to be rounding.
+fn imbalance(Survey { mean, magnitude, .. }: Survey, volume: f64) -> Result<f64> {
+    if mean.abs() > BALANCE * magnitude {
+        return refuse(
+            "source",
+            format!(
+                "no edge is fixed, so the sources must balance, but their mean is {mean:e} and the temperature \
+                 would drift for ever: with any powers and fluxes, {:e} flows in; fix or cool an edge, or subtract the mean",
+                mean * volume
+            ),
+        );
+    }
+    Ok(mean)
+}
+
+impl Edge<'_> {
+    pub(super) fn flux(&self) -> f64 {
+        if let Self::Flux(flux) = *self { flux } else { 0.0 }
+    }
+}
