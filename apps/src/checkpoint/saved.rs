@@ -75,9 +75,9 @@ impl Saved {
 
     fn read(file: hdf5::File, named: &NamedFile, job: &Job, definition: &Map<String, Value>) -> Result<Self, String> {
         let theirs: Map<_, _> = serde_json::from_str(&file.text("problem")?).map_err(|error| error.to_string())?;
-        if let Some(key) = definition.keys().chain(theirs.keys()).find(|&key| theirs.get(key) != definition.get(key)) {
-            let [there, here] = [&theirs, definition]
-                .map(|side| side.get(key).filter(|value| !value.is_null()).map_or("not set".to_owned(), inline));
+        let values = |key: &str| [&theirs, definition].map(|side| side.get(key).filter(|value| !value.is_null()));
+        if let Some(key) = definition.keys().chain(theirs.keys()).find(|key| values(key)[0] != values(key)[1]) {
+            let [there, here] = values(key).map(|value| value.map_or("not set".to_owned(), inline));
             return Err(format!("is of another problem: {key} is {there} there, and {here} here"));
         }
         let (grid, goal) = (job.app.grid(), job.app.goal());

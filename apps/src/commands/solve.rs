@@ -44,7 +44,8 @@ impl Solve<'_> {
             if report.outcome == Outcome::NotFinite {
                 return Ok((report, None));
             }
-            let goes_on = self.solver.ended(self.goal, self.position).is_none();
+            let is_pause = matches!(report.outcome, Outcome::Completed | Outcome::LimitReached | Outcome::Cancelled);
+            let goes_on = is_pause && self.solver.ended(self.goal, self.position).is_none();
             self.checkpoint(&mut clocks, summary)?;
             // Decided only now, since the write may have shown that the disk is faster than was feared.
             match goes_on.then(|| clocks.agree(self.ranks)).transpose()? {

@@ -46,6 +46,9 @@ impl Forecast {
 
     /// `p` and `r`, neither negative.
     fn fit(&self) -> Option<(f64, f64)> {
+        if let [first, second] = self.marks[..] {
+            return (first > second).then_some((0.0, first - second));
+        }
         let [quarter, half, whole] = self.marks.last_chunk()?;
         let (earlier_drop, later_drop) = (quarter - half, half - whole);
         let span = 2_f64.powi(self.marks.len() as i32 - 2);

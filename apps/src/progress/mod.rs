@@ -53,6 +53,8 @@ impl Progress {
         let elapsed = self.started.elapsed();
         if let Some(&value) = values.last()
             && elapsed >= self.next_report
+            // One value shows no decay.
+            && (self.goal.tolerance.is_none() || first + values.len() as u64 > 2)
         {
             self.report(first + values.len() as u64 - 1, value, elapsed);
         }
