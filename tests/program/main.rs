@@ -11,6 +11,7 @@ mod commands;
 mod features;
 mod field_files;
 mod harness;
+mod heat;
 mod himeno;
 mod images;
 mod interruptions;

@@ -1,5 +1,6 @@
 //! The solvers against reference values and closed forms, on every backend and on several ranks.
 
+mod heat;
 mod himeno;
 mod md;
 mod plate;

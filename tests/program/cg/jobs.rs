@@ -11,7 +11,7 @@ fn every_method_and_preconditioner_solves_a_generated_matrix() {
     let folder = Folder::with_job(CUBE);
     for backend in backends() {
         for method in ["cg", "bicgstab", "gmres"] {
-            let counts = ["none", "jacobi", "chebyshev"].map(|with| {
+            let counts = ["none", "jacobi", "chebyshev", "amg"].map(|with| {
                 let settings =
                     [&format!("cg.method={method}"), &format!("cg.preconditioner={with}"), "cg.tolerance=1e-10"];
                 let summary = folder.on(backend, &settings).exits(0).json();
@@ -24,13 +24,32 @@ fn every_method_and_preconditioner_solves_a_generated_matrix() {
                 summary["iterations"].as_u64().unwrap()
             });
             assert!(counts[0].abs_diff(counts[1]) <= 3 && 3 * counts[2] < 2 * counts[1], "{method}: {counts:?}");
+            assert!(3 * counts[3] < counts[1], "{method}: {counts:?}");
         }
+        folder.on(backend, &["precision=f32", "cg.tolerance=1e-5", "cg.preconditioner=amg"]).exits(0);
         folder.on(backend, &["precision=f32", "cg.tolerance=1e-5"]).exits(0);
         assert!(npy::split(&folder.read("x.npy")).0.contains("<f4"));
     }
     let count = |settings: &[&str]| folder.run(settings).exits(0).json()["iterations"].as_u64().unwrap();
     assert!(count(&["cg.method=gmres", "cg.restart=3"]) > 2 * count(&["cg.method=gmres", "cg.restart=80"]));
     assert!(count(&["cg.preconditioner=chebyshev", "cg.degree=9"]) < count(&["cg.preconditioner=chebyshev"]));
+}
+
+#[test]
+fn amg_takes_blocks_and_a_near_null_space_and_serves_every_column() {
+    // Two rods, node by node, whose smooth vectors alternate in sign.
+    let folder = Folder::with_job("app = 'cg'\ncg = { matrix = 'a.mtx', preconditioner = 'amg', rhs = 'b.npy' }");
+    let (diagonal, below) =
+        ((1..=4000).map(|i| format!("{i} {i} 2\n")), (3..=4000).map(|i| format!("{i} {} 1\n", i - 2)));
+    let entries: String = diagonal.chain(below).collect();
+    folder.write("a.mtx", format!("%%MatrixMarket matrix coordinate real symmetric\n4000 4000 7998\n{entries}"));
+    folder.write("b.npy", npy::of("(4000, 2)", (0..8000).map(|at| f64::from(at * at % 7))));
+    folder.write("modes.csv", "1,0\n0,1\n-1,0\n0,-1\n".repeat(1000));
+    let count = |summary: &serde_json::Value| summary["iterations"].as_u64().unwrap();
+    let told =
+        folder.on(backends().last().unwrap(), &["cg.block_size=2", "cg.near_nullspace=modes.csv"]).exits(0).json();
+    assert!(count(&told) <= 30 && count(&folder.run(&[]).exits(0).json()) > 300, "{told}");
+    assert_eq!(told["result"]["levels"][0], serde_json::json!({"rows": 4000, "nonzeros": 11996}));
 }
 
 #[test]
@@ -81,8 +100,8 @@ fn bad_keys_are_refused() {
     for (setting, phrases) in [
         ("cg.method=minres", &["cg.method", "\"bicgstab\""][..]),
         ("cg.preconditioner=jacobbi", &["did you mean \"jacobi\""]),
-        ("cg.preconditioner=amg", &["lacks algebraic multigrid"]),
-        ("cg.block_size=3", &["lacks algebraic multigrid"]),
+        ("cg.block_size=2", &["divide the matrix's 3 rows"]),
+        ("cg.near_nullspace=none.npy", &["cg.near_nullspace", "none.npy"]),
         ("cg.restart=501", &["1 to 500"]),
         ("cg.degree=4", &["odd"]),
         ("cg.tolerance=-1", &["at least 0"]),

@@ -7,6 +7,7 @@ mod checkpoints;
 mod failures;
 mod hdf5;
 mod md;
+mod multigrid;
 mod passes;
 mod ranks;
 mod signals;

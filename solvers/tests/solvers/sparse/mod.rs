@@ -1,5 +1,6 @@
 //! Sparse solvers. Every residual is checked on the host, by `sprs`'s own entries.
 
+mod amg;
 mod methods;
 mod pauses;
 mod products;
