@@ -8,6 +8,7 @@ mod gpu;
 mod md;
 mod measure;
 mod model;
+mod multigrid;
 mod passes;
 mod ranks;
 mod sparse;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use table::Table;
 
 /// The last two have no targets, and run only if they are named.
-const GROUPS: [&str; 14] = [
+const GROUPS: [&str; 16] = [
     "cpu",
     "ranks",
     "gpu",
@@ -28,6 +29,8 @@ const GROUPS: [&str; 14] = [
     "sparse-cpu",
     "sparse-ranks",
     "sparse-gpu",
+    "multigrid-cpu",
+    "multigrid-gpu",
     "md-cpu",
     "md-ranks",
     "md-gpu",
@@ -47,10 +50,11 @@ fn main() -> Result<ExitCode> {
     let named = |group: &str| chosen.iter().any(|name| name == group);
     let mut table = Table::default();
     let wanted = |group: &str| {
-        let parts = ["", "passes-", "sparse-", "md-"].map(|app| chosen.is_empty() || named(&format!("{app}{group}")));
+        let parts = ["", "passes-", "sparse-", "multigrid-", "md-"]
+            .map(|app| chosen.is_empty() || named(&format!("{app}{group}")));
         parts.contains(&true).then_some(parts)
     };
-    if let Some([stencils, passes, sparse, md]) = wanted("cpu") {
+    if let Some([stencils, passes, sparse, multigrid, md]) = wanted("cpu") {
         table.heading(&Queue::cpu(None)?);
         if stencils {
             cpu::speed(&mut table)?;
@@ -58,18 +62,19 @@ fn main() -> Result<ExitCode> {
         }
         passes.then(|| passes::cpu(&mut table)).transpose()?;
         sparse.then(|| sparse::cpu(&mut table)).transpose()?;
+        multigrid.then(|| multigrid::cpu(&mut table)).transpose()?;
         md.then(|| md::cpu(&mut table)).transpose()?;
     }
     if !cfg!(feature = "cluster") && chosen.is_empty() {
         println!("\nSkipped the rows on ranks, which need `--features cluster`");
-    } else if let Some([stencils, passes, sparse, md]) = wanted("ranks") {
+    } else if let Some([stencils, passes, sparse, _, md]) = wanted("ranks") {
         table.heading(&Queue::cpu(Some(2))?);
         stencils.then(|| ranks::targets(&mut table)).transpose()?;
         passes.then(|| passes::ranks(&mut table)).transpose()?;
         sparse.then(|| sparse::ranks(&mut table)).transpose()?;
         md.then(|| md::ranks(&mut table)).transpose()?;
     }
-    if let Some([stencils, passes, sparse, md]) = wanted("gpu") {
+    if let Some([stencils, passes, sparse, multigrid, md]) = wanted("gpu") {
         match Queue::cuda(0) {
             Ok(queue) => {
                 table.heading(&queue);
@@ -79,6 +84,7 @@ fn main() -> Result<ExitCode> {
                 }
                 passes.then(|| passes::gpu(&mut table, &queue)).transpose()?;
                 sparse.then(|| sparse::gpu(&mut table, &queue)).transpose()?;
+                multigrid.then(|| multigrid::gpu(&mut table)).transpose()?;
                 md.then(|| md::gpu(&mut table, &queue)).transpose()?;
             }
             Err(why) if chosen.is_empty() => println!("\nSkipped the GPU rows: {why}"),

@@ -47,6 +47,10 @@ impl Job {
         Self("app = 'laplace'\n[laplace]\nsize = [1000, 1000]\nsweeps_per_pass = 1\n".to_owned())
     }
 
+    pub fn steady_plate(side: usize) -> Self {
+        Self(format!("app = 'laplace'\n[laplace]\nsize = [{side}, {side}]\nmethod = 'multigrid'\ntolerance = 1e-10\n"))
+    }
+
     pub fn sweeps(side: usize, sweeps: usize) -> Self {
         Self::grid([side; 2], sweeps)
     }

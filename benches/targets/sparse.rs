@@ -32,10 +32,19 @@ fn checked_seconds(run: Run, iterations: f64) -> Result<f64> {
     run.solve_seconds()
 }
 
+/// If it is installed.
+pub fn petsc() -> Result<Option<Yardstick>> {
+    let flags = output(Command::new("pkg-config").args(["--cflags", "--libs", "PETSc"])).ok();
+    flags.map(|flags| Yardstick::build("mpicc", "petsc_cg.c", &format!("-O2 {}", flags.trim()))).transpose()
+}
+
+pub fn cusparse() -> Result<Yardstick> {
+    Yardstick::build("nvcc", "cg.cu", "-O3 -std=c++20 -arch=native -lcusparse -lcublas")
+}
+
 pub fn cpu(table: &mut Table) -> Result<()> {
-    match output(Command::new("pkg-config").args(["--cflags", "--libs", "PETSc"])) {
-        Ok(flags) => {
-            let yardstick = Yardstick::build("mpicc", "petsc_cg.c", &format!("-O2 {}", flags.trim()))?;
+    match petsc()? {
+        Some(yardstick) => {
             let [ours, theirs] = medians(|| {
                 let theirs = yardstick.run_on(std::thread::available_parallelism()?.get(), "128")?;
                 let ours = checked_seconds(Job::poisson(128).run("cpu")?, theirs.number("petsc", " iterations")?)?;
@@ -43,7 +52,7 @@ pub fn cpu(table: &mut Table) -> Result<()> {
             })?;
             table.time("Jacobi-CG, Poisson 128³, against PETSc", ours, theirs, 1.2);
         }
-        Err(_) => table.skipped("Jacobi-CG, Poisson 128³", "pkg-config finds no PETSc"),
+        None => table.skipped("Jacobi-CG, Poisson 128³", "pkg-config finds no PETSc"),
     }
 
     let folder = TempDir::new()?;
@@ -70,8 +79,7 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
         Some(file) => write_matrix(&plain, &files::read_matrix(file, 1)?).map(|()| plain.display().to_string())?,
         None => String::new(),
     };
-    let theirs =
-        Yardstick::build("nvcc", "cg.cu", "-O3 -std=c++20 -arch=native -lcusparse -lcublas")?.run(&arguments)?;
+    let theirs = cusparse()?.run(&arguments)?;
     let mut compare = |case: &str, job: Job, line: &str, least: f64| -> Result<()> {
         let [ours] = medians(|| Ok([checked_seconds(job.run("cuda")?, theirs.number(line, " iterations")?)?]))?;
         table.time(&format!("Jacobi-CG, {case}"), ours, theirs.number(line, " ms")? / 1e3, least);
