@@ -96,6 +96,15 @@ pub fn uniform_faces<W: Real, const D: usize>(lines: [Line<W>; D], at: [usize; D
     faces
 }
 
+#[device]
+pub fn inner_faces<W: Real, const D: usize>(lines: [Line<W>; D]) -> [[W; 2]; D] {
+    let mut faces = [[W::of(0.0); 2]; D];
+    for axis in 0..D {
+        faces[axis] = [lines[axis].inner; 2];
+    }
+    faces
+}
+
 /// The low and the high face of each axis.
 #[device]
 pub fn faces<T: Real, W: Real, const D: usize>(

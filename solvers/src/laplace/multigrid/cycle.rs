@@ -5,10 +5,10 @@ use super::grid::Grid;
 use super::materials::Materials;
 use super::transfer::{add_parent, sum_children};
 use crate::Result;
-use crate::laplace::links::{Line, Links, diagonal, faces, inflow};
+use crate::laplace::links::{Line, Links, diagonal, faces, inflow, inner_faces};
 use crate::smoothing::chebyshev_weights;
 use oxsolve_kernels::comm::ScriptedHalos;
-use oxsolve_kernels::{Field, Index, Near, Script, kernel};
+use oxsolve_kernels::{Field, Index, Near, Region, Script, kernel};
 
 /// The steps before and after each coarse correction, and the share of the spectrum below those that they damp.
 const STEPS: usize = 3;
@@ -21,9 +21,12 @@ const FEWEST_CELLS: usize = 400;
 const AGGREGATED_SHARE: usize = 64;
 const MOST_AGGREGATED: usize = 1 << 15;
 const FEWEST_CELLS_A_RANK: usize = 64;
+/// The fewest cells, and the shortest side, for which a second visit to the rim costs less than it saves.
+const EVEN_CELLS: usize = 1 << 21;
+const EVEN_SIDE: usize = 96;
 
 #[kernel]
-fn relax_from_zero<const D: usize, const STORED: bool>(
+fn relax_from_zero<const D: usize, const STORED: bool, const EVEN: bool>(
     x: &mut f32,
     b: &f32,
     first: Near<f32, D, 1>,
@@ -34,13 +37,14 @@ fn relax_from_zero<const D: usize, const STORED: bool>(
     at: Index<D>,
     weight: f32,
 ) {
-    let total = diagonal(faces(STORED, first, second, third, lines, at)) + if STORED { *sink } else { 0.0 };
-    *x = if total > 0.0 { weight * *b / total } else { 0.0 };
+    let links = if EVEN { inner_faces(lines) } else { faces(STORED, first, second, third, lines, at) };
+    let total = diagonal(links) + if STORED { *sink } else { 0.0 };
+    *x = if total > 0.0 { *b * (weight / total) } else { 0.0 };
 }
 
 /// With no weight it leaves the residual. A cell with no links is held, and takes no correction.
 #[kernel]
-fn relax_correction<const D: usize, const STORED: bool>(
+fn relax_correction<const D: usize, const STORED: bool, const EVEN: bool>(
     next: &mut f32,
     x: Near<f32, D, 1>,
     b: &f32,
@@ -52,10 +56,10 @@ fn relax_correction<const D: usize, const STORED: bool>(
     at: Index<D>,
     weight: f32,
 ) {
-    let (links, centre) = (faces(STORED, first, second, third, lines, at), x[[0; D]]);
-    let total = diagonal(links) + if STORED { *sink } else { 0.0 };
+    let links = if EVEN { inner_faces(lines) } else { faces(STORED, first, second, third, lines, at) };
+    let (total, centre) = (diagonal(links) + if STORED { *sink } else { 0.0 }, x[[0; D]]);
     let residual = inflow(x, links) + if STORED { *b - *sink * centre } else { *b };
-    let relaxed = if total > 0.0 { centre + weight * residual / total } else { 0.0 };
+    let relaxed = if total > 0.0 { centre + residual * (weight / total) } else { 0.0 };
     *next = if weight == 0.0 { residual } else { relaxed };
 }
 
@@ -113,25 +117,54 @@ impl<'a> Cycle<'a> {
     }
 }
 
+/// Which links a launch takes.
+enum Form {
+    Stored,
+    Lines,
+    /// Those of an inner cell, everywhere.
+    Even,
+}
+
 impl<const D: usize> Level<'_, D> {
+    /// Finding each cell's links takes longer than moving its values, so a large grid of one material is relaxed as if all
+    /// were alike, and then its rim again.
+    fn launches(&self) -> Vec<(Region<D>, Form)> {
+        let (shape, whole) = (self.b.shape(), Region::from(self.b.shape()));
+        if self.links.stored.is_some() {
+            return vec![(whole, Form::Stored)];
+        } else if whole.len() < EVEN_CELLS || shape.iter().any(|&side| side < EVEN_SIDE) {
+            return vec![(whole, Form::Lines)];
+        }
+        let rim = (0..D).flat_map(|axis| [0..1, shape[axis] - 2..shape[axis]].map(|ends| whole.along(axis, ends)));
+        [(whole, Form::Even)].into_iter().chain(rim.map(|side| (side, Form::Lines))).collect()
+    }
+
     fn start(&mut self, weight: f64, script: &mut Script) -> Result<()> {
-        let ([a, b, c, sinks], x) = (self.links.fields(self.b), &mut self.now.0);
-        let call = match self.links.stored {
-            Some(_) => relax_from_zero::<D, true>(x, self.b, a, b, c, sinks, self.links.lines, weight as f32),
-            None => relax_from_zero::<D, false>(x, self.b, a, b, c, sinks, self.links.lines, weight as f32),
-        };
-        Ok(script.launch(self.b.shape(), call)?)
+        for (region, form) in self.launches() {
+            let ([a, b, c, sinks], x) = (self.links.fields(self.b), &mut self.now.0);
+            let kernel = match form {
+                Form::Stored => relax_from_zero::<D, true, false>,
+                Form::Lines => relax_from_zero::<D, false, false>,
+                Form::Even => relax_from_zero::<D, false, true>,
+            };
+            script.launch(region, kernel(x, self.b, a, b, c, sinks, self.links.lines, weight as f32))?;
+        }
+        Ok(())
     }
 
     fn write_spare(&mut self, weight: f64, script: &mut Script) -> Result<()> {
-        let ((x, halos), next) = (&self.now, &mut self.spare.0);
-        let [a, b, c, sinks] = self.links.fields(x);
-        halos.exchange(script);
-        let call = match self.links.stored {
-            Some(_) => relax_correction::<D, true>(next, x, self.b, a, b, c, sinks, self.links.lines, weight as f32),
-            None => relax_correction::<D, false>(next, x, self.b, a, b, c, sinks, self.links.lines, weight as f32),
-        };
-        Ok(script.launch(self.b.shape(), call)?)
+        self.now.1.exchange(script);
+        for (region, form) in self.launches() {
+            let (x, next) = (&self.now.0, &mut self.spare.0);
+            let [a, b, c, sinks] = self.links.fields(x);
+            let kernel = match form {
+                Form::Stored => relax_correction::<D, true, false>,
+                Form::Lines => relax_correction::<D, false, false>,
+                Form::Even => relax_correction::<D, false, true>,
+            };
+            script.launch(region, kernel(next, x, self.b, a, b, c, sinks, self.links.lines, weight as f32))?;
+        }
+        Ok(())
     }
 
     fn relax(&mut self, weight: f64, script: &mut Script) -> Result<()> {

@@ -44,6 +44,16 @@ fn thin_and_stretched_grids_take_few_cycles(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+/// Only large levels are relaxed as if their cells were all alike.
+fn a_large_box_of_odd_sides_takes_no_more(queue: &Queue) -> Outcome {
+    if ["cpu", "cuda"].contains(&queue.device().backend) {
+        let mut problem = Problem::heated_plate([127, 129, 131]);
+        problem.edges[1] = [Edge::Insulated, Edge::Convective { h: 0.1, ambient: 5.0 }];
+        assert!(solve(queue, &problem, By::Multigrid, 1, 1e-10)?.report.iterations <= 12);
+    }
+    Ok(())
+}
+
 fn two_materials() -> Problem<'static, 2> {
     let mut problem = Problem::heated_plate([70, 45]);
     problem
@@ -104,6 +114,7 @@ fn the_thread_count_changes_no_bit() -> Outcome {
 on_every_backend!(
     the_plate_takes_at_most_twelve_cycles_at_any_size,
     thin_and_stretched_grids_take_few_cycles,
+    a_large_box_of_odd_sides_takes_no_more,
     a_restored_run_goes_on_bit_for_bit,
     rounding_ends_a_solve_promptly_and_does_no_harm_after,
     the_scale_of_a_problem_changes_no_count,
