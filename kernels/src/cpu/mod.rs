@@ -32,7 +32,7 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn serial() -> Self {
-        Self { device: Device::new("serial", "one core"), simd: Simd::Baseline, team: Team::alone() }
+        Self { device: Device::new("serial", "one core"), simd: Simd::Baseline, team: Team::Alone }
     }
 
     pub fn parallel(threads: Option<usize>) -> Result<Self> {
@@ -40,9 +40,17 @@ impl Host {
         if !(1..=MAX_THREADS).contains(&threads) {
             invalid!("the cpu backend cannot use {threads} threads; ask for 1 to {MAX_THREADS}");
         }
+        Self::with_team(threads, Team::new(threads)?)
+    }
+
+    pub fn in_callers_pool() -> Result<Self> {
+        Self::with_team(rayon::current_num_threads(), Team::Borrowed(Arc::default()))
+    }
+
+    fn with_team(threads: usize, team: Team) -> Result<Self> {
         let simd = Simd::choose()?;
         let name = format!("{threads} {}, {}", if threads == 1 { "thread" } else { "threads" }, simd.name());
-        Ok(Self { device: Device { threads, ..Device::new("cpu", name) }, simd, team: Team::new(threads)? })
+        Ok(Self { device: Device { threads, ..Device::new("cpu", name) }, simd, team })
     }
 }
 
@@ -90,10 +98,10 @@ unsafe impl Backend for Host {
 /// The host can address the launches' memory, and no other thread conflicts with them there.
 pub unsafe fn run_on_host(launches: &Arc<[Launch]>) -> Result<()> {
     // SAFETY: the caller's promise.
-    Team::alone().run(unsafe { Launches::new(launches.clone(), Simd::Baseline) })
+    Team::Alone.run(unsafe { Launches::new(launches.clone(), Simd::Baseline) })
 }
 
 /// Zeroed host memory, first touched by the calling thread.
 pub(crate) fn allocate_alone(bytes: usize) -> Result<Box<dyn Memory>> {
-    memory::allocate(bytes, &Team::alone())
+    memory::allocate(bytes, &Team::Alone)
 }

@@ -23,27 +23,35 @@ pub trait Work: Send + Sync + 'static {
     fn close(&self, _step: usize) {}
 }
 
-/// The calling thread, and a pool of helpers.
-pub struct Team(Option<ThreadPool>);
+/// The calling thread, and its helpers.
+pub enum Team {
+    Alone,
+    Own(ThreadPool),
+    /// Those of the pool that the calling thread is in. It counts the calls for help that none has taken up yet.
+    Borrowed(Arc<AtomicUsize>),
+}
+
+/// A busy pool is left no more calls than this for each of its threads.
+const MOST_UNANSWERED: usize = 8;
 
 impl Team {
-    pub fn alone() -> Self {
-        Self(None)
-    }
-
     pub fn new(threads: usize) -> Result<Self> {
         if threads == 1 {
-            return Ok(Self::alone());
+            return Ok(Self::Alone);
         }
         let pool = ThreadPoolBuilder::new().num_threads(threads - 1).thread_name(|index| format!("oxsolve-{index}"));
-        pool.build().map(|pool| Self(Some(pool))).map_err(|error| Error::Unavailable {
+        pool.build().map(Self::Own).map_err(|error| Error::Unavailable {
             backend: "cpu",
             reason: format!("{threads} threads could not be started ({error}); ask for fewer"),
         })
     }
 
     pub fn run(&self, work: impl Work) -> Result<()> {
-        let threads = 1 + self.0.as_ref().map_or(0, ThreadPool::current_num_threads);
+        let threads = match self {
+            Self::Alone => 1,
+            Self::Own(pool) => 1 + pool.current_num_threads(),
+            Self::Borrowed(_) => rayon::current_num_threads(),
+        };
         let run = Arc::new(Run {
             work: UnsafeCell::new(Some(work)),
             open: CachePadded::default(),
@@ -52,15 +60,32 @@ impl Team {
             failure: OnceLock::new(),
         });
         run.advance(0);
-        if let Some(pool) = self.0.as_ref().filter(|_| run.open.load(Relaxed) != OVER) {
-            let run = run.clone();
-            pool.spawn_broadcast(move |helper| run.take_part(1 + helper.index()));
+        if run.open.load(Relaxed) != OVER {
+            self.call_helpers(&run);
         }
         run.take_part(0);
         // A helper that is slow to leave must not keep the work's memory, and so its device, alive.
         // SAFETY: the run is over, so no thread has a tile or can claim one, and only those use the work.
         drop(unsafe { (*run.work.get()).take() });
         run.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn call_helpers<W: Work>(&self, run: &Arc<Run<W>>) {
+        let (run, threads) = (run.clone(), run.claims.len());
+        match self {
+            Self::Alone => {}
+            Self::Own(pool) => pool.spawn_broadcast(move |helper| run.take_part(1 + helper.index())),
+            Self::Borrowed(unanswered) => {
+                for helper in (1..threads).take_while(|_| unanswered.load(Relaxed) < MOST_UNANSWERED * threads) {
+                    let (run, unanswered) = (run.clone(), unanswered.clone());
+                    unanswered.fetch_add(1, Relaxed);
+                    rayon::spawn(move || {
+                        unanswered.fetch_sub(1, Relaxed);
+                        run.take_part(helper);
+                    });
+                }
+            }
+        }
     }
 }
 

@@ -76,6 +76,12 @@ impl Queue {
         Host::parallel(threads).map(Self::new)
     }
 
+    /// A `cpu` queue that starts no pool. Each launch shares its work with the rayon pool that the calling thread is in,
+    /// as inside `ThreadPool::install`, or else with the global one. It never waits for a thread that is busy.
+    pub fn rayon() -> Result<Self> {
+        Host::in_callers_pool().map(Self::new)
+    }
+
     /// A queue on the GPU with this position in [`gpus`].
     ///
     /// # Errors

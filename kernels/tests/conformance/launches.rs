@@ -195,3 +195,21 @@ on_every_backend!(
     a_flag_skips_a_launch_and_its_reduction,
     threads_may_share_a_queue,
 );
+
+#[test]
+fn a_borrowed_rayon_pool_gives_the_same_bits_even_while_it_is_busy() -> Outcome {
+    use oxsolve_kernels::vector;
+    let values: Vec<f64> = (1..300_000).map(|n| 1.0 / f64::from(n)).collect();
+    let total = |queue: Queue| -> oxsolve_kernels::Result<_> {
+        let (x, mut total) = (queue.upload(&values)?, 0.0);
+        (0..100).try_for_each(|_| queue.launch(x.len(), vector::sum(&x, &mut total)))?;
+        Ok((total, queue.device().threads))
+    };
+    let (expected, pool) = (total(Queue::serial())?.0, rayon::ThreadPoolBuilder::new().num_threads(3).build()?);
+    assert_eq!(pool.install(|| total(Queue::rayon()?))?, (expected, 3));
+    for found in pool.broadcast(|_| total(Queue::rayon()?)) {
+        assert_eq!(found?, (expected, 3));
+    }
+    assert_eq!(total(Queue::rayon()?)?.0, expected);
+    Ok(())
+}
