@@ -38,7 +38,7 @@ fn main() -> Result<()> {
     let pair = Morse::<f64> { depth: 1.0, stiffness: 5.0, rest: crystal.spacing() };
     let field = ForceField::new(1, |_, _| (pair, 2.5)).truncated(Truncation::ForceShift);
     let mut setup = Setup::default();
-    setup.velocities = Some(Velocities { temperature: 0.1, seed: 1 });
+    setup.velocities = Some(Velocities::new(0.1, 1));
 
     let mut simulation = Simulation::new(&queue, &crystal, &field, &setup)?;
     let before = simulation.thermo();

@@ -17,6 +17,7 @@ use crate::job::{Entry, Key, NamedFile, Place, Run};
 use crate::output::{History, Outputs, Part};
 use crate::precision::Precision;
 use crate::summary::Summary;
+use crate::work::{Likeness, Work};
 use crate::{cg, himeno, laplace, md, pipeline};
 
 /// Every app.
@@ -73,6 +74,14 @@ pub trait App {
 
     /// The memory that the solver allocates on one rank of `ranks`, and that rank's share.
     fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint>;
+
+    /// What the solve of `summary` did.
+    fn work(&self, summary: &Summary) -> Work;
+
+    fn likeness(&self) -> Likeness;
+
+    /// The key and the value that make the problem `factor` times as large, unless a file sets its size.
+    fn grown(&self, factor: usize) -> Option<(&'static str, Value)>;
 
     /// Finds whatever [`set_up`](Self::set_up) would refuse, without allocating the problem.
     fn check(&self) -> Result<(), Error>;

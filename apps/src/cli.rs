@@ -3,22 +3,33 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Instant;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use oxsolve_kernels::comm::{Launcher, World};
 
-use crate::commands::{self, Options};
-use crate::error::{Error, Refusal, lacks};
-use crate::job::{Entry, Job, NamedFile, Origin, Override, Place};
+use crate::commands::{self, BenchArguments, Options};
+use crate::error::{Error, Refusal};
+use crate::job::{Entry, Job, NamedFile, Override, Place};
+use crate::report::{self, ReportArguments};
 use crate::{ending, signals};
 
 const EXIT_STATUSES: &str = "Exit status: 0 converged or completed, 1 failed, \
                              2 refused before solving, 3 not converged, 75 interrupted";
 
+/// With the features that are built in.
+pub static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let features = [("cuda", cfg!(feature = "cuda")), ("mpi", cfg!(feature = "mpi")), ("hdf5", cfg!(feature = "hdf5"))];
+    let built_in: Vec<_> = features.iter().filter(|(_, is_in)| *is_in).map(|(name, _)| *name).collect();
+    let list = if built_in.is_empty() { "none".into() } else { built_in.join(", ") };
+    format!("{} (features: {list})", env!("CARGO_PKG_VERSION"))
+});
+
 /// Runs scientific solvers from job files, on all cores, a GPU or MPI ranks.
 #[derive(Parser)]
-#[command(name = "oxsolve", version, after_help = EXIT_STATUSES, args_override_self = true)]
+#[command(name = "oxsolve", version = VERSION.as_str(), after_help = EXIT_STATUSES, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -51,17 +62,25 @@ enum Command {
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         ranks: Option<String>,
     },
+    /// Time jobs on several backends, and check that those agree.
+    Bench(BenchArguments),
+    /// Merge saved benchmarks, and compare them with a baseline.
+    Report {
+        /// What `oxsolve bench --json` printed.
+        #[arg(value_name = "SAVED.json", required = true)]
+        saved: Vec<PathBuf>,
+        #[command(flatten)]
+        options: ReportArguments,
+    },
     /// Print a commented job that runs as it is.
     New {
-        /// laplace, himeno, cg or pipeline.
+        /// laplace, himeno, cg, md or pipeline.
         app: String,
     },
     /// List the backends, and say why any is missing.
     Devices,
-    #[command(hide = true)]
-    Bench(ReservedCommand),
-    #[command(hide = true)]
-    Report(ReservedCommand),
+    /// Print a shell's completions.
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -91,13 +110,6 @@ impl JobArguments {
     }
 }
 
-// Parsed only so that a script written for a later version gets a clear answer.
-#[derive(Args)]
-struct ReservedCommand {
-    #[arg(allow_hyphen_values = true)]
-    arguments: Vec<OsString>,
-}
-
 /// Runs the program with `arguments`, the first of which is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let launch = Instant::now();
@@ -113,8 +125,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
                 let mut summary = None;
                 let outcome = load(job, world).and_then(|mut job| {
                     signals::catch();
-                    let place = Place { origin: Origin::Flag("--trace".into()), key: String::new() };
-                    job.output.trace = trace.map(|path| NamedFile { path, place });
+                    job.output.trace = trace.map(|path| NamedFile { path, place: Place::of_option("--trace") });
                     commands::run(&job, Options { profile, resume, launch }, world, &mut summary)
                 });
                 ending::conclude(outcome.map(|()| String::new()), summary, json, world)
@@ -132,10 +143,21 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             ending::alone(kind.map(|kind| kind.template.to_owned()))
         }
         Ok(Command::Devices) => ending::alone(Ok(commands::devices())),
-        Ok(Command::Bench(_) | Command::Report(_)) => ending::alone(Err(Refusal(lacks(
-            "`bench` and `report`",
-            "`oxsolve run --json` gives the times of one run",
-        )))),
+        Ok(Command::Bench(arguments)) => ending::on_ranks(|world| {
+            let outcome = commands::bench(&arguments, world, launch);
+            let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);
+            Ok(ending::conclude(outcome.map(|(results, _)| results), None, false, world)?.max(verdict))
+        }),
+        Ok(Command::Report { saved, options }) => {
+            let outcome = report::report(&saved, &options);
+            let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);
+            ending::alone(outcome.map(|(results, _)| results)).max(verdict)
+        }
+        Ok(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "oxsolve", &mut script);
+            ending::alone(Ok(String::from_utf8_lossy(&script).into()))
+        }
         Err(mistake) if mistake.use_stderr() => ending::on_ranks(|world| ending::misused(&mistake.to_string(), world)),
         Err(help) => ending::alone(Ok(help.to_string())),
     })

@@ -20,7 +20,7 @@ pub fn note(message: impl Display) {
 }
 
 /// Spells out control characters, so that text from a file cannot drive the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -38,4 +38,17 @@ pub fn table(rows: &[(&str, String)]) -> String {
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let line = |(name, value): &(&str, String)| format!("{name:width$}  {}\n", printable(value));
     rows.iter().map(line).collect()
+}
+
+/// Lines of cells, with each column lined up.
+pub fn columns(lines: &[Vec<String>]) -> String {
+    let lines: Vec<Vec<_>> = lines.iter().map(|line| line.iter().map(|cell| printable(cell)).collect()).collect();
+    let widths: Vec<_> = (0..lines.first().map_or(0, Vec::len))
+        .map(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0))
+        .collect();
+    let padded = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
+    lines
+        .iter()
+        .map(|line| line.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned() + "\n")
+        .collect()
 }

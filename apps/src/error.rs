@@ -11,11 +11,6 @@ pub const REFUSED: u8 = 2;
 #[error("{0}")]
 pub struct Refusal(pub String);
 
-/// The wording for a documented feature that is not built yet.
-pub fn lacks(feature: &str, cure: &str) -> String {
-    format!("this version of oxsolve lacks {feature}; {cure}")
-}
-
 /// The wording for a library that this build was made without.
 pub fn not_built_in(library: &str, feature: &str) -> String {
     format!(

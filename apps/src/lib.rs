@@ -21,10 +21,12 @@ mod output;
 mod pipeline;
 mod precision;
 mod progress;
+mod report;
 mod signals;
 mod summary;
 mod text;
 mod words;
+mod work;
 
 pub use cli::main;
 

@@ -14,6 +14,8 @@ use crate::error::{Error, Refusal};
 use crate::job::{Entry, Key, Place, Run, read_shape};
 use crate::output::Part;
 use crate::precision::Precision;
+use crate::summary::Summary;
+use crate::work::{Likeness, Work};
 
 const MODES: [(&str, Mode); 3] = [("async", Mode::Async), ("blocking", Mode::Blocking), ("sloshing", Mode::Sloshing)];
 
@@ -89,6 +91,19 @@ impl<T: Real> App for Driver<T> {
         let (footprint, mut share) = (Footprint::new([self.problem.length], ranks, run, |_| Bytes(0))?, self.problem);
         share.length = footprint.points[0];
         Ok(Footprint { host_bytes: share.host_bytes::<T>(), staging_bytes: share.device_bytes::<T>(), ..footprint })
+    }
+
+    fn work(&self, _: &Summary) -> Work {
+        let bytes = 2.0 * self.problem.length as f64 * size_of::<T>() as f64;
+        Work { unit: "GB/s", amount: bytes / 1e9, bytes }
+    }
+
+    fn likeness(&self) -> Likeness {
+        Likeness::Rounding
+    }
+
+    fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
+        Some(("pipeline.length", self.problem.length.saturating_mul(factor).into()))
     }
 
     fn check(&self) -> Result<(), Error> {

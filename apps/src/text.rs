@@ -1,5 +1,16 @@
 //! Text files as editors and spreadsheets save them.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// A file's decoded text, or nothing if it has over `most` bytes.
+pub fn read_at_most(path: &Path, most: u64) -> io::Result<Option<String>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(most + 1).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64 <= most).then(|| decode(bytes)))
+}
+
 /// Decodes UTF-8 or UTF-16, drops a byte-order mark, and ends every line with `\n`.
 ///
 /// Bytes that do not decode become U+FFFD. That is harmless in a comment, which is where a

@@ -34,6 +34,27 @@ pub fn number(value: f64) -> String {
     zmij::Buffer::new().format(value).to_owned()
 }
 
+/// At least three significant digits.
+pub fn rounded(value: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) } as usize;
+    format!("{value:.decimals$}")
+}
+
+/// `0.25` as `25%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share > 0.0 && share < 0.1), 100.0 * share)
+}
+
+/// Seconds, in a unit that suits them.
+pub fn duration(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{} ms", rounded(1e3 * seconds)) } else { format!("{} s", rounded(seconds)) }
+}
+
+/// `a, b`, without the parts that are empty.
+pub fn joined<const N: usize>(parts: [&str; N]) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+}
+
 /// The start of a piece of the user's text, short enough to quote.
 pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(60) {

@@ -60,7 +60,7 @@ pub fn cpu(table: &mut Table) -> Result<()> {
 }
 
 pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
-    let theirs = Yardstick::build("nvcc", "lj.cu", "-O3 -std=c++20 -arch=native")?.run("")?;
+    let theirs = Yardstick::for_gpu("lj.cu")?.run("")?;
     let [ours] = medians(|| Ok([atoms(32).powi(2) * 10.0 / Job::cluster(32, 10).run("cuda")?.solve_seconds()? / 1e9]))?;
     let theirs = theirs.number("lj all pairs           131072", " G ordered")?;
     table.rate("LJ all pairs, 131,072 atoms, whole steps against forces alone", "G pairs/s", ours, theirs, 0.9);
@@ -136,7 +136,7 @@ fn melt(
 ) -> oxsolve_solvers::Result<(Simulation, f64)> {
     let (mut setup, dynamics) = (Setup::default(), Dynamics::new(0.005));
     setup.method = Method::Lists { skin: 0.3, interval: Some(20) };
-    setup.velocities = Some(Velocities { temperature: 1.44, seed: 1 });
+    setup.velocities = Some(Velocities::new(1.44, 1));
     let crystal = Lattice::new(Crystal::Fcc, [cells; 3], 0.8442);
     let mut simulation = Simulation::new(queue, &crystal, &ForceField::new(1, |_, _| (pair, 2.5)), &setup)?;
     simulation.prepare(&dynamics)?;

@@ -2,9 +2,9 @@
 //!
 //! They never print, exit or read a job file, and the backend is the [`Queue`] that you pass.
 //!
-//! - [`laplace`]: Laplace's and Poisson's equations, by Jacobi sweeps.
+//! - [`laplace`]: heat conduction and electrostatics, by multigrid or Jacobi sweeps.
 //! - [`himeno`]: the Himeno benchmark's pressure solver.
-//! - [`sparse`]: sparse linear systems, by CG, BiCGSTAB and GMRES.
+//! - [`sparse`]: sparse linear systems, by CG, BiCGSTAB and GMRES, with algebraic multigrid.
 //! - [`md`]: molecular dynamics with pair potentials.
 //! - [`pipeline`]: an array's round trip through a device, to measure overlap.
 

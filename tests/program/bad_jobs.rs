@@ -89,7 +89,6 @@ fn a_boundary_names_every_edge_properly() {
 fn the_table_of_another_app_and_a_later_command_are_refused_not_ignored() {
     let plate = Folder::with_job(PLATE);
     plate.refuses(&["app=himeno", "himeno.size=S"], &["job.toml:2: laplace"]);
-    plate.oxsolve(&["bench", "job.toml", "--repeat", "3"]).is_refusal(&["lacks"]);
 }
 
 #[test]

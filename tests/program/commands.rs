@@ -101,3 +101,13 @@ fn closed_pipes_do_not_stop_the_run() {
     }
     assert_eq!(folder.names(), ["job.toml", "t.npy"]);
 }
+
+#[test]
+fn the_version_lists_the_features_and_shells_get_completions() {
+    let version = Folder::new().oxsolve(&["--version"]).exits(0).stdout.clone();
+    let features = ["cuda", "mpi", "hdf5"].map(|name| version.contains(name));
+    assert_eq!(features, [cfg!(feature = "cuda"), cfg!(feature = "mpi"), cfg!(feature = "hdf5")]);
+    for shell in ["bash", "zsh", "fish"] {
+        assert_has(&Folder::new().oxsolve(&["completions", shell]).exits(0).stdout, &["oxsolve", "baseline"]);
+    }
+}

@@ -4,6 +4,7 @@
 //! failure instead of a skip.
 
 mod bad_jobs;
+mod bench;
 mod cg;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -17,10 +18,12 @@ mod images;
 mod interruptions;
 mod job_forms;
 mod laplace;
+mod manual;
 mod md;
 mod mutation;
 mod npy;
 mod outputs;
 mod pipeline;
 mod profiling;
+mod report;
 mod running;

@@ -5,6 +5,7 @@ mod job;
 mod report;
 mod rounded;
 mod system;
+mod work;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -19,6 +20,8 @@ use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Show, 
 use crate::error::{Error, Refusal};
 use crate::job::{Entry, Run};
 use crate::precision::Precision;
+use crate::summary::Summary;
+use crate::work::{Likeness, Work, grown};
 use columns::Columns;
 use job::{Origin, Preconditioning, Settings};
 
@@ -114,6 +117,19 @@ impl<T: Real> App for Driver<T> {
             host_bytes,
             staging_bytes: Bytes(vectors),
         })
+    }
+
+    fn work(&self, summary: &Summary) -> Work {
+        work::of(&self.settings, summary, size_of::<T>() as f64)
+    }
+
+    fn likeness(&self) -> Likeness {
+        Likeness::Krylov
+    }
+
+    fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
+        let Origin::Poisson(shape) = &self.settings.matrix else { return None };
+        Some(("cg.matrix.poisson", grown(shape, factor).into()))
     }
 
     fn check(&self) -> Result<(), Error> {

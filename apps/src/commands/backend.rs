@@ -51,6 +51,12 @@ impl Backend {
         self.notes.iter().for_each(console::note);
     }
 
+    /// The same for several, without saying anything twice.
+    pub fn announce_all(all: &[Self]) {
+        let notes: Vec<_> = all.iter().flat_map(|backend| &backend.notes).collect();
+        (0..notes.len()).filter(|&at| !notes[..at].contains(&notes[at])).for_each(|at| console::note(notes[at]));
+    }
+
     /// The backend and its hardware, in words.
     pub fn label(&self) -> String {
         label(self.queue.device())
@@ -91,7 +97,7 @@ fn choose(run: &Run, node: &Node) -> Result<Chosen, Refusal> {
     Ok(Chosen { note: Some(format!("auto took {}{why}", label(queue.device()))), queue, warning })
 }
 
-fn cause(error: &oxsolve_kernels::Error) -> String {
+pub fn cause(error: &oxsolve_kernels::Error) -> String {
     match error {
         oxsolve_kernels::Error::Unavailable { reason, .. } => reason.clone(),
         other => other.to_string(),

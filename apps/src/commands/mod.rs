@@ -1,6 +1,7 @@
 //! The commands, whatever the app.
 
 mod backend;
+mod bench;
 mod check;
 mod pause;
 mod placement;
@@ -8,13 +9,18 @@ mod run;
 mod solve;
 
 pub use backend::devices;
+pub use bench::{BenchArguments, bench};
 pub use check::check;
 pub use run::{Options, run};
+
+use serde_json::json;
 
 use crate::app::{Footprint, Form, Grid};
 use crate::error::Refusal;
 use crate::job::{Entry, Job};
+use crate::summary::{Seconds, Status, Summary};
 use crate::words;
+use backend::Backend;
 
 /// The app, size and precision of `job`, in words.
 fn describe(job: &Job) -> String {
@@ -28,6 +34,29 @@ fn describe(job: &Job) -> String {
         _ => words::shape(&shape),
     };
     format!("{}, {size}, {}", job.kind.name, job.precision.name(job.kind))
+}
+
+/// That of a run that has failed before its first iteration.
+fn blank_summary(job: &Job, backend: &Backend, footprint: Footprint, ranks: usize) -> Summary {
+    let device = backend.queue.device();
+    Summary {
+        app: job.kind.name,
+        problem: describe(job),
+        status: Status::Failed,
+        reason: String::new(),
+        backend: device.backend,
+        device: backend.label(),
+        ranks,
+        partition: footprint.ranks,
+        threads: device.threads,
+        iterations: 0,
+        resumed_from: None,
+        sweeps_per_pass: None,
+        seconds: Seconds::default(),
+        transfers: backend.queue.transfers(),
+        result: json!({}),
+        written: Vec::new(),
+    }
 }
 
 /// Splits `job` among `count` ranks. A split that cannot be made is blamed on the job's own, or else on the

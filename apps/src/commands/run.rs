@@ -10,14 +10,14 @@ use serde_json::json;
 use super::backend::Backend;
 use super::pause::{Clocks, Pause};
 use super::solve::Solve;
-use super::{describe, plan};
+use super::{blank_summary, plan};
 use crate::app::{Ending, Form, Goal, Ranks};
 use crate::checkpoint::{Checkpoints, Position, Saved};
 use crate::error::{Error, Refusal};
 use crate::job::Job;
 use crate::output::Outputs;
 use crate::progress::Progress;
-use crate::summary::{Seconds, Status, Summary};
+use crate::summary::{Status, Summary};
 use crate::{console, signals};
 
 /// What the command line adds to a job.
@@ -45,24 +45,7 @@ pub fn run(job: &Job, options: Options, world: &World, summary: &mut Option<Summ
     let outputs = Outputs::probe_on(ranks, job)?;
     let backend = Backend::open(job, &footprint, world)?;
     let queue = &backend.queue;
-    let summary = summary.insert(Summary {
-        app: job.kind.name,
-        problem: describe(job),
-        status: Status::Failed,
-        reason: String::new(),
-        backend: queue.device().backend,
-        device: backend.label(),
-        ranks: ranks.size(),
-        partition: footprint.ranks,
-        threads: queue.device().threads,
-        iterations: 0,
-        resumed_from: None,
-        sweeps_per_pass: None,
-        seconds: Seconds::default(),
-        transfers: queue.transfers(),
-        result: json!({}),
-        written: Vec::new(),
-    });
+    let summary = summary.insert(blank_summary(job, &backend, footprint, ranks.size()));
     let profiler =
         if job.output.trace.is_some() { Some(Profiler::tracing()) } else { options.profile.then(Profiler::new) };
     if profiler.is_some() {

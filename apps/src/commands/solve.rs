@@ -28,6 +28,11 @@ pub struct Solve<'a> {
     pub progress: Option<Progress>,
 }
 
+/// Whether more iterations may follow. Any other outcome is the solver's own verdict.
+pub fn is_pause(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Completed | Outcome::LimitReached | Outcome::Cancelled)
+}
+
 impl Solve<'_> {
     /// Goes on from the position, and keeps the count and the times of `summary` up to date in case that fails.
     /// A cancelled report comes with its cause.
@@ -44,8 +49,7 @@ impl Solve<'_> {
             if report.outcome == Outcome::NotFinite {
                 return Ok((report, None));
             }
-            let is_pause = matches!(report.outcome, Outcome::Completed | Outcome::LimitReached | Outcome::Cancelled);
-            let goes_on = is_pause && self.solver.ended(self.goal, self.position).is_none();
+            let goes_on = is_pause(report.outcome) && self.solver.ended(self.goal, self.position).is_none();
             self.checkpoint(&mut clocks, summary)?;
             // Decided only now, since the write may have shown that the disk is faster than was feared.
             match goes_on.then(|| clocks.agree(self.ranks)).transpose()? {

@@ -5,7 +5,7 @@ mod job;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use oxsolve_solvers::himeno::{Himeno, Problem};
+use oxsolve_solvers::himeno::{ARRAYS, Himeno, Problem};
 use oxsolve_solvers::{Progress, Queue, Real, Report, Stop};
 use serde_json::{Value, json};
 
@@ -15,6 +15,8 @@ use crate::error::{Error, Refusal};
 use crate::job::{Entry, Run};
 use crate::output::Part;
 use crate::precision::Precision;
+use crate::summary::Summary;
+use crate::work::{self, Likeness, Work};
 use job::{Arrays, Settings};
 
 /// The app's entry in the list of apps.
@@ -77,6 +79,22 @@ impl<T: Real> App for Driver<T> {
 
     fn footprint(&self, ranks: usize, run: &Run) -> oxsolve_solvers::Result<Footprint> {
         Footprint::new(Problem::new(self.settings.size).interior()?, ranks, run, Himeno::<T>::bytes_needed)
+    }
+
+    fn work(&self, summary: &Summary) -> Work {
+        let (sweeps, interior) =
+            (summary.iterations as f64, work::volume(&self.settings.size.map(|length| length - 2)));
+        let amount = sweeps * Problem::new(self.settings.size).flops_per_iteration() / 1e9;
+        Work { unit: "GFLOP/s", amount, bytes: sweeps * interior * ((ARRAYS.len() + 1) * size_of::<T>()) as f64 }
+    }
+
+    fn likeness(&self) -> Likeness {
+        Likeness::Bits
+    }
+
+    fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
+        let interior = work::grown(&self.settings.size.map(|length| length - 2), factor);
+        Some(("himeno.size", interior.iter().map(|length| length.saturating_add(2)).collect()))
     }
 
     fn check(&self) -> Result<(), Error> {

@@ -1,7 +1,5 @@
 //! Turns a job file and the command line's overrides into one tree of entries.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -33,6 +31,12 @@ impl Override {
             return Err(Refusal(format!("{flag}: expected KEY=VALUE, such as laplace.size=[64,48]")));
         };
         Ok(Self { origin: Origin::Flag(flag.into()), key: key.to_owned(), value: value.trim().to_owned() })
+    }
+
+    /// From another option that sets a key.
+    pub fn of_option(option: &str, key: &str, value: &str) -> Self {
+        let flag = format!("{option} {}", words::excerpt(&format!("{key}={value}")));
+        Self { origin: Origin::Flag(flag.into()), key: key.to_owned(), value: value.to_owned() }
     }
 
     /// From an option such as `--threads`, which stands for the key of that name in `[run]`.
@@ -84,8 +88,7 @@ impl Override {
 impl Entry {
     /// An argument of the command line, read like the value of a `--set`.
     pub fn argument(option: &str, text: &str) -> Result<Self, Refusal> {
-        let place =
-            Place { origin: Origin::Flag(format!("{option} {}", words::excerpt(text)).into()), key: String::new() };
+        let place = Place::of_option(&format!("{option} {}", words::excerpt(text)));
         let value = parse_argument(text.trim(), &place)?;
         Ok(Self { place, value })
     }
@@ -109,21 +112,20 @@ fn parse_argument(text: &str, place: &Place) -> Result<Value, Refusal> {
 
 /// Reads the job at `path` and applies `overrides` in order.
 pub fn load(path: &Path, overrides: &[Override]) -> Result<Entry, Refusal> {
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_JOB_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| {
+    let text = text::read_at_most(path, MAX_JOB_BYTES).map_err(|error| {
         Refusal(format!(
             "{}: cannot read the job: {error}; `oxsolve new laplace` prints one to start from",
             path.display()
         ))
     })?;
-    if bytes.len() as u64 > MAX_JOB_BYTES {
+    let Some(text) = text else {
         return Err(Refusal(format!(
             "{}: over {}, which is too large for a job; give the job's TOML file",
             path.display(),
             Bytes(MAX_JOB_BYTES.into())
         )));
-    }
-    let mut root = parse(path.into(), &text::decode(bytes))?;
+    };
+    let mut root = parse(path.into(), &text)?;
     for change in overrides {
         change.apply(&mut root)?;
     }

@@ -25,6 +25,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// That of an `option` of the command line.
+    pub fn of_option(option: &str) -> Self {
+        Self { origin: Origin::Flag(option.into()), key: String::new() }
+    }
+
     /// Blames this place for `problem`.
     pub fn refuse(&self, problem: impl Display) -> Refusal {
         Refusal(format!("{self}: {problem}"))

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use oxsolve_kernels::Bytes;
 
 pub use document::Override;
-pub use entry::{Entry, NamedFile, Origin, Place, Value};
+pub use entry::{Entry, NamedFile, Place, Value};
 pub use resolved::inline;
 pub use run::Run;
 pub use schema::Key;

@@ -44,11 +44,15 @@ impl Run {
         Ok(Self {
             backend: backend.unwrap_or_default(),
             backend_place: table.get("backend").map(|entry| entry.place.clone()),
-            threads: table.optional("threads", |threads| threads.count(1..=MAX_THREADS))?,
+            threads: table.optional("threads", Self::read_threads)?,
             partition: table.optional("partition", |entry| read_partition(entry, grid))?.flatten(),
             gpu_aware_mpi: table.optional("gpu_aware_mpi", |entry| read_gpu_aware(entry, grid))?.flatten(),
             time_limit: table.optional("time_limit", TimeLimit::read)?,
         })
+    }
+
+    pub fn read_threads(entry: &Entry) -> Result<usize, Refusal> {
+        entry.count(1..=MAX_THREADS)
     }
 
     /// The name of the backend that was asked for.

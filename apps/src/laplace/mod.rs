@@ -15,6 +15,8 @@ use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Show, 
 use crate::error::{Error, Refusal};
 use crate::job::{Entry, Run};
 use crate::precision::Precision;
+use crate::summary;
+use crate::work::{self, Likeness, Work};
 use cycles::Cycles;
 use job::{Given, Method, Settings};
 use sweeps::Sweeps;
@@ -105,6 +107,37 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
             footprint.host_bytes = Bytes((size_of::<T>() * footprint.points.iter().product::<usize>()) as u128);
         }
         Ok(footprint)
+    }
+
+    fn work(&self, summary: &summary::Summary) -> Work {
+        let Settings { size, method, source, conductivity, regions, .. } = &self.settings;
+        let (cells, value) = (work::volume(size), size_of::<T>() as f64);
+        let updates = cells * summary.iterations as f64;
+        let given = f64::from(
+            u8::from(source.file().is_some()) + u8::from(conductivity.file().is_some() || !regions.is_empty()),
+        );
+        match method {
+            Method::Jacobi => {
+                Work { unit: "G updates/s", amount: updates / 1e9, bytes: updates * value * (2.0 + given) }
+            }
+            Method::Multigrid => {
+                // The values that a step and a V(3, 3) cycle in `f32` move for each cell of the finest grid.
+                let step = value * (3.0 + 2.0 * given) + 4.0 * 7.0;
+                let cycle = 4.0 * (23.0 + 7.0 * given) / (1.0 - 0.5_f64.powi(D as i32));
+                Work::of_unknowns(cells, updates * (step + cycle))
+            }
+        }
+    }
+
+    fn likeness(&self) -> Likeness {
+        match self.settings.method {
+            Method::Jacobi => Likeness::Bits,
+            Method::Multigrid => Likeness::Cycles,
+        }
+    }
+
+    fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
+        Some(("laplace.size", json!(work::grown(&self.settings.size, factor))))
     }
 
     fn check(&self) -> Result<(), Error> {

@@ -25,6 +25,8 @@ use crate::app::{App, AppKind, Footprint, Form, Goal, Grid, Input, Ranks, Show, 
 use crate::error::{Error, Refusal};
 use crate::job::{Entry, NamedFile, Run, read_iterations};
 use crate::precision::Precision;
+use crate::summary::Summary;
+use crate::work::{self, Likeness, Work};
 use keys::{at_least_zero, blame, choice};
 use pairs::Pairs;
 use stages::Stage;
@@ -102,7 +104,7 @@ impl<T: Real> Driver<T> {
         setup.atom_size = pairs.atom_size();
         setup.velocities = table.optional("velocities", |entry| {
             let temperature = at_least_zero(entry.required("temperature", "give the one to start at")?)?;
-            Ok(Velocities { temperature, seed: keys::seed(entry)? })
+            Ok(Velocities::new(temperature, keys::seed(entry)?))
         })?;
         Plan::check(start, &pairs.field::<T>(), &setup).map_err(|error| {
             let Refusal(message) = blame(error, [table], &system.place);
@@ -144,7 +146,7 @@ impl<T: Real> Driver<T> {
     fn common_settings(&self, show: Show) -> Value {
         let Setup { units, method, velocities, .. } = self.protocol.setup;
         let velocities =
-            velocities.map(|Velocities { temperature, seed }| json!({"temperature": temperature, "seed": seed}));
+            velocities.map(|Velocities { temperature, seed, .. }| json!({"temperature": temperature, "seed": seed}));
         let method = match method {
             Method::Lists { skin, interval } => {
                 json!({"forces": "neighbor-list", "skin": skin, "rebuild": interval.map_or(json!("exact"), Value::from)})
@@ -212,6 +214,24 @@ impl<T: Real> App for Driver<T> {
         let plan = Plan::new(system.start(), &self.pairs.field::<T>(), &self.setup(run), ranks)?;
         let (points, ranks) = (vec![(system.count as usize).div_ceil(ranks)], plan.partition().to_vec());
         Ok(Footprint { ranks, points, bytes: plan.bytes(), host_bytes: plan.host_bytes(), staging_bytes: Bytes(0) })
+    }
+
+    fn work(&self, summary: &Summary) -> Work {
+        let atom_steps = self.system.borrow().count as f64 * summary.iterations as f64;
+        // Each atom's position, velocity and force are read and written.
+        Work {
+            unit: "M atom-steps/s",
+            amount: atom_steps / 1e6,
+            bytes: atom_steps * 6.0 * size_of::<[f64; 3]>() as f64,
+        }
+    }
+
+    fn likeness(&self) -> Likeness {
+        Likeness::Trajectory
+    }
+
+    fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
+        Some(("md.lattice.cells", work::grown(&self.system.borrow().cells()?, factor).into()))
     }
 
     fn check(&self) -> Result<(), Error> {

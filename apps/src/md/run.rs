@@ -78,16 +78,11 @@ impl Run {
     /// The head of a file of the present step.
     pub fn frame(&self, velocities: bool, forces: bool) -> Frame {
         let (simulation, step) = (&self.simulation, self.simulation.step());
-        Frame {
-            bounds: simulation.bounds(),
-            species: simulation.species().to_vec(),
-            units: self.protocol.setup.units,
-            atoms: simulation.counts().iter().sum(),
-            step,
-            time: time_at(&self.protocol.stages, step),
-            velocities,
-            forces,
-        }
+        let (species, atoms) = (simulation.species().to_vec(), simulation.counts().iter().sum());
+        let mut frame = Frame::new(simulation.bounds(), species, self.protocol.setup.units, atoms);
+        (frame.step, frame.time) = (step, time_at(&self.protocol.stages, step));
+        (frame.velocities, frame.forces) = (velocities, forces);
+        frame
     }
 
     fn open_files(&mut self) -> Result<(), String> {

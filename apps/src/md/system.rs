@@ -96,7 +96,7 @@ impl System {
                 .collect()
         })?;
         let fractions: Vec<f64> = fractions.unwrap_or(vec![1.0]);
-        let mut species = vec![Species { name: None, mass: 1.0 }; fractions.len()];
+        let mut species = vec![Species::new(None, 1.0); fractions.len()];
         describe_types(table, &mut species, units == Units::Lj)?;
         lattice.mixture = species.into_iter().zip(fractions).collect();
         (lattice.seed, lattice.periodic) = (seed(entry)?, periodic.unwrap_or([true; 3]));
@@ -131,6 +131,11 @@ impl System {
 
     pub fn file(&self) -> Option<&NamedFile> {
         if let Origin::File { file, .. } = &self.origin { Some(file) } else { None }
+    }
+
+    /// Those of a lattice.
+    pub fn cells(&self) -> Option<[usize; 3]> {
+        if let Origin::Lattice(lattice) = &self.origin { Some(lattice.cells) } else { None }
     }
 
     pub fn settings(&self, show: Show) -> Value {

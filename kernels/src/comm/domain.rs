@@ -44,6 +44,12 @@ impl<const D: usize> Split<D> {
     }
 }
 
+impl<C: Communicator + 'static, const D: usize> From<Arc<C>> for Split<D> {
+    fn from(communicator: Arc<C>) -> Self {
+        Self::from(communicator as Arc<dyn Communicator>)
+    }
+}
+
 impl<const D: usize> From<Arc<dyn Communicator>> for Split<D> {
     fn from(communicator: Arc<dyn Communicator>) -> Self {
         Self::new(communicator)

@@ -22,7 +22,10 @@ mod unrolled;
 
 pub use foreign::{Arguments, CudaKernel, Grid};
 pub use nvrtc::{check, compile};
-pub use plan::{FaultRecord, Node, Plan, Scratch, decode_fault};
+/// What the tests' emulator needs. Not part of the API.
+#[doc(hidden)]
+pub use plan::{FaultRecord, Scratch, decode_fault};
+pub use plan::{Node, Plan};
 pub use shared::Source;
 pub use twin::Twin;
 pub(crate) use {backend::Gpu, copies::FusedCopies, driver::devices, source::unprinted_source};

@@ -117,6 +117,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The memory that reductions need, at [`Scratch::partials`].
+    #[doc(hidden)]
     pub fn partial_bytes(&self) -> usize {
         self.partial_bytes
     }
@@ -151,11 +152,13 @@ impl<'a> Node<'a> {
 
     /// The source between another `prologue` and other `collectives`, which stand in for what only
     /// a GPU has. This lets a C++ compiler check a kernel's meaning on the host.
+    #[doc(hidden)]
     pub fn source_with(&self, prologue: &str, collectives: &str) -> String {
         source::write(self, prologue, collectives)
     }
 
     /// The bytes of the entry point's one parameter.
+    #[doc(hidden)]
     pub fn parameters(&self, scratch: &Scratch) -> Vec<MaybeUninit<u8>> {
         source::parameters(self, scratch)
     }

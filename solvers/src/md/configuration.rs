@@ -28,6 +28,7 @@ pub struct Atom {
 
 /// A box with right angles.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Bounds {
     /// The corner with the least coordinates.
     pub low: [f64; 3],
@@ -38,6 +39,11 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// The box between two corners.
+    pub fn new(low: [f64; 3], high: [f64; 3], periodic: [bool; 3]) -> Self {
+        Self { low, high, periodic }
+    }
+
     /// A periodic box with a corner at the origin.
     pub fn periodic(lengths: [f64; 3]) -> Self {
         Self { low: [0.0; 3], high: lengths, periodic: [true; 3] }
@@ -56,6 +62,7 @@ impl Bounds {
 
 /// A type of atom.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Species {
     /// A label or chemical symbol, which only files use.
     pub name: Option<String>,
@@ -63,8 +70,16 @@ pub struct Species {
     pub mass: f64,
 }
 
+impl Species {
+    /// A type with this name, if any, and mass.
+    pub fn new(name: Option<String>, mass: f64) -> Self {
+        Self { name, mass }
+    }
+}
+
 /// A state to start from.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Configuration {
     /// The box.
     pub bounds: Bounds,
@@ -72,4 +87,17 @@ pub struct Configuration {
     pub species: Vec<Species>,
     /// The atoms, in any order.
     pub atoms: Vec<Atom>,
+}
+
+impl Configuration {
+    /// These atoms, of these types, in this box.
+    pub fn new(bounds: Bounds, species: Vec<Species>, atoms: Vec<Atom>) -> Self {
+        Self { bounds, species, atoms }
+    }
+
+    /// Atoms of one type and a mass of one, at rest, and numbered from 1.
+    pub fn of_positions(bounds: Bounds, positions: impl IntoIterator<Item = [f64; 3]>) -> Self {
+        let atoms = positions.into_iter().zip(1..).map(|(position, id)| Atom { position, id, ..Atom::default() });
+        Self::new(bounds, vec![Species::new(None, 1.0)], atoms.collect())
+    }
 }

@@ -39,11 +39,19 @@ impl<'a> From<&'a Lattice> for Start<'a> {
 
 /// Gaussian velocities with no total momentum, scaled to exactly this temperature. An atom's depends on its id.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Velocities {
     /// Zero puts every atom at rest.
     pub temperature: f64,
     /// Any number.
     pub seed: u64,
+}
+
+impl Velocities {
+    /// At this temperature, from this seed.
+    pub fn new(temperature: f64, seed: u64) -> Self {
+        Self { temperature, seed }
+    }
 }
 
 impl Start<'_> {

@@ -2,6 +2,7 @@
 //!
 //! `OXSOLVE_MPIRUN` names another launcher than `mpirun`, and `OXSOLVE_PYTHON` a Python with h5py.
 
+mod bench;
 mod cg;
 mod checkpoints;
 mod failures;

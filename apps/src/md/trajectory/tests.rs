@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::h5md::room_for;
 use super::h5md_layout::OBSERVABLE_NAMES;
 use super::*;
-use crate::job::{Origin, Place};
+use crate::job::Place;
 
 const NAMES: &[&str] = if cfg!(feature = "hdf5") { &["t.xyz", "t.dump", "t.h5md"] } else { &["t.xyz", "t.dump"] };
 
@@ -22,14 +22,14 @@ struct Run {
 }
 
 fn named(path: impl Into<PathBuf>) -> NamedFile {
-    NamedFile { path: path.into(), place: Place { origin: Origin::Flag("job".into()), key: "file".into() } }
+    NamedFile { path: path.into(), place: Place::of_option("job") }
 }
 
 impl Run {
     fn new(name: &str, atoms: u64) -> Self {
-        let (bounds, species) = (Bounds::periodic([9.0; 3]), vec![Species { name: Some("Ar".into()), mass: 39.9 }]);
-        let frame =
-            Frame { bounds, species, units: Units::Real, atoms, step: 0, time: 0.0, velocities: true, forces: true };
+        let (bounds, species) = (Bounds::periodic([9.0; 3]), vec![Species::new(Some("Ar".into()), 39.9)]);
+        let mut frame = Frame::new(bounds, species, Units::Real, atoms);
+        frame.forces = true;
         let folder = tempfile::tempdir().unwrap();
         Self { path: folder.path().join(name), folder, frame, seed: 0.5 }
     }
@@ -83,7 +83,8 @@ impl Run {
         };
         let mut expected = Vec::new();
         for step in 0..frames {
-            let frame = Frame { step, time: step as f64, ..self.frame.clone() };
+            let mut frame = self.frame.clone();
+            (frame.step, frame.time) = (step, step as f64);
             files::write(&mut expected, format, &frame, &self.atoms(step)).unwrap();
         }
         assert!(self.bytes() == Some(expected), "{:?}", self.path);

@@ -23,6 +23,7 @@ pub struct Contents {
 
 /// The Lennard-Jones parameters of a pair of types.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Coefficient {
     /// Indices of the species, the lesser first.
     pub types: [usize; 2],

@@ -11,6 +11,7 @@ const PIECE: usize = 64 << 10;
 
 /// All that a file says about a state, apart from its atoms.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Frame {
     /// The box.
     pub bounds: Bounds,
@@ -28,6 +29,13 @@ pub struct Frame {
     pub velocities: bool,
     /// Whether to write forces. A data file never has them.
     pub forces: bool,
+}
+
+impl Frame {
+    /// That of so many `atoms` at step zero, with their velocities and without their forces.
+    pub fn new(bounds: Bounds, species: Vec<Species>, units: Units, atoms: u64) -> Self {
+        Self { bounds, species, units, atoms, step: 0, time: 0.0, velocities: true, forces: false }
+    }
 }
 
 /// Writes a whole frame. Frames of extended XYZ or of a dump may follow one another in a file.

@@ -65,6 +65,12 @@ impl Options {
     }
 }
 
+impl<C: Communicator + 'static> From<Arc<C>> for Options {
+    fn from(communicator: Arc<C>) -> Self {
+        Self::from(communicator as Arc<dyn Communicator>)
+    }
+}
+
 impl From<Arc<dyn Communicator>> for Options {
     fn from(communicator: Arc<dyn Communicator>) -> Self {
         Self { communicator, gpu_aware: false, layout: None, threads: None }

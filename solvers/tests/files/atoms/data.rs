@@ -23,11 +23,11 @@ fn sections_come_in_any_order() {
         let contents = parsed(format!("{HEADER}1 bond types\n2 extra bond per atom\n{}", sections.concat()));
         let atoms: Vec<_> = contents.configuration.atoms.iter().map(|a| (a.kind, a.position[0], a.velocity)).collect();
         assert_eq!(atoms, [(1, 2.0, [1.0, 2.0, 3.0]), (0, 1.0, [4.0, 5.0, 6.0])]);
-        let species = [("Ar", 2.0), ("Kr", 3.0)].map(|(name, mass)| Species { name: Some(name.into()), mass });
+        let species = [("Ar", 2.0), ("Kr", 3.0)].map(|(name, mass)| Species::new(Some(name.into()), mass));
         assert_eq!(contents.configuration.species, species);
         let pairs = [([0, 0], 7.0, 8.0, None), ([0, 1], 2.0, 3.0, Some(4.0)), ([1, 1], 5.0, 6.0, None)];
-        let pairs = pairs.map(|(types, epsilon, sigma, cutoff)| Coefficient { types, epsilon, sigma, cutoff });
-        assert_eq!(contents.coefficients, pairs);
+        let found = |&Coefficient { types, epsilon, sigma, cutoff, .. }: &_| (types, epsilon, sigma, cutoff);
+        assert_eq!(contents.coefficients.iter().map(found).collect::<Vec<_>>(), pairs);
     }
 }
 

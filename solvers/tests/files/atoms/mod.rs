@@ -56,9 +56,10 @@ fn assert_remark(contents: &Contents, fact: &str) {
 }
 
 fn frame(configuration: &Configuration) -> Frame {
-    let Configuration { bounds, species, atoms } = configuration.clone();
-    let atoms = atoms.len() as u64;
-    Frame { bounds, species, units: Units::Lj, atoms, step: 20, time: 0.1, velocities: true, forces: true }
+    let Configuration { bounds, species, atoms, .. } = configuration.clone();
+    let mut frame = Frame::new(bounds, species, Units::Lj, atoms.len() as u64);
+    (frame.step, frame.time, frame.forces) = (20, 0.1, true);
+    frame
 }
 
 fn written(configuration: &Configuration, format: Format) -> String {

@@ -11,9 +11,9 @@ const NAMES: [&str; 12] = ["Ar", "X", "A", "2", "a b", "\"#'", "50%20", "α\n", 
 fn any_configuration(rng: &mut Rng) -> Configuration {
     let low = [(); 3].map(|()| 200.0 * rng.f64() - 100.0);
     let high = low.map(|low| low.max(0.0) + 0.1 + rng.f64() / 3.0);
-    let bounds = Bounds { low, high, periodic: [(); 3].map(|()| rng.bool()) };
+    let bounds = Bounds::new(low, high, [(); 3].map(|()| rng.bool()));
     let species: Vec<_> = (0..rng.usize(1..6))
-        .map(|_| Species { name: NAMES.get(rng.usize(..15)).map(|&name| name.into()), mass: any_finite(rng).abs() })
+        .map(|_| Species::new(NAMES.get(rng.usize(..15)).map(|&name| name.into()), any_finite(rng).abs()))
         .collect();
     let mut id = if rng.bool() { 0 } else { MAX_ID - 60 };
     let atoms = (0..rng.usize(1..20)).map(|_| {
@@ -23,7 +23,8 @@ fn any_configuration(rng: &mut Rng) -> Configuration {
         let (image, kind) = ([(); 3].map(|()| rng.i32(..)), rng.u32(..species.len() as u32));
         Atom { position, velocity, force: [0.0; 3], id, image, kind }
     });
-    Configuration { bounds, atoms: atoms.collect(), species }
+    let atoms = atoms.collect();
+    Configuration::new(bounds, species, atoms)
 }
 
 /// The same file, as another program or a person might have written all but its first `kept` lines.
@@ -98,7 +99,7 @@ fn damage_is_refused_or_leaves_five_sound_atoms() {
         }
         match parse(&bytes, &options(|options| options.frame = rng.bool().then_some(-1))) {
             Ok(contents) => {
-                let Configuration { bounds, species, atoms } = contents.configuration;
+                let Configuration { bounds, species, atoms, .. } = contents.configuration;
                 let is_sound = |atom: &Atom| {
                     atom.position.iter().chain(&atom.velocity).all(|value| value.is_finite())
                         && species[atom.kind as usize].mass > 0.0

@@ -1,7 +1,7 @@
 //! The text that other programs will read.
 
 use super::{frame, written};
-use oxsolve_solvers::md::files::{Format, Frame, write, write_atoms, write_head};
+use oxsolve_solvers::md::files::{Format, write, write_atoms, write_head};
 use oxsolve_solvers::md::{Atom, Bounds, Configuration, Species};
 use std::io::ErrorKind;
 
@@ -14,13 +14,11 @@ fn slab() -> Configuration {
         image: [-1, 3, 0],
         kind: 0,
     };
-    Configuration {
-        bounds: Bounds { low: [-1.0, 0.0, 0.0], high: [5.0, 7.0, 8.5], periodic: [true, true, false] },
-        species: [("Ar", 39.948), ("big \"B\" #2", 2.0)]
-            .map(|(name, mass)| Species { name: Some(name.into()), mass })
-            .into(),
-        atoms: vec![atom, Atom { id: 3, kind: 1, ..Atom::default() }],
-    }
+    Configuration::new(
+        Bounds::new([-1.0, 0.0, 0.0], [5.0, 7.0, 8.5], [true, true, false]),
+        [("Ar", 39.948), ("big \"B\" #2", 2.0)].map(|(name, mass)| Species::new(Some(name.into()), mass)).into(),
+        vec![atom, Atom { id: 3, kind: 1, ..Atom::default() }],
+    )
 }
 
 #[test]
@@ -56,7 +54,9 @@ fn the_frame_chooses_the_columns() {
         (Format::Data, false, true, "Velocities", "\n12 4 5 6\n"),
     ] {
         let mut bytes = Vec::new();
-        write(&mut bytes, format, &Frame { velocities, forces, ..frame(&slab()) }, &slab().atoms).unwrap();
+        let mut frame = frame(&slab());
+        (frame.velocities, frame.forces) = (velocities, forces);
+        write(&mut bytes, format, &frame, &slab().atoms).unwrap();
         let text = String::from_utf8(bytes).unwrap();
         assert!(text.contains(named) && text.contains(row), "{text}");
     }
@@ -64,7 +64,7 @@ fn the_frame_chooses_the_columns() {
 
 #[test]
 fn blocks_make_the_same_text() {
-    let many = Configuration { atoms: slab().atoms.repeat(2000), ..slab() };
+    let many = Configuration::new(slab().bounds, slab().species, slab().atoms.repeat(2000));
     let (frame, mut bytes) = (frame(&many), Vec::new());
     write_head(&mut bytes, Format::Xyz, &frame).unwrap();
     for block in many.atoms.chunks(7).chain([&[][..]]) {

@@ -33,15 +33,15 @@ fn the_comment_line_has_many_spellings() {
     }
     let bounds =
         parsed(edited("base.extxyz", "pbc=\"T T T\"", "pbc=[true, False, 1] Origin=\"-1 2 3\"")).configuration.bounds;
-    assert_eq!(bounds, Bounds { low: [-1.0, 2.0, 3.0], high: [5.0, 9.0, 11.0], periodic: [true, false, true] });
+    assert_eq!(bounds, Bounds::new([-1.0, 2.0, 3.0], [5.0, 9.0, 11.0], [true, false, true]));
 }
 
 #[test]
 fn an_open_axis_without_a_length_encloses_the_atoms() {
     let cluster = parsed("2\n\nAr 0 1 2\nAr 3 1 2\n").configuration.bounds;
-    assert_eq!(cluster, Bounds { low: [-0.5, 0.5, 1.5], high: [3.5, 1.5, 2.5], periodic: [false; 3] });
+    assert_eq!(cluster, Bounds::new([-0.5, 0.5, 1.5], [3.5, 1.5, 2.5], [false; 3]));
     let slab = parsed(edited("slab.extxyz", "0 0 8", "0 0 0")).configuration.bounds;
-    assert_eq!(slab, Bounds { low: [0.0, 0.0, -0.125], high: [6.0, 7.0, 8.125], periodic: [true, true, false] });
+    assert_eq!(slab, Bounds::new([0.0, 0.0, -0.125], [6.0, 7.0, 8.125], [true, true, false]));
 }
 
 #[test]

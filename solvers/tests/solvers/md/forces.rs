@@ -17,7 +17,7 @@ fn random_box(random: &mut fastrand::Rng) -> Configuration {
     let sides: [usize; 3] = from_fn(|_| random.usize(1..8));
     let lengths = sides.map(|side| (1.05 * side as f64).max(5.0) * [1.0, 1.0, 1.07, 3.0, 40.0][random.usize(..5)]);
     let (low, periodic): ([f64; 3], _) = (from_fn(|_| 20.0 * random.f64() - 10.0), from_fn(|_| random.u8(..4) > 0));
-    let bounds = Bounds { low, high: from_fn(|axis| low[axis] + lengths[axis]), periodic };
+    let bounds = Bounds::new(low, from_fn(|axis| low[axis] + lengths[axis]), periodic);
     let (corner, mut id) = (lengths.map(|length| length * random.f64()), 0);
     let atom = |number: usize| {
         let place = [number % sides[0], number / sides[0] % sides[1], number / sides[0] / sides[1]];
@@ -31,7 +31,7 @@ fn random_box(random: &mut fastrand::Rng) -> Configuration {
     };
     let mut atoms: Vec<_> = (0..sides.iter().product()).map(atom).collect();
     random.shuffle(&mut atoms);
-    Configuration { bounds, species: vec![Species { name: None, mass: 1.0 }; 2], atoms }
+    Configuration::new(bounds, vec![Species::new(None, 1.0); 2], atoms)
 }
 
 /// Each ordered pair's places, separation and distance.
@@ -100,7 +100,7 @@ fn lists_grow_as_a_cloud_falls_in(queue: &Queue) -> Outcome {
     let (bounds, middle) = (lattice.bounds(), 0.4375 * lattice.bounds().high[0]);
     let falling = |atom: Atom| Atom { velocity: atom.position.map(|x| 1.9 * (middle - x)), ..atom };
     let species = Start::from(&lattice).species();
-    let start = Configuration { bounds, species, atoms: lattice.atoms(0..256).map(falling).collect() };
+    let start = Configuration::new(bounds, species, lattice.atoms(0..256).map(falling).collect());
     for ranks in [1, 3] {
         let (atoms, thermo) = on_ranks(queue, ranks, (&start, &kob_andersen::<f64>(), &setup_of(EXACT)), |md| {
             run(md, &Dynamics::new(0.005), 80)?;
@@ -123,7 +123,7 @@ fn copies_of_a_box_feel_its_forces(queue: &Queue) -> Outcome {
         Atom { position: from_fn(|axis| atom.position[axis] + length * shift[axis] as f64), id: number + 1, ..atom }
     };
     let (bounds, atoms) = (Bounds::periodic([length * side as f64; 3]), (0..256 * side.pow(3)).map(copy).collect());
-    let start = Configuration { bounds, species: small.species().into(), atoms };
+    let start = Configuration::new(bounds, small.species().into(), atoms);
     let mut large = Simulation::new(queue, &start, &kob_andersen::<f64>(), &setup_of(EXACT))?;
     run(&mut small, &Dynamics::new(0.005), 12)?;
     run(&mut large, &Dynamics::new(0.005), 12)?;

@@ -21,7 +21,7 @@ fn setup_of(method: Method) -> Setup {
 
 fn hot(method: Method, temperature: f64) -> Setup {
     let mut setup = setup_of(method);
-    setup.velocities = Some(Velocities { temperature, seed: 7 });
+    setup.velocities = Some(Velocities::new(temperature, 7));
     setup
 }
 
@@ -39,7 +39,7 @@ fn kob_andersen<T: Real>() -> ForceField<LennardJones<T>> {
 /// Four parts light to one part heavy.
 fn mixture(cells: [usize; 3], density: f64) -> Lattice {
     let mut lattice = Lattice::new(Crystal::Fcc, cells, density);
-    lattice.mixture = [(1.0, 0.8), (3.0, 0.2)].map(|(mass, share)| (Species { name: None, mass }, share)).into();
+    lattice.mixture = [(1.0, 0.8), (3.0, 0.2)].map(|(mass, share)| (Species::new(None, mass), share)).into();
     lattice
 }
 

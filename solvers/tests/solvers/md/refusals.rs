@@ -8,8 +8,8 @@ on_every_backend!(a_blow_up_names_its_step_and_atom);
 
 fn atoms_at(positions: &[[f64; 3]]) -> Configuration {
     let atom = |(&position, id)| Atom { position, id, ..Atom::default() };
-    let species = vec![Species { name: None, mass: 1.0 }];
-    Configuration { bounds: Bounds::periodic([6.0; 3]), species, atoms: positions.iter().zip(11..).map(atom).collect() }
+    let species = vec![Species::new(None, 1.0)];
+    Configuration::new(Bounds::periodic([6.0; 3]), species, positions.iter().zip(11..).map(atom).collect())
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn overlaps_are_found_wherever_they_lie() {
 fn a_blow_up_names_its_step_and_atom(queue: &Queue) -> Outcome {
     // The last atom lands 0.3 from the first on step 2, and being lighter it leaves faster.
     let mut start = atoms_at(&[[3.0; 3], [0.0; 3], [0.1, 3.0, 3.0]]);
-    start.species = [2.0, 1.0].map(|mass| Species { name: None, mass }).into();
+    start.species = [2.0, 1.0].map(|mass| Species::new(None, mass)).into();
     (start.atoms[2].velocity[0], start.atoms[2].kind) = (260.0, 1);
     let mut dynamics = Dynamics::new(0.005);
     dynamics.thermo_every = 1;

@@ -1,0 +1,79 @@
+//! The few numbers by which a solve is compared with another backend's.
+
+use crate::commands::solve::Solve;
+use crate::error::Error;
+use crate::job::Job;
+use crate::precision::Precision;
+use crate::report::Evidence;
+use crate::summary::{Status, Summary};
+use crate::work::Likeness;
+
+const BUCKETS: usize = 16;
+
+/// The monitored values of the first iterations, before rounding has had time to grow.
+#[derive(Default)]
+pub struct Opening {
+    pub values: Vec<f64>,
+    pub last: f64,
+}
+
+pub fn opening_iterations(likeness: Likeness) -> u64 {
+    match likeness {
+        Likeness::Bits | Likeness::Rounding => 0,
+        Likeness::Cycles | Likeness::Krylov => 3,
+        Likeness::Trajectory => 50,
+    }
+}
+
+/// Only rank zero's is complete.
+pub fn gather(job: &Job, solve: &Solve, summary: &Summary, opening: Opening) -> Result<Vec<Evidence>, Error> {
+    let is_narrow = job.precision == Precision::F32;
+    let epsilon = if is_narrow { f32::EPSILON.into() } else { f64::EPSILON };
+    let accuracy = solve.goal.tolerance.unwrap_or(0.0).max(solve.position.value).clamp(epsilon, 1.0);
+    let sketch = |tolerance: f64| digest(job, solve).map(|(_, sums)| Evidence::new("the solution", sums, tolerance));
+    // Multigrid's levels depend on the ranks. The leading one gives the residuals a scale even if they are all tiny.
+    let residuals = [&[1.0], opening.values.get(..1).unwrap_or_default(), &[opening.last]].concat();
+    let name = format!("the first residuals on {}", crate::words::counted(summary.ranks as u64, "rank"));
+    let residuals = Evidence::new(&name, residuals, if is_narrow { 1e-2 } else { 1e-4 });
+    Ok(match job.app.likeness() {
+        Likeness::Bits => vec![
+            Evidence::new("the iterations", vec![summary.iterations as f64], 0.0),
+            Evidence::new("the solution's CRC-32", vec![digest(job, solve)?.0.into()], 0.0),
+        ],
+        Likeness::Rounding => vec![sketch(100.0 * epsilon)?],
+        Likeness::Cycles => vec![residuals, sketch(accuracy.sqrt())?],
+        // The error that a residual leaves depends on the condition number, which is not known.
+        Likeness::Krylov if summary.status == Status::Converged => vec![residuals, sketch(accuracy.powf(0.25))?],
+        Likeness::Krylov => vec![residuals],
+        Likeness::Trajectory => {
+            let energy = summary.result["thermo"][0]["pe"].as_f64().unwrap_or_default();
+            let name = "the starting energy and an early temperature";
+            vec![Evidence::new(name, vec![energy, opening.last], if is_narrow { 1e-3 } else { 1e-8 })]
+        }
+    })
+}
+
+/// The solution's checksum, and sums of its values with random signs. The distance between two solutions' sums estimates
+/// that between the solutions, and every value counts.
+fn digest(job: &Job, solve: &Solve) -> Result<(u32, Vec<f64>), Error> {
+    let (mut crc, mut sums, mut index) = (crc32fast::Hasher::new(), vec![0.0; BUCKETS], 0);
+    let visited = solve.solver.solution()?.collect(solve.ranks, &job.app.grid().shape, |solution| {
+        solution.for_each_block(&mut |values| {
+            crc.update(bytemuck::cast_slice(values));
+            for value in values {
+                let random = mix(index);
+                sums[(random >> 1) as usize % BUCKETS] += if random & 1 == 0 { *value } else { -value };
+                index += 1;
+            }
+            Ok(())
+        })
+    })?;
+    solve.ranks.agree(visited.transpose().map_err(|error| Error::Failed(error.to_string())))?;
+    Ok((crc.finalize(), sums))
+}
+
+/// Saved benchmarks depend on it, so it cannot be a library's generator, which may change.
+fn mix(index: u64) -> u64 {
+    let spread = (index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (spread ^ spread >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32
+}

@@ -1,0 +1,185 @@
+//! The `bench` command.
+
+mod bandwidth;
+mod cases;
+mod evidence;
+mod machine;
+mod targets;
+mod trial;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use oxsolve_kernels::comm::World;
+use oxsolve_kernels::{Max, Or};
+use serde_json::json;
+
+use super::backend::Backend;
+use super::plan;
+use crate::app::Form;
+use crate::error::Error;
+use crate::job::Entry;
+use crate::report::{Machine, Measurement, Publisher, Report, ReportArguments, Timing};
+use crate::summary::Status;
+use crate::{console, signals};
+use bandwidth::Bandwidth;
+use cases::Case;
+use targets::Target;
+use trial::{Stopped, Trial};
+
+const MAX_REPEATS: usize = 10_000;
+
+#[derive(Args)]
+pub struct BenchArguments {
+    /// The jobs, TOML files. None of their outputs is written.
+    #[arg(value_name = "JOB.toml", required = true)]
+    jobs: Vec<PathBuf>,
+    /// Some of serial,cpu,cuda [default: all that are there]
+    #[arg(long, value_name = "NAMES", alias = "backend")]
+    backends: Option<String>,
+    /// Thread counts of the cpu backend, as in 1,2,4 [default: as for `run`]
+    #[arg(long, value_name = "COUNTS", allow_negative_numbers = true)]
+    threads: Option<String>,
+    /// Try each value of a key, as in 'himeno.size=[S,M]'. Several give every combination.
+    #[arg(long, value_name = "KEY=[...]")]
+    sweep: Vec<String>,
+    /// Multiply each problem's size by the number of ranks.
+    #[arg(long)]
+    weak: bool,
+    /// The timed runs, after one that warms up and is checked.
+    #[arg(long, value_name = "N", default_value = "5", allow_negative_numbers = true)]
+    repeat: String,
+    /// Override one key in every job, as for `run`.
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    report: ReportArguments,
+}
+
+/// What every case is measured with.
+struct Bench<'a> {
+    world: &'a World,
+    launch: Instant,
+    repeats: usize,
+    targets: Vec<Target>,
+    /// Of each target.
+    bandwidths: Vec<Bandwidth>,
+    machine: Machine,
+}
+
+/// Times every job on every backend. Rank zero gets the results, and the exit status.
+pub fn bench(arguments: &BenchArguments, world: &World, launch: Instant) -> Result<(String, u8), Error> {
+    let ranks = &*world.communicator();
+    let read = || -> Result<_, Error> {
+        let repeats = Entry::argument("--repeat", &arguments.repeat)?.count(1..=MAX_REPEATS)?;
+        Ok((repeats, cases::list(arguments, ranks.size())?))
+    };
+    let (repeats, cases) = ranks.agree(read())?;
+    let targets = targets::choose(arguments, world)?;
+
+    // Whatever can be refused is, before any time is spent.
+    let (mut inputs, mut first_backends) = (arguments.jobs.clone(), vec![]);
+    for case in &cases {
+        let mut job = ranks.agree(case.load().map_err(Error::from))?;
+        job.require_same_on(ranks, json!(["bench", repeats, cases.len(), targets.len()]))?;
+        let footprint = plan(&job, ranks.size(), None)?;
+        for target in &targets {
+            let backend = target.open(&mut job, &footprint, world)?;
+            first_backends.extend((first_backends.len() < targets.len()).then_some(backend));
+        }
+        ranks.agree(job.app.check())?;
+        inputs.extend(job.app.inputs().iter().map(|input| input.file.path.clone()));
+    }
+    let publisher = (ranks.rank() == 0).then(|| Publisher::new(&arguments.report, &inputs)).transpose();
+    let publisher = ranks.agree(publisher.map_err(Error::from))?;
+    Backend::announce_all(&first_backends);
+
+    signals::catch();
+    let bandwidths = first_backends.iter().map(|backend| Bandwidth::measure(&backend.queue, world));
+    let bandwidths = bandwidths.collect::<Result<_, _>>()?;
+    let bench = Bench { world, launch, repeats, targets, bandwidths, machine: machine::describe(world) };
+    let (mut report, mut exit) = (Report::default(), 0);
+    for case in &cases {
+        if !bench.measure(case, &mut report)? {
+            report.failures.push(format!("interrupted in {}; what came before is kept", case.name()));
+            exit = Status::Interrupted.exit();
+            break;
+        }
+    }
+    let Some(publisher) = publisher else { return Ok((String::new(), exit)) };
+    let (results, verdict) = publisher.publish(report);
+    Ok((results, verdict.max(exit)))
+}
+
+impl Bench<'_> {
+    /// Adds the case's measurements and failures to `report`. False if it was interrupted.
+    fn measure(&self, case: &Case, report: &mut Report) -> Result<bool, Error> {
+        let ranks = &*self.world.communicator();
+        let mut job = ranks.agree(case.load().map_err(Error::from))?;
+        let (footprint, case_id) = (plan(&job, ranks.size(), None)?, case.id(ranks)?);
+        let backends = self.targets.iter().map(|target| target.open(&mut job, &footprint, self.world));
+        let backends = backends.collect::<Result<Vec<_>, _>>()?;
+        drop(job);
+
+        // The backends take turns, so that a drift in the machine's speed touches all alike.
+        let mut series: Vec<Option<Vec<Trial>>> = backends.iter().map(|_| Some(vec![])).collect();
+        for _ in 0..=self.repeats {
+            for (backend, slot) in backends.iter().zip(&mut series) {
+                let Some(trials) = slot else { continue };
+                if ranks.reduce::<Or>(signals::received().is_some())? {
+                    return Ok(false);
+                }
+                match Trial::run(case, backend, self.world, self.launch, trials.first())? {
+                    Ok(trial) => trials.push(trial),
+                    Err(Stopped::Interrupted) => return Ok(false),
+                    Err(Stopped::Failed(reason)) => {
+                        report.failures.push(format!("{} failed on {}: {reason}", case.name(), backend.label()));
+                        *slot = None;
+                    }
+                }
+            }
+        }
+        let job = ranks.agree(case.load().map_err(Error::from))?;
+        for (trials, bandwidth) in series.into_iter().zip(&self.bandwidths) {
+            let Some((checked, timed)) = trials.as_deref().and_then(<[_]>::split_first) else { continue };
+            let slowest = |seconds: fn(&Trial) -> f64| {
+                timed.iter().map(|trial| ranks.reduce::<Max<f64>>(seconds(trial))).collect::<Result<Vec<_>, _>>()
+            };
+            let timing = Timing::of(slowest(|trial| trial.summary.seconds.solve)?);
+            let (summary, work) = (&checked.summary, job.app.work(&checked.summary));
+            let roof = bandwidth.bus.filter(|_| job.app.grid().form == Form::Stream).unwrap_or(bandwidth.memory);
+            let per_second = |amount: f64| if timing.median > 0.0 { amount / timing.median } else { 0.0 };
+            let measurement = Measurement {
+                job: case.path.to_string_lossy().into(),
+                settings: case.swept.join(", "),
+                app: summary.app.into(),
+                problem: summary.problem.clone(),
+                precision: job.precision.name(job.kind).into(),
+                weak: case.is_weak,
+                backend: summary.backend.into(),
+                device: checked.device.clone(),
+                ranks: summary.ranks,
+                threads: summary.threads,
+                status: summary.status.name().into(),
+                iterations: summary.iterations,
+                setup: Timing::of(slowest(|trial| trial.summary.seconds.setup)?).median,
+                rate: per_second(work.amount),
+                unit: work.unit.into(),
+                bandwidth: roof / 1e9,
+                roofline_share: per_second(work.bytes) / roof,
+                timing,
+                comparisons: Default::default(),
+                case_id: case_id.clone(),
+                evidence: checked.evidence.clone(),
+                job_text: job.resolved(),
+                machine: self.machine.clone(),
+            };
+            if ranks.rank() == 0 {
+                console::note(format_args!("{}: {}", measurement.name(), measurement.time_in_words()));
+            }
+            report.measurements.push(measurement);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,84 @@
+//! The backends and thread counts to compare.
+
+use oxsolve_kernels::comm::World;
+use oxsolve_kernels::{And, Choice};
+
+use super::BenchArguments;
+use crate::app::Footprint;
+use crate::commands::backend::{Backend, cause};
+use crate::console;
+use crate::error::{Error, Refusal};
+use crate::job::{Entry, Job, Place, Run};
+
+const NAMES: [(&str, Choice); 3] = [("serial", Choice::Serial), ("cpu", Choice::Cpu), ("cuda", Choice::Cuda)];
+const MAX_COUNTS: usize = 64;
+
+pub struct Target {
+    backend: Choice,
+    /// Where it was asked for, if it was.
+    place: Option<Place>,
+    threads: Option<usize>,
+}
+
+impl Target {
+    pub fn open(&self, job: &mut Job, footprint: &Footprint, world: &World) -> Result<Backend, Error> {
+        let own_threads = job.run.threads;
+        (job.run.backend, job.run.backend_place) = (self.backend, self.place.clone());
+        job.run.threads = self.threads.or(own_threads);
+        let backend = Backend::open(job, footprint, world);
+        job.run.threads = own_threads;
+        backend
+    }
+}
+
+/// The distinct items of `a,b,c`, each with its place.
+fn read_list<T: PartialEq>(
+    option: &str,
+    list: &str,
+    read: impl Fn(&Entry) -> Result<T, Refusal>,
+) -> Result<Vec<(T, Place)>, Refusal> {
+    let mut found: Vec<(T, Place)> = vec![];
+    for item in list.trim().trim_matches(['[', ']']).split(',') {
+        let entry = Entry::argument(option, item)?;
+        let value = read(&entry)?;
+        if found.len() == MAX_COUNTS {
+            return Err(entry.place.refuse(format_args!("the list has over {MAX_COUNTS} items; shorten it")));
+        } else if found.iter().all(|(earlier, _)| *earlier != value) {
+            found.push((value, entry.place));
+        }
+    }
+    Ok(found)
+}
+
+pub fn choose(arguments: &BenchArguments, world: &World) -> Result<Vec<Target>, Error> {
+    let ranks = &*world.communicator();
+    let read = || -> Result<_, Refusal> {
+        let named = arguments.backends.as_deref().map(|list| read_list("--backends", list, |name| name.one_of(&NAMES)));
+        let counts = arguments.threads.as_deref().map(|list| read_list("--threads", list, Run::read_threads));
+        match (named.transpose()?, counts.transpose()?) {
+            (Some(named), Some(counts)) if named.iter().all(|(backend, _)| *backend != Choice::Cpu) => {
+                Err(counts[0].1.refuse("only the cpu backend has threads to vary; add it to --backends"))
+            }
+            lists => Ok(lists),
+        }
+    };
+    let (named, counts) = ranks.agree(read().map_err(Error::from))?;
+    let backends: Vec<_> = match named {
+        Some(named) => named.into_iter().map(|(backend, place)| (backend, Some(place))).collect(),
+        None => {
+            let gpu = world.node().open(Choice::Cuda, None);
+            let has_gpu = ranks.reduce::<And>(gpu.is_ok())?;
+            if !has_gpu && ranks.rank() == 0 {
+                let why = gpu.as_ref().map_or_else(cause, |_| "another rank has no GPU".into());
+                console::note(format_args!("leaving out cuda: {}", why.split(';').next().unwrap_or_default()));
+            }
+            NAMES.iter().filter(|(_, backend)| has_gpu || *backend != Choice::Cuda).map(|name| (name.1, None)).collect()
+        }
+    };
+    let targets = backends.into_iter().flat_map(|(backend, place)| {
+        let counts = counts.as_ref().filter(|_| backend == Choice::Cpu);
+        let counts = counts.map_or(vec![None], |counts| counts.iter().map(|(count, _)| Some(*count)).collect());
+        counts.into_iter().map(move |threads| Target { backend, place: place.clone(), threads })
+    });
+    Ok(targets.collect())
+}

@@ -1,0 +1,126 @@
+//! Speed-up, scaling, agreement and regressions.
+
+use std::path::Path;
+
+use super::record::{Comparisons, Evidence, Measurement, Report};
+use crate::words;
+
+/// Fewer runs than this show too little of the noise, which is then taken to be that.
+const FEW_RUNS: (usize, f64) = (3, 0.25);
+/// No difference of fewer seconds is a regression.
+const CLOCK_NOISE: f64 = 1e-3;
+
+fn ratio(above: f64, below: f64) -> Option<f64> {
+    Some(above / below).filter(|ratio| ratio.is_finite())
+}
+
+pub fn with_each_other(report: &mut Report) {
+    let all = &report.measurements;
+    let compare = |(at, this): (usize, &Measurement)| {
+        let mut peers = all.iter().enumerate().filter(|(peer, other)| *peer != at && other.has_problem_of(this));
+        let has_peers = peers.clone().next().is_some();
+        let first_at_odds = peers.find_map(|(peer, other)| Some((peer, difference(this, other)?)));
+        if let Some((peer, difference)) = first_at_odds.as_ref().filter(|(peer, _)| *peer < at) {
+            report.disagreements.push(format!("{} disagrees with {}: {difference}", this.name(), all[*peer].target()));
+        }
+        if this.status == "not_converged" {
+            report.warnings.push(format!("{} did not converge, so its time is not one to a solution", this.name()));
+        }
+        let agrees = has_peers.then_some(first_at_odds.is_none());
+        Comparisons { speedup: speedup(this, all), efficiency: efficiency(this, all), agrees, ..Comparisons::default() }
+    };
+    let comparisons: Vec<_> = all.iter().enumerate().map(compare).collect();
+    report.measurements.iter_mut().zip(comparisons).for_each(|(this, comparisons)| this.comparisons = comparisons);
+}
+
+/// Over `serial` on as many ranks of the same processor, from the same benchmark if that has it.
+fn speedup(this: &Measurement, all: &[Measurement]) -> Option<f64> {
+    let is_serial = |other: &&Measurement| {
+        other.backend == "serial"
+            && other.has_problem_of(this)
+            && (other.ranks, &other.machine.processor) == (this.ranks, &this.machine.processor)
+    };
+    let serial = all.iter().filter(is_serial).max_by_key(|other| (other.machine == this.machine, *other == this))?;
+    ratio(serial.timing.median, this.timing.median)
+}
+
+/// Against the fewest workers. A grown problem may take more iterations, so weak scaling goes by the rate.
+fn efficiency(this: &Measurement, all: &[Measurement]) -> Option<f64> {
+    let curve = || all.iter().filter(|other| other.scales_with(this));
+    curve().find(|other| other.workers() != this.workers())?;
+    let base = curve().min_by(|one, other| one.workers().total_cmp(&other.workers()))?;
+    let gain = if this.weak { ratio(this.rate, base.rate) } else { ratio(base.timing.median, this.timing.median) };
+    ratio(gain? * base.workers(), this.workers())
+}
+
+/// The first way in which two solves of one problem differ by more than they may.
+fn difference(this: &Measurement, other: &Measurement) -> Option<String> {
+    if this.status != other.status {
+        return Some(format!("one is {}, and the other {}", this.status, other.status));
+    }
+    let differ = |ours: &Evidence| {
+        let theirs = other.evidence.iter().find(|theirs| theirs.name == ours.name)?;
+        let (distance, tolerance) = (distance(&ours.values, &theirs.values), ours.tolerance.max(theirs.tolerance));
+        match (&ours.values[..], &theirs.values[..]) {
+            _ if distance <= tolerance => None,
+            ([here], [there]) => Some(format!("{}: {here} against {there}", ours.name)),
+            _ => Some(format!("{}: {distance:.1e} apart, where {tolerance:.1e} is allowed", ours.name)),
+        }
+    };
+    this.evidence.iter().find_map(differ)
+}
+
+/// Relative to the larger.
+fn distance(ours: &[f64], theirs: &[f64]) -> f64 {
+    let norm = |values: &mut dyn Iterator<Item = f64>| values.fold(0.0, f64::hypot);
+    match norm(&mut ours.iter().zip(theirs).map(|(here, there)| here - there)) {
+        _ if ours.len() != theirs.len() => f64::INFINITY,
+        0.0 => 0.0,
+        apart => apart / norm(&mut ours.iter().copied()).max(norm(&mut theirs.iter().copied())),
+    }
+}
+
+/// The same problem on the same target, or else the job of the same name. The same hardware comes first, and then the latest.
+fn counterpart<'a>(this: &Measurement, baseline: &'a Report) -> Option<&'a Measurement> {
+    let is_namesake = |other: &Measurement| {
+        (Path::new(&other.job).file_name(), &other.settings, &other.app, other.weak)
+            == (Path::new(&this.job).file_name(), &this.settings, &this.app, this.weak)
+    };
+    let same_target = baseline.measurements.iter().filter(|other| other.target() == this.target());
+    let candidates = same_target.filter(|other| other.has_problem_of(this) || is_namesake(other));
+    candidates.max_by_key(|other| (other.has_problem_of(this), other.hardware() == this.hardware(), is_namesake(other)))
+}
+
+pub fn with_baseline(report: &mut Report, baseline: &Report, least_noise: f64) {
+    let Report { measurements, disagreements, regressions, warnings, .. } = report;
+    for this in measurements.iter_mut() {
+        let Some(before) = counterpart(this, baseline) else {
+            warnings.push(format!("{} is not in the baseline", this.name()));
+            continue;
+        };
+        if !before.has_problem_of(this) {
+            warnings.push(format!("{}: the job has changed since the baseline", this.name()));
+        } else if let Some(difference) = difference(this, before) {
+            disagreements.push(format!("{} disagrees with the baseline: {difference}", this.name()));
+            this.comparisons.agrees = Some(false);
+        }
+        if before.hardware() != this.hardware() {
+            warnings.push(format!("{}: the baseline is of other hardware, {}", this.name(), before.hardware()));
+        }
+        let (now, then) = (&this.timing, &before.timing);
+        let unseen = if now.seconds.len().min(then.seconds.len()) < FEW_RUNS.0 { FEW_RUNS.1 } else { 0.0 };
+        let noise = now.spread.midpoint(then.spread).max(least_noise).max(unseen);
+        let is_slower = now.median > then.median * (1.0 + noise) + CLOCK_NOISE;
+        if is_slower {
+            let (time, before) = (this.time_in_words(), before.time_in_words());
+            let noise = words::percent(noise);
+            regressions
+                .push(format!("regression: {} takes {time}, against {before}; the noise is {noise}", this.name()));
+        }
+        this.comparisons.baseline_ratio = ratio(this.timing.median, before.timing.median);
+        this.comparisons.regression = Some(is_slower);
+    }
+    if measurements.iter().all(|this| this.comparisons.regression.is_none()) {
+        regressions.push("nothing is in the baseline; give one with these jobs, backends, ranks and threads".into());
+    }
+}

@@ -1,0 +1,164 @@
+//! What a benchmark holds. These are the JSON's names, so a field that is added needs a default.
+
+use serde::{Deserialize, Serialize};
+
+use crate::words;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    pub measurements: Vec<Measurement>,
+    /// The runs that gave no time.
+    pub failures: Vec<String>,
+    #[serde(skip_deserializing)]
+    pub disagreements: Vec<String>,
+    #[serde(skip_deserializing)]
+    pub regressions: Vec<String>,
+    #[serde(skip_deserializing)]
+    pub warnings: Vec<String>,
+}
+
+/// One case on one backend.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    pub job: String,
+    /// The swept ones.
+    pub settings: String,
+    pub app: String,
+    pub problem: String,
+    pub precision: String,
+    pub weak: bool,
+    pub backend: String,
+    pub device: String,
+    pub ranks: usize,
+    pub threads: usize,
+    pub status: String,
+    pub iterations: u64,
+    #[serde(flatten)]
+    pub timing: Timing,
+    pub setup: f64,
+    pub rate: f64,
+    pub unit: String,
+    /// In GB/s.
+    pub bandwidth: f64,
+    pub roofline_share: f64,
+    #[serde(flatten, skip_deserializing)]
+    pub comparisons: Comparisons,
+    pub case_id: String,
+    pub evidence: Vec<Evidence>,
+    pub job_text: String,
+    pub machine: Machine,
+}
+
+/// Of the solve, on the slowest rank.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub median: f64,
+    /// From the fastest run to the slowest, as a share of the median.
+    pub spread: f64,
+    pub seconds: Vec<f64>,
+}
+
+/// Each is absent if there is nothing to compare with.
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct Comparisons {
+    pub speedup: Option<f64>,
+    pub efficiency: Option<f64>,
+    pub agrees: Option<bool>,
+    /// The time over the baseline's.
+    pub baseline_ratio: Option<f64>,
+    pub regression: Option<bool>,
+}
+
+/// Numbers that another run of the case must come close to.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub name: String,
+    pub values: Vec<f64>,
+    /// On the norm of the difference, relative to that of the values.
+    pub tolerance: f64,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    pub date: String,
+    pub host: String,
+    pub nodes: usize,
+    pub processor: String,
+    pub cores: usize,
+    pub system: String,
+    pub oxsolve: String,
+    pub mpi: Option<String>,
+    pub gpu_driver: Option<String>,
+}
+
+impl Report {
+    /// All that makes the command fail.
+    pub fn faults(&self) -> impl Iterator<Item = &String> {
+        self.failures.iter().chain(&self.disagreements).chain(&self.regressions)
+    }
+}
+
+impl Timing {
+    /// Of at least one run.
+    pub fn of(seconds: Vec<f64>) -> Self {
+        let mut sorted = seconds.clone();
+        sorted.sort_by(f64::total_cmp);
+        let last = sorted.len() - 1;
+        let median = sorted[last / 2].midpoint(sorted[sorted.len() / 2]);
+        Self { median, spread: if median > 0.0 { (sorted[last] - sorted[0]) / median } else { 0.0 }, seconds }
+    }
+}
+
+impl Evidence {
+    pub fn new(name: &str, values: Vec<f64>, tolerance: f64) -> Self {
+        // JSON has no other numbers.
+        let values = values.into_iter().map(|value| if value.is_finite() { value } else { f64::MAX }).collect();
+        Self { name: name.into(), values, tolerance }
+    }
+}
+
+impl Measurement {
+    /// The job and its swept settings.
+    pub fn case(&self) -> String {
+        let weak = if self.weak { "weak" } else { "" };
+        words::joined([&self.job, &self.settings, weak])
+    }
+
+    /// The backend, with its ranks and threads.
+    pub fn target(&self) -> String {
+        let ranks = if self.ranks > 1 { format!("{} ranks", self.ranks) } else { String::new() };
+        let threads = if self.backend == "cpu" { words::counted(self.threads as u64, "thread") } else { String::new() };
+        words::joined([&self.backend, &ranks, &threads])
+    }
+
+    pub fn name(&self) -> String {
+        format!("{} on {}", self.case(), self.target())
+    }
+
+    pub fn time_in_words(&self) -> String {
+        words::duration(self.timing.median)
+    }
+
+    /// What does the work: a model of GPU or of processor.
+    pub fn hardware(&self) -> &str {
+        if self.backend == "cuda" { &self.device } else { &self.machine.processor }
+    }
+
+    /// The GPUs, or the threads of all ranks.
+    pub fn workers(&self) -> f64 {
+        self.ranks as f64 * if self.backend == "cuda" { 1.0 } else { self.threads as f64 }
+    }
+
+    /// Whether the two solved the same problem, at the same size.
+    pub fn has_problem_of(&self, other: &Self) -> bool {
+        let growth = |measurement: &Self| if measurement.weak { measurement.ranks } else { 1 };
+        self.case_id == other.case_id && growth(self) == growth(other)
+    }
+
+    /// Whether the two differ only in their workers, and so lie on one curve.
+    pub fn scales_with(&self, other: &Self) -> bool {
+        (&self.case_id, self.weak, &self.backend, self.hardware())
+            == (&other.case_id, other.weak, &other.backend, other.hardware())
+            && (!self.weak || self.threads == other.threads)
+    }
+}
