@@ -1,10 +1,9 @@
 //! Speed on the GPU, beside hand-written CUDA. Those programs print medians of their own.
 
-use crate::measure::{Job, Yardstick, agree, medians};
+use crate::measure::{Job, Yardstick, agree, launch_seconds, medians};
 use crate::{Result, Table};
 use oxsolve_kernels::vector::dot;
-use oxsolve_kernels::{Call, Index, Queue, kernel};
-use std::time::Instant;
+use oxsolve_kernels::{Index, Queue, kernel};
 
 /// Each case, our chunk and mode, and the yardstick's line.
 const PIPELINES: [(&str, &str, &str, &str); 3] = [
@@ -24,10 +23,9 @@ fn sawtooth(a: &mut f64, at: Index) {
 }
 
 pub fn speed(table: &mut Table, queue: &Queue) -> Result<()> {
-    let build = |source| Yardstick::build("nvcc", source, "-O3 -std=c++20 -arch=native");
-    let yardstick = |source| build(source)?.run("");
+    let yardstick = |source| Yardstick::for_gpu(source)?.run("");
 
-    let stream = build("stream.cu")?;
+    let stream = Yardstick::for_gpu("stream.cu")?;
     let (theirs, [triad, dot]) = (stream.run("")?, bandwidths(queue)?);
     table.rate("Triad, 2^27 f64", "GB/s", triad, theirs.number("triad", " GB/s")?, 0.95);
     table.rate("Dot, 2^27 f64", "GB/s", dot, theirs.number("dot", " GB/s")?, 0.95);
@@ -64,23 +62,16 @@ pub fn speed(table: &mut Table, queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-/// Triad and dot in GB/s, each timed on the host from its launch to the end of the wait.
+/// Triad and dot in GB/s.
 fn bandwidths(queue: &Queue) -> Result<[f64; 2]> {
     const LENGTH: usize = 1 << 27;
     let (mut a, mut b, mut c) = (queue.zeros(LENGTH)?, queue.zeros(LENGTH)?, queue.zeros(LENGTH)?);
     let mut total = queue.scalar(0.0)?;
     queue.launch(LENGTH, sawtooth(&mut b))?;
     queue.launch(LENGTH, sawtooth(&mut c))?;
-    let rate = |arrays: f64, call: &mut dyn FnMut() -> Call<'static>| {
-        medians(|| {
-            let start = Instant::now();
-            queue.launch(LENGTH, call())?;
-            queue.wait()?;
-            Ok([arrays * 8e-9 * LENGTH as f64 / start.elapsed().as_secs_f64()])
-        })
-    };
-    let [triad] = rate(3.0, &mut || triad(&mut a, &b, &c, 0.4))?;
-    let [dot] = rate(2.0, &mut || dot(&b, &c, &mut total))?;
+    let gigabytes = 8e-9 * LENGTH as f64;
+    let triad = 3.0 * gigabytes / launch_seconds(queue, || queue.launch(LENGTH, triad(&mut a, &b, &c, 0.4)))?;
+    let dot = 2.0 * gigabytes / launch_seconds(queue, || queue.launch(LENGTH, dot(&b, &c, &mut total)))?;
 
     let last = ((LENGTH - 1) % 1009) as f64 * 1e-3;
     agree("the triad", a.view().slice(LENGTH - 1..LENGTH)?.to_vec()?[0], last + 0.4 * last, 0.0)?;

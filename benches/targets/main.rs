@@ -11,6 +11,7 @@ mod model;
 mod multigrid;
 mod passes;
 mod ranks;
+mod small;
 mod sparse;
 mod table;
 
@@ -18,84 +19,81 @@ use oxsolve_kernels::Queue;
 use std::process::ExitCode;
 use table::Table;
 
-/// The last two have no targets, and run only if they are named.
-const GROUPS: [&str; 16] = [
-    "cpu",
-    "ranks",
-    "gpu",
-    "passes-cpu",
-    "passes-ranks",
-    "passes-gpu",
-    "sparse-cpu",
-    "sparse-ranks",
-    "sparse-gpu",
-    "multigrid-cpu",
-    "multigrid-gpu",
-    "md-cpu",
-    "md-ranks",
-    "md-gpu",
-    "scaling",
-    "model",
+/// Each kind of machine that a group needs, and the groups. Every one runs unless some are named.
+const KINDS: [(&str, &[Group]); 3] = [
+    (
+        "cpu",
+        &[
+            ("cpu", |table, _| cpu::speed(table).and_then(|()| footprint::cpu(table))),
+            ("passes-cpu", |table, _| passes::cpu(table)),
+            ("sparse-cpu", |table, _| sparse::cpu(table)),
+            ("multigrid-cpu", |table, _| multigrid::cpu(table)),
+            ("md-cpu", |table, _| md::cpu(table)),
+        ],
+    ),
+    (
+        "ranks",
+        &[
+            ("ranks", |table, _| ranks::targets(table)),
+            ("passes-ranks", |table, _| passes::ranks(table)),
+            ("sparse-ranks", |table, _| sparse::ranks(table)),
+            ("md-ranks", |table, _| md::ranks(table)),
+        ],
+    ),
+    (
+        "gpu",
+        &[
+            ("gpu", |table, queue| gpu::speed(table, queue).and_then(|()| footprint::gpu(table, queue))),
+            ("small-gpu", small::gpu),
+            ("passes-gpu", passes::gpu),
+            ("sparse-gpu", sparse::gpu),
+            ("multigrid-gpu", |table, _| multigrid::gpu(table)),
+            ("md-gpu", md::gpu),
+        ],
+    ),
 ];
 
+/// These have no targets, and run only if they are named.
+const STUDIES: [&str; 2] = ["scaling", "model"];
+const NO_RANKS: &str = "ranks need MPI and HDF5; add `--features cluster`";
+
+type Group = (&'static str, fn(&mut Table, &Queue) -> Result<()>);
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn open(kind: &str) -> Result<Queue> {
+    match kind {
+        "gpu" => Ok(Queue::cuda(0)?),
+        "ranks" if !cfg!(feature = "cluster") => Err(NO_RANKS.into()),
+        _ => Ok(Queue::cpu((kind == "ranks").then_some(2))?),
+    }
+}
 
 fn main() -> Result<ExitCode> {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    if let Some(unknown) = chosen.iter().find(|name| !GROUPS.contains(&name.as_str())) {
-        return Err(format!("there is no group {unknown}; name some of {GROUPS:?}, or nothing for every target").into());
-    } else if !cfg!(feature = "cluster") && chosen.iter().any(|name| name.ends_with("ranks") || name == "scaling") {
-        return Err("ranks need MPI and HDF5; add `--features cluster`".into());
+    let names: Vec<_> = KINDS.iter().flat_map(|(_, groups)| *groups).map(|(name, _)| *name).chain(STUDIES).collect();
+    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
+        return Err(format!("there is no group {unknown}; name some of {names:?}, or nothing for every target").into());
     }
-    let named = |group: &str| chosen.iter().any(|name| name == group);
-    let mut table = Table::default();
-    let wanted = |group: &str| {
-        let parts = ["", "passes-", "sparse-", "multigrid-", "md-"]
-            .map(|app| chosen.is_empty() || named(&format!("{app}{group}")));
-        parts.contains(&true).then_some(parts)
-    };
-    if let Some([stencils, passes, sparse, multigrid, md]) = wanted("cpu") {
-        table.heading(&Queue::cpu(None)?);
-        if stencils {
-            cpu::speed(&mut table)?;
-            footprint::cpu(&mut table)?;
-        }
-        passes.then(|| passes::cpu(&mut table)).transpose()?;
-        sparse.then(|| sparse::cpu(&mut table)).transpose()?;
-        multigrid.then(|| multigrid::cpu(&mut table)).transpose()?;
-        md.then(|| md::cpu(&mut table)).transpose()?;
-    }
-    if !cfg!(feature = "cluster") && chosen.is_empty() {
-        println!("\nSkipped the rows on ranks, which need `--features cluster`");
-    } else if let Some([stencils, passes, sparse, _, md]) = wanted("ranks") {
-        table.heading(&Queue::cpu(Some(2))?);
-        stencils.then(|| ranks::targets(&mut table)).transpose()?;
-        passes.then(|| passes::ranks(&mut table)).transpose()?;
-        sparse.then(|| sparse::ranks(&mut table)).transpose()?;
-        md.then(|| md::ranks(&mut table)).transpose()?;
-    }
-    if let Some([stencils, passes, sparse, multigrid, md]) = wanted("gpu") {
-        match Queue::cuda(0) {
-            Ok(queue) => {
+    let (named, mut table) = (|group: &str| chosen.iter().any(|name| name == group), Table::default());
+    for (kind, groups) in KINDS {
+        let wanted: Vec<_> = groups.iter().filter(|(name, _)| chosen.is_empty() || named(name)).collect();
+        match (!wanted.is_empty()).then(|| open(kind)) {
+            None => {}
+            Some(Err(why)) if chosen.is_empty() => println!("\nSkipped the {kind} rows: {why}"),
+            Some(queue) => {
+                let queue = queue?;
                 table.heading(&queue);
-                if stencils {
-                    gpu::speed(&mut table, &queue)?;
-                    footprint::gpu(&mut table, &queue)?;
+                for (name, run) in wanted {
+                    run(&mut table, &queue).unwrap_or_else(|error| table.failed(name, &error.to_string()));
                 }
-                passes.then(|| passes::gpu(&mut table, &queue)).transpose()?;
-                sparse.then(|| sparse::gpu(&mut table, &queue)).transpose()?;
-                multigrid.then(|| multigrid::gpu(&mut table)).transpose()?;
-                md.then(|| md::gpu(&mut table, &queue)).transpose()?;
             }
-            Err(why) if chosen.is_empty() => println!("\nSkipped the GPU rows: {why}"),
-            Err(why) => return Err(why.into()),
         }
     }
     if named("scaling") {
-        ranks::scaling()?;
+        open("ranks").and_then(|_| ranks::scaling())?;
     }
     if named("model") {
-        model::print(&Queue::cuda(0)?)?;
+        model::print(&open("gpu")?)?;
     }
     Ok(if table.all_met() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,6 +1,7 @@
 //! Running the program and the yardsticks.
 
 use crate::Result;
+use oxsolve_kernels::Queue;
 use serde_json::Value;
 use std::ffi::OsString;
 use std::io::Read;
@@ -23,6 +24,16 @@ pub fn medians<const N: usize>(mut run: impl FnMut() -> Result<[f64; N]>) -> Res
     run()?;
     let runs = (0..RUNS).map(|_| run()).collect::<Result<Vec<_>>>()?;
     Ok(std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure]).collect())))
+}
+
+/// On the host, from a launch to the end of the wait for it.
+pub fn launch_seconds(queue: &Queue, mut launch: impl FnMut() -> oxsolve_kernels::Result<()>) -> Result<f64> {
+    let [seconds] = medians(|| {
+        let start = Instant::now();
+        launch().and_then(|()| queue.wait())?;
+        Ok([start.elapsed().as_secs_f64()])
+    })?;
+    Ok(seconds)
 }
 
 /// `base` for each of `ranks`, a power of two, by doubling one axis after another.
@@ -172,6 +183,10 @@ impl Yardstick {
         command.arg(Path::new("benches/yardsticks").join(source)).args(flags.split_whitespace());
         output(command.arg("-o").arg(folder.path().join("yardstick")))?;
         Ok(Self(folder))
+    }
+
+    pub fn for_gpu(source: &str) -> Result<Self> {
+        Self::build("nvcc", source, "-O3 -std=c++20 -arch=native")
     }
 
     pub fn run(&self, arguments: &str) -> Result<Printed> {

@@ -35,8 +35,7 @@ pub fn gpu(table: &mut Table) -> Result<()> {
     let [setup, solve] = medians(|| checked_seconds(amg(256).run("cuda")?, 1e-8))?;
     table.time(&format!("AMG-CG, Poisson 256³, solve after a set-up of {setup:.2} s"), solve, theirs, 4.0);
 
-    let triad =
-        Yardstick::build("nvcc", "stream.cu", "-O3 -std=c++20 -arch=native")?.run("")?.number("triad", " GB/s")?;
+    let triad = Yardstick::for_gpu("stream.cu")?.run("")?.number("triad", " GB/s")?;
     let [setup, solve] = medians(|| {
         let run = Job::steady_plate(PLATE).run("cuda")?;
         let sum = 25.0 * (PLATE * (PLATE + 1)) as f64;

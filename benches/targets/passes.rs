@@ -46,7 +46,7 @@ pub fn cpu(table: &mut Table) -> Result<()> {
 }
 
 pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
-    let theirs = Yardstick::build("nvcc", "laplace.cu", "-O3 -std=c++20 -arch=native")?.run("")?;
+    let theirs = Yardstick::for_gpu("laplace.cu")?.run("")?;
     let [ours] = medians(|| {
         let ours = Job::plate().in_passes().run("cuda")?;
         agree("the count", ours.number("/iterations")?, theirs.number("laplace 1000", " sweeps")?, 0.0)?;

@@ -31,8 +31,19 @@ impl Table {
         self.row(format!("{case} | {} {unit} | {} {unit} | | ", rounded(ours), rounded(least)), ours >= least);
     }
 
+    /// A time that has no target.
+    pub fn listed(&self, case: &str, ours: f64, theirs: f64) {
+        println!("| {case} | {} ms | {} ms | {:.2}x | | |", rounded(1e3 * ours), rounded(1e3 * theirs), theirs / ours);
+    }
+
     pub fn skipped(&self, case: &str, why: &str) {
         println!("| {case} | | | | | skipped: {why} |");
+    }
+
+    /// The other groups still run.
+    pub fn failed(&mut self, group: &str, why: &str) {
+        println!("| The rest of {group} | | | | | FAILED: {why} |");
+        self.missed = true;
     }
 
     pub fn all_met(&self) -> bool {
