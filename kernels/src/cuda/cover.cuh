@@ -36,15 +36,15 @@ OX_FN void cover(const Part& part, u32 block, Fault& fault, Reductions&... reduc
   for (u64 round = 0; round < (repeats ? geometry.repeat : 1); ++round, at = moved(at, axis, U * step)) {
     if (geometry.contains(moved(moved(at, axis, (U - 1) * step), 2, V - 1))) {
       part.template points<U, V>(at, step, fault, reductions...);
-    } else {
-      if constexpr (U * V > 1) {
-#pragma unroll 1
-        for (int n = 0; n < U * V; ++n) {
-          Axes point = moved(moved(at, axis, n / V * step), 2, n % V);
-          if (geometry.contains(point)) part.template points<1, 1>(point, step, fault, reductions...);
-        }
-      }
+    } else if (!geometry.contains(at)) {
       break;
+    } else if constexpr (U * V > 1) {
+      // At a row's ragged end, this is every round.
+#pragma unroll 1
+      for (int n = 0; n < U * V; ++n) {
+        Axes point = moved(moved(at, axis, n / V * step), 2, n % V);
+        if (geometry.contains(point)) part.template points<1, 1>(point, step, fault, reductions...);
+      }
     }
   }
 }

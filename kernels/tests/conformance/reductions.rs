@@ -1,5 +1,7 @@
 use oxsolve_kernels::vector::{dot, sum};
-use oxsolve_kernels::{And, ArgMax, ArgMin, Index, Located, Max, Min, Number, Or, Product, Queue, Scalar, Sum, kernel};
+use oxsolve_kernels::{
+    And, ArgMax, ArgMin, Field, Index, Located, Max, Min, Number, Or, Product, Queue, Scalar, Sum, kernel,
+};
 use oxsolve_testkit::{Outcome, on_every_backend};
 
 /// Empty, single, either side of a block's edge, and primes that span many blocks and unroll.
@@ -166,7 +168,24 @@ fn sums_do_not_depend_on_threads_or_simd_level() -> Outcome {
     Ok(())
 }
 
+#[kernel]
+fn count_visits(visits: &mut f64, total: &mut Sum<f64>) {
+    *visits += 1.0;
+    total.add(*visits);
+}
+
+/// These have too many blocks for one merge, so a GPU's threads go round again, also those at the end of an odd row.
+fn a_large_grid_of_odd_rows_is_reduced_whole(queue: &Queue) -> Outcome {
+    for shape in [[1, 270_001, 33], [4501, 65, 35]] {
+        let (mut visits, mut total) = (Field::<f64, 3>::zeros(queue, shape, 0)?, 0.0);
+        queue.launch(shape, count_visits(&mut visits, &mut total))?;
+        assert_eq!(total, visits.len() as f64, "{shape:?}");
+    }
+    Ok(())
+}
+
 on_every_backend!(
+    a_large_grid_of_odd_rows_is_reduced_whole,
     dot_is_exact_on_small_integers,
     extremes_are_found_anywhere,
     extremes_keep_a_nan,
