@@ -55,7 +55,8 @@ fn efficiency(this: &Measurement, all: &[Measurement]) -> Option<f64> {
 
 /// The first way in which two solves of one problem differ by more than they may.
 fn difference(this: &Measurement, other: &Measurement) -> Option<String> {
-    if this.status != other.status {
+    let is_near = |run: &Measurement| run.evidence.iter().any(|it| it.name == Evidence::NEAR_TOLERANCE);
+    if this.status != other.status && !(is_near(this) && is_near(other)) {
         return Some(format!("one is {}, and the other {}", this.status, other.status));
     }
     let differ = |ours: &Evidence| {

@@ -110,6 +110,9 @@ impl Timing {
 }
 
 impl Evidence {
+    /// Two runs that both have this need not both have converged.
+    pub const NEAR_TOLERANCE: &str = "a residual near the tolerance";
+
     pub fn new(name: &str, values: Vec<f64>, tolerance: f64) -> Self {
         // JSON has no other numbers.
         let values = values.into_iter().map(|value| if value.is_finite() { value } else { f64::MAX }).collect();

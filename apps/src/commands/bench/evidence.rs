@@ -5,10 +5,12 @@ use crate::error::Error;
 use crate::job::Job;
 use crate::precision::Precision;
 use crate::report::Evidence;
-use crate::summary::{Status, Summary};
-use crate::work::Likeness;
+use crate::summary::Summary;
+use crate::work::{self, Likeness};
 
 const BUCKETS: usize = 16;
+/// A residual within this factor of the tolerance may be on either side of it by rounding alone.
+const NEAR: f64 = 100.0;
 
 /// The monitored values of the first iterations, before rounding has had time to grow.
 #[derive(Default)]
@@ -35,15 +37,23 @@ pub fn gather(job: &Job, solve: &Solve, summary: &Summary, opening: Opening) -> 
     let residuals = [&[1.0], opening.values.get(..1).unwrap_or_default(), &[opening.last]].concat();
     let name = format!("the first residuals on {}", crate::words::counted(summary.ranks as u64, "rank"));
     let residuals = Evidence::new(&name, residuals, if is_narrow { 1e-2 } else { 1e-4 });
+    let is_near = solve.goal.tolerance.is_some_and(|tolerance| solve.position.value <= NEAR * tolerance);
+    let near = is_near.then(|| Evidence::new(Evidence::NEAR_TOLERANCE, vec![], 0.0));
+    let figure = |key: &str| summary.result[key].as_f64().unwrap_or_default();
+    let figures = vec![figure("sum") / work::volume(&job.app.grid().shape), figure("min"), figure("max")];
+    let figures = |tolerance: f64| Evidence::new("the reported sum and extremes", figures, tolerance);
     Ok(match job.app.likeness() {
         Likeness::Bits => vec![
             Evidence::new("the iterations", vec![summary.iterations as f64], 0.0),
             Evidence::new("the solution's CRC-32", vec![digest(job, solve)?.0.into()], 0.0),
+            figures(1e-10),
         ],
         Likeness::Rounding => vec![sketch(100.0 * epsilon)?],
-        Likeness::Cycles => vec![residuals, sketch(accuracy.sqrt())?],
+        Likeness::Cycles => {
+            [residuals, sketch(accuracy.sqrt())?, figures(accuracy.sqrt())].into_iter().chain(near).collect()
+        }
         // The error that a residual leaves depends on the condition number, which is not known.
-        Likeness::Krylov if summary.status == Status::Converged => vec![residuals, sketch(accuracy.powf(0.25))?],
+        Likeness::Krylov if is_near => [residuals, sketch(accuracy.powf(0.25))?].into_iter().chain(near).collect(),
         Likeness::Krylov => vec![residuals],
         Likeness::Trajectory => {
             let energy = summary.result["thermo"][0]["pe"].as_f64().unwrap_or_default();
