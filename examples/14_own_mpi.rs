@@ -4,7 +4,7 @@
 
 use oxsolve_solvers::comm::mpi::{self, topology::Color, traits::Communicator};
 use oxsolve_solvers::comm::{Mpi, Node};
-use oxsolve_solvers::laplace::{Multigrid, Problem};
+use oxsolve_solvers::laplace::{Jacobi, Problem};
 use oxsolve_solvers::{Choice, Result, Stop};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -22,14 +22,13 @@ fn main() {
 fn solve(world: &impl Communicator) -> Result<()> {
     let queue = Node::survey(&Mpi::new(world))?.open(Choice::Auto, None)?;
     let half = world.split_by_color(Color::with_value(world.rank() % 2)).expect("every rank has a colour");
-    let side = [60, 90][world.rank() as usize % 2];
+    let side = [12, 20][world.rank() as usize % 2];
 
-    let mut plate =
-        Multigrid::<f64, 2>::on_ranks(&queue, &Problem::heated_plate([side; 2]), Arc::new(Mpi::new(&half)))?;
-    let report = plate.run(Stop::at_tolerance(1e-12, 30), |_| ControlFlow::Continue(()))?;
+    let mut plate = Jacobi::<f64, 2>::on_ranks(&queue, &Problem::heated_plate([side; 2]), Arc::new(Mpi::new(&half)))?;
+    let report = plate.run(Stop::at_tolerance(1e-11, 10_000), |_| ControlFlow::Continue(()))?;
     let sum = plate.summary()?.sum;
     if half.rank() == 0 {
-        println!("{side} x {side} on {} ranks: {} cycles", half.size(), report.iterations);
+        println!("{side} x {side} on {} ranks: {} sweeps", half.size(), report.iterations);
     }
     // The steady state is 100 i j / (N (N + 1)).
     assert!((sum - 25.0 * (side * (side + 1)) as f64).abs() < 1e-4);

@@ -20,8 +20,8 @@ use crate::summary::Summary;
 use crate::work::{Likeness, Work};
 use crate::{cg, himeno, laplace, md, pipeline};
 
-/// Every app.
-pub static APPS: [&AppKind; 5] = [&laplace::KIND, &himeno::KIND, &cg::KIND, &md::KIND, &pipeline::KIND];
+/// Every app. As a static, it would have the unit tests compile every solver.
+pub const APPS: [&AppKind; 5] = [&laplace::KIND, &himeno::KIND, &cg::KIND, &md::KIND, &pipeline::KIND];
 
 /// How to read one app's jobs.
 pub struct AppKind {

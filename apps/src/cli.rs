@@ -148,6 +148,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);
             Ok(ending::conclude(outcome.map(|(results, _)| results), None, false, world)?.max(verdict))
         }),
+        Ok(Command::Report { .. }) if Launcher::detect().is_some_and(|launcher| launcher.rank > 0) => 0,
         Ok(Command::Report { saved, options }) => {
             let outcome = report::report(&saved, &options);
             let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);

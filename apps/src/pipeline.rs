@@ -20,7 +20,7 @@ use crate::work::{Likeness, Work};
 const MODES: [(&str, Mode); 3] = [("async", Mode::Async), ("blocking", Mode::Blocking), ("sloshing", Mode::Sloshing)];
 
 /// The app's entry in the list of apps.
-pub static KIND: AppKind = AppKind {
+pub const KIND: AppKind = AppKind {
     name: "pipeline",
     keys: &[Key::value("length"), Key::value("chunk"), Key::value("mode"), Key::value("queues")],
     free_keys: &[],

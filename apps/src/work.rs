@@ -25,8 +25,10 @@ pub enum Likeness {
     Rounding,
     /// To an error that falls with the residual.
     Cycles,
-    /// Rounding parts the iterates, and they meet again only as they converge.
-    Krylov,
+    /// Rounding parts the iterates, and they meet again only as they converge. Some preconditioners change with the ranks.
+    Krylov {
+        depends_on_ranks: bool,
+    },
     /// Chaos parts them for good.
     Trajectory,
 }

@@ -75,6 +75,7 @@ impl From<std::io::Error> for Error {
 /// An error from an operation that had taken some data over, and that data. `?` keeps the error alone.
 #[derive(thiserror::Error)]
 #[error("{error}")]
+#[non_exhaustive]
 pub struct Returned<T> {
     /// What went wrong.
     pub error: Box<Error>,

@@ -131,6 +131,7 @@ fn mistakes_are_refused_before_anything_is_timed() {
         ("--weak --set laplace.size=[2,2] --set laplace.initial=k.csv", "cannot grow"),
         ("--csv job.toml", "would replace"),
         ("--csv b --html ./b", "would replace"),
+        ("--csv /dev/stdout", "open stream"),
         ("--html no/b.html", "does not exist"),
         ("--baseline job.toml", "not JSON"),
         ("missing.toml", "cannot read"),

@@ -85,6 +85,12 @@ fn another_answer_fails_for_every_app() {
 }
 
 #[test]
+fn answers_with_nothing_to_compare_are_not_said_to_agree() {
+    let outcome = report(&folder(|row| row["evidence"] = json!([])), "old.json new.json --json");
+    assert!(rows(outcome.exits(0)).iter().all(|row| row["agrees"].is_null()));
+}
+
+#[test]
 fn ranks_give_an_efficiency_but_other_hardware_does_not() {
     let efficiency = |processor: Option<&str>| {
         let folder = folder(|row| {

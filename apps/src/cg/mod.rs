@@ -26,7 +26,7 @@ use columns::Columns;
 use job::{Origin, Preconditioning, Settings};
 
 /// The app's entry in the list of apps.
-pub static KIND: AppKind = AppKind {
+pub const KIND: AppKind = AppKind {
     name: "cg",
     keys: job::KEYS,
     free_keys: &["tolerance", "max_iterations"],
@@ -124,7 +124,8 @@ impl<T: Real> App for Driver<T> {
     }
 
     fn likeness(&self) -> Likeness {
-        Likeness::Krylov
+        let is_local = matches!(self.settings.preconditioner, Preconditioning::None | Preconditioning::Jacobi);
+        Likeness::Krylov { depends_on_ranks: !is_local }
     }
 
     fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {

@@ -12,16 +12,25 @@ const PRODUCTS_A_LEVEL: f64 = 4.0;
 /// The vectors that a step of smoothing reads or writes.
 const VECTORS_A_SMOOTHING: f64 = 4.0;
 
+/// Over the whole cycles and the last one.
+fn twice_mean_basis(restart: f64, iterations: f64) -> f64 {
+    let last = iterations % restart;
+    ((iterations - last) * restart + last * last) / iterations.max(1.0)
+}
+
 /// `value` is the size of one.
 pub fn of(settings: &Settings, summary: &Summary, value: f64) -> Work {
     let size = |matrix: &Value| ["rows", "nonzeros"].map(|key| matrix[key].as_f64().unwrap_or_default());
     let product = |[rows, nonzeros]: [f64; 2]| nonzeros * (value + 4.0) + rows * 4.0;
     let smoothing = |size: [f64; 2]| product(size) + VECTORS_A_SMOOTHING * value * size[0];
     let whole @ [rows, nonzeros] = size(&summary.result);
-    // An iteration's products, and the other flops and the vectors for each row. GMRES has half a basis on average.
+    // An iteration's products, and the other flops and the vectors for each row.
     let (products, flops, vectors) = match settings.method {
         Method::BiCgStab => (2.0, 20.0, 20.0),
-        Method::Gmres { restart } => (1.0, 2.0 * restart as f64 + 5.0, restart as f64 + 6.0),
+        Method::Gmres { restart } => {
+            let basis = twice_mean_basis(restart as f64, summary.iterations as f64 / settings.columns() as f64);
+            (1.0, 2.0 * basis + 5.0, basis + 6.0)
+        }
         _ => (1.0, 10.0, 12.0),
     };
     let levels = summary.result["levels"].as_array().into_iter().flatten();

@@ -70,7 +70,10 @@ fn read_size(entry: &Entry) -> Result<[usize; 3], Refusal> {
     if let Some(&(_, size)) = SIZES.iter().find(|(name, _)| entry.is_name(name)) {
         return Ok(size);
     }
-    let forms = format!("{}, or [ni, nj, nk] with the boundary", SIZES.map(|(name, _)| name).join(", "));
+    let forms = format!(
+        "{}, or [ni, nj, nk] with the boundary",
+        SIZES.iter().map(|size| size.0).collect::<Vec<_>>().join(", ")
+    );
     let shape = read_shape(entry, entry.list(3..=3, forms)?, 3)?;
     Ok(std::array::from_fn(|axis| shape[axis]))
 }

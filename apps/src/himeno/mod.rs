@@ -20,7 +20,7 @@ use crate::work::{self, Likeness, Work};
 use job::{Arrays, Settings};
 
 /// The app's entry in the list of apps.
-pub static KIND: AppKind = AppKind {
+pub const KIND: AppKind = AppKind {
     name: "himeno",
     keys: job::KEYS,
     free_keys: &["iterations", "overlap"],

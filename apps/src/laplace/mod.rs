@@ -22,7 +22,7 @@ use job::{Given, Method, Settings};
 use sweeps::Sweeps;
 
 /// The app's entry in the list of apps.
-pub static KIND: AppKind = AppKind {
+pub const KIND: AppKind = AppKind {
     name: "laplace",
     keys: job::KEYS,
     free_keys: &["tolerance", "max_iterations", "sweeps_per_pass", "resident", "overlap"],

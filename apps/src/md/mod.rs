@@ -34,7 +34,7 @@ use system::System;
 use tracks::{Subject, Track};
 
 /// The app's entry in the list of apps.
-pub static KIND: AppKind = AppKind {
+pub const KIND: AppKind = AppKind {
     name: "md",
     keys: keys::KEYS,
     free_keys: &["atom_style", "frame", "box", "species"],

@@ -48,8 +48,9 @@ impl System {
     fn read_file(table: &Entry, file: NamedFile, units: Units, periodic: Option<[bool; 3]>) -> Result<Self, Refusal> {
         let mut options = Options::default();
         options.units = units;
-        options.atom_style =
-            table.optional("atom_style", |entry| entry.one_of(&AtomStyle::ALL.map(|it| (it.name(), it))))?;
+        options.atom_style = table.optional("atom_style", |entry| {
+            entry.one_of(&AtomStyle::ALL.iter().map(|&it| (it.name(), it)).collect::<Vec<_>>())
+        })?;
         options.lengths = table.optional("box", |entry| per_axis(entry, positive))?;
         let whole =
             |entry: &Entry| entry.number_where("a whole number: from 0, or -1 for the last", |it| it.fract() == 0.0);

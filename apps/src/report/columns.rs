@@ -68,9 +68,14 @@ pub fn cells(rows: &[&Measurement]) -> Vec<Vec<String>> {
     ];
     let [settings, problem, host, hardware] =
         telling.map(|column| rows.iter().any(|row| column.1(row) != column.1(rows[0])).then_some(column));
+    let distinct = group(rows.iter().copied(), |one, other| {
+        (one.name(), &one.machine.host) == (other.name(), &other.machine.host)
+    });
+    let date: Column = ("date", |it| Some(it.machine.date.clone()));
+    let date = (distinct.len() < rows.len()).then_some(date);
     let filled = FOR_PEOPLE.into_iter().filter(|(_, cell)| rows.iter().any(|row| cell(row).is_some()));
     let first = settings.into_iter().chain(problem.filter(|_| settings.is_none())).chain(host);
-    let columns: Vec<_> = first.chain(filled).chain(hardware).collect();
+    let columns: Vec<_> = first.chain(filled).chain(hardware).chain(date).collect();
     let line = |row: &&Measurement| columns.iter().map(|(_, cell)| cell(row).unwrap_or_default()).collect();
     [columns.iter().map(|(heading, _)| (*heading).into()).collect()].into_iter().chain(rows.iter().map(line)).collect()
 }

@@ -9,6 +9,7 @@ use crate::words;
 const FEW_RUNS: (usize, f64) = (3, 0.25);
 /// No difference of fewer seconds is a regression.
 const CLOCK_NOISE: f64 = 1e-3;
+const NAMED_ABSENTEES: usize = 3;
 
 fn ratio(above: f64, below: f64) -> Option<f64> {
     Some(above / below).filter(|ratio| ratio.is_finite())
@@ -18,15 +19,21 @@ pub fn with_each_other(report: &mut Report) {
     let all = &report.measurements;
     let compare = |(at, this): (usize, &Measurement)| {
         let mut peers = all.iter().enumerate().filter(|(peer, other)| *peer != at && other.has_problem_of(this));
-        let has_peers = peers.clone().next().is_some();
+        let is_compared = peers.clone().any(|(_, other)| shares_evidence(this, other));
         let first_at_odds = peers.find_map(|(peer, other)| Some((peer, difference(this, other)?)));
         if let Some((peer, difference)) = first_at_odds.as_ref().filter(|(peer, _)| *peer < at) {
-            report.disagreements.push(format!("{} disagrees with {}: {difference}", this.name(), all[*peer].target()));
+            let other = &all[*peer];
+            let origin = |run: &Measurement| match this.machine == other.machine {
+                true => String::new(),
+                false => format!(" ({}, {})", run.machine.host, run.machine.date),
+            };
+            let (one, another) = (this.name() + &origin(this), other.target() + &origin(other));
+            report.disagreements.push(format!("{one} disagrees with {another}: {difference}"));
         }
         if this.status == "not_converged" {
             report.warnings.push(format!("{} did not converge, so its time is not one to a solution", this.name()));
         }
-        let agrees = has_peers.then_some(first_at_odds.is_none());
+        let agrees = if first_at_odds.is_some() { Some(false) } else { is_compared.then_some(true) };
         Comparisons { speedup: speedup(this, all), efficiency: efficiency(this, all), agrees, ..Comparisons::default() }
     };
     let comparisons: Vec<_> = all.iter().enumerate().map(compare).collect();
@@ -44,13 +51,18 @@ fn speedup(this: &Measurement, all: &[Measurement]) -> Option<f64> {
     ratio(serial.timing.median, this.timing.median)
 }
 
-/// Against the fewest workers. A grown problem may take more iterations, so weak scaling goes by the rate.
+/// Against the fastest run with the fewest workers. A grown problem may take more iterations, so weak scaling goes by the rate.
 fn efficiency(this: &Measurement, all: &[Measurement]) -> Option<f64> {
     let curve = || all.iter().filter(|other| other.scales_with(this));
     curve().find(|other| other.workers() != this.workers())?;
-    let base = curve().min_by(|one, other| one.workers().total_cmp(&other.workers()))?;
+    let base =
+        curve().min_by(|one, other| one.workers().total_cmp(&other.workers()).then(other.rate.total_cmp(&one.rate)))?;
     let gain = if this.weak { ratio(this.rate, base.rate) } else { ratio(base.timing.median, this.timing.median) };
     ratio(gain? * base.workers(), this.workers())
+}
+
+fn shares_evidence(this: &Measurement, other: &Measurement) -> bool {
+    this.evidence.iter().any(|ours| other.evidence.iter().any(|theirs| theirs.name == ours.name))
 }
 
 /// The first way in which two solves of one problem differ by more than they may.
@@ -94,6 +106,12 @@ fn counterpart<'a>(this: &Measurement, baseline: &'a Report) -> Option<&'a Measu
 
 pub fn with_baseline(report: &mut Report, baseline: &Report, least_noise: f64) {
     let Report { measurements, disagreements, regressions, warnings, .. } = report;
+    let used: Vec<_> = measurements.iter().filter_map(|this| counterpart(this, baseline)).collect();
+    let unused = baseline.measurements.iter().filter(|before| !used.contains(before)).map(Measurement::name);
+    let unused: Vec<_> = unused.collect();
+    if !unused.is_empty() {
+        warnings.push(format!("only the baseline has {}", words::list_some(unused.iter(), NAMED_ABSENTEES)));
+    }
     for this in measurements.iter_mut() {
         let Some(before) = counterpart(this, baseline) else {
             warnings.push(format!("{} is not in the baseline", this.name()));

@@ -58,6 +58,9 @@ impl Publisher {
     pub fn new(arguments: &ReportArguments, inputs: &[PathBuf]) -> Result<Self, Refusal> {
         let probe = |option: &str, path: &PathBuf| {
             let file = NamedFile { path: path.clone(), place: Place::of_option(option) };
+            if path.as_os_str() == "-" {
+                return Err(file.refuse("standard output has the table or the JSON; name a file"));
+            }
             let destination = Destination::probe(&file)?;
             match inputs.iter().chain(&arguments.baseline).any(|input| destination.replaces(input)) {
                 true => Err(file.refuse("would replace an input; choose another name")),
@@ -87,7 +90,9 @@ impl Publisher {
         }
         let csv = self.csv.iter().map(|to| to.describe(to.write(|out| columns::write_csv(&report, out))));
         let html = self.html.iter().map(|to| to.describe(to.write(|out| out.write_all(page::of(&report).as_bytes()))));
-        let unwritten: Vec<_> = csv.chain(html).filter_map(Result::err).collect();
+        // With nothing to show, earlier results are better kept.
+        let unwritten: Vec<_> =
+            if report.measurements.is_empty() { vec![] } else { csv.chain(html).filter_map(Result::err).collect() };
 
         report.warnings.iter().for_each(|warning| console::note(format_args!("warning: {warning}")));
         let errors = report.faults().chain(&unwritten);

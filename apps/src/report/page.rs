@@ -7,10 +7,12 @@ use super::columns::{self, ABOVE_THE_ROOF, group};
 use super::record::{Measurement, Report};
 use crate::words;
 
+/// More parts of one kind than this are folded away.
+const MOST_SHOWN: usize = 4;
+
 pub fn of(report: &Report) -> String {
-    let jobs = group(&report.measurements, |one, other| {
-        (&one.job, &one.unit, one.weak) == (&other.job, &other.unit, other.weak)
-    });
+    let in_cases = columns::by_case(report).into_iter().flatten();
+    let jobs = group(in_cases, |one, other| (&one.job, one.weak) == (&other.job, other.weak));
     let compared = report.measurements.iter().filter(|it| it.comparisons.agrees.is_some()).count();
     let page = html! {
         (DOCTYPE)
@@ -24,7 +26,7 @@ pub fn of(report: &Report) -> String {
             body {
                 h1 { "oxsolve benchmark" }
                 @for fault in report.faults() { p.fault { (fault) } }
-                @for warning in &report.warnings { p.warning { (warning) } }
+                (folded("warnings", report.warnings.iter().map(|warning| html! { p.warning { (warning) } }).collect()))
                 p {
                     (words::counted(report.measurements.len() as u64, "measurement")) ". "
                     @if compared == 0 { "No problem was solved twice, so no answers were compared. " }
@@ -43,18 +45,33 @@ pub fn of(report: &Report) -> String {
 
 fn job(rows: &[&Measurement]) -> Markup {
     let (first, all) = (rows[0], || rows.iter().copied());
-    html! {
-        h2 { (first.job) @if first.weak { ", grown with the ranks" } }
-        @if all().all(|row| row.problem == first.problem) { p { (first.problem) } }
-        (charts::rates(rows))
-        (table(&columns::cells(rows)))
-        @for curve in group(all(), Measurement::scales_with) { (charts::scaling(&curve)) }
-        @for same in group(all(), |one, other| one.job_text == other.job_text) {
+    let curves = group(all(), Measurement::scales_with);
+    let curves = curves.iter().filter(|curve| curve[0].comparisons.efficiency.is_some());
+    let texts = group(all(), |one, other| one.job_text == other.job_text);
+    let text = |same: &Vec<&Measurement>| {
+        html! {
             details {
                 summary { "The job: " (words::joined([&same[0].settings, &same[0].problem])) }
                 pre { (same[0].job_text) }
             }
         }
+    };
+    html! {
+        h2 { (first.job) @if first.weak { ", grown with the ranks" } }
+        @if all().all(|row| row.problem == first.problem) { p { (first.problem) } }
+        (charts::bars(rows))
+        (table(&columns::cells(rows)))
+        (folded("scaling charts", curves.map(|curve| charts::scaling(curve)).collect()))
+        (folded("jobs", texts.iter().map(text).collect()))
+    }
+}
+
+fn folded(what: &str, parts: Vec<Markup>) -> Markup {
+    let all = html! { @for part in &parts { (part) } };
+    if parts.len() <= MOST_SHOWN {
+        all
+    } else {
+        html! { details { summary { (parts.len()) " " (what) } (all) } }
     }
 }
 

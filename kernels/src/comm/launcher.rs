@@ -46,7 +46,7 @@ impl Launcher {
     }
 
     /// Whether this process is known to have siblings.
-    pub fn started_several(&self) -> bool {
+    pub(super) fn started_several(&self) -> bool {
         self.rank > 0 || self.tasks > Some(1)
     }
 }

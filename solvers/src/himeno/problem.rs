@@ -7,7 +7,7 @@ use oxsolve_kernels::Real;
 use oxsolve_kernels::comm::OneProcess;
 
 /// The benchmark's named sizes, boundary included.
-pub const SIZES: [(&str, [usize; 3]); 5] = [
+pub const SIZES: &[(&str, [usize; 3])] = &[
     ("XS", [32, 32, 64]),
     ("S", [64, 64, 128]),
     ("M", [128, 128, 256]),

@@ -26,7 +26,7 @@ fn gosa_and_sum<T: Real>(queue: &Queue, problem: &Problem, iterations: u64) -> o
 
 fn standard_data_meets_every_reference_value(queue: &Queue) -> Outcome {
     for (name, iterations, gosa, sum) in STANDARD.into_iter().take(if is_stand_in(queue) { 3 } else { 7 }) {
-        let problem = Problem::new(SIZES.into_iter().find(|(known, _)| *known == name).unwrap().1);
+        let problem = Problem::new(SIZES.iter().find(|(known, _)| *known == name).unwrap().1);
         let found =
             [gosa_and_sum::<f32>(queue, &problem, iterations)?, gosa_and_sum::<f64>(queue, &problem, iterations)?];
         for precision in 0..2 {

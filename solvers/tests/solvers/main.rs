@@ -24,3 +24,11 @@ fn is_stand_in(queue: &Queue) -> bool {
 fn assert_close(found: f64, expected: f64, relative: f64) {
     assert!((found - expected).abs() <= relative * expected.abs(), "{found:e} is not {expected:e} to {relative:e}");
 }
+
+/// Each can move to another thread.
+const _: () = {
+    use oxsolve_solvers::{himeno, laplace, md, pipeline, sparse};
+    const fn is_send<T: Send>() {}
+    is_send::<(oxsolve_solvers::Queue, laplace::Jacobi<f64, 2>, laplace::Multigrid<f64, 2>, himeno::Himeno<f32>)>();
+    is_send::<(sparse::Solver<f64>, sparse::Matrix<f64>, sparse::Amg<f64>, md::Simulation, pipeline::RoundTrip<f64>)>();
+};

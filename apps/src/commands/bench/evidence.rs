@@ -6,6 +6,7 @@ use crate::job::Job;
 use crate::precision::Precision;
 use crate::report::Evidence;
 use crate::summary::Summary;
+use crate::words;
 use crate::work::{self, Likeness};
 
 const BUCKETS: usize = 16;
@@ -22,7 +23,7 @@ pub struct Opening {
 pub fn opening_iterations(likeness: Likeness) -> u64 {
     match likeness {
         Likeness::Bits | Likeness::Rounding => 0,
-        Likeness::Cycles | Likeness::Krylov => 3,
+        Likeness::Cycles | Likeness::Krylov { .. } => 3,
         Likeness::Trajectory => 50,
     }
 }
@@ -33,28 +34,35 @@ pub fn gather(job: &Job, solve: &Solve, summary: &Summary, opening: Opening) -> 
     let epsilon = if is_narrow { f32::EPSILON.into() } else { f64::EPSILON };
     let accuracy = solve.goal.tolerance.unwrap_or(0.0).max(solve.position.value).clamp(epsilon, 1.0);
     let sketch = |tolerance: f64| digest(job, solve).map(|(_, sums)| Evidence::new("the solution", sums, tolerance));
-    // Multigrid's levels depend on the ranks. The leading one gives the residuals a scale even if they are all tiny.
+    // The leading one gives the residuals a scale even if they are all tiny.
     let residuals = [&[1.0], opening.values.get(..1).unwrap_or_default(), &[opening.last]].concat();
-    let name = format!("the first residuals on {}", crate::words::counted(summary.ranks as u64, "rank"));
+    let name = match job.app.likeness() {
+        Likeness::Krylov { depends_on_ranks: false } => "the first residuals".into(),
+        _ => format!("the first residuals on {}", words::counted(summary.ranks as u64, "rank")),
+    };
     let residuals = Evidence::new(&name, residuals, if is_narrow { 1e-2 } else { 1e-4 });
     let is_near = solve.goal.tolerance.is_some_and(|tolerance| solve.position.value <= NEAR * tolerance);
     let near = is_near.then(|| Evidence::new(Evidence::NEAR_TOLERANCE, vec![], 0.0));
-    let figure = |key: &str| summary.result[key].as_f64().unwrap_or_default();
-    let figures = vec![figure("sum") / work::volume(&job.app.grid().shape), figure("min"), figure("max")];
-    let figures = |tolerance: f64| Evidence::new("the reported sum and extremes", figures, tolerance);
+    let figure = |key: &str| summary.result[key].as_f64();
+    let mean = figure("sum").map(|sum| sum / work::volume(&job.app.grid().shape));
+    let figures: Vec<_> = [mean, figure("min"), figure("max")].into_iter().flatten().collect();
+    let figures = |tolerance: f64| Evidence::new("the reported figures", figures, tolerance);
     Ok(match job.app.likeness() {
         Likeness::Bits => vec![
             Evidence::new("the iterations", vec![summary.iterations as f64], 0.0),
             Evidence::new("the solution's CRC-32", vec![digest(job, solve)?.0.into()], 0.0),
             figures(1e-10),
+            Evidence::new("the last monitored value", vec![solve.position.value], 1e-6),
         ],
         Likeness::Rounding => vec![sketch(100.0 * epsilon)?],
         Likeness::Cycles => {
             [residuals, sketch(accuracy.sqrt())?, figures(accuracy.sqrt())].into_iter().chain(near).collect()
         }
         // The error that a residual leaves depends on the condition number, which is not known.
-        Likeness::Krylov if is_near => [residuals, sketch(accuracy.powf(0.25))?].into_iter().chain(near).collect(),
-        Likeness::Krylov => vec![residuals],
+        Likeness::Krylov { .. } if is_near => {
+            [residuals, sketch(accuracy.powf(0.25))?].into_iter().chain(near).collect()
+        }
+        Likeness::Krylov { .. } => vec![residuals],
         Likeness::Trajectory => {
             let energy = summary.result["thermo"][0]["pe"].as_f64().unwrap_or_default();
             let name = "the starting energy and an early temperature";

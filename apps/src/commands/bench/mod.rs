@@ -13,12 +13,11 @@ use std::time::Instant;
 use clap::Args;
 use oxsolve_kernels::comm::World;
 use oxsolve_kernels::{Max, Or};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::backend::Backend;
-use super::plan;
 use crate::app::Form;
-use crate::error::Error;
+use crate::error::{Error, Refusal};
 use crate::job::Entry;
 use crate::report::{Machine, Measurement, Publisher, Report, ReportArguments, Timing};
 use crate::summary::Status;
@@ -79,18 +78,16 @@ pub fn bench(arguments: &BenchArguments, world: &World, launch: Instant) -> Resu
     let targets = targets::choose(arguments, world)?;
 
     // Whatever can be refused is, before any time is spent.
-    let (mut inputs, mut first_backends) = (arguments.jobs.clone(), vec![]);
+    let (mut inputs, mut first_backends) = (arguments.jobs.clone(), None);
     for case in &cases {
-        let mut job = ranks.agree(case.load().map_err(Error::from))?;
-        job.require_same_on(ranks, json!(["bench", repeats, cases.len(), targets.len()]))?;
-        let footprint = plan(&job, ranks.size(), None)?;
-        for target in &targets {
-            let backend = target.open(&mut job, &footprint, world)?;
-            first_backends.extend((first_backends.len() < targets.len()).then_some(backend));
-        }
-        ranks.agree(job.app.check())?;
-        inputs.extend(job.app.inputs().iter().map(|input| input.file.path.clone()));
+        let backends = check(case, &targets, json!(["bench", repeats, cases.len(), targets.len()]), world, &mut inputs);
+        let backends = backends.map_err(|error| match error {
+            Error::Refused(refusal) if cases.len() > 1 => Refusal(format!("{}: {refusal}", case.name())).into(),
+            other => other,
+        })?;
+        first_backends.get_or_insert(backends);
     }
+    let first_backends = first_backends.unwrap_or_default();
     let publisher = (ranks.rank() == 0).then(|| Publisher::new(&arguments.report, &inputs)).transpose();
     let publisher = ranks.agree(publisher.map_err(Error::from))?;
     Backend::announce_all(&first_backends);
@@ -102,7 +99,8 @@ pub fn bench(arguments: &BenchArguments, world: &World, launch: Instant) -> Resu
     let (mut report, mut exit) = (Report::default(), 0);
     for case in &cases {
         if !bench.measure(case, &mut report)? {
-            report.failures.push(format!("interrupted in {}; what came before is kept", case.name()));
+            let cause = signals::received().map_or("the time limit", signals::name);
+            report.failures.push(format!("stopped by {cause} in {}; what came before is kept", case.name()));
             exit = Status::Interrupted.exit();
             break;
         }
@@ -112,14 +110,34 @@ pub fn bench(arguments: &BenchArguments, world: &World, launch: Instant) -> Resu
     Ok((results, verdict.max(exit)))
 }
 
+/// Refuses what a run of `case` would, adds its files to `inputs`, and opens its backends. The ranks must have the same `options`.
+fn check(
+    case: &Case,
+    targets: &[Target],
+    options: Value,
+    world: &World,
+    inputs: &mut Vec<PathBuf>,
+) -> Result<Vec<Backend>, Error> {
+    let ranks = &*world.communicator();
+    let mut job = ranks.agree(case.load().map_err(Error::from))?;
+    job.require_same_on(ranks, options)?;
+    if job.app.goal().limit == 0 {
+        return Err(
+            Refusal(format!("{}: the job takes no step, so there is nothing to time", job.path.display())).into()
+        );
+    }
+    let backends = targets::open(targets, &mut job, world)?;
+    ranks.agree(job.app.check())?;
+    inputs.extend(job.app.inputs().iter().map(|input| input.file.path.clone()));
+    Ok(backends)
+}
+
 impl Bench<'_> {
     /// Adds the case's measurements and failures to `report`. False if it was interrupted.
     fn measure(&self, case: &Case, report: &mut Report) -> Result<bool, Error> {
         let ranks = &*self.world.communicator();
         let mut job = ranks.agree(case.load().map_err(Error::from))?;
-        let (footprint, case_id) = (plan(&job, ranks.size(), None)?, case.id(ranks)?);
-        let backends = self.targets.iter().map(|target| target.open(&mut job, &footprint, self.world));
-        let backends = backends.collect::<Result<Vec<_>, _>>()?;
+        let (backends, case_id) = (targets::open(&self.targets, &mut job, self.world)?, case.id(ranks)?);
         drop(job);
 
         // The backends take turns, so that a drift in the machine's speed touches all alike.

@@ -4,8 +4,8 @@ use oxsolve_kernels::comm::World;
 use oxsolve_kernels::{And, Choice};
 
 use super::BenchArguments;
-use crate::app::Footprint;
 use crate::commands::backend::{Backend, cause};
+use crate::commands::plan;
 use crate::console;
 use crate::error::{Error, Refusal};
 use crate::job::{Entry, Job, Place, Run};
@@ -20,15 +20,15 @@ pub struct Target {
     threads: Option<usize>,
 }
 
-impl Target {
-    pub fn open(&self, job: &mut Job, footprint: &Footprint, world: &World) -> Result<Backend, Error> {
-        let own_threads = job.run.threads;
-        (job.run.backend, job.run.backend_place) = (self.backend, self.place.clone());
-        job.run.threads = self.threads.or(own_threads);
-        let backend = Backend::open(job, footprint, world);
-        job.run.threads = own_threads;
-        backend
-    }
+/// Each target's backend, if it has room for `job`. That is left with the last one's settings.
+pub fn open(targets: &[Target], job: &mut Job, world: &World) -> Result<Vec<Backend>, Error> {
+    let (footprint, own_threads) = (plan(job, world.communicator().size(), None)?, job.run.threads);
+    let open = |target: &Target| {
+        (job.run.backend, job.run.backend_place) = (target.backend, target.place.clone());
+        job.run.threads = target.threads.or(own_threads);
+        Backend::open(job, &footprint, world)
+    };
+    targets.iter().map(open).collect()
 }
 
 /// The distinct items of `a,b,c`, each with its place.

@@ -32,7 +32,7 @@ pub enum AtomStyle {
 
 impl AtomStyle {
     /// Every style that is read.
-    pub const ALL: [Self; 4] = [Self::Atomic, Self::Charge, Self::Molecular, Self::Full];
+    pub const ALL: &[Self] = &[Self::Atomic, Self::Charge, Self::Molecular, Self::Full];
 
     /// As LAMMPS calls it.
     pub fn name(self) -> &'static str {

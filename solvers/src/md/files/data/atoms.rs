@@ -51,7 +51,7 @@ impl Atoms {
                     quote(hint)
                 ));
             }
-            hint => AtomStyle::ALL.into_iter().find(|style| style.name().as_bytes() == hint),
+            hint => AtomStyle::ALL.iter().copied().find(|style| style.name().as_bytes() == hint),
         };
         if let (Some(hinted), Some(wanted)) = (hinted, wanted)
             && hinted != wanted
@@ -110,7 +110,7 @@ impl Atoms {
 
 /// The one style that has as many columns as `row`.
 fn style_of(row: &Row, remarks: &mut Vec<String>) -> Parsed<AtomStyle> {
-    let fitting: Vec<_> = AtomStyle::ALL.into_iter().filter(|style| style.fits(row.count)).collect();
+    let fitting: Vec<_> = AtomStyle::ALL.iter().copied().filter(|style| style.fits(row.count)).collect();
     match fitting[..] {
         [] => Err(row.misshapen("5 to 10 columns, such as `id type x y z`")),
         [style] => {
