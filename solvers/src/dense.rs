@@ -18,15 +18,17 @@ fn multiply_dense<T: Real>(x: &mut T, inverse: Row<f64>, b: Table<T>) {
 
 impl Inverse {
     /// Of the matrix that is the sum of the `(row, column, value)` entries, for vectors that are rounded to `epsilon`.
+    /// A vector `v` whose energy is at most `Σ noise[i] v[i]²` counts as null too.
     pub fn new(
         queue: &Queue,
         rows: usize,
         entries: impl Iterator<Item = (usize, usize, f64)>,
         epsilon: f64,
+        noise: &[f64],
     ) -> Result<Self> {
         let mut matrix = vec![0.0; rows * rows];
         entries.for_each(|(row, column, value)| matrix[row * rows + column] += value);
-        invert(&mut matrix, rows, LEAST_PIVOT * epsilon);
+        invert(&mut matrix, rows, LEAST_PIVOT * epsilon, noise);
         let offsets: Vec<_> = (0..=rows).map(|row| (row * rows) as u32).collect();
         Ok(Self { values: queue.upload(&matrix)?.named("coarsest inverse"), offsets: queue.upload(&offsets)? })
     }
@@ -40,9 +42,9 @@ impl Inverse {
 
 /// Gauss-Jordan on the matrix scaled to a unit diagonal, with the largest diagonal entry left as each pivot.
 ///
-/// A pivot below `least` is replaced by one. So a semidefinite matrix gets a definite inverse, which still solves every
+/// A pivot below `least`, or below its vector's noise, is replaced by one. So a semidefinite matrix gets a definite inverse, which still solves every
 /// system that has a solution.
-fn invert(matrix: &mut [f64], rows: usize, least: f64) {
+fn invert(matrix: &mut [f64], rows: usize, least: f64, noise: &[f64]) {
     let diagonal: Vec<_> = matrix.iter().step_by(rows + 1).copied().collect();
     let scales: Vec<_> =
         diagonal.iter().map(|value| if *value == 0.0 { 0.0 } else { 1.0 / value.abs().sqrt() }).collect();
@@ -53,11 +55,16 @@ fn invert(matrix: &mut [f64], rows: usize, least: f64) {
     };
     rescale(matrix);
     let (mut left, mut pivot_row): (Vec<_>, _) = ((0..rows).collect(), vec![0.0; rows]);
+    let mut is_done = vec![false; rows];
     let size = |matrix: &[f64], row: usize| matrix[row * (rows + 1)].abs();
     while let Some(at) = (0..left.len()).max_by(|&a, &b| size(matrix, left[a]).total_cmp(&size(matrix, left[b]))) {
         let chosen = left.swap_remove(at);
         let pivot = std::mem::replace(&mut matrix[chosen * (rows + 1)], 1.0);
-        let pivot = if pivot.abs() > least { pivot } else { diagonal[chosen].signum() };
+        // The rows that are done hold the vector whose energy the pivot is.
+        is_done[chosen] = true;
+        let done = noise.iter().enumerate().filter(|&(row, _)| is_done[row]);
+        let lost: f64 = done.map(|(row, noise)| noise * (scales[row] * matrix[row * rows + chosen]).powi(2)).sum();
+        let pivot = if pivot.abs() > least.max(lost) { pivot } else { diagonal[chosen].signum() };
         pivot_row.iter_mut().zip(&matrix[chosen * rows..]).for_each(|(scaled, value)| *scaled = value / pivot);
         for row in matrix.chunks_exact_mut(rows) {
             let factor = std::mem::take(&mut row[chosen]);
@@ -87,7 +94,7 @@ mod tests {
     #[test]
     fn the_second_difference_has_its_greens_function() {
         let mut matrix = rod(7, 2.0);
-        invert(&mut matrix, 7, 1e-14);
+        invert(&mut matrix, 7, 1e-14, &[]);
         for (at, value) in matrix.iter().enumerate() {
             let (low, high) = ((at / 7).min(at % 7) + 1, (at / 7).max(at % 7) + 1);
             assert!((value - (low * (8 - high)) as f64 / 8.0).abs() < 1e-13);
@@ -97,7 +104,7 @@ mod tests {
     #[test]
     fn a_singular_matrix_solves_what_has_a_solution() {
         let mut matrix = rod(5, 1.0);
-        invert(&mut matrix, 5, 1e-14);
+        invert(&mut matrix, 5, 1e-14, &[]);
         let x: Vec<_> = matrix.chunks(5).map(|row| row[0] - row[4]).collect();
         assert!(x.windows(2).all(|pair| (pair[0] - pair[1] - 1.0).abs() < 1e-13), "{x:?}");
     }

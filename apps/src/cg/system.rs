@@ -217,7 +217,7 @@ fn check_size<T: Real>(largest: f64, count: usize) -> Result<(), String> {
 fn blame(error: oxsolve_solvers::Error, settings: &Settings) -> Error {
     let key = if let oxsolve_solvers::Error::Problem { setting, .. } = error { setting } else { "matrix" };
     match (error, &settings.matrix) {
-        (oxsolve_solvers::Error::Problem { problem, .. }, Origin::File(source)) => {
+        (oxsolve_solvers::Error::Problem { problem, .. }, Origin::File(source)) if key != "near_nullspace" => {
             settings.place_of(key).refuse(format_args!("{}: {problem}", source.file.path.display())).into()
         }
         (error, _) => Error::before_solving(error, &settings.place_of(key)),

@@ -19,6 +19,8 @@ const RELAXATIONS: usize = 4;
 const DAMPING: f64 = 1.4;
 /// A weak entry stays where it is if the mode is this many times larger there, which would swamp the diagonal.
 const MOST_MOVED: f64 = 4.0;
+/// Transfers in `f32` leave a null vector up to this much energy for its mass, which must not be inverted.
+const NULL_ENERGY: f64 = 1e-13;
 
 /// One level on the host.
 pub struct Level {
@@ -27,6 +29,8 @@ pub struct Level {
     pub nodes: Vec<usize>,
     /// The vectors that the matrix nearly annihilates, which the coarse levels must represent.
     pub modes: Vec<Vec<f64>>,
+    /// For each coarse unknown, the mean of the finest diagonal over it. Empty on the finest level.
+    pub masses: Vec<f64>,
     pub is_symmetric: bool,
 }
 
@@ -97,6 +101,11 @@ impl Level {
         let modes = (0..count).map(mode).collect();
         let mut q = Page::empty();
         parts.into_iter().for_each(|part| q.append(&part.q));
+        let fine = if self.masses.is_empty() { &scaling.diagonal } else { &self.masses };
+        let masses = workers.tabulate(q.rows(), |row| {
+            let (rows, weights) = q.slices(row);
+            rows.iter().zip(weights).map(|(&row, weight)| weight * weight * fine[row as usize]).sum()
+        });
         let columns = Columns::new(workers.ranks.starts(q.rows())?, [], workers)?;
         let tentative = Spread { rows: Csr::from(q).transposed(self.a.rows.rows(), workers.threads), columns };
         let mut prolongator = self.smoothed(tentative, connections, scaling, workers)?;
@@ -106,7 +115,27 @@ impl Level {
         });
         let restrictor = prolongator.transposed(workers)?;
         let a = restrictor.times(&self.a.times(&prolongator, workers)?, workers)?;
-        Ok(Some(Coarsened { prolongator, restrictor, level: Self { a, nodes, modes, ..*self } }))
+        let mut level = Self { a, nodes, modes, masses, ..*self };
+        level.tie_null_unknowns();
+        Ok(Some(Coarsened { prolongator, restrictor, level }))
+    }
+
+    /// The energy of each unknown that rounding alone can account for.
+    pub fn noise(&self) -> Vec<f64> {
+        self.masses.iter().map(|mass| NULL_ENERGY * mass.abs()).collect()
+    }
+
+    /// An aggregate that is a whole floating body has only rounding on its diagonal, which smoothing would divide by.
+    fn tie_null_unknowns(&mut self) {
+        let mut masses = self.masses.iter().enumerate();
+        for Page { offsets, columns, values } in &mut self.a.rows.pages {
+            for (ends, (row, &mass)) in offsets.windows(2).zip(&mut masses) {
+                let diagonal = (ends[0]..ends[1]).find(|&at| columns[at] as usize == row);
+                if let Some(at) = diagonal.filter(|&at| values[at].abs() <= NULL_ENERGY * mass.abs()) {
+                    values[at] = mass;
+                }
+            }
+        }
     }
 
     /// Gram-Schmidt, twice over, on each aggregate's rows of the modes.
@@ -170,6 +199,7 @@ impl Level {
         let nodes = std::iter::once(0).chain(workers.ranks.gather_lists(&ends)?.concat()).collect();
         let mode = |mode: &Vec<f64>| Ok(workers.ranks.gather_lists(mode)?.concat());
         let modes = self.modes.iter().map(mode).collect::<Result<_>>()?;
-        Ok(Self { a: self.a.gathered(workers, alone)?, nodes, modes, ..*self })
+        let masses = workers.ranks.gather_lists(&self.masses)?.concat();
+        Ok(Self { a: self.a.gathered(workers, alone)?, nodes, modes, masses, ..*self })
     }
 }

@@ -150,6 +150,7 @@ impl<T: Real> Amg<T> {
             modes: unknowns.into_modes(own.clone(), &*workers.ranks)?,
             a: Spread::from_view(rows, &workers)?,
             nodes,
+            masses: vec![],
             is_symmetric: matrix.asymmetry().is_none_or(|found| found.ratio <= MAX_ASYMMETRY),
         };
         let mut builder = Builder { queue: matrix.queue(), workers, gpu_aware: matrix.is_gpu_aware(), sizes: vec![] };

@@ -60,8 +60,8 @@ fn real_matrices_take_at_most_twice_the_reference_iterations_and_ten(queue: &Que
     Ok(())
 }
 
-/// A beam of `n × n × 2n` trilinear bricks with Poisson's ratio 0.3, clamped at one end, and its rigid-body modes.
-fn beam(n: usize) -> (Host, Vec<Vec<f64>>) {
+/// A beam of `n × n × 2n` trilinear bricks with Poisson's ratio 0.3, free or clamped at one end, and its rigid-body modes.
+fn beam(n: usize, is_clamped: bool) -> (Host, Vec<Vec<f64>>) {
     let (lambda, mu, corner) =
         (0.3 / (1.3 * 0.4), 1.0 / 2.6, |number: usize| from_fn::<_, 3, _>(|axis| number >> axis & 1));
     let mut brick = [[0.0; 24]; 24];
@@ -84,12 +84,12 @@ fn beam(n: usize) -> (Host, Vec<Vec<f64>>) {
     for cell in (0..2 * n * n * n).map(|at| [at % n, at / n % n, at / (n * n)]) {
         let unknown = |local: usize| {
             let [x, y, z] = from_fn(|axis| cell[axis] + corner(local / 3)[axis]);
-            z.checked_sub(1).map(|z| 3 * ((z * side + y) * side + x) + local % 3)
+            z.checked_sub(is_clamped.into()).map(|z| 3 * ((z * side + y) * side + x) + local % 3)
         };
         let entry = |at: usize| Some((unknown(at / 24)?, unknown(at % 24)?, brick[at / 24][at % 24]));
         entries.extend((0..24 * 24).filter_map(entry));
     }
-    let rows = 6 * n * side * side;
+    let rows = 3 * (2 * n + usize::from(!is_clamped)) * side * side;
     let value = |mode: usize, row: usize| {
         let place = [row / 3 % side, row / 3 / side % side, row / 3 / (side * side)].map(|index| index as f64);
         match (mode < 3, (row + 3 - mode % 3) % 3) {
@@ -109,11 +109,47 @@ fn rigid_body_modes_keep_elasticity_flat(queue: &Queue) -> Outcome {
     let bend = |(a, modes): &(Host, Vec<Vec<f64>>), ranks, count| {
         iterations(queue, ranks, a, &modes[0], Method::Cg, &modes[..count])
     };
-    let (small, large) = (beam(8), beam(16));
+    let (small, large) = (beam(8, true), beam(16, true));
     let [few, many, shared, translated] =
         [bend(&small, 1, 6)?, bend(&large, 1, 6)?, bend(&large, 4, 6)?, bend(&large, 1, 3)?];
     println!("{few} iterations, then {many}; {shared} on four ranks, and {translated} with translations alone");
     assert!(2 * many < 3 * few && 2 * shared < 3 * many && many < translated);
+    Ok(())
+}
+
+/// So many separate grids with no fixed edge.
+fn floating_grids(copies: usize, shape: &[usize]) -> Host {
+    let (count, mut entries) = (copies * shape.iter().product::<usize>(), vec![]);
+    for (row, axis) in (0..count).flat_map(|row| (0..shape.len()).map(move |axis| (row, axis))) {
+        let apart: usize = shape[..axis].iter().product();
+        if !(row / apart).is_multiple_of(shape[axis]) {
+            let other = row - apart;
+            entries.extend([(row, row, 1.0), (other, other, 1.0), (row, other, -1.0), (other, row, -1.0)]);
+        }
+    }
+    from_entries(count, entries)
+}
+
+fn floating_bodies_take_few_iterations(queue: &Queue) -> Outcome {
+    let cases: [(usize, &[usize]); 5] =
+        [(1, &[21, 21]), (1, &[150, 150]), (1, &[24, 24, 24]), (3, &[30, 30]), (900, &[3])];
+    let is_real = matches!(queue.device().backend, "cpu" | "cuda");
+    for ((copies, shape), ranks) in
+        cases.into_iter().take(if is_real { 5 } else { 1 }).flat_map(|case| [(case, 1), (case, 4)])
+    {
+        let (a, points) = (floating_grids(copies, shape), shape.iter().product());
+        let mut b = noise(a.rows(), 4);
+        for body in b.chunks_mut(points) {
+            let mean = body.iter().sum::<f64>() / points as f64;
+            body.iter_mut().for_each(|value| *value -= mean);
+        }
+        let count = iterations(queue, ranks, &a, &b, Method::Cg, &[])?;
+        assert!(count <= 20, "{copies} of {shape:?} on {ranks}: {count}");
+    }
+    if is_real {
+        let (a, modes) = beam(10, false);
+        assert!(iterations(queue, 1, &a, &product(&a, &noise(a.rows(), 5)), Method::Cg, &modes)? <= 25);
+    }
     Ok(())
 }
 
@@ -178,5 +214,6 @@ on_every_backend!(
     poisson_takes_few_iterations_on_any_ranks,
     real_matrices_take_at_most_twice_the_reference_iterations_and_ten,
     rigid_body_modes_keep_elasticity_flat,
+    floating_bodies_take_few_iterations,
     awkward_matrices_are_solved,
 );
