@@ -62,8 +62,8 @@ fn another_answer_fails_for_every_app() {
         "laplace.initial=1e-9",
         "laplace.spacing=[1,1.01]",
         "himeno.coefficients=variable",
-        "cg.matrix.poisson=[30,20]",
-        "cg.matrix.poisson=[30,20]",
+        "cg.matrix.poisson=[21,30]",
+        "cg.matrix.poisson=[21,30]",
         "md.dt=0.005001",
         "pipeline.length=5001",
     ];
