@@ -248,7 +248,7 @@ impl Goal {
     }
 
     /// How a run has ended, if it has by `position`.
-    fn reached(self, position: Position) -> Option<Outcome> {
+    pub fn reached(self, position: Position) -> Option<Outcome> {
         match self.tolerance {
             _ if position.iterations == 0 => None,
             _ if !position.value.is_finite() => Some(Outcome::NotFinite),

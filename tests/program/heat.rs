@@ -77,6 +77,32 @@ fn multigrid_ends_with_a_reason() {
 }
 
 #[test]
+fn a_good_conductor_at_a_fixed_edge_hides_nothing() {
+    let folder = Folder::with_job(
+        "app = 'laplace'\n[laplace]\nmethod = 'multigrid'\nsize = [64, 8]\nspacing = 0.001\nconductivity = 0.02\ninitial = 300\n\
+         boundary = { top = { face = 300 }, bottom = { flux = 0.1 }, left = 'insulated', right = 'insulated' }\n\
+         region = [{ box = { from = [0, 0], to = [0.01, 1] }, conductivity = 400 }]",
+    );
+    for backend in backends() {
+        let outcome = folder.on(backend, &[]);
+        let rise = outcome.exits(0).json()["result"]["max"].as_f64().unwrap() - 300.0;
+        assert!(
+            (rise / (0.1 * (0.01 / 400.0 + 0.0535 / 0.02)) - 1.0).abs() < 1e-4 && outcome.stderr.is_empty(),
+            "{outcome:?}"
+        );
+    }
+    assert_has(&folder.run(&["laplace.method=jacobi"]).exits(0).stderr, &["out of balance"]);
+}
+
+#[test]
+fn sources_that_cancel_in_every_cell_are_solved() {
+    let settings =
+        ["laplace.size=[1,20]", "laplace.source=3", "laplace.boundary.top={flux=-0.3}", "laplace.tolerance=1e-8"];
+    let edges = ["laplace.boundary.left=insulated", "laplace.boundary.right=insulated"];
+    assert_eq!(Folder::with_job(WALL).run(&[&settings[..], &edges].concat()).exits(0).json()["result"]["max"], 0.0);
+}
+
+#[test]
 fn bad_regions_and_edges_are_refused_where_they_are_written() {
     let folder = Folder::with_job(WALL);
     let ball = "sphere={center=[0.15,0.5],radius=0.2}";

@@ -8,7 +8,8 @@ use oxsolve_solvers::{Data, Outcome, Progress, Queue, Real, Report, Stop};
 use serde_json::{Value, json};
 
 use super::job::Settings;
-use crate::app::{Findings, Solver};
+use super::{UNSETTLED, hidden_imbalance};
+use crate::app::{Findings, Goal, Solver};
 use crate::checkpoint::{Checkpoints, Contents, Position};
 use crate::error::Error;
 use crate::output::{History, Part};
@@ -50,18 +51,33 @@ impl<T: Real, const D: usize> Solver for Cycles<T, D> {
         Ok(self.multigrid.run(stop, progress)?)
     }
 
+    /// A residual within the tolerance may not be the end, and only the solver can tell.
+    fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
+        goal.reached(position).filter(|&outcome| outcome != Outcome::Converged || position.iterations >= goal.limit)
+    }
+
     fn findings(&self, report: Report, _seconds: f64) -> Result<Findings, Error> {
-        let mut result = super::describe(&self.multigrid.summary()?);
+        let summary = self.multigrid.summary()?;
+        let mut result = super::describe(&summary);
         result["levels"] = self.multigrid.levels().into();
-        let reason = (report.outcome == Outcome::Stagnated).then(|| {
-            let cure = if T::NAME == "f32" { "use precision = \"f64\"" } else { "use temperatures nearer to zero" };
-            format!(
-                "stagnation: rounding in {} keeps the relative residual at {:.1e}; loosen laplace.tolerance, or {cure}",
-                T::NAME,
-                report.value
-            )
-        });
-        Ok(Findings { result, reason, ..Findings::default() })
+        let cure = match T::NAME {
+            "f32" => "use precision = \"f64\"",
+            _ => "use temperatures nearer to zero, or conductances that differ less",
+        };
+        let residual = report.value;
+        let reason = match report.outcome {
+            Outcome::Stagnated if residual > UNSETTLED => Some(format!(
+                "stagnation: the relative residual stays at {residual:.1e}, so this is no solution; {cure}"
+            )),
+            Outcome::Stagnated => Some(format!(
+                "stagnation: rounding in {} keeps the relative residual at {residual:.1e}; loosen laplace.tolerance, or {cure}",
+                T::NAME
+            )),
+            Outcome::LimitReached => Some("iteration limit reached before the heat balanced to the tolerance".into()),
+            _ => None,
+        };
+        let warning = hidden_imbalance(&summary, &format!("lower laplace.tolerance, or {cure}"));
+        Ok(Findings { result, reason, warning, ..Findings::default() })
     }
 
     fn solution(&self) -> Result<Part<'_>, Error> {

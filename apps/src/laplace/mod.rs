@@ -21,6 +21,13 @@ use cycles::Cycles;
 use job::{Given, Method, Settings};
 use sweeps::Sweeps;
 
+/// Above this relative residual or imbalance, a field is too far from solving the equations to pass without a warning.
+const UNSETTLED: f64 = 1e-3;
+/// On a plain plate the imbalance is up to this many times the relative residual.
+const HIDDEN: f64 = 100.0;
+/// A range of temperatures, as a share of their size.
+const UNIFORM: f64 = 1e-6;
+
 /// The app's entry in the list of apps.
 pub const KIND: AppKind = AppKind {
     name: "laplace",
@@ -158,12 +165,25 @@ impl<T: Real, const D: usize> App for Driver<T, D> {
     }
 }
 
+/// A warning, if the relative residual hides that the heat does not balance. In a uniform field nothing flows to compare with.
+fn hidden_imbalance<const D: usize>(summary: &Summary<D>, cure: &str) -> Option<String> {
+    let Summary { imbalance, relative_residual, min, max, .. } = *summary;
+    let is_uniform = max - min <= UNIFORM * max.abs();
+    (imbalance > UNSETTLED && imbalance > HIDDEN * relative_residual && !is_uniform).then(|| {
+        format!(
+            "the cells' heat is out of balance by {imbalance:.1e} of what flows through them, so this field is not the \
+             steady state, though large edge terms make its relative residual small; {cure}"
+        )
+    })
+}
+
 /// What either method reports of a field.
 fn describe<const D: usize>(summary: &Summary<D>) -> Value {
     let names = Problem::<D>::edge_names().into_iter().flatten();
     let flows = names.zip(summary.heat_flow.into_iter().flatten());
     let mut result = json!({
         "relative_residual": summary.relative_residual,
+        "imbalance": summary.imbalance,
         "sum": summary.sum,
         "min": summary.min,
         "max": summary.max,

@@ -9,13 +9,11 @@ use oxsolve_solvers::{Outcome, Progress, Queue, Real, Report, Schedule, Stop};
 use serde_json::{Map, Value};
 
 use super::job::Settings;
+use super::{UNSETTLED, hidden_imbalance};
 use crate::app::{Findings, Solver};
 use crate::checkpoint::Contents;
 use crate::error::Error;
 use crate::output::Part;
-
-/// Above this relative residual, a field is too far from solving the equations to pass without a warning.
-const UNSETTLED_RESIDUAL: f64 = 1e-3;
 
 pub struct Sweeps<T: Real, const D: usize> {
     jacobi: Jacobi<T, D>,
@@ -74,10 +72,11 @@ impl<T: Real, const D: usize> Solver for Sweeps<T, D> {
         if let Value::Object(figures) = super::describe(&summary) {
             result.extend(figures);
         }
-        let warning = if summary.relative_residual > UNSETTLED_RESIDUAL {
+        let warning = if summary.relative_residual > UNSETTLED {
             Some(unsettled(report, summary.relative_residual))
         } else if summary.relative_residual > 0.0 {
             lost_to_rounding::<T>(report, summary.max.abs().max(summary.min.abs()))
+                .or_else(|| hidden_imbalance(&summary, "set laplace.method = \"multigrid\""))
         } else {
             None
         };

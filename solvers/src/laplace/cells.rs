@@ -1,6 +1,6 @@
 //! What each cell is made of, once the regions have been laid over the grid.
 
-use super::{Fill, Problem};
+use super::{Fill, Problem, Shape};
 use crate::error::refuse;
 use crate::values::{BLOCK_POINTS, representable};
 use crate::{Data, Error, Result};
@@ -116,6 +116,9 @@ impl<const D: usize> Problem<'_, D> {
         let mut held = 0;
         for (number, region) in self.regions.iter().enumerate() {
             let problem = match region.fill {
+                _ if covered[number] == 0 && matches!(region.shape, Shape::Mask(_)) => {
+                    "it covers no cell, since its mask is all zero; mark the region's cells with ones".into()
+                }
                 _ if covered[number] == 0 => {
                     let extent: [f64; D] = std::array::from_fn(|axis| self.size[axis] as f64 * self.spacing[axis]);
                     format!(
@@ -148,7 +151,7 @@ fn is_positive(value: f64) -> bool {
 fn check_positive(setting: &'static str, what: &str, value: f64) -> Result<()> {
     match is_positive(value) {
         true => Ok(()),
-        false => refuse(setting, format!("{what} is {value}; give a positive number, from 1e-100 to 1e100")),
+        false => refuse(setting, format!("{what} is {value:?}; give a positive number, from 1e-100 to 1e100")),
     }
 }
 

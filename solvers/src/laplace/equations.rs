@@ -12,6 +12,23 @@ use oxsolve_kernels::comm::{Domain, Halo, Halos};
 use oxsolve_kernels::{Bytes, Field, Max, Queue, Real, Region, Sum, ViewMut};
 use std::array::from_fn;
 
+/// A right-hand side of so few roundings of its terms is nothing but those, and the terms stand in for it.
+const CANCELLED: f64 = 8.0;
+
+/// Two 2-norms over the cells that are solved for.
+pub struct Balance {
+    /// Of the heat that each gains.
+    pub residual: f64,
+    /// Of all that enters or leaves each, without signs.
+    pub flows: f64,
+}
+
+impl Balance {
+    pub fn imbalance(&self) -> f64 {
+        if self.residual == 0.0 { 0.0 } else { self.residual / self.flows }
+    }
+}
+
 pub struct Equations<T, const D: usize> {
     pub domain: Domain<D>,
     pub links: Links<T, f64, D>,
@@ -67,7 +84,8 @@ impl<T: Real, const D: usize> Start<T, D> {
             equations.domain.communicator().agree(Halos::new(&equations.domain, &[halo]))?.exchange()?;
         }
         // While the free cells are still zero, the residual is the right-hand side.
-        let norm = equations.residual_norm(&temperature)?;
+        let Balance { residual, flows } = equations.balance(&temperature)?;
+        let norm = if residual > CANCELLED * T::EPSILON.as_f64() * flows { residual } else { flows };
         if !matches!(problem.initial, Data::Uniform(value) if value.to_bits() == 0) {
             equations.write(temperature.view_mut(), "initial", &problem.initial)?;
         }
@@ -120,23 +138,25 @@ impl<T: Real, const D: usize> Equations<T, D> {
         Ok(())
     }
 
-    /// The 2-norm of the residual. The field's halo is up to date.
-    pub fn residual_norm(&self, field: &Field<T, D>) -> Result<f64> {
+    /// The field's halo is up to date.
+    pub fn balance(&self, field: &Field<T, D>) -> Result<Balance> {
         let (queue, domain, heating) = (field.queue(), &self.domain, self.heating.view(field.shape())?);
         let ([a, b, c, marks], Links { lines, stored }) = (self.links.fields(field), &self.links);
-        let (mut largest, mut squares) = (queue.scalar(0.0)?, queue.scalar(0.0)?);
-        let mut measure = |scale: f64| -> Result<(f64, f64)> {
+        let (mut largest, mut net, mut gross) = (queue.scalar(0.0)?, queue.scalar(0.0)?, queue.scalar(0.0)?);
+        let mut measure = |scale: f64| -> Result<(f64, Balance)> {
+            let is_stored = stored.is_some();
             let call =
-                residual(field, &heating, a, b, c, marks, *lines, stored.is_some(), scale, &mut largest, &mut squares);
+                residual(field, &heating, a, b, c, marks, *lines, is_stored, scale, &mut largest, &mut net, &mut gross);
             queue.launch(domain.interior(), call)?;
-            let norm = domain.reduce::<Sum<f64>>(squares.read()?)?.sqrt() / scale;
-            Ok((domain.reduce::<Max<f64>>(largest.read()?)?, norm))
+            let norm = |squares: f64| domain.reduce::<Sum<f64>>(squares).map(|squares| squares.sqrt() / scale);
+            let balance = Balance { residual: norm(net.read()?)?, flows: norm(gross.read()?)? };
+            Ok((domain.reduce::<Max<f64>>(largest.read()?)?, balance))
         };
         // Far from one, squares overflow or vanish.
         Ok(match measure(1.0)? {
             (largest, _) if largest > 1e120 => measure(1e-200)?.1,
             (largest, _) if largest > 0.0 && largest < 1e-120 => measure(1e200)?.1,
-            (_, norm) => norm,
+            (_, balance) => balance,
         })
     }
 

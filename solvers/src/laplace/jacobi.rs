@@ -77,7 +77,7 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
             sweep.with(schedule)
         })?;
         if norm == 0.0 {
-            norm = equations.residual_norm(stencil.field())?;
+            norm = equations.balance(stencil.field())?.residual;
         }
         Ok(Self { stencil, equations, reference_norm: norm })
     }

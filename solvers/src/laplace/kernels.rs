@@ -80,11 +80,21 @@ pub fn residual<T: Real, const D: usize>(
     scale: f64,
     largest: &mut Max<f64>,
     squares: &mut Sum<f64>,
+    flows: &mut Sum<f64>,
 ) {
-    let heat = imbalance(t, *heating, faces(is_stored, first, second, third, lines, at), lines, at);
-    let value = if is_stored && *mark != T::of(0.0) { 0.0 } else { heat * scale };
-    largest.add(value.abs());
+    let (links, is_held) = (faces(is_stored, first, second, third, lines, at), is_stored && *mark != T::of(0.0));
+    let value = if is_held { 0.0 } else { imbalance(t, *heating, links, lines, at) * scale };
+    let mut gross = (*heating as f64).abs();
+    for axis in 0..D {
+        for side in 0..2 {
+            let drop = beside(t, axis, 2 * side as isize - 1) as f64 - t[[0; D]] as f64;
+            gross += (links[axis][side] * drop).abs() + influx(lines[axis], at[axis])[side].abs();
+        }
+    }
+    gross = if is_held { 0.0 } else { gross * scale };
+    largest.add(gross);
     squares.add(value * value);
+    flows.add(gross * gross);
 }
 
 /// What a region gives across a periodic edge counts as the region's, and not as the edge's.

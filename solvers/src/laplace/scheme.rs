@@ -92,8 +92,8 @@ fn imbalance(Survey { mean, magnitude, .. }: Survey, volume: f64) -> Result<f64>
         return refuse(
             "source",
             format!(
-                "no edge is fixed, so the sources must balance, but their mean is {mean:e} and the temperature \
-                 would drift for ever: with any powers and fluxes, {:e} flows in; fix or cool an edge, or subtract the mean",
+                "no edge is fixed, so the sources must balance, but with any powers and fluxes {:e} flows in, and the \
+                 temperature would drift for ever; fix or cool an edge, or take their mean of {mean:e} off the source",
                 mean * volume
             ),
         );

@@ -12,6 +12,9 @@ pub struct Summary<const D: usize> {
     /// `‖b − A T‖₂ / ‖b‖₂`, with the source and the edge values in `b`. If `b` is zero, the starting
     /// field's residual stands in for it.
     pub relative_residual: f64,
+    /// The same residual, relative to the heat that passes through the cells. It is at most one, and does not depend on
+    /// where the temperature's zero is. A good conductor at a fixed edge can make `b` so large that only this tells.
+    pub imbalance: f64,
     /// The sum of the interior temperatures.
     pub sum: f64,
     /// The lowest of them.
@@ -29,7 +32,7 @@ pub struct Summary<const D: usize> {
 impl<const D: usize> Summary<D> {
     /// The residual is relative to `reference_norm`.
     pub(super) fn new<T: Real>(field: &Field<T, D>, equations: &Equations<T, D>, reference_norm: f64) -> Result<Self> {
-        let (domain, norm) = (&equations.domain, equations.residual_norm(field)?);
+        let (domain, balance) = (&equations.domain, equations.balance(field)?);
         let (queue, size) = (field.queue(), domain.partition().shape());
         let (mut sum, mut min, mut max) = (queue.scalar(0.0)?, queue.scalar(0.0)?, queue.scalar(0.0)?);
         queue.launch(domain.interior(), statistics(field, &mut sum, &mut min, &mut max))?;
@@ -43,7 +46,8 @@ impl<const D: usize> Summary<D> {
             (place, max_at[axis]) = (place / size[axis], place % size[axis]);
         }
         Ok(Self {
-            relative_residual: if norm == 0.0 { 0.0 } else { norm / reference_norm },
+            relative_residual: if balance.residual == 0.0 { 0.0 } else { balance.residual / reference_norm },
+            imbalance: balance.imbalance(),
             sum: domain.reduce::<Sum<f64>>(sum.read()?)?,
             min: domain.reduce::<Min<f64>>(min.read()?)?,
             max,

@@ -26,6 +26,8 @@ const GAIN: f64 = 0.99;
 /// The idle cycles that end a solve: once the residual is all rounding, and before that.
 const IDLE_AT_FLOOR: f64 = 3.0;
 const IDLE_ABOVE_FLOOR: f64 = 300.0;
+/// A solve goes on until its imbalance too is within so many tolerances.
+const IMBALANCE: f64 = 1e3;
 
 /// Solves a [`Problem`] by conjugate gradients with one geometric V-cycle a step, in precision `T`.
 ///
@@ -46,7 +48,8 @@ const IDLE_ABOVE_FLOOR: f64 = 300.0;
 /// # Ok::<(), oxsolve_solvers::Error>(())
 /// ```
 ///
-/// The monitored value is the true relative residual of [`Summary`]. If rounding keeps that above the tolerance, the outcome is
+/// The monitored value is the true relative residual of [`Summary`]. A solve that meets the tolerance goes on while its
+/// [imbalance](Summary::imbalance) is over 1000 times that and can still fall. If rounding keeps the residual above the tolerance, the outcome is
 /// `Stagnated`. With nothing fixed, the mean of the starting field is kept. The field has the same bits run after run, for any
 /// number of threads, and agrees to the tolerance between backends and rank counts.
 ///
@@ -157,7 +160,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     /// Starts again from the current temperature.
     fn begin(&mut self) -> Result<()> {
         self.halos.exchange()?;
-        let norm = self.descent.equations.residual_norm(&self.descent.temperature)?;
+        let norm = self.descent.equations.balance(&self.descent.temperature)?.residual;
         self.course = Course { energy: 0.0, scale: scale_for(norm), lowest: norm, idle: 0.0 };
         self.norms = self.descent.take_residual(self.course.scale)?;
         Ok(())
@@ -172,7 +175,9 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
         let outcome = loop {
             match (self.relative_residual(), stop.tolerance) {
                 (value, _) if !value.is_finite() => break Outcome::NotFinite,
-                (value, Some(tolerance)) if value <= tolerance => break Outcome::Converged,
+                (value, Some(tolerance)) if value <= tolerance && self.is_balanced(tolerance)? => {
+                    break Outcome::Converged;
+                }
                 (_, Some(_)) if self.has_stagnated() => break Outcome::Stagnated,
                 (_, Some(_)) if self.iterations == limit => break Outcome::LimitReached,
                 (_, None) if self.iterations == limit => break Outcome::Completed,
@@ -202,6 +207,12 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
 
     fn relative_residual(&self) -> f64 {
         if self.norms.residual == 0.0 { 0.0 } else { self.norms.residual / self.reference_norm }
+    }
+
+    /// As well as it must be, or can be.
+    fn is_balanced(&self, tolerance: f64) -> Result<bool> {
+        let Descent { equations, temperature, .. } = &self.descent;
+        Ok(self.has_stagnated() || equations.balance(temperature)?.imbalance() <= IMBALANCE * tolerance)
     }
 
     fn has_stagnated(&self) -> bool {
