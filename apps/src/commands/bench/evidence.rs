@@ -40,7 +40,7 @@ pub fn gather(job: &Job, solve: &Solve, summary: &Summary, opening: Opening) -> 
         Likeness::Krylov { depends_on_ranks: false } => "the first residuals".into(),
         _ => format!("the first residuals on {}", words::counted(summary.ranks as u64, "rank")),
     };
-    let residuals = Evidence::new(&name, residuals, if is_narrow { 1e-2 } else { 1e-4 });
+    let residuals = |tolerance: f64| Evidence::new(&name, residuals, if is_narrow { 1e-2 } else { tolerance });
     let is_near = solve.goal.tolerance.is_some_and(|tolerance| solve.position.value <= NEAR * tolerance);
     let near = is_near.then(|| Evidence::new(Evidence::NEAR_TOLERANCE, vec![], 0.0));
     let figure = |key: &str| summary.result[key].as_f64();
@@ -56,13 +56,13 @@ pub fn gather(job: &Job, solve: &Solve, summary: &Summary, opening: Opening) -> 
         ],
         Likeness::Rounding => vec![sketch(100.0 * epsilon)?],
         Likeness::Cycles => {
-            [residuals, sketch(accuracy.sqrt())?, figures(accuracy.sqrt())].into_iter().chain(near).collect()
+            [residuals(1e-5), sketch(accuracy.sqrt())?, figures(accuracy.sqrt())].into_iter().chain(near).collect()
         }
         // The error that a residual leaves depends on the condition number, which is not known.
         Likeness::Krylov { .. } if is_near => {
-            [residuals, sketch(accuracy.powf(0.25))?].into_iter().chain(near).collect()
+            [residuals(1e-4), sketch(accuracy.powf(0.25))?].into_iter().chain(near).collect()
         }
-        Likeness::Krylov { .. } => vec![residuals],
+        Likeness::Krylov { .. } => vec![residuals(1e-4)],
         Likeness::Trajectory => {
             let energy = summary.result["thermo"][0]["pe"].as_f64().unwrap_or_default();
             let name = "the starting energy and an early temperature";
