@@ -9,7 +9,7 @@
 //! let crystal = Lattice::new(Crystal::Fcc, [5, 5, 5], 0.8442);
 //! let field = ForceField::new(1, |_, _| (LennardJones::<f64>::new(1.0, 1.0), 2.5));
 //! let mut setup = Setup::default();
-//! setup.velocities = Some(Velocities { temperature: 1.44, seed: 1 });
+//! setup.velocities = Some(Velocities::new(1.44, 1));
 //!
 //! let mut melt = Simulation::new(&queue, &crystal, &field, &setup)?;
 //! assert!((melt.thermo().potential_energy + 6.773368053).abs() < 1e-9);

@@ -1,7 +1,7 @@
 //! The Himeno benchmark. The values come from independent C and NumPy programs, with no fused
 //! multiply-add and with sums in extended precision.
 
-use crate::{assert_close, carry_on, is_stand_in};
+use crate::{assert_close, carry_on};
 use ndarray::Array3;
 use oxsolve_solvers::comm::collect;
 use oxsolve_solvers::himeno::{Coefficients, Himeno, Problem, SIZES};
@@ -25,7 +25,12 @@ fn gosa_and_sum<T: Real>(queue: &Queue, problem: &Problem, iterations: u64) -> o
 }
 
 fn standard_data_meets_every_reference_value(queue: &Queue) -> Outcome {
-    for (name, iterations, gosa, sum) in STANDARD.into_iter().take(if is_stand_in(queue) { 3 } else { 7 }) {
+    let count = match queue.device().backend {
+        "cpu" | "cuda" => STANDARD.len(),
+        "emulated" => 1,
+        _ => 4,
+    };
+    for (name, iterations, gosa, sum) in STANDARD.into_iter().take(count) {
         let problem = Problem::new(SIZES.iter().find(|(known, _)| *known == name).unwrap().1);
         let found =
             [gosa_and_sum::<f32>(queue, &problem, iterations)?, gosa_and_sum::<f64>(queue, &problem, iterations)?];

@@ -20,6 +20,11 @@ fn is_stand_in(queue: &Queue) -> bool {
     matches!(queue.device().backend, "emulated" | "deferred")
 }
 
+/// The slower of the two, by far.
+fn is_emulated(queue: &Queue) -> bool {
+    queue.device().backend == "emulated"
+}
+
 #[track_caller]
 fn assert_close(found: f64, expected: f64, relative: f64) {
     assert!((found - expected).abs() <= relative * expected.abs(), "{found:e} is not {expected:e} to {relative:e}");

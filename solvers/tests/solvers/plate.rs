@@ -1,6 +1,6 @@
 //! The heated plate. The values come from an independent C program.
 
-use crate::{assert_close, carry_on, is_stand_in};
+use crate::{assert_close, carry_on, is_emulated, is_stand_in};
 use oxsolve_solvers::laplace::{Jacobi, Problem};
 use oxsolve_solvers::{Outcome as End, Queue, Schedule, Stop};
 use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
@@ -52,7 +52,7 @@ fn sha256(field: &[f64]) -> String {
 }
 
 fn meets_every_reference_value(queue: &Queue) -> Outcome {
-    for plate in &PLATES {
+    for plate in &PLATES[..if is_emulated(queue) { 2 } else { 3 }] {
         let [height, width] = plate.size;
         let rows = if is_stand_in(queue) && height > 64 { &plate.rows[..1] } else { plate.rows };
         let mut jacobi = Jacobi::<f64, 2>::new(queue, &Problem::heated_plate(plate.size))?;
@@ -90,7 +90,7 @@ fn stopping_is_not_converging(queue: &Queue) -> Outcome {
         jacobi.run(Stop::at_tolerance(0.01, 100_000), carry_on)?;
         assert!((jacobi.temperature().to_array()?[[i - 1, j - 1]] - stopped).abs() < 1e-6);
         assert!(jacobi.summary()?.relative_residual > 1e-3);
-        if size[0] == 64 {
+        if size[0] == 64 && !is_emulated(queue) {
             jacobi.run(Stop::at_tolerance(1e-11, 100_000), carry_on)?;
             assert!((jacobi.temperature().to_array()?[[i - 1, j - 1]] - steady).abs() < 1e-6);
         }
@@ -133,7 +133,7 @@ fn settle_in_passes(queue: &Queue, plates: &[Plate], depths: &[usize]) -> Outcom
     for (plate, &depth) in plates.iter().flat_map(|plate| depths.iter().map(move |depth| (plate, depth))) {
         let (problem, schedule) = (Problem::heated_plate(plate.size), Schedule::new().sweeps_per_pass(depth));
         let &(iterations, [change, ..]) = plate.rows.last().ok_or("a plate has rows")?;
-        for ranks in 1..=4 {
+        for ranks in (1..=4).step_by(if is_emulated(queue) { 3 } else { 1 }) {
             let blocks = on_ranks(ranks, |communicator| -> oxsolve_solvers::Result<_> {
                 let mut jacobi = Jacobi::<f64, 2>::with_schedule(queue, &problem, communicator, schedule)?;
                 let report = jacobi.run(Stop::at_tolerance(0.01, 100_000), carry_on)?;

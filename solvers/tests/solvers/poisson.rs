@@ -2,10 +2,12 @@
 
 use crate::{assert_close, carry_on};
 use ndarray::{Array, Array1, Array2, Array3, Axis, s};
+use oxsolve_solvers::comm::OneProcess;
 use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
-use oxsolve_solvers::{Error, Outcome as End, Queue, Stop};
+use oxsolve_solvers::{Error, Outcome as End, Queue, Schedule, Stop};
 use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
 use std::f64::consts::PI;
+use std::sync::Arc;
 
 fn a_heated_wall_is_a_parabola_and_its_heat_leaves_by_the_fixed_edge(queue: &Queue) -> Outcome {
     // Fixed at x = 0, and insulated half a spacing beyond the last of n points.
@@ -147,7 +149,9 @@ fn a_large_field_from_a_strided_array_arrives_whole(queue: &Queue) -> Outcome {
     let array = Array::from_shape_fn([1401, 610], |(i, j)| (1000 * i + j) as f32);
     let mut problem = Problem::new([610, 701]);
     problem.initial = array.slice(s![..;2, ..]).reversed_axes().into();
-    assert!(Jacobi::<f32, 2>::new(queue, &problem)?.temperature().to_array()? == array.slice(s![..;2, ..]).t());
+    let single_sweeps = Schedule::new().sweeps_per_pass(1);
+    let jacobi = Jacobi::<f32, 2>::with_schedule(queue, &problem, Arc::new(OneProcess), single_sweeps)?;
+    assert!(jacobi.temperature().to_array()? == array.slice(s![..;2, ..]).t());
     Ok(())
 }
 

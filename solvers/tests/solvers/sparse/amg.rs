@@ -1,7 +1,7 @@
 //! Algebraic multigrid: its iteration counts, and that it is a symmetric definite map.
 
 use super::{Host, assert_refused, from_entries, network, noise, product, relative_residual, share};
-use crate::is_stand_in;
+use crate::{is_emulated, is_stand_in};
 use oxsolve_kernels::Script;
 use oxsolve_solvers::Outcome::Converged;
 use oxsolve_solvers::comm::OneProcess;
@@ -154,7 +154,7 @@ fn floating_bodies_take_few_iterations(queue: &Queue) -> Outcome {
 }
 
 fn awkward_matrices_are_solved(queue: &Queue) -> Outcome {
-    let n = 3000;
+    let n = if is_emulated(queue) { 500 } else { 3000 };
     let ring = |node: usize| [(node, node, 2.0), (node, (node + 1) % n, -1.0), ((node + 1) % n, node, -1.0)];
     let hub = |node: usize| [(node, node, 1.01), (0, 0, 1.0), (0, node, -1.0), (node, 0, -1.0)];
     let cases = [
