@@ -99,15 +99,14 @@ impl Level {
         let count = self.modes.len();
         let mode = |mode| parts.iter().flat_map(|part| part.r.iter().skip(mode).step_by(count).copied()).collect();
         let modes = (0..count).map(mode).collect();
-        let mut q = Page::empty();
-        parts.into_iter().for_each(|part| q.append(&part.q));
+        let q = Csr::stacked(parts.into_iter().map(|part| part.q).collect(), workers.threads);
         let fine = if self.masses.is_empty() { &scaling.diagonal } else { &self.masses };
         let masses = workers.tabulate(q.rows(), |row| {
             let (rows, weights) = q.slices(row);
             rows.iter().zip(weights).map(|(&row, weight)| weight * weight * fine[row as usize]).sum()
         });
         let columns = Columns::new(workers.ranks.starts(q.rows())?, [], workers)?;
-        let tentative = Spread { rows: Csr::from(q).transposed(self.a.rows.rows(), workers.threads), columns };
+        let tentative = Spread { rows: q.transposed(self.a.rows.rows(), workers.threads), columns };
         let mut prolongator = self.smoothed(tentative, connections, scaling, workers)?;
         // The device holds the transfers in `f32`, and the coarse matrix must be that of the same weights.
         threads::map(workers.threads, prolongator.rows.pages.iter_mut().collect(), |page| {
@@ -116,7 +115,7 @@ impl Level {
         let restrictor = prolongator.transposed(workers)?;
         let a = restrictor.times(&self.a.times(&prolongator, workers)?, workers)?;
         let mut level = Self { a, nodes, modes, masses, ..*self };
-        level.tie_null_unknowns();
+        level.tie_null_unknowns(workers.threads);
         Ok(Some(Coarsened { prolongator, restrictor, level }))
     }
 
@@ -126,16 +125,16 @@ impl Level {
     }
 
     /// An aggregate that is a whole floating body has only rounding on its diagonal, which smoothing would divide by.
-    fn tie_null_unknowns(&mut self) {
-        let mut masses = self.masses.iter().enumerate();
-        for Page { offsets, columns, values } in &mut self.a.rows.pages {
-            for (ends, (row, &mass)) in offsets.windows(2).zip(&mut masses) {
+    fn tie_null_unknowns(&mut self, threads: usize) {
+        let pages = self.a.rows.pages.iter_mut().zip(runs(self.masses.len())).collect();
+        threads::map(threads, pages, |(Page { offsets, columns, values }, rows)| {
+            for (ends, row) in offsets.windows(2).zip(rows) {
                 let diagonal = (ends[0]..ends[1]).find(|&at| columns[at] as usize == row);
-                if let Some(at) = diagonal.filter(|&at| values[at].abs() <= NULL_ENERGY * mass.abs()) {
-                    values[at] = mass;
+                if let Some(at) = diagonal.filter(|&at| values[at].abs() <= NULL_ENERGY * self.masses[row].abs()) {
+                    values[at] = self.masses[row];
                 }
             }
-        }
+        });
     }
 
     /// Gram-Schmidt, twice over, on each aggregate's rows of the modes.

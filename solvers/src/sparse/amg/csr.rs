@@ -66,12 +66,6 @@ impl Page {
     pub fn end_row(&mut self) {
         self.offsets.push(self.values.len());
     }
-
-    pub fn append(&mut self, other: &Self) {
-        self.offsets.extend(other.offsets[1..].iter().map(|end| self.values.len() + end));
-        self.columns.extend(&other.columns);
-        self.values.extend(&other.values);
-    }
 }
 
 impl From<Page> for Csr {
@@ -94,6 +88,18 @@ impl Csr {
             let columns = &sums.columns[..std::mem::take(&mut sums.used)];
             page.columns.extend_from_slice(columns);
             page.values.extend(columns.iter().map(|&column| std::mem::take(&mut sums.totals[column as usize]).0));
+        })
+    }
+
+    /// The rows of each part, in turn.
+    pub fn stacked(parts: Vec<Page>, threads: usize) -> Self {
+        let mut starts = vec![0];
+        parts.iter().for_each(|part| starts.push(starts[starts.len() - 1] + part.rows()));
+        Self::from_rows(starts[parts.len()], threads, |row, page| {
+            let part = starts.partition_point(|&start| start <= row) - 1;
+            let (columns, values) = parts[part].slices(row - starts[part]);
+            page.columns.extend(columns);
+            page.values.extend(values);
         })
     }
 
