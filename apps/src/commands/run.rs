@@ -118,8 +118,10 @@ impl<'a> Run<'a> {
         }
         solver.start(outputs)?;
         if outputs.is_some() {
-            // A recurrence may pass the tolerance without ending a linear system's solve.
-            self.remark(summary.resumed_from, settled_at.filter(|_| job.app.grid().form == Form::Field));
+            // CG and multigrid may pass the tolerance without ending.
+            let is_decisive =
+                job.app.grid().form == Form::Field && solver.ended(goal, position) == Some(Outcome::Converged);
+            self.remark(summary.resumed_from, settled_at.filter(|_| is_decisive));
             solver.warnings().iter().for_each(|warning| console::note(format_args!("warning: {warning}")));
         }
         // The solve's clock must not count a slower rank's set-up.

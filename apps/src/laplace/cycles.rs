@@ -17,6 +17,7 @@ use crate::output::{History, Part};
 pub struct Cycles<T: Real, const D: usize> {
     multigrid: Multigrid<T, D>,
     warnings: Vec<String>,
+    has_run: bool,
 }
 
 impl<T: Real, const D: usize> Cycles<T, D> {
@@ -30,7 +31,7 @@ impl<T: Real, const D: usize> Cycles<T, D> {
         let ignored = of_sweeps.into_iter().filter(|(_, is_set)| *is_set);
         let warnings =
             ignored.map(|(key, _)| format!("laplace.{key} concerns Jacobi sweeps, and multigrid ignores it")).collect();
-        Ok(Self { multigrid: Multigrid::on_ranks(queue, problem, split)?, warnings })
+        Ok(Self { multigrid: Multigrid::on_ranks(queue, problem, split)?, warnings, has_run: false })
     }
 }
 
@@ -48,12 +49,14 @@ impl<T: Real, const D: usize> Solver for Cycles<T, D> {
     }
 
     fn solve(&mut self, stop: Stop, progress: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Report, Error> {
+        self.has_run = true;
         Ok(self.multigrid.run(stop, progress)?)
     }
 
     /// A residual within the tolerance may not be the end, and only the solver can tell.
     fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
-        goal.reached(position).filter(|&outcome| outcome != Outcome::Converged || position.iterations >= goal.limit)
+        goal.reached(position)
+            .filter(|&outcome| outcome != Outcome::Converged || (self.has_run && position.iterations >= goal.limit))
     }
 
     fn findings(&self, report: Report, _seconds: f64) -> Result<Findings, Error> {

@@ -171,7 +171,7 @@ fn hidden_imbalance<const D: usize>(summary: &Summary<D>, cure: &str) -> Option<
     let is_uniform = max - min <= UNIFORM * max.abs();
     (imbalance > UNSETTLED && imbalance > HIDDEN * relative_residual && !is_uniform).then(|| {
         format!(
-            "the cells' heat is out of balance by {imbalance:.1e} of what flows through them, so this field is not the \
+            "the cells' heat is out of balance by {imbalance:.1e} of what flows through them, so this field may be far from the \
              steady state, though large edge terms make its relative residual small; {cure}"
         )
     })

@@ -26,8 +26,9 @@ const GAIN: f64 = 0.99;
 /// The idle cycles that end a solve: once the residual is all rounding, and before that.
 const IDLE_AT_FLOOR: f64 = 3.0;
 const IDLE_ABOVE_FLOOR: f64 = 300.0;
-/// A solve goes on until its imbalance too is within so many tolerances.
+/// A solve goes on until its imbalance too is within so many tolerances, and however loose those are, at most this.
 const IMBALANCE: f64 = 1e3;
+const MOST_IMBALANCE: f64 = 0.1;
 
 /// Solves a [`Problem`] by conjugate gradients with one geometric V-cycle a step, in precision `T`.
 ///
@@ -212,7 +213,8 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     /// As well as it must be, or can be.
     fn is_balanced(&self, tolerance: f64) -> Result<bool> {
         let Descent { equations, temperature, .. } = &self.descent;
-        Ok(self.has_stagnated() || equations.balance(temperature)?.imbalance() <= IMBALANCE * tolerance)
+        Ok(self.has_stagnated()
+            || equations.balance(temperature)?.imbalance() <= MOST_IMBALANCE.min(IMBALANCE * tolerance))
     }
 
     fn has_stagnated(&self) -> bool {
