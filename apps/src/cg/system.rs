@@ -39,7 +39,7 @@ pub struct System<T: Real> {
     pub rhs: Vec<Vec<f64>>,
     /// Takes what rounding leaves of the current one.
     pub rhs_remainder: Option<Buffer<T>>,
-    /// The same of `x`. An empty one is zero.
+    /// This rank's rows of each column of `x`. An empty one is zero.
     pub solutions: Vec<Vec<T>>,
     pub warnings: Vec<String>,
 }
