@@ -43,7 +43,7 @@ impl Solve<'_> {
         let every = self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.job.checkpoint.as_ref()?.every);
         loop {
             let done = self.position.iterations;
-            let left = self.goal.limit.saturating_sub(done);
+            let left = self.goal.limit - done;
             let stretch = every.map_or(left, |every| left.min(every - done % every));
             let report = self.iterate(stretch, &mut clocks, summary)?;
             if report.outcome == Outcome::NotFinite {
