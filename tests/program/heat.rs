@@ -94,7 +94,7 @@ fn a_good_conductor_at_a_fixed_edge_hides_nothing() {
     assert_has(&folder.run(&["laplace.method=jacobi"]).exits(0).stderr, &["out of balance"]);
     assert!(folder.run(&["laplace.tolerance=0.01"]).exits(0).json()["result"]["max"].as_f64() > Some(300.26));
     if cfg!(feature = "hdf5") {
-        for (limit, exit) in [(1, 1), (1, 1), (99, 0), (99, 0)] {
+        for (limit, exit) in [(1, 3), (1, 3), (99, 0), (99, 0)] {
             let limit = format!("--set=laplace.max_iterations={limit}");
             let outcome = folder.oxsolve(&["run", "job.toml", "--resume", "--set=checkpoint.file=c.h5", &limit]);
             assert!(!outcome.exits(exit).stderr.contains("looser"));
