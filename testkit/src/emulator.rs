@@ -6,7 +6,7 @@
 use crate::memory::Block;
 use libloading::Library;
 use oxsolve_kernels::backend::{Backend, Device, Dispatch, Memory};
-use oxsolve_kernels::cuda::{self, FaultRecord, Node, Plan, Scratch, Twin};
+use oxsolve_kernels::cuda::{self, FaultRecord, Node, Plan, Scratch, Signature, Twin};
 use oxsolve_kernels::{Error, Launch, Result};
 use std::collections::{HashMap, HashSet};
 use std::mem::MaybeUninit;
@@ -90,14 +90,14 @@ unsafe impl Backend for Emulator {
     }
 }
 
-/// Compiles each source once a process, and different sources at the same time.
+/// Compiles each kernel once a process, under the key that a GPU would use, and different ones at the same time.
 fn compiled(node: &Node) -> Result<RunBlock> {
     type Compiled = Arc<OnceLock<Result<RunBlock>>>;
-    static KNOWN: LazyLock<Mutex<HashMap<String, Compiled>>> = LazyLock::new(Mutex::default);
-    let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"));
-    let entry = KNOWN.lock().expect("no lookup panics").entry(source.clone()).or_default().clone();
+    static KNOWN: LazyLock<Mutex<HashMap<Vec<Signature>, Compiled>>> = LazyLock::new(Mutex::default);
+    let entry = KNOWN.lock().expect("no lookup panics").entry(node.signature()).or_default().clone();
     let compile = || {
         unless_nvrtc_is_missing(cuda::check(&node.source(), CAPABILITY))?;
+        let source = node.source_with(include_str!("prologue.hpp"), include_str!("collectives.hpp"));
         compile_for_host(&(source + include_str!("epilogue.hpp")))
             .map_err(|error| Error::Device { operation: "compiling a kernel as C++".into(), reason: error.to_string() })
     };

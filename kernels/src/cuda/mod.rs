@@ -22,13 +22,16 @@ mod unrolled;
 
 pub use foreign::{Arguments, CudaKernel, Grid};
 pub use nvrtc::{check, compile};
-/// What the tests' emulator needs. Not part of the API.
-#[doc(hidden)]
-pub use plan::{FaultRecord, Scratch, decode_fault};
 pub use plan::{Node, Plan};
 pub use shared::Source;
 pub use twin::Twin;
 pub(crate) use {backend::Gpu, copies::FusedCopies, driver::devices, source::unprinted_source};
+/// What the tests' emulator needs. Not part of the API.
+#[doc(hidden)]
+pub use {
+    plan::{FaultRecord, Scratch, decode_fault},
+    source::Signature,
+};
 
 /// What every source starts with.
 const PROLOGUE: &str = "#define OX_FN __device__ __forceinline__\n";

@@ -164,7 +164,8 @@ impl<'a> Node<'a> {
     }
 
     /// Nodes with equal signatures have the same source.
-    pub(super) fn signature(&self) -> Vec<Signature> {
+    #[doc(hidden)]
+    pub fn signature(&self) -> Vec<Signature> {
         self.parts().map(Signature::of).collect()
     }
 
