@@ -80,7 +80,7 @@ h5py.File('run.h5md').visititems(lambda name, it: isinstance(it, h5py.Dataset) a
     let script = "import glob
 def frames(name):
     if name.endswith('h5md'):
-        return [frame.positions.copy() for frame in mda.coordinates.H5MD.H5MDReader(name)[-3:]]
+        return [frame.positions.copy() for frame in mda.coordinates.H5MD.H5MDReader(name)][-3:]
     return [frame.positions for frame in ase.io.read(name, '-3:')]
 names = glob.glob('killed-*')
 assert len(names) > 10 and all(frame.shape == (256, 3) and frame.any() for name in names for frame in frames(name))";
