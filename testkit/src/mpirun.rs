@@ -15,7 +15,6 @@ pub fn mpirun(ranks: usize, program: impl AsRef<OsStr>) -> Command {
         ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
         // Tests run side by side, and would all be bound to the first cores.
         ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-        ("OMPI_MCA_mpi_yield_when_idle", "1"),
         // Open MPI then probes for no networks.
         ("OMPI_MCA_pml", "ob1"),
     ]);
