@@ -24,6 +24,8 @@ pub struct Parameter<'a> {
     /// The type that says how it is bound and loaded.
     pub marker: TokenStream,
     pub writes: bool,
+    /// The number of fields, in an array of them.
+    pub length: Option<Expr>,
     /// Whether callers pass nothing for it.
     pub is_implicit: bool,
     /// Why a device function cannot take it, and what it can take.
@@ -99,6 +101,7 @@ fn classify<'a>(name: &'a Ident, written: &Type) -> Result<Parameter<'a>> {
         declared: written.clone(),
         marker: quote!(#target),
         writes: mutable == Some(true),
+        length: None,
         is_implicit: false,
         kernel_only: None,
     };
@@ -124,9 +127,9 @@ fn classify<'a>(name: &'a Ident, written: &Type) -> Result<Parameter<'a>> {
                 LocalKind::Shared | LocalKind::Unique if kernel_only.is_none() => LocalKind::References,
                 _ => return refuse(&array.elem, "an array of fields holds `&T`, `&mut T` or `Near`; list these apart"),
             };
-            let length = if let Expr::Path(_) = length { quote!(#length) } else { quote!({ #length }) };
-            let marker = quote_spanned!(span=> ::oxsolve_kernels::param::Each<#marker, #length>);
-            return Ok(Parameter { ty: None, marker, writes, ..plain(kind) });
+            let count = if let Expr::Path(_) = length { quote!(#length) } else { quote!({ #length }) };
+            let marker = quote_spanned!(span=> ::oxsolve_kernels::param::Each<#marker, #count>);
+            return Ok(Parameter { ty: None, marker, writes, length: Some(length.clone()), ..plain(kind) });
         }
         _ => {}
     }

@@ -27,15 +27,18 @@ pub fn kernel(source: &ItemFn) -> Result<TokenStream> {
 
     let (mut inputs, mut bindings) = (vec![], vec![]);
     let (mut list, mut values) = (quote!(()), quote!(()));
-    for (Parameter { name, marker, is_implicit, .. }, param) in parameters.iter().zip(&function.params).rev() {
+    for (Parameter { name, marker, is_implicit, writes, length, .. }, param) in
+        parameters.iter().zip(&function.params).rev()
+    {
         let argument = if *is_implicit {
             quote!(#support::Implicit)
         } else {
             inputs.insert(0, quote!(#name: impl ::oxsolve_kernels::Argument<'host, #marker>));
             quote!(#name)
         };
-        let (label, is_output) = (name.to_string(), param.local.kind == LocalKind::Unique);
-        let overwrites = is_output && analysis::overwrites(&function, &param.local);
+        let (label, is_output) =
+            (name.to_string(), *writes && matches!(param.local.kind, LocalKind::Unique | LocalKind::References));
+        let overwrites = is_output && analysis::overwrites(&function, &param.local, length.as_ref());
         bindings.insert(0, quote!(#support::bind::<#marker>(&mut __ox_bindings, #label, #overwrites, #argument);));
         list = quote!((#marker, #list));
         values = quote!((#name, #values));
