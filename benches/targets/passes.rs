@@ -7,6 +7,9 @@ use oxsolve_kernels::{Boundary, Field, Index, Max, Near, Or, Queue, Schedule, St
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+/// Where passes gain nothing they are not used, and then only the machine's noise parts the two times.
+const NO_SLOWER: f64 = 0.95;
+
 /// The heat equation to fourth order in space, as a program outside the framework would write it.
 #[kernel]
 fn heat(next: &mut f64, u: Near<f64, 2, 2>, change: &mut Max<f64>) {
@@ -40,8 +43,8 @@ pub fn cpu(table: &mut Table) -> Result<()> {
     table.rate("Laplace 8192², 48 sweeps, in passes", "G updates/s", ours, theirs, least);
     crate::footprint::memory(table, "Its peak memory", peak, 2 * 8 * 8192 * 8192);
 
-    against_single_sweeps(table, "Laplace 1000², to 0.01", Job::plate(), "cpu")?;
-    against_single_sweeps(table, "Laplace 320³, 12 sweeps", Job::grid([320; 3], 12), "cpu")?;
+    against_single_sweeps(table, "Laplace 1000², to 0.01", Job::plate(), "cpu", NO_SLOWER)?;
+    against_single_sweeps(table, "Laplace 320³, 12 sweeps", Job::grid([320; 3], 12), "cpu", NO_SLOWER)?;
     from_outside(table, &queue, 8192, 24, 1.3)
 }
 
@@ -52,7 +55,7 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
         agree("the count", ours.number("/iterations")?, theirs.number("laplace 1000", " sweeps")?, 0.0)?;
         Ok([ours.solve_seconds()?])
     })?;
-    table.time("Laplace 1000², to 0.01, in passes", ours, theirs.number("laplace 1000", " ms")? / 1e3, 5.0);
+    table.time("Laplace 1000², to 0.01, in passes", ours, theirs.number("laplace 1000", " ms")? / 1e3, 9.0);
 
     let sum = Job::sweeps(16384, 96).run("cuda")?.number("/result/sum")?;
     let [ours] = medians(|| {
@@ -62,6 +65,7 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     })?;
     let theirs = theirs.number("laplace 16384", " G updates/s")?;
     table.rate("Laplace 16384², 96 sweeps, in passes", "G updates/s", ours, theirs, 3.5);
+    against_single_sweeps(table, "Laplace 768³, 48 sweeps", Job::grid([768; 3], 48), "cuda", 1.6)?;
     from_outside(table, queue, 16384, 96, 1.5)
 }
 
@@ -79,14 +83,13 @@ pub fn ranks(table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-/// Where passes gain nothing they are not used, and then only the machine's noise parts the two times.
-fn against_single_sweeps(table: &mut Table, case: &str, job: Job, backend: &str) -> Result<()> {
+fn against_single_sweeps(table: &mut Table, case: &str, job: Job, backend: &str, least: f64) -> Result<()> {
     let [blocked, single, depth] = medians(|| {
         let (blocked, single) = (job.in_passes().run(backend)?, job.run(backend)?);
         agree("the sum", blocked.number("/result/sum")?, single.number("/result/sum")?, 0.0)?;
         Ok([blocked.solve_seconds()?, single.solve_seconds()?, blocked.number("/sweeps_per_pass")?])
     })?;
-    table.time(&format!("{case}: {depth} sweeps a pass against 1"), blocked, single, 0.95);
+    table.time(&format!("{case}: {depth} sweeps a pass against 1"), blocked, single, least);
     Ok(())
 }
 

@@ -27,8 +27,10 @@ examples! {
     tiles "../../examples/21_tiles.rs"
 }
 
-/// The steps of each timed run.
+/// The steps of each timed run in most cases.
 const STEPS: u64 = 10;
+/// A GPU takes so little time for a step of lattice Boltzmann that starting the run would count.
+const GPU_STEPS: u64 = 96;
 /// Those of `launch_seconds`, with its warm-up.
 const RUNS: u64 = 8;
 
@@ -37,10 +39,10 @@ pub type Timed = Result<[f64; 2]>;
 
 pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     let triad = Yardstick::for_gpu("stream.cu")?.run("")?.number("triad", " GB/s")?;
-    // In so few steps the far edges do not matter, so the CPU's smaller grids give the same values.
     let (host, case) = (Queue::cpu(None)?, "Lattice Boltzmann, 4096² f32, against the triad");
-    let [seconds, speed] = lattice_boltzmann(queue, 4096)?;
-    agree(case, speed, lattice_boltzmann(&host, 256)?[1], 0.0)?;
+    let [seconds, speed] = lattice_boltzmann(queue, 4096, GPU_STEPS)?;
+    // The far edges have yet to be felt, so the CPU's smaller grids give the same values.
+    agree(case, speed, lattice_boltzmann(&host, 1024, GPU_STEPS)?[1], 0.0)?;
     table.rate(case, "GB/s", 73e-9 * 4096_f64.powi(2) / seconds, triad, 0.9);
     let (case, [seconds, pressure]) = ("Eighth-order wave, 768³ f32, against the triad", sound(queue, 768)?);
     agree(case, pressure, sound(&host, 128)?[1], 1e-6 * pressure.abs())?;
@@ -53,7 +55,7 @@ pub fn cpu(table: &mut Table, queue: &Queue) -> Result<()> {
     let cases: [Case; 6] = [
         ("Matrix multiply, 768² f64", "multiply", 768, |queue, side| multiply(queue, side, false)),
         ("The same, in tiles", "tiles", 768, |queue, side| multiply(queue, side, true)),
-        ("Lattice Boltzmann, 1536² f32", "lattice", 1536, lattice_boltzmann),
+        ("Lattice Boltzmann, 1536² f32", "lattice", 1536, |queue, side| lattice_boltzmann(queue, side, STEPS)),
         ("Eighth-order wave, 256³ f32", "wave", 256, sound),
         ("Red-black sweep, 4096² f64", "red_black", 4096, red_black),
         ("65,536 tridiagonal systems of 128", "tridiagonal", 65_536, tridiagonal),
@@ -84,11 +86,11 @@ pub fn multiply(queue: &Queue, side: usize, in_tiles: bool) -> Timed {
     Ok([seconds, element(&c, [side - 1; 2])?])
 }
 
-pub fn lattice_boltzmann(queue: &Queue, side: usize) -> Timed {
+pub fn lattice_boltzmann(queue: &Queue, side: usize, steps: u64) -> Timed {
     let mut stencil = lattice::at_rest(queue, [side; 2], Fixed)?;
-    let seconds = launch_seconds(queue, || stencil.run(Stop::after(STEPS), |_| Continue(())).map(drop))?;
+    let seconds = launch_seconds(queue, || stencil.run(Stop::after(steps), |_| Continue(())).map(drop))?;
     let [east, west] = [1, 3].map(|q| element(&stencil.field()[q], [side - 2, 100]));
-    Ok([seconds / STEPS as f64, east? - west?])
+    Ok([seconds / steps as f64, east? - west?])
 }
 
 pub fn sound(queue: &Queue, side: usize) -> Timed {

@@ -57,5 +57,6 @@ inline i64 settled(i64 value) { return value; }
 
 template <class T> inline T load_if(bool wanted, const T* from) { return wanted ? *from : T{}; }
 template <bool once, class T> inline T load(const T* from) { return *from; }
+template <class T> inline void store_once(T* to, T value) { *to = value; }
 
 }  // namespace ox

@@ -2,16 +2,17 @@
 //!
 //! The tile is streamed along its outermost axis, in *layers*: rows, or planes in 3-D. Each step takes a few more layers
 //! through every sweep, each sweep a radius behind the one before. So only a band of each field in between is ever
-//! held. Sweeps take turns between two rings of such layers.
+//! held. Sweeps take turns between two rings of such layers for each field.
 
 use crate::base::{Boundary, Region, SignedRegion, overlap};
-use crate::launch::{Effect, Launch, Pass, Role, Simd, WIDE};
+use crate::launch::{Effect, Iterated, Launch, MAX_DEPTH, Pass, Role, Simd, WIDE};
 use crate::memory::ALIGNMENT;
 use std::array::from_fn;
 use std::cell::Cell;
 use std::iter;
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::slice::from_raw_parts_mut;
 
 /// A step takes so many rows: enough to spread the cost of starting the kernel, and few enough to stay in the cache.
 const STEP_ROWS: usize = 14;
@@ -30,7 +31,7 @@ thread_local! {
 
 /// The axis along which a launch's tiles are streamed.
 pub fn stream_axis(launch: &Launch, pass: &Pass) -> usize {
-    usize::from(launch.bindings[pass.parts.next].memory().rank < 3)
+    usize::from(pass.parts.output(launch).rank < 3)
 }
 
 /// Writes a tile of the last sweep, and merges the monitored value of each sweep there into `totals`.
@@ -42,7 +43,13 @@ pub unsafe fn run_tile(launch: &Launch, pass: &Pass, tile: Region<3>, simd: Simd
     let rings = Rings::new(launch, pass, tile, &mut memory);
     let (moved, identities, bytes) = (launch.clone(), launch.identities(), totals.len() / pass.sweeps);
     let results = identities.clone();
-    let mut band = Band { launch, pass, tile: tile.into(), stream, rings, simd, moved, identities, results };
+    let iterated = (0..launch.bindings.len()).map(|n| pass.parts.read_by(n).or(pass.parts.written_by(n))).collect();
+    let first_step = pass.parts.steps.first().map_or(0, |&position| {
+        // SAFETY: the caller's promise, and a step number is a `u64`.
+        unsafe { with_exposed_provenance::<u64>(launch.bindings[position].memory().address).read() }
+    });
+    let (tile, steps) = (tile.into(), from_fn(|sweep| first_step.wrapping_add(sweep as u64)));
+    let mut band = Band { launch, pass, tile, stream, rings, iterated, steps, simd, moved, identities, results };
     let (radius, step) = (pass.axes[stream].radius as isize, band.rings.step);
     let reach = radius * (pass.sweeps as isize - 1);
     for front in (band.tile.0[stream].start - reach..band.tile.0[stream].end + reach).step_by(step) {
@@ -74,21 +81,21 @@ impl Place {
 /// Layer `n` lies at `n mod length` in its ring. A kernel finds neighbours by fixed strides, so each ring also has
 /// room beyond both ends, for copies of the layers at the other.
 struct Rings {
-    /// Each ring's place of point zero, if the tile's layers reached so far.
-    zeros: [Place; 2],
+    /// The first ring's place of point zero, if the tile's layers reached so far.
+    zero: Place,
     length: usize,
     /// The layers that a step takes.
     step: usize,
-    /// The first byte of each ring's layer zero, and the size of a layer.
-    starts: [usize; 2],
+    /// The first byte of the first ring's layer zero.
+    start: usize,
+    ring_bytes: usize,
     layer_bytes: usize,
     element_bytes: usize,
 }
 
 impl Rings {
     fn new(launch: &Launch, pass: &Pass, tile: Region<3>, memory: &mut Vec<Line>) -> Self {
-        let (stream, element_bytes) =
-            (stream_axis(launch, pass), launch.bindings[pass.parts.next].memory().element_bytes);
+        let (stream, element_bytes) = (stream_axis(launch, pass), pass.parts.output(launch).element_bytes);
         let (reach, radius) = (pass.reach(pass.sweeps - 1), pass.axes[stream].radius);
         let behind = reach[stream] + 2 * radius;
         let step = if stream == 0 { 1 } else { STEP_ROWS.min(tile.shape()[stream] + 2 * reach[stream]) };
@@ -98,31 +105,36 @@ impl Rings {
         let pitch = (lead + tile.shape()[2] + reach[2]).next_multiple_of(WIDE);
         let layer = if stream == 0 { (tile.shape()[1] + 2 * reach[1]) * pitch } else { pitch };
         let (layer_bytes, layers) = (layer * element_bytes, length + 2 * radius);
-        let lines = (2 * layers * layer_bytes).div_ceil(ALIGNMENT);
+        let ring_bytes = layers * layer_bytes;
+        let lines = (2 * pass.parts.fields.len() * ring_bytes).div_ceil(ALIGNMENT);
         // What another kernel left need not be values of this one's type, but is never read as such.
         memory.resize(lines.max(memory.len()), Line([0; ALIGNMENT]));
 
-        let first = memory.as_mut_ptr().expose_provenance();
-        let starts = [0, 1].map(|ring| first + (ring * layers + radius) * layer_bytes);
+        let start = memory.as_mut_ptr().expose_provenance() + radius * layer_bytes;
         let [_, top, left] = SignedRegion::from(tile).start();
         let zero = [0, if stream == 0 { reach[1] as isize - top } else { 0 }, lead as isize - left];
         let strides = [layer as isize, pitch as isize, 1];
-        let zeros = starts.map(|address| Place { address, strides }.moved(zero, element_bytes));
-        Self { zeros, length, step, starts, layer_bytes, element_bytes }
+        let zero = Place { address: start, strides }.moved(zero, element_bytes);
+        Self { zero, length, step, start, ring_bytes, layer_bytes, element_bytes }
+    }
+
+    /// How far beyond the first ring lies the one that a sweep writes of a field.
+    fn offset(&self, field: usize, sweep: usize) -> usize {
+        (2 * field + sweep % 2) * self.ring_bytes
     }
 
     fn slot(&self, layer: isize) -> isize {
         layer.rem_euclid(self.length as isize)
     }
 
-    /// Copies those neighbours of some layers that lie across the ring's ends.
+    /// Copies those neighbours of some layers that lie across the ends of the ring at `offset`.
     ///
     /// # Safety
     /// The rings' memory is alive, and `radius` is the one that they were made for.
-    unsafe fn overhang(&self, ring: usize, layers: &Range<isize>, radius: usize) {
+    unsafe fn overhang(&self, offset: usize, layers: &Range<isize>, radius: usize) {
         let (first, length, radius) = (self.slot(layers.start), self.length as isize, radius as isize);
         let end = first + layers.len() as isize;
-        let at = |slot: isize| self.starts[ring].wrapping_add_signed(slot * self.layer_bytes as isize);
+        let at = |slot: isize| (self.start + offset).wrapping_add_signed(slot * self.layer_bytes as isize);
         let lowest = if end > length { 0 } else { first };
         for slot in (lowest - radius..0).chain(length..end.min(length) + radius) {
             // SAFETY: the caller's promise.
@@ -137,6 +149,10 @@ struct Band<'a> {
     tile: SignedRegion,
     stream: usize,
     rings: Rings,
+    /// For each argument, the field that it reads or writes.
+    iterated: Vec<Option<usize>>,
+    /// Each sweep's step number.
+    steps: [u64; MAX_DEPTH],
     simd: Simd,
     /// The launch, with its arrays moved to the points in hand.
     moved: Launch,
@@ -151,9 +167,10 @@ impl Band<'_> {
         let needed = self.tile.grown(self.pass.reach(self.pass.sweeps - 1 - sweep));
         let computed = self.pass.clipped(&needed, [0; 3]);
         let fresh = computed.along(self.stream, overlap(&computed.0[self.stream], &layers));
-        if sweep > 0 && !fresh.is_empty() {
+        for field in (0..self.pass.parts.fields.len()).filter(|_| sweep > 0 && !fresh.is_empty()) {
+            let (read, radius) = (self.rings.offset(field, sweep - 1), self.pass.axes[self.stream].radius);
             // SAFETY: the rings are this pass's.
-            unsafe { self.rings.overhang((sweep + 1) % 2, &fresh.0[self.stream], self.pass.axes[self.stream].radius) };
+            unsafe { self.rings.overhang(read, &fresh.0[self.stream], radius) };
         }
         let (own, wanted) = (self.tile.0[2].clone(), fresh.0[2].clone());
         // A margin is rounded up to whole blocks, by running some of the tile's own points twice.
@@ -177,18 +194,20 @@ impl Band<'_> {
     /// Runs the kernel at some points that no cut divides. `total` is the monitored value, or empty.
     unsafe fn compute(&mut self, sweep: usize, points: &SignedRegion, total: &mut [u8]) {
         let (Pass { parts, axes, sweeps, .. }, start) = (self.pass, points.start());
-        let (source, target) = (self.in_ring(sweep + 1, start), self.in_ring(sweep, start));
         let (mut monitor, mut reductions) = (0, 0);
         for position in 0..self.launch.bindings.len() {
-            let place = match self.launch.bindings[position].role {
-                Role { effect: Effect::Reduce(fold), .. } => {
+            let place = match (self.launch.bindings[position].role, self.iterated[position]) {
+                (Role { effect: Effect::Reduce(fold), .. }, _) => {
                     monitor = if parts.monitor == Some(position) { reductions } else { monitor };
                     reductions += fold.bytes;
                     continue;
                 }
-                role if !role.follows_points() => continue,
-                _ if position == parts.next && sweep + 1 < *sweeps => target,
-                _ if sweep > 0 && parts.now.contains(&position) => source,
+                _ if parts.steps.contains(&position) => {
+                    Place { address: (&raw const self.steps[sweep]).expose_provenance(), strides: [1; 3] }
+                }
+                (role, _) if !role.follows_points() => continue,
+                (role, Some(field)) if role.writes() && sweep + 1 < *sweeps => self.in_ring(field, sweep, start),
+                (role, Some(field)) if !role.writes() && sweep > 0 => self.in_ring(field, sweep - 1, start),
                 _ => self.in_array(position, start),
             };
             if let Some(raw) = &mut self.moved.bindings[position].raw {
@@ -229,7 +248,7 @@ impl Band<'_> {
                     let due = image.filter(|_| side == 0).unwrap_or(index);
                     if axis != self.stream || layers.contains(&due) {
                         // SAFETY: the caller's promise.
-                        unsafe { self.fill_slab(sweep, &fresh.along(axis, index..index + 1), axis, image) };
+                        unsafe { self.fill_slab(sweep, &fresh.along(axis, index..index + 1), [axis, side], image) };
                     }
                 }
             }
@@ -237,26 +256,35 @@ impl Band<'_> {
         }
     }
 
-    /// Copies a slab across `axis` from its mirror `image`, or else from the field's fixed halo.
-    unsafe fn fill_slab(&self, sweep: usize, slab: &SignedRegion, axis: usize, image: Option<isize>) {
+    /// Copies a slab at one `side` of `axis` from its mirror `image`, or else from the fields' fixed halos.
+    unsafe fn fill_slab(&self, sweep: usize, slab: &SignedRegion, [axis, side]: [usize; 2], image: Option<isize>) {
         let bytes = self.rings.element_bytes;
-        for part in self.cuts(slab).parts() {
-            let ([planes, rows, columns], start) = (part.shape(), part.start());
-            let to = self.in_ring(sweep, start);
-            let from = match image {
-                Some(image) => self.in_ring(sweep, part.along(axis, image..image + 1).start()),
-                None => self.in_array(self.pass.parts.now[0], start),
-            };
-            for row in (0..planes as isize).flat_map(|z| (0..rows as isize).map(move |y| [z, y, 0])) {
-                // SAFETY: both rows are held, and an image lies inside the grid.
-                unsafe { copy(to.moved(row, bytes).address, from.moved(row, bytes).address, columns * bytes) };
+        for (field, Iterated { now, is_odd, .. }) in self.pass.parts.fields.iter().enumerate() {
+            let negate = self.pass.negate.filter(|_| image.is_some() && is_odd[axis][side]);
+            for part in self.cuts(slab).parts() {
+                let ([planes, rows, columns], start) = (part.shape(), part.start());
+                let to = self.in_ring(field, sweep, start);
+                let from = match image {
+                    Some(image) => self.in_ring(field, sweep, part.along(axis, image..image + 1).start()),
+                    None => self.in_array(now[0], start),
+                };
+                for row in (0..planes as isize).flat_map(|z| (0..rows as isize).map(move |y| [z, y, 0])) {
+                    let (to, length) = (to.moved(row, bytes).address, columns * bytes);
+                    // SAFETY: both rows are held, and an image lies inside the grid. What has a sign has no padding.
+                    unsafe {
+                        copy(to, from.moved(row, bytes).address, length);
+                        negate.inspect(|negate| negate(from_raw_parts_mut(with_exposed_provenance_mut(to), length)));
+                    }
+                }
             }
         }
     }
 
-    fn in_ring(&self, sweep: usize, mut point: [isize; 3]) -> Place {
+    fn in_ring(&self, field: usize, sweep: usize, mut point: [isize; 3]) -> Place {
         point[self.stream] = self.rings.slot(point[self.stream]);
-        self.rings.zeros[sweep % 2].moved(point, self.rings.element_bytes)
+        let zero =
+            Place { address: self.rings.zero.address.wrapping_add(self.rings.offset(field, sweep)), ..self.rings.zero };
+        zero.moved(point, self.rings.element_bytes)
     }
 
     fn in_array(&self, position: usize, point: [isize; 3]) -> Place {

@@ -95,13 +95,13 @@ fn tile_shape(launch: &Launch) -> [usize; 3] {
 /// The number of threads counts here, but [`Pass::threads`] does not follow it if a sum depends on the cut.
 fn pass_tile_shape(launch: &Launch, pass: &Pass) -> [usize; 3] {
     let (extent, stream, reach) = (launch.extent, stream_axis(launch, pass), pass.reach(pass.depth));
-    let element_bytes = launch.bindings[pass.parts.next].memory().element_bytes.max(1);
+    let point_bytes = pass.parts.point_bytes(launch);
     let evenly =
         |axis: usize, most: usize| extent[axis].div_ceil(extent[axis].div_ceil(most.max(4 * reach[axis]).max(1)));
-    let row_bytes = PASS_ROW_BYTES[launch.bindings[pass.parts.next].memory().rank - 1];
-    let mut shape = [1, 1, evenly(2, row_bytes / element_bytes).next_multiple_of(WIDE)];
+    let row_bytes = PASS_ROW_BYTES[pass.parts.output(launch).rank - 1];
+    let mut shape = [1, 1, evenly(2, row_bytes / point_bytes).next_multiple_of(WIDE)];
     if stream == 0 {
-        shape[1] = evenly(1, PASS_PLANE_BYTES / element_bytes / shape[2]);
+        shape[1] = evenly(1, PASS_PLANE_BYTES / point_bytes / shape[2]);
     }
     if let Some(wanted) = launch.schedule.tile {
         return from_fn(|axis| if axis > stream { wanted[axis].min(PASS_GROWTH * shape[axis]) } else { wanted[axis] });

@@ -13,9 +13,17 @@ pub const PART_ALIGNMENT: usize = ALIGNMENT;
 pub fn layout_of(launch: &Launch, position: usize) -> usize {
     let strides =
         |binding: &Binding| binding.raw.as_ref().filter(|_| binding.role.follows_points()).map(|raw| raw.strides);
-    // A pass runs on a rank's own arrays and on copies of their rims, and should compile once.
-    let mine = strides(&launch.bindings[position]).filter(|_| launch.pass.is_none());
-    launch.bindings.iter().position(|other| mine.is_some() && strides(other) == mine).unwrap_or(position)
+    let mine = strides(&launch.bindings[position]);
+    // A pass runs on a rank's own arrays and on copies of their rims, and should compile once. Only its coupled fields
+    // are sure to be alike in both.
+    let group = |position: usize| match &launch.pass {
+        Some(pass) if !pass.parts.is_iterated(position) => Err(position),
+        Some(_) => Ok(launch.bindings[position].role.writes()),
+        None => Ok(false),
+    };
+    let is_alike =
+        |&other: &usize| mine.is_some() && strides(&launch.bindings[other]) == mine && group(other) == group(position);
+    (0..position).find(is_alike).unwrap_or(position)
 }
 
 /// An argument as it follows others in the body's call. Those of an array of fields make one array together.

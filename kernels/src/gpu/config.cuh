@@ -13,14 +13,15 @@ struct Divisor {
 struct Geometry {
   Axes extent;
   Axes block_span, thread_span;
-  // The number of blocks, and the base-2 logarithm of a block's threads, along rows and columns.
-  Divisor blocks_y, blocks_x;
+  // The number of blocks along each axis, within one band of rows.
+  Divisor blocks_z, blocks_y, blocks_x;
+  // The base-2 logarithm of a block's threads along rows and columns.
   u64 shift_y, shift_x;
   u64 repeat;
 
   OX_FN Axes first_point(u32 block) const {
-    u32 thread = threadIdx.x, line = blocks_x.quotient(block), plane = blocks_y.quotient(line);
-    u32 blocks[] = {plane, line - plane * u32(blocks_y.value), block - line * u32(blocks_x.value)};
+    u32 thread = threadIdx.x, line = blocks_x.quotient(block), slab = blocks_y.quotient(line), band = blocks_z.quotient(slab);
+    u32 blocks[] = {slab - band * u32(blocks_z.value), line + (band - slab) * u32(blocks_y.value), block - line * u32(blocks_x.value)};
     u32 threads[] = {thread >> u32(shift_x + shift_y), thread >> u32(shift_x) & ((1u << u32(shift_y)) - 1), thread & ((1u << u32(shift_x)) - 1)};
     Axes point;
 #pragma unroll
@@ -54,6 +55,23 @@ OX_FN void run_unrolled(const Part& part, u32 block, Fault& fault, Reductions&..
         if (geometry.contains(point)) part.template points<1, 1>(point, step, fault, reductions...);
       }
     }
+  }
+}
+
+// As `run_unrolled`, for one group in each of `repeat` planes. Without a choice in it, the loop keeps its addresses.
+// A plane prefetches the next, unless its step is zero.
+template <int V, class Part, class... Reductions> OX_FN void run_marching(const Part& part, u32 block, Fault& fault, Reductions&... reductions) {
+  const Geometry& geometry = part.geometry;
+  Axes at = geometry.first_point(block);
+  if (!geometry.contains(at)) return;
+  int planes = min(i64(geometry.repeat), geometry.extent.items[0] - at.items[0]);
+  int points = min(i64(V), geometry.extent.items[2] - at.items[2]);
+  if (points == V) {
+#pragma unroll 1
+    for (; planes > 0; --planes, at = moved(at, 0, 1)) part.template points<1, V>(at, planes > 1, fault, reductions...);
+  } else if constexpr (V > 1) {
+#pragma unroll 1
+    for (int n = 0; n < planes * points; ++n) part.template points<1, 1>(moved(moved(at, 0, n / points), 2, n % points), 0, fault, reductions...);
   }
 }
 

@@ -94,7 +94,8 @@ template <int lanes, class R> OX_FN void merge_warp(R& reduction) {
   }
 #endif
 #pragma unroll
-  for (int distance = lanes / 2; distance > 0; distance /= 2) reduction.add(from_above(whole_warp, reduction.value, distance, 32));
+  for (int distance = 16; distance > 0; distance /= 2)
+    if (distance < lanes) reduction.add(from_above(whole_warp, reduction.value, distance, 32));
 }
 
 template <int Site, class R> OX_FN void merge_block(R& reduction) {
@@ -170,6 +171,15 @@ template <bool once, class T> OX_FN T load(const T* from) {
     return bit_cast<T>(word);
   } else {
     return *from;
+  }
+}
+
+template <class T> OX_FN void store_once(T* to, T value) {
+  if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
+    auto words = bit_cast<Array<u64, 2>>(value);
+    asm volatile("st.global.cs.v2.u64 [%0], {%1, %2};" : : "l"(to), "l"(words.items[0]), "l"(words.items[1]) : "memory");
+  } else {
+    *to = value;
   }
 }
 

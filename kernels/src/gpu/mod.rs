@@ -8,7 +8,9 @@ mod config;
 mod node;
 mod passes;
 mod plan;
+mod planes;
 mod source;
+mod sweep;
 mod tiled;
 mod unrolled;
 mod warps;
@@ -21,7 +23,7 @@ pub use plan::{FaultRecord, Plan, decode_fault};
 #[cfg(feature = "cuda")]
 pub(crate) use source::OPERATIONS;
 pub use source::{Dialect, Signature};
-pub(crate) use warps::{SweepOnGpu, Warps};
+pub(crate) use sweep::SweepOnGpu;
 
 /// The threads in a block, unless a schedule says otherwise.
 const THREADS: usize = 256;

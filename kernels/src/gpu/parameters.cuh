@@ -15,6 +15,9 @@ template <class T> OX_FN T* locate(T* first, Axes strides, Axes point) { return 
 // Hides how a number was worked out, so that the compiler uses it as it is and does not redo the sum.
 OX_FN i64 settled(i64 value);
 
+// Keeps the compiler from running the code that follows whether or not its branch is taken.
+OX_FN void keep_branch() { asm volatile(""); }
+
 // Asks early for memory, which need not exist.
 OX_FN void prefetch(const void* at);
 
@@ -27,6 +30,9 @@ template <bool once, class T> OX_FN T load(const T* from);
 
 // Loads such memory if it is `wanted`, with no branch, and otherwise gives zeroes.
 template <class T> OX_FN T load_if(bool wanted, const T* from);
+
+// Stores what should be the first to leave the caches.
+template <class T> OX_FN void store_once(T* to, T value);
 
 template <int D> OX_FN Array<usize, D> global_index(Axes origin, Axes point, int lane) {
   Array<usize, D> index;

@@ -1,8 +1,8 @@
-// A pass over a 2-D grid, in registers. `launch/pass.rs` says what a pass is.
+// A pass in a GPU's registers. `launch/pass.rs` says what a pass is.
 //
 // A warp spans a tile's width, with `V` adjacent columns a lane, and lanes get their side neighbours by shuffle. The
-// outer columns go wrong at a radius a sweep, so tiles overlap by that margin. This is what `strips.cuh` and
-// `resident.cuh` share.
+// outer columns go wrong at a radius a sweep, so tiles overlap by that margin. The assembler drops the registers and
+// shuffles of neighbours that the kernel never reads. This is what `strips.cuh`, `resident.cuh` and `planes.cuh` share.
 
 namespace ox {
 
@@ -20,9 +20,9 @@ struct Span {
 };
 
 struct Pass {
-  Span rows, columns;
-  i64 tile_rows, tile_columns;
-  u64 blocks_down, blocks_across, depth, sweeps;
+  Span spans[3];
+  Axes tile;
+  u64 blocks, blocks_down, blocks_across, depth, sweeps;
 };
 
 // A `Span`, counted from a tile's first point.
@@ -33,13 +33,19 @@ struct TileSpan {
   // `low` and `high`, but far away if the axis wraps.
   int low_limit, high_limit;
 
-  OX_FN TileSpan(const Span& whole, i64 first, i64 most) : whole(whole), first(first) {
+  // The tile of this `number` along an axis.
+  OX_FN TileSpan(const Pass& pass, int axis, u64 number) : whole(pass.spans[axis]), first(number * pass.tile.items[axis]) {
     constexpr i64 far = 1 << 30;
-    length = clamp(whole.extent - first, i64(0), most), low = clamp(whole.low - first, -far, far), high = clamp(whole.high - first, -far, far);
+    length = clamp(whole.extent - first, i64(0), pass.tile.items[axis]), low = clamp(whole.low - first, -far, far), high = clamp(whole.high - first, -far, far);
     low_limit = wraps() ? -far : low, high_limit = wraps() ? far : high;
   }
   OX_FN bool wraps() const { return whole.low_end == Span::periodic; }
   OX_FN bool owns(int point) const { return u32(point) < u32(length); }
+  // Whether any of so many points from `start` lies beyond the grid.
+  OX_FN bool is_beyond(int start, int count = 1) const { return (start < low_limit) | (start + count > high_limit); }
+
+  // How far a point lies from the start of the halo at one `side`, which is `width` wide.
+  OX_FN int from_halo(int point, int side, int width) const { return point - (side == 0 ? low_limit - width : high_limit); }
 
   // The nearest point that is within `reach` of the tile, and within `halo` of the grid.
   OX_FN int nearest(int point, int reach, int halo) const {
@@ -53,16 +59,22 @@ struct TileSpan {
   }
 };
 
-// A point's neighbours, as a `Near` of some `radius` up to `R`.
-template <class T, int R> using Square = Array<Array<T, 2 * R + 1>, 2 * R + 1>;
-template <class T, int R, i64 radius> struct Held {
-  Square<T, R> values;
+// All that lies within `R` of a point, in C order.
+template <class Value, int D, int R> using Around = Array<Value, (2 * R + 1) * (2 * R + 1) * (D == 3 ? 2 * R + 1 : 1)>;
 
-  OX_FN T at(Array<isize, 2> offsets, Fault& fault) const {
+// One field of that, as a `Near` of some `radius` up to `R`.
+template <class Value, int D, int R, i64 radius> struct Held {
+  const Around<Value, D, R>* values;
+  int field;
+
+  OX_FN auto at(Array<isize, D> offsets, Fault& fault) const {
+    i64 place = 0;
 #pragma unroll
-    for (i64& offset : offsets.items)
+    for (i64 offset : offsets.items) {
       if (offset < -radius || offset > radius) fault.raise(Fault::beyond_radius, offset, radius), offset = 0;
-    return values.items[R + offsets.items[0]].items[R + offsets.items[1]];
+      place = place * (2 * R + 1) + R + offset;
+    }
+    return values->items[place].items[field];
   }
 };
 
@@ -82,58 +94,81 @@ template <int V, bool aligned, class T> OX_FN Array<T, V> load_run(const T* from
   return run;
 }
 
-template <bool aligned, class T, usize V> OX_FN void store_run(T* to, Array<T, V> run) {
+// `V` adjacent points, each with its element of all `N` fields.
+template <int V, bool aligned, class T, usize N> OX_FN Array<Array<T, N>, V> load_fields(Array<const T*, N> from) {
+  Array<Array<T, N>, V> points;
+#pragma unroll
+  for (int field = 0; field < N; ++field) {
+    Array<T, V> run = load_run<V, aligned>(from.items[field]);
+#pragma unroll
+    for (int v = 0; v < V; ++v) points.items[v].items[field] = run.items[v];
+  }
+  return points;
+}
+
+template <bool aligned, class T, usize N, usize V> OX_FN void store_fields(Array<T*, N> to, Array<Array<T, N>, V> points) {
   constexpr int W = at_once<T, V, aligned>;
 #pragma unroll
-  for (int v = 0; v < V; v += W) {
+  for (int n = 0; n < N * V; n += W) {
     Packet<T, W> part;
 #pragma unroll
-    for (int w = 0; w < W; ++w) part.items[w] = run.items[v + w];
-    *(Packet<T, W>*)(to + v) = part;
+    for (int w = 0; w < W; ++w) part.items[w] = points.items[n % V + w].items[n / V];
+    *(Packet<T, W>*)(to.items[n / V] + n % V) = part;
   }
 }
 
 // Sweeps a tile's rows one after another. Points that have gone wrong still run the kernel, to no effect, unless it is
-// `guarded` because they could hang it.
+// `guarded` because they could hang it. `z` is a plane's place in the arrays.
 template <class Part> struct Sweeper {
-  using T = typename Part::Value;
+  using Value = typename Part::Value;
   using Total = typename Part::Total;
   static constexpr int R = Part::radius, V = Part::lane_points, height = 2 * R + 1;
-  // A lane's points of one row.
-  using Run = Array<T, V>;
-  // What a row's sweep reads: such runs with their side neighbours, top row first.
-  using Window = Array<Array<T, V + 2 * R>, height>;
+  // A lane's points of one row, and those with their side neighbours.
+  using Run = Array<Value, V>;
+  using Line = Array<Value, V + 2 * R>;
+  using Besides = Array<typename Part::template Beside<1>, V>;
+  // What a row's sweep reads of one plane, top row first.
+  using Window = Array<Line, height>;
 
   const Part& part;
   TileSpan rows, columns;
   int reach;
 
   OX_FN Sweeper(const Part& part, u64 down, u64 across, int depth)
-      : part(part), rows(part.pass.rows, down * part.pass.tile_rows, part.pass.tile_rows),
-        columns(part.pass.columns, across * part.pass.tile_columns, part.pass.tile_columns), reach(depth * R) {}
+      : part(part), rows(part.pass, 1, down), columns(part.pass, 2, across), reach(depth * R) {}
 
   OX_FN int first_column(int lane) const { return lane * V - (reach + V - 1) / V * V; }
   // Whether any of a lane's points are the tile's own.
   OX_FN bool counts(int lane) const { return columns.owns(first_column(lane)); }
+  // How far beyond the tile a sweep runs the kernel.
+  OX_FN int margin(int sweep) const { return reach - (Part::guarded ? sweep + 1 : 1) * R; }
 
-  // Moves a window down by the row that `read` finds in each lane.
-  template <class Lane, int threads, class Read> static OX_FN void admit(Window& window, const ThreadGroup<Lane, threads>& group, ThreadIndex thread, Read read) {
-#pragma unroll
-    for (int row = 0; row + 1 < height; ++row) window.items[row] = window.items[row + 1];
-#pragma unroll
-    for (int column = -R; column < V + R; ++column) {
-      int distance = (column + R * V) / V - R;
-      window.items[2 * R].items[R + column] = group.beside(thread, distance, [&](const Lane& other) { return read(other).items[column - distance * V]; });
-    }
+  // A point of the row that `read` finds in each lane. Its `column` counts from this lane's first.
+  template <class Group, class Read> static OX_FN Value point_of(const Group& group, ThreadIndex thread, Read read, int column) {
+    int distance = (column + 32 * V) / V - 32;
+    return group.beside(thread, distance, [&](const auto& other) { return read(other).items[column - distance * V]; });
   }
 
-  static OX_FN Square<T, R> around(const Window& window, int v) {
-    Square<T, R> square;
+  template <class Group, class Read> static OX_FN Line line_of(const Group& group, ThreadIndex thread, Read read) {
+    Line line;
 #pragma unroll
-    for (int row = 0; row < height; ++row)
+    for (int column = -R; column < V + R; ++column) line.items[R + column] = point_of(group, thread, read, column);
+    return line;
+  }
+
+  // Moves a window of rows or planes on by one.
+  template <class Layer> static OX_FN void admit(Array<Layer, height>& window, const Layer& newest) {
 #pragma unroll
-      for (int column = 0; column < height; ++column) square.items[row].items[column] = window.items[row].items[v + column];
-    return square;
+    for (int layer = 0; layer + 1 < height; ++layer) window.items[layer] = window.items[layer + 1];
+    window.items[2 * R] = newest;
+  }
+
+  // Of point `v` in the middle row of the `lines`, which are those of each plane in turn.
+  template <usize count> static OX_FN Array<Value, count * height> around(const Array<Line, count>& lines, int v) {
+    Array<Value, count * height> values;
+#pragma unroll
+    for (int n = 0; n < count * height; ++n) values.items[n] = lines.items[n / height].items[v + n % height];
+    return values;
   }
 
   // Whether a lane's points all lie in the arrays, side by side.
@@ -142,72 +177,138 @@ template <class Part> struct Sweeper {
     return x >= max(-reach, columns.low) && x + V <= min(columns.length + reach, columns.high);
   }
 
-  template <bool whole> OX_FN Run load(int lane, int row) const {
+  template <bool whole> OX_FN Run load(int lane, int row, i64 z = 0) const {
     i64 y = rows.place(rows.nearest(row, reach, R));
-    if constexpr (whole) return load_run<V, Part::aligned>(part.now(y, columns.first + first_column(lane)));
+    if constexpr (whole) return load_fields<V, Part::aligned>(part.now(z, y, columns.first + first_column(lane)));
     Run run;
 #pragma unroll
-    for (int v = 0; v < V; ++v) run.items[v] = *part.now(y, columns.place(columns.nearest(first_column(lane) + v, reach, R)));
+    for (int v = 0; v < V; ++v) run.items[v] = load_fields<1, false>(part.now(z, y, columns.place(columns.nearest(first_column(lane) + v, reach, R)))).items[0];
     return run;
   }
 
-  OX_FN void store(int lane, int y, Run run) const {
+  OX_FN void store(int lane, int y, Run run, i64 z = 0) const {
     int x = first_column(lane);
     if (!rows.owns(y) | !columns.owns(x)) return;
-    T* to = part.next(rows.first + y, columns.first + x);
-    if (columns.owns(x + V - 1)) return store_run<Part::aligned>(to, run);
+    if (columns.owns(x + V - 1)) return store_fields<Part::aligned>(part.next(z, rows.first + y, columns.first + x), run);
 #pragma unroll
     for (int v = 0; v + 1 < V; ++v)
-      if (columns.owns(x + v)) to[v] = run.items[v];
+      if (columns.owns(x + v)) store_fields<false>(part.next(z, rows.first + y, columns.first + x + v), Array<Value, 1>{{run.items[v]}});
   }
 
-  // Puts mirror images in the halo of a window that has just moved down to row `y`.
-  OX_FN void reflect(Window& window, int lane, int y) const {
+  // What a mirror at one `side` of an axis shows of a point, or of an array of them.
+  template <int axis, int side> static OX_FN Value image(const Value& value) { return Part::template image<axis, side>(value); }
+  template <int axis, int side, class Item, usize N> static OX_FN Array<Item, N> image(Array<Item, N> array) {
+#pragma unroll
+    for (Item& item : array.items) item = image<axis, side>(item);
+    return array;
+  }
+
+  // Puts mirror images in the halo of a thread's own points along an axis, which start at `first` and have `R` more on
+  // either side. It fixes what those points read, and has the images of those.
+  template <int axis, class Item, usize N> static OX_FN void reflect_own(Array<Item, N>& items, const TileSpan& span, int first) {
+    constexpr int own = N - 2 * R;
     if constexpr (Part::has_mirror) {
-      auto& newest = window.items[2 * R].items;
-      int low = columns.whole.low_end == Span::mirror ? columns.low - first_column(lane) : V;
-      int high = columns.whole.high_end == Span::mirror ? columns.high - first_column(lane) : 0;
-      // A lane fixes what its own points read, and has the images of those.
-      if ((low > -R && low < V) || (high > 0 && high < V + R)) {
+      int low = span.whole.low_end == Span::mirror ? span.low - first : own;
+      int high = span.whole.high_end == Span::mirror ? span.high - first : 0;
+      if ((low > -R && low < own) || (high > 0 && high < own + R)) {
 #pragma unroll
         for (int k = 0; k < R; ++k) {
 #pragma unroll
-          for (int edge = 1 - R + k; edge < V; ++edge)
-            if (low == edge) newest[R + edge - 1 - k] = newest[R + edge + k];
+          for (int edge = 1 - R + k; edge < own; ++edge)
+            if (low == edge) items.items[R + edge - 1 - k] = image<axis, 0>(items.items[R + edge + k]);
 #pragma unroll
-          for (int edge = 1; edge < V + R - k; ++edge)
-            if (high == edge) newest[R + edge + k] = newest[R + edge - 1 - k];
+          for (int edge = 1; edge < own + R - k; ++edge)
+            if (high == edge) items.items[R + edge + k] = image<axis, 1>(items.items[R + edge - 1 - k]);
         }
-      }
-#pragma unroll
-      for (int k = 0; k < R; ++k) {
-        if (rows.whole.low_end == Span::mirror && y == rows.low) window.items[R - 1 - k] = window.items[R + k];
-        if (rows.whole.high_end == Span::mirror && y + R == rows.high + k) window.items[2 * R] = window.items[2 * R - 1 - 2 * k];
       }
     }
   }
 
-  // Row `y` after a sweep, unless that is `idle`. A point that is not computed keeps its value, as a fixed edge must.
-  OX_FN Run swept(const Window& window, int lane, int y, int sweep, bool idle, Total& total, Fault& fault) const {
-    int sound = reach - (Part::guarded ? sweep + 1 : 1) * R, row = rows.nearest(y, sound, 0);
-    Run run;
-    Total row_total = total;
-    Fault row_fault = fault;
+  // Puts mirror images in a window whose middle has just moved on to layer `at`.
+  template <int axis, class Layer> static OX_FN void reflect_window(Array<Layer, height>& window, const TileSpan& span, int at) {
+    if constexpr (Part::has_mirror) {
+#pragma unroll
+      for (int k = 0; k < R; ++k) {
+        if (span.whole.low_end == Span::mirror && at == span.low) window.items[R - 1 - k] = image<axis, 0>(window.items[R + k]);
+        if (span.whole.high_end == Span::mirror && at + R == span.high + k) window.items[2 * R] = image<axis, 1>(window.items[2 * R - 1 - 2 * k]);
+      }
+    }
+  }
+
+  // Both, for a window that has just moved down to row `y`.
+  OX_FN void reflect(Window& window, int lane, int y) const {
+    reflect_own<2>(window.items[2 * R], columns, first_column(lane));
+    reflect_window<1>(window, rows, y);
+  }
+
+  // What a lane's points of row `y` read of the arrays beside the iterated fields, at their own places.
+  OX_FN Besides besides(int lane, int y, int sweep, i64 z = 0) const {
+    Besides values;
+#pragma unroll
+    for (int v = 0; v < V; ++v)
+      values.items[v] = part.template beside<1>(z, rows.place(rows.nearest(y, margin(sweep), 0)), columns.place(columns.nearest(first_column(lane) + v, margin(sweep), 0)));
+    return values;
+  }
+
+  // Row `y` after a sweep, but for the points to `restore`. Only the tile's own points have faults and add to the totals,
+  // in a plane that `counts`. With a total for each column, it is for the caller to drop those of other tiles.
+  template <usize count, usize chains>
+  OX_FN Run swept(const Array<Line, count>& lines, const Besides& besides, int lane, int y, int sweep, bool idle, Array<Total, chains>& totals, Fault& fault, i64 z = 0, bool counts = true) const {
+    int row = rows.nearest(y, margin(sweep), 0);
+    bool is_own_row = !idle & counts & rows.owns(y);
+    Run run = {};
 #pragma unroll
     for (int v = 0; v < V; ++v) {
-      int x = first_column(lane) + v, column = columns.nearest(x, sound, 0);
-      bool is_computed = !idle & (row == y) & (column == x);
-      run.items[v] = window.items[R].items[R + v];
-      if (Part::guarded && !is_computed) continue;
-      Total point_total = row_total;
-      Fault point_fault = row_fault;
-      auto square = [&](int) { return around(window, v); };
-      T value = part.template points<1>(square, rows.place(row), columns.place(column), point_fault, point_total).items[0];
-      if (is_computed) run.items[v] = value;
-      if (columns.owns(x)) row_total = point_total, row_fault = point_fault;
+      int x = first_column(lane) + v, column = columns.nearest(x, margin(sweep), 0);
+      if (Part::guarded && (idle | (row != y) | (column != x))) continue;
+      Total total = totals.items[v % chains];
+      Fault point_fault = fault;
+      auto near = [&](int) { return around(lines, v); };
+      run.items[v] = part.template points<1>(near, besides.items[v], z, rows.place(row), columns.place(column), sweep, point_fault, total).items[0];
+      if (is_own_row & (chains > 1 || columns.owns(x))) totals.items[v % chains] = total;
+      if (is_own_row & columns.owns(x)) fault = point_fault;
     }
-    if (!idle & rows.owns(y)) total = row_total, fault = row_fault;
     return run;
+  }
+
+  // Gives back their `old` values to the points of a fixed edge, or to all if the sweep is `idle`.
+  OX_FN void restore(Run& run, const Value* old, int lane, int y, bool idle) const {
+#pragma unroll
+    for (int v = 0; v < V; ++v)
+      if (idle | rows.is_beyond(y) | columns.is_beyond(first_column(lane) + v)) run.items[v] = old[v];
+  }
+
+  // Leaves the block's result of each sweep, from the threads whose `totals` count.
+  template <int depth, int sweep = 0> OX_FN void publish(const Array<Total, 1> (&totals)[depth], u32 block, bool counts) const {
+    if constexpr (Part::is_monitored && sweep < depth) {
+      Total total = counts ? totals[sweep].items[0] : Total();
+      merge_block<sweep>(total);
+      if (threadIdx.x == 0) part.partial(sweep, block) = total.value;
+      publish<depth, sweep + 1>(totals, block, counts);
+    }
+  }
+};
+
+// Where a block's warps, which lie below each other with `held` rows each, trade their first rows and their last. Lanes
+// are side by side, to keep clear of bank conflicts.
+template <class Value, int R, int V, int held> struct Rims {
+  static constexpr int warps = OX_THREADS / 32;
+  // From the `R` rows above a warp's own to the `R` below.
+  using Rows = Array<Array<Value, V>, held + 2 * R>;
+  Value items[warps][2 * R + !R][V][32];
+
+  OX_FN void give(const Rows& rows, ThreadIndex thread) {
+#pragma unroll
+    for (int n = 0; n < 2 * R * V; ++n) items[thread.warp][n / V][n % V][thread.lane] = rows.items[n / V + (n / V < R ? R : held - R)].items[n % V];
+  }
+
+  OX_FN void take(Rows& rows, ThreadIndex thread) const {
+    int above = max(thread.warp - 1, 0), below = min(thread.warp + 1, warps - 1);
+#pragma unroll
+    for (int n = 0; n < R * V; ++n) {
+      rows.items[n / V].items[n % V] = items[above][R + n / V][n % V][thread.lane];
+      rows.items[R + held + n / V].items[n % V] = items[below][n / V][n % V][thread.lane];
+    }
   }
 };
 

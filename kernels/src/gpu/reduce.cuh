@@ -8,15 +8,16 @@ template <class T> struct Sum {
   T value = 0;
   OX_FN void add(T other) { value = ox::add(value, other); }
 };
+// These two keep a NaN, in a form to which a GPU adds a further condition for free.
 template <class T> struct Max {
   static constexpr int order = 1;
   T value = lowest<T>();
-  OX_FN void add(T other) { value = (other > value) | (other != other) ? other : value; }
+  OX_FN void add(T other) { value = (value == value) & !(other <= value) ? other : value; }
 };
 template <class T> struct Min {
   static constexpr int order = -1;
   T value = highest<T>();
-  OX_FN void add(T other) { value = (other < value) | (other != other) ? other : value; }
+  OX_FN void add(T other) { value = (value == value) & !(other >= value) ? other : value; }
 };
 template <class T> struct Product {
   static constexpr int order = 0;

@@ -9,7 +9,7 @@ use super::passes;
 use super::tiled::Teams;
 use super::unrolled::Unrolling;
 use crate::lang::{Module, colour_weights};
-use crate::launch::{Binding, Colouring, Launch, MAX_DEPTH, PassArguments, Reach};
+use crate::launch::{Binding, Colouring, Launch, PassArguments, Reach};
 use std::any::TypeId;
 
 /// The C++ that goes around what all GPUs share.
@@ -119,9 +119,11 @@ impl Node<'_> {
             () => "",
         };
         let (threads, definitions) = (self.threads(), module.finish());
-        let has_pass = self.parts().any(|part| part.launch.pass.is_some());
-        let mut more_headers =
-            if has_pass { format!("#define OX_MAX_DEPTH {MAX_DEPTH}\n{}", passes::HEADERS) } else { String::new() };
+        let passes = self.parts().find_map(|part| match part.config.specialisation() {
+            Specialisation::Pass(specialisation) => Some(specialisation.headers()),
+            _ => None,
+        });
+        let mut more_headers = passes.unwrap_or_default();
         if self.parts().any(|part| part.launch.has_team()) {
             more_headers += include_str!("teams.cuh");
         }
@@ -155,6 +157,7 @@ fn merge(part: &Part, module: &mut Module) -> String {
 
 fn points_and_run(part: &Part, module: &mut Module) -> String {
     let config = match part.config.specialisation() {
+        Specialisation::Unrolled(Unrolling { vector, marches: true, .. }) => format!("run_marching<{vector}>"),
         Specialisation::Unrolled(Unrolling { vector, groups, axis, repeats, .. }) => {
             format!("run_unrolled<{groups}, {vector}, {axis}, {repeats}>")
         }
@@ -215,8 +218,8 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
             setup += &format!("    i64 offset{n} = ox::settled(ox::offset_of(at, strides{n}));\n");
         }
         if marches && binding.role.follows_points() && !binding.overwrites {
-            let next_plane = format!("ox::moved({{}}, 0, U + {})", binding.role.radius());
-            setup += &format!("    ox::prefetch(ox::locate({first}, strides{layout}, {next_plane}));\n");
+            let next_plane = format!("ox::moved({{}}, 0, 1 + {})", binding.role.radius());
+            setup += &format!("    if (step) ox::prefetch(ox::locate({first}, strides{layout}, {next_plane}));\n");
         }
         let argument = match (binding.role.on_gpu, binding.role.reach) {
             // The body takes what it writes through by reference.
@@ -231,7 +234,10 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
                 setup += &format!("    ox::Packet<{ty}, V> values{n}[U];\n");
                 loads += &format!("      values{n}[u] = {load}({vector});\n");
                 if binding.role.writes() {
-                    stores += &format!("      *{vector} = values{n}[u];\n");
+                    stores += &match marches {
+                        true => format!("      ox::store_once({vector}, values{n}[u]);\n"),
+                        false => format!("      *{vector} = values{n}[u];\n"),
+                    };
                 }
                 format!("values{n}[u].items[v]")
             }

@@ -1,4 +1,4 @@
-// A pass over a large grid. Each warp streams down a tile of its own. A step takes one more row through every sweep,
+// A pass over a large 2-D grid. Each warp streams down a tile of its own. A step takes one more row through every sweep,
 // each sweep a radius behind the one before.
 
 namespace ox {
@@ -14,38 +14,38 @@ template <int depth, class Part> struct Strip : Sweeper<Part> {
     typename Base::Window windows[depth];
     // The row that is on its way through the sweeps, and the next one from memory.
     typename Base::Run fresh, ahead;
-    typename Base::Total totals[depth];
+    Array<typename Base::Total, 1> totals[depth];
     Fault fault;
   };
   ThreadGroup<Lane, 32> warp;
 
   OX_FN void admit_fresh_row(int sweep) {
-    warp.each([&](Lane& me, ThreadIndex thread) { Base::admit(me.windows[sweep], warp, thread, [](const Lane& other) { return other.fresh; }); });
+    warp.each([&](Lane& me, ThreadIndex thread) { Base::admit(me.windows[sweep], Base::line_of(warp, thread, [](const Lane& other) { return other.fresh; })); });
   }
 
   // Where every sweep's row is the tile's own, and no edge is near.
   OX_FN void inner_step(int front) {
     warp.each([&](Lane& me, ThreadIndex thread) {
       i64 x = columns.first + this->first_column(thread.lane);
-      me.fresh = me.ahead, me.ahead = load_run<V, Part::aligned>(part.now(rows.first + front + 1, x));
-      if (front + rows_prefetched < rows.length) part.prefetch(rows.first + front + rows_prefetched, x);
+      me.fresh = me.ahead, me.ahead = load_fields<V, Part::aligned>(part.now(0, rows.first + front + 1, x));
+      if (front + rows_prefetched < rows.length) part.prefetch(0, rows.first + front + rows_prefetched, x);
     });
 #pragma unroll
     for (int sweep = 0; sweep < depth; ++sweep) {
       admit_fresh_row(sweep);
       warp.each([&](Lane& me, ThreadIndex thread) {
         i64 y = rows.first + front - (sweep + 1) * R, x = columns.first + this->first_column(thread.lane);
-        me.fresh = part.template points<V>([&](int v) { return Base::around(me.windows[sweep], v); }, y, x, me.fault, me.totals[sweep]);
+        me.fresh = part.template points<V>([&](int v) { return Base::around(me.windows[sweep], v); }, part.template beside<V>(0, y, x), 0, y, x, sweep, me.fault, me.totals[sweep].items[0]);
       });
     }
     warp.each([&](Lane& me, ThreadIndex thread) {
       i64 x = columns.first + this->first_column(thread.lane);
-      if (this->counts(thread.lane)) store_run<Part::aligned>(part.next(rows.first + front - reach, x), me.fresh);
+      if (this->counts(thread.lane)) store_fields<Part::aligned>(part.next(0, rows.first + front - reach, x), me.fresh);
     });
   }
 
   OX_FN void prefetch_anywhere(int lane, int row) const {
-    part.prefetch(rows.place(rows.nearest(row, reach - R, 0)), columns.place(columns.nearest(this->first_column(lane), reach - R, 0)));
+    part.prefetch(0, rows.place(rows.nearest(row, reach - R, 0)), columns.place(columns.nearest(this->first_column(lane), reach - R, 0)));
   }
 
   OX_FN void careful_step(int front) {
@@ -58,8 +58,10 @@ template <int depth, class Part> struct Strip : Sweeper<Part> {
       admit_fresh_row(sweep);
       warp.each([&](Lane& me, ThreadIndex thread) {
         int y = front - (sweep + 1) * R;
+        bool idle = sweep >= int(part.pass.sweeps);
         this->reflect(me.windows[sweep], thread.lane, y);
-        me.fresh = this->swept(me.windows[sweep], thread.lane, y, sweep, sweep >= int(part.pass.sweeps), me.totals[sweep], me.fault);
+        me.fresh = this->swept(me.windows[sweep], this->besides(thread.lane, y, sweep), thread.lane, y, sweep, idle, me.totals[sweep], me.fault);
+        this->restore(me.fresh, me.windows[sweep].items[R].items + R, thread.lane, y, idle);
       });
     }
     warp.each([&](Lane& me, ThreadIndex thread) { this->store(thread.lane, front - reach, me.fresh); });
@@ -86,15 +88,6 @@ template <int depth, class Part> struct Strip : Sweeper<Part> {
       for (int step = 0; step < unrolled; ++step) careful_step(front + step);
     }
   }
-
-  template <int sweep = 0> OX_FN void publish(u32 block, bool counts) {
-    if constexpr (sweep < depth) {
-      auto total = counts ? warp.own().totals[sweep] : typename Base::Total();
-      merge_block<sweep>(total);
-      if (threadIdx.x == 0) part.partial(sweep, block) = total.value;
-      publish<sweep + 1>(block, counts);
-    }
-  }
 };
 
 // A block's warps take tiles that lie below each other. The tiles at the sides take longest, and so come first.
@@ -105,7 +98,7 @@ template <int depth, class Part> OX_FN void run_strips(const Part& part, u32 blo
   if (strip.rows.length > 0 && strip.warp.runs_here()) strip.run();
   bool counts = strip.counts(threadIdx.x % 32);
   if (counts) fault = strip.warp.own().fault;
-  if constexpr (Part::is_monitored) strip.publish(block, counts);
+  strip.publish(strip.warp.own().totals, block, counts);
 }
 
 }  // namespace ox

@@ -21,7 +21,11 @@ const WIDE_OUTPUT_BYTES: usize = 32;
 /// planes in turn, and find the earlier ones in L1.
 const FAR: usize = 3;
 const MARCHING_POINTS: usize = 1 << 24;
-const MARCHED_PLANES: usize = 32;
+const MARCHED_PLANES: usize = 16;
+/// A 3-D stencil's blocks find the plane before theirs still in L2 if only about so many have run since it was read.
+const BAND_BLOCKS: usize = 256;
+/// In blocks. The rows beside a band are read from memory twice.
+const LEAST_BAND_ROWS: usize = 16;
 /// One block merges a launch's partial results, so their number is bounded. A stencil's merge overlaps
 /// the next sweep, and can be longer.
 const STREAM_PARTIALS: usize = 1 << 13;
@@ -59,14 +63,21 @@ pub struct Unrolled {
     extent: [usize; 3],
     threads: [usize; 3],
     repeat: usize,
+    /// The rows are cut into so many bands, each of which goes through all planes before the next begins.
+    bands: usize,
 }
 
 impl Unrolled {
     pub fn new(launch: &Launch) -> Self {
         let stencil = launch.is_stencil();
         let (extent, unrolling) = (threads_extent(launch), unrolling(launch, stencil));
-        let mut config =
-            Self { unrolling, extent, threads: [1; 3], repeat: if unrolling.marches { MARCHED_PLANES } else { 1 } };
+        let mut config = Self {
+            unrolling,
+            extent,
+            threads: [1; 3],
+            repeat: if unrolling.marches { MARCHED_PLANES } else { 1 },
+            bands: 1,
+        };
 
         // A block that spans several rows finds most of a stencil's neighbours in L1.
         let widest = match extent {
@@ -90,6 +101,11 @@ impl Unrolled {
             config.repeat *= config.blocks().div_ceil(most);
         }
         config.unrolling.repeats = config.repeat > 1;
+        if let [(2..), down, across] = config.blocks_per_axis()
+            && stencil
+        {
+            config.bands = (down * across / BAND_BLOCKS).clamp(1, (down / LEAST_BAND_ROWS).max(1));
+        }
         config
     }
 
@@ -102,24 +118,24 @@ impl Unrolled {
         from_fn(|axis| self.threads[axis] * self.points_per_thread(axis))
     }
 
+    /// Within one band.
     fn blocks_per_axis(&self) -> [usize; 3] {
         if self.extent.contains(&0) {
             return [1; 3];
         }
-        from_fn(|axis| self.extent[axis].div_ceil(self.block_span()[axis]))
+        from_fn(|axis| self.extent[axis].div_ceil(self.block_span()[axis] * if axis == 1 { self.bands } else { 1 }))
     }
 
     pub fn blocks(&self) -> usize {
-        self.blocks_per_axis().iter().product()
+        self.bands * self.blocks_per_axis().iter().product::<usize>()
     }
 
     /// `ox::Geometry`.
     pub fn words(&self) -> impl Iterator<Item = usize> {
         let thread_span = [self.points_per_thread(0), self.points_per_thread(1), self.unrolling.vector];
-        let [_, blocks_y, blocks_x] = self.blocks_per_axis();
         let [_, shift_y, shift_x] = self.threads.map(|threads| threads.ilog2() as usize);
         let axes = [self.extent, self.block_span(), thread_span].into_iter().flatten();
-        axes.chain(divisor(blocks_y)).chain(divisor(blocks_x)).chain([shift_y, shift_x, self.repeat])
+        axes.chain(self.blocks_per_axis().into_iter().flat_map(divisor)).chain([shift_y, shift_x, self.repeat])
     }
 }
 

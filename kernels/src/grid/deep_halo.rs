@@ -56,9 +56,13 @@ impl DeepHalo {
         }
     }
 
-    /// The exchange for the field that `halo` belongs to. It refreshes the grid's edges first.
-    pub fn exchange_of<const D: usize>(&self, domain: &Domain<D>, halo: &Halo<D>) -> Result<Exchange> {
-        let transfer = HaloTransfer { copier: halo.copier, ..self.transfer(domain, halo, &halo.field) };
-        plan_exchange(domain, halo.field.queue(), halo.refresh(domain)?, &[transfer])
+    /// The exchange that fills one for each of `halos`' fields. It refreshes the grid's edges first.
+    pub fn exchange_of<const D: usize>(domain: &Domain<D>, deep: &[Self], halos: &[Halo<D>]) -> Result<Exchange> {
+        let (mut refresh, mut transfers) = (vec![], vec![]);
+        for (deep, halo) in deep.iter().zip(halos) {
+            refresh.extend(halo.refresh(domain)?);
+            transfers.push(HaloTransfer { copier: halo.copier, ..deep.transfer(domain, halo, &halo.field) });
+        }
+        plan_exchange(domain, halos[0].field.queue(), refresh, &transfers)
     }
 }

@@ -1,6 +1,6 @@
 //! What fills a field's halo: the grid's edges, and the blocks of other ranks.
 
-use super::wall::{WallKernel, negator};
+use super::wall::{Negator, WallKernel};
 use super::{Domain, Wall};
 use crate::array::{Field, copier};
 use crate::base::{Boundary, Region, Result, SignedRegion, invalid, own_axes, three_axes};
@@ -76,9 +76,9 @@ impl<const D: usize> Halo<D> {
         Ok(())
     }
 
-    fn negator(&self) -> Result<Copier> {
+    pub(crate) fn negator(&self) -> Result<Negator> {
         let Element { id, name, .. } = self.element;
-        let Some(negator) = negator(id) else {
+        let Some(negator) = Negator::of(id) else {
             invalid!(
                 "`Boundary::Odd` negates `f32`, `f64`, `i32` and `i64`, but not `{name}`; write a kernel that \
                  changes the signs, and pass it to `Wall::new`"
@@ -87,13 +87,14 @@ impl<const D: usize> Halo<D> {
         Ok(negator)
     }
 
-    fn has_kernels(&self) -> bool {
+    /// Whether a user's kernel computes some ghost values.
+    pub(crate) fn has_kernels(&self) -> bool {
         self.kernels.as_flattened().iter().any(Option::is_some)
     }
 
-    /// Whether some ghost values are computed, and not just copied.
-    pub(crate) fn has_walls(&self) -> bool {
-        self.has_kernels() || self.boundaries.as_flattened().contains(&Boundary::Odd)
+    /// Where each end takes its values from, whatever their sign.
+    pub(crate) fn sources(&self) -> [[Boundary; 2]; D] {
+        self.boundaries.map(|ends| ends.map(|end| if end == Boundary::Odd { Boundary::Mirror } else { end }))
     }
 
     fn describe(&self) -> String {
@@ -124,7 +125,7 @@ impl<const D: usize> Halo<D> {
                 _ if !touches[side] => continue,
                 (_, Some(kernel)) => self.wall_launch(domain, kernel, axis, side)?,
                 (Boundary::Mirror, _) => (self.copier)(&layers(0), &layers(halo).reversed(along))?,
-                (Boundary::Odd, _) => self.negator()?(&layers(0), &layers(halo).reversed(along))?,
+                (Boundary::Odd, _) => (self.negator()?.copier)(&layers(0), &layers(halo).reversed(along))?,
                 (Boundary::Periodic, _) if touches == [true; 2] => {
                     (self.copier)(&layers(0), &layers(self.field.shape[along]))?
                 }

@@ -2,10 +2,10 @@
 
 use crate::array::{View, ViewMut};
 use crate::base::{Boundary, Region, Result, invalid};
-use crate::kernel;
 use crate::lang::{Plain, Signed};
 use crate::launch::{Call, Copier, Launch};
 use crate::memory::RawView;
+use crate::{device, kernel};
 use std::any::TypeId;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -83,19 +83,38 @@ impl WallKernel {
     }
 }
 
-#[kernel]
-fn negate<T: Signed>(ghost: &mut T, image: &T) {
-    *ghost = -*image;
+#[device]
+fn negated<T: Signed>(value: T) -> T {
+    -value
 }
 
-/// What copies views of `element` with a change of sign, if [`Boundary::Odd`] takes that type.
-pub fn negator(element: TypeId) -> Option<Copier> {
-    fn of<T: Signed>() -> (TypeId, Copier) {
-        (TypeId::of::<T>(), |to, from| {
+#[kernel]
+fn negate<T: Signed>(ghost: &mut T, image: &T) {
+    *ghost = negated(*image);
+}
+
+/// Changes the signs of elements whose type has been erased.
+#[derive(Clone, Copy)]
+pub struct Negator {
+    pub copier: Copier,
+    pub in_place: fn(&mut [u8]),
+}
+
+impl Negator {
+    /// `None` unless [`Boundary::Odd`] takes that type.
+    pub fn of(element: TypeId) -> Option<Self> {
+        let known = [Self::typed::<f32>(), Self::typed::<f64>(), Self::typed::<i32>(), Self::typed::<i64>()];
+        known.into_iter().find(|&(id, _)| id == element).map(|(_, negator)| negator)
+    }
+
+    fn typed<T: Signed>() -> (TypeId, Self) {
+        let copier: Copier = |to, from| {
             let boxed = |raw: &RawView| RawView { rank: 3, ..raw.clone() };
             Launch::new(to.shape, negate(ViewMut::<T, 3>::over(boxed(to)), View::<T, 3>::over(boxed(from))))
-        })
+        };
+        let in_place = |bytes: &mut [u8]| {
+            bytemuck::cast_slice_mut::<u8, T>(bytes).iter_mut().for_each(|value| *value = negated(*value));
+        };
+        (TypeId::of::<T>(), Self { copier, in_place })
     }
-    let known = [of::<f32>(), of::<f64>(), of::<i32>(), of::<i64>()];
-    known.into_iter().find(|&(id, _)| id == element).map(|(_, negator)| negator)
 }

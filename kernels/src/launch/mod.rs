@@ -17,7 +17,7 @@ pub use cut::Cut;
 pub(crate) use kernel::Kernel;
 pub use kernel::{Body, Call, call};
 pub use lanes::Params;
-pub use pass::{Axis, MAX_DEPTH, Pass, PassArguments};
+pub use pass::{Axis, Iterated, MAX_DEPTH, Pass, PassArguments};
 pub use role::{Effect, Passing, Reach, Role};
 pub(crate) use schedule::WARP;
 pub use schedule::{Dispatch, Schedule, ThreadBlock};
@@ -194,14 +194,15 @@ impl Launch {
     }
 
     pub(crate) fn accesses(&self) -> impl Iterator<Item = Access> {
-        let footprint = |binding: &Binding| match &self.pass {
+        let footprint = |position: usize, binding: &Binding| match &self.pass {
             Some(pass) if binding.role.follows_points() && !binding.role.writes() => {
-                Some(binding.memory().over(&pass.footing(self.extent)).grown(binding.role.radius()))
+                let radius = if pass.parts.is_iterated(position) { pass.radius() } else { binding.role.radius() };
+                Some(binding.memory().over(&pass.footing(self.extent)).grown(radius))
             }
             _ => binding.footprint(self.extent),
         };
-        let access = move |binding: &Binding| Some(footprint(binding)?.access(binding.role.writes()));
-        self.bindings.iter().filter_map(access).chain(self.extras().map(|(_, raw)| raw.access(false)))
+        let access = move |(position, binding)| Some(footprint(position, binding)?.access(binding.role.writes()));
+        self.bindings.iter().enumerate().filter_map(access).chain(self.extras().map(|(_, raw)| raw.access(false)))
     }
 
     /// What the launch reads beside its arguments' own views.

@@ -1,8 +1,8 @@
 //! What makes a launch several sweeps of a stencil.
 //!
-//! A pass reads one field, and writes what `sweeps` sweeps would make of it to another. The fields in between never
+//! A pass reads one time level, and writes what `sweeps` sweeps would make of it to another. The levels in between never
 //! reach memory. Each tile works them out for itself, over a margin that shrinks by the radius with each sweep, so
-//! tiles wait for no other and the field read stays as it was.
+//! tiles wait for no other and the level read stays as it was.
 
 use super::Launch;
 use crate::base::{Boundary, Region, SignedRegion};
@@ -20,6 +20,8 @@ pub struct Pass {
     pub depth: usize,
     pub parts: PassArguments,
     pub axes: [Axis; 3],
+    /// Changes the signs of some elements, if they have signs.
+    pub negate: Option<fn(&mut [u8])>,
     /// The host makes enough tiles for so many threads.
     pub threads: usize,
     /// A GPU makes enough tiles for so many multiprocessors.
@@ -29,18 +31,53 @@ pub struct Pass {
 /// Which of a kernel's arguments play which part, by position. Other reductions than the monitor are dropped.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PassArguments {
-    pub next: usize,
-    /// The arguments that read the iterated field. There is at least one.
-    pub now: Vec<usize>,
+    /// There is at least one, and all have the same type of element.
+    pub fields: Vec<Iterated>,
     /// The monitored reduction. Its view has an element for each sweep.
     pub monitor: Option<usize>,
+    /// The scalars that hold the first sweep's step number.
+    pub steps: Vec<usize>,
+}
+
+/// One of the fields that a stencil sweeps.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Iterated {
+    pub next: usize,
+    /// The arguments that read it. There is at least one.
+    pub now: Vec<usize>,
+    /// Whether its mirror image changes sign, at each end of each axis.
+    pub is_odd: [[bool; 2]; 3],
 }
 
 impl PassArguments {
-    /// The positions of the arrays beside the iterated field.
+    /// The number of the field that the argument at `position` reads.
+    pub fn read_by(&self, position: usize) -> Option<usize> {
+        self.fields.iter().position(|field| field.now.contains(&position))
+    }
+
+    /// The number of the field that the argument at `position` writes.
+    pub fn written_by(&self, position: usize) -> Option<usize> {
+        self.fields.iter().position(|field| field.next == position)
+    }
+
+    pub fn is_iterated(&self, position: usize) -> bool {
+        self.read_by(position).or(self.written_by(position)).is_some()
+    }
+
+    /// The positions of the arrays beside the iterated fields.
     pub fn beside(&self, launch: &Launch) -> impl Iterator<Item = usize> {
-        let is_array = |position: &usize| launch.bindings[*position].role.follows_points() && *position != self.next;
-        (0..launch.bindings.len()).filter(is_array).filter(|position| !self.now.contains(position))
+        let arrays = (0..launch.bindings.len()).filter(|&position| launch.bindings[position].role.follows_points());
+        arrays.filter(|&position| !self.is_iterated(position))
+    }
+
+    /// The first field that is written.
+    pub fn output<'a>(&self, launch: &'a Launch) -> &'a RawView {
+        launch.bindings[self.fields[0].next].memory()
+    }
+
+    /// The size of one point of all fields, and at least one.
+    pub fn point_bytes(&self, launch: &Launch) -> usize {
+        (self.fields.len() * self.output(launch).element_bytes).max(1)
     }
 }
 
@@ -48,8 +85,9 @@ impl PassArguments {
 #[derive(Clone)]
 pub struct Axis {
     pub radius: usize,
-    /// The field read has a fresh halo around this. Towards another rank it ends beyond the pass's reach.
+    /// The fields read have fresh halos around this. Towards another rank it ends beyond the pass's reach.
     pub grid: Range<isize>,
+    /// An odd end counts as a mirror.
     pub ends: [Boundary; 2],
     /// The length after which a global index starts again. It is no less than the pass's reach.
     pub period: Option<usize>,

@@ -1,10 +1,10 @@
 //! Whether a stencil's sweeps can share a pass over memory, and the launch that does it.
 
 use super::sweep::{Sweep, is_whole};
-use crate::base::Boundary;
-use crate::grid::Domain;
+use crate::base::{Boundary, three_axes};
+use crate::grid::{Domain, Halo};
 use crate::lang::{Fold, Module};
-use crate::launch::{Axis, Binding, Launch, Pass, PassArguments, Reach, Twins};
+use crate::launch::{Axis, Binding, Iterated, Launch, Pass, PassArguments, Reach, Role, Twins};
 use crate::memory::RawView;
 use std::array::from_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -24,11 +24,10 @@ pub struct TimeBlocking<'a, const D: usize> {
 impl<'a, const D: usize> TimeBlocking<'a, D> {
     /// The error says what the kernel does that rules it out.
     pub fn new(domain: &'a Domain<D>, sweeps: &'a [Sweep<D>; 2], monitor: &RawView) -> Result<Self, &'static str> {
-        let [parts, back] =
-            [0, 1].map(|from| parts(&sweeps[from].launch, [sweeps[from].now(), sweeps[1 - from].now()], monitor));
+        let [parts, back] = [0, 1].map(|from| parts(&sweeps[from], &sweeps[1 - from], monitor));
         let (parts, [launch, other]) = (parts?, sweeps.each_ref().map(|sweep| &sweep.launch));
-        let is_iterated = |position: &usize| *position == parts.next || parts.now.contains(position);
-        let mut others = (0..launch.bindings.len()).filter(|position| !is_iterated(position));
+        let takes_turns = |position: &usize| parts.is_iterated(*position) || parts.steps.contains(position);
+        let mut others = (0..launch.bindings.len()).filter(|position| !takes_turns(position));
         if back? != parts
             || (launch.kernel.id)() != (other.kernel.id)()
             || !others.all(|position| is_same(&launch.bindings[position], &other.bindings[position]))
@@ -37,11 +36,18 @@ impl<'a, const D: usize> TimeBlocking<'a, D> {
         }
         let role = |position: usize| launch.bindings[position].role;
         let fold = parts.monitor.and_then(|position| role(position).fold());
-        let radius = parts.now.iter().map(|&position| role(position).radius()).max().unwrap_or(0);
+        let radius = parts
+            .fields
+            .iter()
+            .flat_map(|field| &field.now)
+            .map(|&position| role(position).radius())
+            .max()
+            .unwrap_or(0);
         let blocking = Self { domain, sweeps, parts, fold, radius };
         // A rank computes some of its neighbours' points, and has to do so from their data.
         if domain.communicator().size() > 1 {
-            if launch.has(|role| matches!(role.reach, Reach::Any | Reach::Scalar) && !role.reduces()) {
+            let is_looked_up = |role: Role| matches!(role.reach, Reach::Any | Reach::Scalar) && !role.reduces();
+            if (0..launch.bindings.len()).any(|n| is_looked_up(role(n)) && !blocking.parts.steps.contains(&n)) {
                 return Err("takes a `Table` or a `Scalar`, which may differ between ranks");
             } else if blocking.read_only().any(|position| role(position).radius() > 0) {
                 return Err("reads a second field through `Near`, whose halo may differ from the next rank's points");
@@ -54,7 +60,7 @@ impl<'a, const D: usize> TimeBlocking<'a, D> {
         &self.sweeps[0].launch
     }
 
-    /// The positions of the arrays beside the iterated field.
+    /// The positions of the arrays beside the iterated fields.
     pub fn read_only(&self) -> impl Iterator<Item = usize> {
         self.parts.beside(self.launch())
     }
@@ -102,7 +108,7 @@ impl<'a, const D: usize> TimeBlocking<'a, D> {
     /// A pass that sees the grid go on for `reach` points towards other ranks, and end at a fixed edge there.
     pub fn pass_reaching(&self, from: usize, depth: usize, reach: usize) -> Launch {
         let halo = self.sweeps[from].halo();
-        let (shared, boundaries) = (halo.shared_sides(self.domain), halo.boundaries);
+        let (shared, boundaries) = (halo.shared_sides(self.domain), halo.sources());
         let own_axis = |axis: usize, length: isize| {
             let [below, above] = shared[axis].map(|is_shared| if is_shared { reach as isize } else { 0 });
             let ends = from_fn(|side| if shared[axis][side] { Boundary::Fixed } else { boundaries[axis][side] });
@@ -119,39 +125,49 @@ impl<'a, const D: usize> TimeBlocking<'a, D> {
         });
         let (parts, threads) = (self.parts.clone(), self.threads());
         let multiprocessors = self.sweeps[0].now().queue().tuning().multiprocessors.unwrap_or(1);
-        Launch { pass: Some(Box::new(Pass { sweeps: depth, depth, parts, axes, threads, multiprocessors })), ..launch }
+        let negate = halo.negator().ok().map(|negator| negator.in_place);
+        let pass = Pass { sweeps: depth, depth, parts, axes, negate, threads, multiprocessors };
+        Launch { pass: Some(Box::new(pass)), ..launch }
     }
 }
 
-fn parts(launch: &Launch, [now, next]: [&RawView; 2], monitor: &RawView) -> Result<PassArguments, &'static str> {
-    let over = |field: &RawView| -> Vec<usize> {
-        let shares = |binding: &Binding| binding.raw.as_ref().is_some_and(|raw| raw.shares_storage(field));
+/// The parts of the arguments of a `sweep`, which writes the fields that `back` reads.
+fn parts<const D: usize>(sweep: &Sweep<D>, back: &Sweep<D>, monitor: &RawView) -> Result<PassArguments, &'static str> {
+    let (launch, role) = (&sweep.launch, |position: usize| sweep.launch.bindings[position].role);
+    let over = |array: &RawView| -> Vec<usize> {
+        let shares = |binding: &Binding| binding.raw.as_ref().is_some_and(|raw| raw.shares_storage(array));
         (0..launch.bindings.len()).filter(|&position| shares(&launch.bindings[position])).collect()
     };
-    let is_whole = |position: usize, field: &RawView| {
-        is_whole(&launch.bindings[position].role, launch.bindings[position].memory(), field)
+    let is_taken_whole = |Halo { field, .. }: &Halo<D>| {
+        over(field).into_iter().all(|position| is_whole(&role(position), launch.bindings[position].memory(), field))
     };
-    let (readings, writings) = (over(now), over(next));
-    if launch.memory().filter(|(role, _)| role.writes() && !role.reduces()).count() > 1 {
+    let readings: Vec<_> = sweep.halos.iter().map(|halo| over(&halo.field)).collect();
+    let (monitors, steps) = (over(monitor), sweep.steps.as_ref().map_or(vec![], |[own, _]| over(own)));
+    if launch.memory().filter(|(role, _)| role.writes() && !role.reduces()).count() > readings.len() {
         Err("writes a second array")
     } else if launch.has(|role| matches!(role.reach, Reach::Row | Reach::Block | Reach::Team)) {
         Err("takes a `Row`, a line, a block or a `Team`")
-    } else if !readings.iter().any(|&position| launch.bindings[position].role.is_near()) {
+    } else if !readings.iter().flatten().any(|&position| role(position).is_near()) {
         Err("does not read the current field through `Near`")
-    } else if !readings.iter().all(|&position| is_whole(position, now))
-        || !writings.iter().all(|&position| is_whole(position, next))
-    {
+    } else if readings.iter().any(Vec::is_empty) {
+        Err("does not take one of the current fields")
+    } else if !sweep.halos.iter().chain(&back.halos).all(is_taken_whole) {
         Err("takes a view of the iterated field in place of the whole")
-    } else if launch.overwritten().count() != 1 {
+    } else if launch.overwritten().count() != readings.len() {
         Err("may use what the next field held before")
     } else if !launch.is_dense() {
         Err("takes an array that is strided along its rows")
+    } else if monitors.iter().any(|&position| !role(position).reduces()) {
+        Err("reads the monitor")
+    } else if steps.iter().any(|&position| role(position).reach != Reach::Scalar) {
+        Err("takes a view of the step number in place of its value")
     } else {
-        let is_reduction = |position: &usize| launch.bindings[*position].role.reduces();
-        match over(monitor)[..] {
-            [position] if !is_reduction(&position) => Err("reads the monitor"),
-            ref monitors => Ok(PassArguments { next: writings[0], now: readings, monitor: monitors.first().copied() }),
-        }
+        let iterated = |(now, (halo, next)): (Vec<usize>, (&Halo<D>, &Halo<D>))| {
+            let is_odd = three_axes(halo.boundaries.map(|ends| ends.map(|end| end == Boundary::Odd)), [false; 2]);
+            Iterated { next: over(&next.field)[0], now, is_odd }
+        };
+        let fields = readings.into_iter().zip(sweep.halos.iter().zip(&back.halos)).map(iterated).collect();
+        Ok(PassArguments { fields, monitor: monitors.first().copied(), steps })
     }
 }
 

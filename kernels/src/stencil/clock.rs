@@ -3,9 +3,7 @@
 use super::sweep::Sweep;
 use crate::array::Scalar;
 use crate::base::{Result, invalid};
-use crate::kernel;
 use crate::lang::Number;
-use crate::launch::Launch;
 use crate::queue::Queue;
 use crate::ranks::Communicator;
 
@@ -38,11 +36,6 @@ pub struct Counters<M: Number> {
     is_last_monitor_set: bool,
 }
 
-#[kernel]
-fn count_step(next: &mut u64, step: u64) {
-    *next = step + 1;
-}
-
 impl<M: Number> ClockScalars<M> {
     pub fn new(queue: &Queue) -> Result<Self> {
         Ok(Self { steps: [queue.scalar(0)?, queue.scalar(0)?], last_monitor: queue.scalar(M::ZERO)? })
@@ -54,17 +47,16 @@ impl<M: Number> ClockScalars<M> {
     }
 
     /// Makes the sweeps update the scalars that they read, and drops the others.
-    pub fn attach<const D: usize>(self, sweeps: &mut [Sweep<D>; 2]) -> Result<Counters<M>> {
-        let mut steps = (0..2).any(|from| sweeps[from].takes(self.steps[from].raw())).then_some(self.steps);
+    pub fn attach<const D: usize>(self, sweeps: &mut [Sweep<D>; 2]) -> Counters<M> {
+        let steps = (0..2).any(|from| sweeps[from].takes(self.steps[from].raw())).then_some(self.steps);
         let is_fed_back = sweeps.iter().any(|sweep| sweep.takes(self.last_monitor.raw()));
-        if let Some([even, odd]) = &mut steps {
-            sweeps[0].count_step = Some(Launch::new(1, count_step(&mut *odd, &*even))?);
-            sweeps[1].count_step = Some(Launch::new(1, count_step(&mut *even, &*odd))?);
+        for (from, sweep) in sweeps.iter_mut().enumerate() {
+            sweep.steps = steps.as_ref().map(|steps| [from, 1 - from].map(|level| steps[level].raw().clone()));
         }
         for sweep in sweeps.iter_mut().filter(|_| is_fed_back) {
             sweep.last_monitor = Some(self.last_monitor.raw().clone());
         }
-        Ok(Counters { steps, last_monitor: is_fed_back.then_some(self.last_monitor), is_last_monitor_set: false })
+        Counters { steps, last_monitor: is_fed_back.then_some(self.last_monitor), is_last_monitor_set: false }
     }
 }
 
@@ -83,7 +75,7 @@ impl<M: Number> Counters<M> {
         Ok(())
     }
 
-    /// Prepares a run whose first sweep is `from` one of the pair, and has this `step` number.
+    /// Prepares sweeps of which the first is `from` one of the pair, and has this `step` number.
     pub fn start(&mut self, from: usize, step: u64) -> Result<()> {
         if self.last_monitor.is_some() && !self.is_last_monitor_set {
             invalid!("{UNSET}");

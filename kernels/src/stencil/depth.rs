@@ -2,8 +2,8 @@
 
 use super::blocking::TimeBlocking;
 use crate::array::Scalar;
-use crate::base::{Error, Region, Result};
-use crate::gpu::{SweepOnGpu, Warps};
+use crate::base::{Boundary, Error, Region, Result};
+use crate::gpu::SweepOnGpu;
 use crate::lang::{Effort, Number};
 use crate::launch::{Launch, MAX_DEPTH};
 use crate::queue::Queue;
@@ -42,7 +42,8 @@ impl<const D: usize> TimeBlocking<'_, D> {
 
     fn fit(&self) -> Option<SweepOnGpu<'_>> {
         let multiprocessors = self.queue().tuning().multiprocessors?;
-        Some(SweepOnGpu { launch: self.launch(), parts: &self.parts, radius: self.radius, multiprocessors })
+        let has_mirror = self.sweeps[0].halo().sources().as_flattened().contains(&Boundary::Mirror);
+        Some(SweepOnGpu { launch: self.launch(), parts: &self.parts, radius: self.radius, has_mirror, multiprocessors })
     }
 
     fn reaching(&self, reach: usize) -> usize {
@@ -58,12 +59,11 @@ impl<const D: usize> TimeBlocking<'_, D> {
                 (1, "ranks cannot exchange a second field whose elements have a `bool` or padding")
             }
             None => {
-                let reach =
-                    MOST_HOST_REACH[D - 1].min(MOST_HOST_REACH_BYTES / self.sweeps[0].now().element_bytes.max(1));
+                let reach = MOST_HOST_REACH[D - 1].min(MOST_HOST_REACH_BYTES / self.parts.point_bytes(self.launch()));
                 (self.reaching(reach), "more would not stay in a core's cache")
             }
-            Some(fit) if D == 2 => (Warps::most_depth(fit, within_reach), "more would not fit the GPU's registers"),
-            _ => (1, "a GPU blocks only 2-D grids in time"),
+            Some(fit) if D > 1 => (fit.most_depth(within_reach), "more would not fit the GPU's registers"),
+            _ => (1, "a GPU blocks only 2-D and 3-D grids in time"),
         };
         if most < within_reach {
             return (most.max(1), why);
@@ -103,7 +103,7 @@ impl<const D: usize> TimeBlocking<'_, D> {
         let (most, _) =
             self.most_sweeps(self.reaching((thinnest / LEAST_REACHES).min(self.affordable_reach()?)).min(MAX_DEPTH));
         if let Some(fit) = self.fit() {
-            return Ok(Warps::best_depth(fit, most));
+            return Ok(fit.best_depth(most));
         }
         let side = ((launch.points() / self.threads()) as f64).powf(1.0 / D as f64) as usize;
         Ok(most.min(self.reaching(HOST_REACH[D - 1].min(side / LEAST_REACHES))))
@@ -116,7 +116,7 @@ impl<const D: usize> TimeBlocking<'_, D> {
         let faces =
             |axis: usize| shared[axis].into_iter().filter(|&side| side).count() * (launch.points() / shape[axis]);
         let element = |position: usize| launch.bindings[position].memory().element_bytes;
-        let (iterated, beside) = (element(self.parts.next), self.read_only().map(element).sum::<usize>());
+        let (iterated, beside) = (self.parts.point_bytes(launch), self.read_only().map(element).sum::<usize>());
         // Each of the pair of fields has messages of its own.
         let bytes_a_layer = (0..D).map(faces).sum::<usize>() * (7 * iterated + 5 * beside);
         let budget = PATCH_BYTES.max(launch.points() * (2 * iterated + beside) / PATCH_SHARE);

@@ -7,7 +7,7 @@ use super::sweep::Sweep;
 use crate::array::{Scalar, ViewMut};
 use crate::base::{Region, Result, SignedRegion};
 use crate::exchange::Exchange;
-use crate::grid::{DeepHalo, Domain, exchange_of, plan_exchange};
+use crate::grid::{DeepHalo, Domain, Halo, exchange_of, plan_exchange};
 use crate::kernel;
 use crate::lang::{Fold, Number, Table};
 use crate::launch::Launch;
@@ -76,7 +76,7 @@ impl<M: Number> Engine<M> {
         let log = Monitor::new(queue, ranks, fold, pieces.count(), 1)?;
         let [even, odd] = sweeps.each_ref().map(|sweep| {
             let exchange = exchange_of(domain, &sweep.halos)?.0;
-            step(domain, queue, exchange, &pieces, sweep.count_step.clone(), |number, piece| {
+            step(domain, queue, exchange, &pieces, sweep.counting(1)?, |number, piece| {
                 let whole = sweep.logging_to(monitor, &log.log_of(number));
                 Ok(if piece.shape() == shape { whole } else { whole.part(piece.in_three_axes()) })
             })
@@ -108,7 +108,8 @@ impl<M: Number> Engine<M> {
         if !domain.overlaps() {
             pieces.late.splice(..0, pieces.early.drain(..));
         }
-        let iterated = DeepHalo::new(domain, grid, sweeps[0].now(), &rims, [reach, radius])?;
+        let deepen = |halo: &Halo<D>| DeepHalo::new(domain, grid, &halo.field, &rims, [reach, radius]);
+        let iterated = sweeps[0].halos.iter().map(deepen).collect::<Result<Vec<_>>>()?;
         let (mut beside, mut transfers) = (vec![], vec![]);
         for position in blocking.read_only() {
             let array = blocking.launch().bindings[position].memory();
@@ -118,12 +119,14 @@ impl<M: Number> Engine<M> {
         }
         let read_only =
             (!transfers.is_empty()).then(|| plan_exchange(domain, queue, vec![], &transfers)).transpose()?;
-        let now = blocking.parts.now.iter().map(|&position| (position, &iterated));
+        let fields = blocking.parts.fields.iter().zip(&iterated);
+        let now = fields.flat_map(|(field, deep_halo)| field.now.iter().map(move |&position| (position, deep_halo)));
         let deep_halos = now.chain(beside.iter().map(|(position, deep_halo)| (*position, deep_halo)));
 
         let log = Monitor::new(queue, domain.shared_communicator(), blocking.fold, pieces.count(), depth)?;
         let [even, odd] = [0, 1].map(|from| {
-            step(domain, queue, iterated.exchange_of(domain, sweeps[from].halo())?, &pieces, None, |number, piece| {
+            let exchange = DeepHalo::exchange_of(domain, &iterated, &sweeps[from].halos)?;
+            step(domain, queue, exchange, &pieces, sweeps[from].counting(depth)?, |number, piece| {
                 let mut pass = blocking.pass(from, depth).logging_to(&log.log_of(number)).part(piece.in_three_axes());
                 if let Some(rim) = number.checked_sub(inner) {
                     for (position, deep_halo) in deep_halos.clone() {
@@ -147,7 +150,7 @@ impl<M: Number> Engine<M> {
         let refreshes = [sweeps[1].refresh(domain)?, sweeps[0].refresh(domain)?];
         let step = |from: usize, log: ViewMut<M, 1>| {
             // Counting first lets a GPU do it in the kernel that tests the step before.
-            let mut launches = Vec::from_iter(sweeps[from].count_step.clone());
+            let mut launches = Vec::from_iter(sweeps[from].counting(shape.depth)?);
             launches.push(launch(from, &log.raw));
             launches.extend_from_slice(&refreshes[from]);
             if let Some(last_monitor) = sweeps[from].last_monitor.clone() {

@@ -108,7 +108,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
     }
 
     /// As [`new`](Self::new), for a kernel that reads its step number or the last sweep's monitored value from a [`Clock`].
-    /// A kernel that does gets single sweeps.
+    /// One that reads the monitored value gets single sweeps.
     ///
     /// ```
     /// use oxsolve_kernels::comm::Domain;
@@ -138,7 +138,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
         let mut pair = Pair::bind(&domain, field, F::list(boundaries), |next, now, monitor, from| {
             sweep(next, now, monitor, clock.lend(from))
         })?;
-        let counters = ranks.agree(clock.attach(&mut pair.sweeps))?;
+        let counters = clock.attach(&mut pair.sweeps);
         counters.check_alike(ranks)?;
         Self::compile(domain, pair, counters)
     }
@@ -227,7 +227,8 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
         let most = self.passes.as_ref().map_or(self.batch, |passes| passes.batch);
         let (mut sweeps, threshold) = (stop.max_iterations.min(most as u64) as usize, stop.threshold());
         if let Some(passes) = self.passes.as_mut().filter(|_| !*is_near_end) {
-            let rest = passes.run(&mut self.current, sweeps, stop, log)?;
+            let restart = |from, done| self.counters.start(from, self.iterations + done as u64);
+            let rest = passes.run(&mut self.current, sweeps, stop, log, restart)?;
             (sweeps, *is_near_end) = (rest.sweeps, rest.is_near_end);
         }
         while sweeps > 0 {
@@ -237,6 +238,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
             sweeps = if values.last().is_some_and(|&value| ends_run(value, threshold)) { 0 } else { sweeps - steps };
             log.extend(values);
         }
+        self.iterations += log.len() as u64;
         Ok(())
     }
 

@@ -52,7 +52,7 @@ impl<F, const D: usize> Pair<F, D> {
                     invalid!("the sweep has replaced the next field or the monitor; only pass them to the kernel");
                 }
                 check_written(&launch, next.fields())?;
-                Ok(Sweep { launch, halos: halos_of(now), count_step: None, last_monitor: None })
+                Ok(Sweep { launch, halos: halos_of(now), steps: None, last_monitor: None })
             };
             let sweeps = [bind(&mut copy, &mut start, 0)?, bind(&mut start, &mut copy, 1)?];
             Ok(Self { levels: [start, copy], sweeps, monitor: monitor.raw().clone() })

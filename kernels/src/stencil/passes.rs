@@ -102,7 +102,16 @@ impl<M: Number> Passes<M> {
     ///
     /// A pass in which the run ends, or which faults, is undone: the field that it read is still whole. So the sweep that
     /// ends a run is always a single one, and its test, its faults and its other reductions are exact.
-    pub fn run(&mut self, current: &mut usize, sweeps: usize, stop: Stop, log: &mut Vec<f64>) -> Result<Rest> {
+    ///
+    /// The device counts every pass as whole. `restart` corrects that, given the current field and the sweeps done.
+    pub fn run(
+        &mut self,
+        current: &mut usize,
+        sweeps: usize,
+        stop: Stop,
+        log: &mut Vec<f64>,
+        mut restart: impl FnMut(usize, usize) -> Result<()>,
+    ) -> Result<Rest> {
         let finite = stop.tolerance.filter(|tolerance| tolerance.is_finite());
         let threshold = finite.map_or(stop.threshold(), |tolerance| tolerance + self.rounding * tolerance.abs());
         let mut rest = Rest { sweeps, is_near_end: false };
@@ -119,6 +128,7 @@ impl<M: Number> Passes<M> {
             let kept = (values.len() - usize::from(has_ended)) / sweeps;
             log.extend(&values[..kept * sweeps]);
             *current ^= kept % 2;
+            restart(*current, log.len())?;
             rest.sweeps -= kept * sweeps;
             if has_ended {
                 rest = Rest { sweeps: values.len() - kept * sweeps, is_near_end: true };

@@ -1,7 +1,9 @@
 //! One sweep of a stencil, and the launches for parts of it.
 
+use crate::array::{View, ViewMut};
 use crate::base::Result;
 use crate::grid::{Domain, Halo};
+use crate::kernel;
 use crate::launch::{Launch, Role};
 use crate::memory::RawView;
 use std::array::from_fn;
@@ -11,10 +13,15 @@ pub struct Sweep<const D: usize> {
     pub launch: Launch,
     /// There is at least one.
     pub halos: Vec<Halo<D>>,
-    /// Sets the step number of the sweep after this one, if the kernel reads that.
-    pub count_step: Option<Launch>,
+    /// The step numbers of this sweep and of the one after it, if the kernel reads them.
+    pub steps: Option<[RawView; 2]>,
     /// Where the sweep after this one finds this one's monitored value, if the kernel reads that.
     pub last_monitor: Option<RawView>,
+}
+
+#[kernel]
+fn count_steps(next: &mut u64, step: &u64, sweeps: u64) {
+    *next = *step + sweeps;
 }
 
 /// Whether an argument has the points of `field`, in their own places.
@@ -23,7 +30,7 @@ pub fn is_whole(role: &Role, raw: &RawView, field: &RawView) -> bool {
 }
 
 impl<const D: usize> Sweep<D> {
-    /// The first field's halo. A sweep that goes into passes has no other.
+    /// The first field's halo. In a sweep that goes into passes, all have the same sources.
     pub fn halo(&self) -> &Halo<D> {
         &self.halos[0]
     }
@@ -54,17 +61,29 @@ impl<const D: usize> Sweep<D> {
 
     /// What it needs between sweeps that a pass does not do, if anything.
     pub fn why_single(&self) -> Option<&'static str> {
-        if self.halos.len() > 1 {
-            Some("a pass cannot sweep coupled fields")
-        } else if self.halo().has_walls() {
-            Some("a pass cannot fill an odd or user-defined wall")
-        } else if self.count_step.is_some() {
-            Some("a pass cannot give each sweep its step number")
+        let radius_of = |Halo { field, .. }: &Halo<D>| {
+            self.launch.memory().filter(|(_, raw)| raw.shares_storage(field)).map(|(role, _)| role.radius()).max()
+        };
+        let radius = self.halos.iter().filter_map(radius_of).max().unwrap_or(0);
+        if self.halos.iter().any(Halo::has_kernels) {
+            Some("a pass cannot fill a user-defined wall")
+        } else if self.halos.iter().any(|halo| halo.sources() != self.halo().sources()) {
+            Some("in a pass, an edge is fixed, periodic or mirrored for all coupled fields alike")
+        } else if self.halos.len() > 1 && self.halos.iter().any(|halo| halo.field.halo < radius) {
+            Some("in a pass, each coupled field needs a halo of the largest radius")
         } else if self.last_monitor.is_some() {
             Some("a pass cannot give each sweep the last one's monitored value")
         } else {
             None
         }
+    }
+
+    /// The launch that sets the next step number after so many `sweeps`, if the kernel reads that.
+    pub fn counting(&self, sweeps: usize) -> Result<Option<Launch>> {
+        let count = |[own, next]: [RawView; 2]| {
+            Launch::new(1, count_steps(ViewMut::<u64, 1>::over(next), View::<u64, 1>::over(own), sweeps as u64))
+        };
+        self.steps.clone().map(count).transpose()
     }
 
     /// The launches that refill the halos on a lone rank.

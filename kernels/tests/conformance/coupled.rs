@@ -121,7 +121,7 @@ fn zeros(shape: [usize; 2]) -> Level {
 }
 
 #[test]
-fn coupled_fields_share_one_message_and_say_why_they_get_single_sweeps() -> Outcome {
+fn coupled_fields_share_one_message_and_say_why_a_thin_halo_gets_single_sweeps() -> Outcome {
     let outcomes = on_ranks(2, |communicator| -> Result<()> {
         let counting = Arc::new(Counting(communicator, 0.into()));
         let domain = Domain::split([16, 4], counting.clone())?;
@@ -129,7 +129,7 @@ fn coupled_fields_share_one_message_and_say_why_they_get_single_sweeps() -> Outc
             sweep(next, now, checksum).with(Schedule::new().sweeps_per_pass(2))
         })?;
         assert_eq!(stencil.sweeps_per_pass(), 1);
-        assert!(stencil.why_fewer_sweeps().unwrap().contains("coupled fields"));
+        assert!(stencil.why_fewer_sweeps().unwrap().contains("each coupled field needs a halo"));
         counting.1.store(0, Relaxed);
         stencil.run(Stop::after(10), |_| Continue(()))?;
         // A run ends by refilling the halos.

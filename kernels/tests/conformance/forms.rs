@@ -163,6 +163,8 @@ fn a_branch_that_is_not_taken_does_nothing(queue: &Queue) -> Outcome {
         Ok(())
     }
     check::<1>(queue, [35, 61, 124])?;
+    // A GPU takes these rows in two bands.
+    check::<1>(queue, [2, 2101, 40])?;
     // A real GPU has time for the size at which its threads march through the planes.
     check::<4>(queue, if queue.device().backend == "cuda" { [261, 250, 262] } else { [35, 61, 124] })
 }

@@ -4,6 +4,7 @@
 mod algorithms;
 mod atomics;
 mod coupled;
+mod coupled_passes;
 mod data;
 mod drivers;
 mod errors;

@@ -157,9 +157,12 @@ where
 {
     let cases_of = |first: usize, depth: usize| -> Result<()> {
         for number in (first..50).step_by(depths.len()) {
+            let is_emulated = queue.device().backend == "emulated";
+            if is_emulated && D == 3 && number % 8 != 7 {
+                continue;
+            }
             let mut random = Rng::with_seed((1000 * D + 100 * R + number) as u64);
             // A thin block lowers the depth and a narrow one is not aligned, either of which is a new kernel to emulate.
-            let is_emulated = queue.device().backend == "emulated";
             let is_thin = random.usize(..4) == 0 && !is_emulated;
             let mut thinnest = [if is_thin { R } else { R * depth }.max(1); D];
             thinnest[D - 1] += if is_emulated { 32 } else { 0 };
@@ -190,14 +193,19 @@ fn greater_radii_match_a_plain_loop(queue: &Queue) -> Outcome {
     match_a_plain_loop::<2, 3>(queue, [60, 400], depths(queue, &[2, 2, 2], &[2]))
 }
 
+fn volumes_match_a_plain_loop(queue: &Queue) -> Outcome {
+    match_a_plain_loop::<3, 1>(queue, [8, 36, 40], depths(queue, &[2, 3, 4], &[2]))?;
+    match_a_plain_loop::<3, 2>(queue, [8, 30, 30], depths(queue, &[2, 2], &[]))
+}
+
 #[test]
 fn lines_and_volumes_and_great_depths_match_a_plain_loop_on_the_host() -> Outcome {
     let queue = Queue::cpu(Some(3))?;
     match_a_plain_loop::<1, 2>(&queue, [3000], &[2, 7, 16, 32])?;
     match_a_plain_loop::<2, 1>(&queue, [100, 40], &[13, 16, 32])?;
     match_a_plain_loop::<2, 0>(&queue, [30, 200], &[2, 9])?;
-    match_a_plain_loop::<3, 1>(&queue, [16, 16, 40], &[2, 3, 4, 6])?;
-    match_a_plain_loop::<3, 2>(&queue, [12, 12, 30], &[2, 3])
+    match_a_plain_loop::<3, 1>(&queue, [16, 16, 40], &[5, 6])?;
+    match_a_plain_loop::<3, 2>(&queue, [12, 12, 30], &[3])
 }
 
 fn deep(sweeps: usize) -> Schedule {
@@ -432,6 +440,7 @@ fn a_kernel_that_cannot_be_blocked_says_why() -> Outcome {
 on_every_backend!(
     radius_one_matches_a_plain_loop,
     greater_radii_match_a_plain_loop,
+    volumes_match_a_plain_loop,
     tables_coefficients_and_other_reductions_work_in_a_pass,
     only_a_counted_sweep_can_fault_or_hang,
     a_source_may_change_between_runs_and_overflow_is_seen

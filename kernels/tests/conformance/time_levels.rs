@@ -24,15 +24,13 @@ fn add_step(next: &mut i64, u: Near<i64, 1, 1>, step: u64, countdown: &mut Max<i
 }
 
 fn the_step_number_counts_across_batches_runs_and_ranks(queue: &Queue) -> Outcome {
-    for ranks in [1, 3] {
+    for (ranks, depth) in [(1, 1), (3, 1), (1, 7), (3, 7)] {
         let outcomes = on_ranks(ranks, |communicator| -> Result<()> {
             let domain = Domain::split([POINTS], communicator)?;
             let field = Field::zeros(queue, domain.block().shape(), 1)?;
             let mut stencil = Stencil::with_clock(domain, field, [[Periodic; 2]], |next, u, countdown, clock| {
-                add_step(next, u, clock.step, countdown).with(Schedule::new().sweeps_per_pass(4))
+                add_step(next, u, clock.step, countdown).with(Schedule::new().sweeps_per_pass(depth))
             })?;
-            assert_eq!(stencil.sweeps_per_pass(), 1);
-            assert!(stencil.why_fewer_sweeps().unwrap().contains("step number"));
             let mut total = 0;
             for (first, last) in [(0, 0), (1, 96), (97, 193), (5, 6), (1 << 40, (1 << 40) + 2)] {
                 if first != stencil.iterations() {
@@ -131,17 +129,6 @@ fn a_sweep_reads_the_last_monitored_value_of_all_ranks(queue: &Queue) -> Outcome
         });
         outcomes.into_iter().collect::<Result<()>>()?;
     }
-    Ok(())
-}
-
-#[test]
-fn a_clock_that_is_not_read_costs_no_passes() -> Outcome {
-    let (domain, field) = (Domain::whole([POINTS])?, Field::zeros(&Queue::serial(), [POINTS], 1)?);
-    let mut stencil = Stencil::with_clock(domain, field, [[Periodic; 2]], |next, u, countdown, _| {
-        add_step(next, u, 2, countdown).with(Schedule::new().sweeps_per_pass(4))
-    })?;
-    stencil.run(Stop::after(8), |_| Continue(()))?;
-    assert_eq!((stencil.sweeps_per_pass(), stencil.field().to_vec()?), (4, vec![16; POINTS]));
     Ok(())
 }
 

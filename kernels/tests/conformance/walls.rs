@@ -159,7 +159,7 @@ fn a_sine_between_odd_walls_decays_as_its_closed_form() -> Outcome {
     let mut stencil = Stencil::<f64, 1>::new(Domain::whole([20])?, field, [[Odd; 2]], |next, u, _| {
         diffuse(next, u).with(Schedule::new().sweeps_per_pass(4))
     })?;
-    assert!(stencil.why_fewer_sweeps().unwrap().contains("odd"));
+    assert_eq!(stencil.sweeps_per_pass(), 4);
     stencil.run(Stop::after(100), |_| Continue(()))?;
     let errors = stencil.field().to_array()? - sine * (0.5 + 0.5 * angle.cos()).powi(100);
     assert!(errors.iter().all(|error| error.abs() < 1e-13), "{errors}");
