@@ -36,6 +36,19 @@ template <int D> OX_FN Array<usize, D> global_index(Axes origin, Axes point, int
   return index;
 }
 
+// An empty array of fields. Every index is a fault, and gives a field of zeroes.
+template <class T> struct NoFields {
+  struct Field {
+    T zero;
+
+    OX_FN T& operator*() { return zero; }
+    template <class Offsets> OX_FN T at(Offsets, Fault&) const { return zero; }
+  } field;
+
+  OX_FN Field at(usize index, Fault& fault) const { return fault.below(index, 0), field; }
+};
+template <class T> OX_FN usize len(const NoFields<T>&) { return 0; }
+
 // A thread's place in its block.
 struct ThreadIndex { int warp, lane; };
 

@@ -1,19 +1,47 @@
 //! `[&T; N]`, `[&mut T; N]` and `[Near<T, D, R>; N]`: the same of each of several arrays.
 
-use super::{Argument, Bind};
+use super::{Argument, Bind, Input, Output};
 use crate::lang::ops::from_fn;
-use crate::launch::{Binding, Launch, Params};
+use crate::lang::{Near, Plain};
+use crate::launch::{Binding, Effect, Launch, Params, Passing, Reach, Role};
 use std::marker::PhantomData;
+
+const NO_FIELDS: Passing =
+    Passing { member: "ox::NoFields<$T>", bytes: |binding| binding.value.clone(), argument: "$arg" };
 
 /// An array of parameters: takes an array of their arguments, or a reference to an array of fields.
 pub struct Each<P, const N: usize>(PhantomData<P>);
 
-#[diagnostic::do_not_recommend]
-impl<'host, P, A: Argument<'host, P>, const N: usize> Argument<'host, Each<P, N>> for [A; N] {}
+/// A kind of parameter that an array of fields can hold.
+pub trait Member {
+    type Element: Plain;
+}
 
-impl<P, A: Bind<P>, const N: usize> Bind<Each<P, N>> for [A; N] {
+impl<T: Plain> Member for Input<T> {
+    type Element = T;
+}
+
+impl<T: Plain> Member for Output<T> {
+    type Element = T;
+}
+
+impl<T: Plain, const D: usize, const R: usize> Member for Near<T, D, R> {
+    type Element = T;
+}
+
+/// An empty array touches no memory. It is bound as a value, since a GPU's body still needs an argument of its type.
+fn no_fields<T: Plain>() -> Binding {
+    let role =
+        Role { reach: Reach::Value { alignment: align_of::<T>() }, effect: Effect::Read, on_gpu: Some(&NO_FIELDS) };
+    Binding { value: vec![0; size_of::<T>()], ..Binding::new::<T>(role, None) }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'host, P: Member, A: Argument<'host, P>, const N: usize> Argument<'host, Each<P, N>> for [A; N] {}
+
+impl<P: Member, A: Bind<P>, const N: usize> Bind<Each<P, N>> for [A; N] {
     fn bind(self, into: &mut Vec<Binding>) {
-        const { assert!(N > 0, "an array of fields needs at least one") };
+        into.extend((N == 0).then(no_fields::<P::Element>));
         for (place, argument) in self.into_iter().enumerate() {
             argument.bind(into);
             into.last_mut().into_iter().for_each(|binding| binding.member = Some([place, N]));
@@ -25,13 +53,13 @@ impl<P, A: Bind<P>, const N: usize> Bind<Each<P, N>> for [A; N] {
 macro_rules! borrowed {
     ($each:ident $($mutable:tt)?) => {
         #[diagnostic::do_not_recommend]
-        impl<'host, 'a, P, A, const N: usize> Argument<'host, Each<P, N>> for &'a $($mutable)? [A; N]
+        impl<'host, 'a, P: Member, A, const N: usize> Argument<'host, Each<P, N>> for &'a $($mutable)? [A; N]
         where
             &'a $($mutable)? A: Argument<'host, P>,
         {
         }
 
-        impl<'a, P, A, const N: usize> Bind<Each<P, N>> for &'a $($mutable)? [A; N]
+        impl<'a, P: Member, A, const N: usize> Bind<Each<P, N>> for &'a $($mutable)? [A; N]
         where
             &'a $($mutable)? A: Bind<P>,
         {
@@ -46,7 +74,7 @@ borrowed!(each_ref);
 borrowed!(each_mut mut);
 
 impl<P: Params, const N: usize> Params for Each<P, N> {
-    const BINDINGS: usize = N;
+    const BINDINGS: usize = if N == 0 { 1 } else { N };
 
     type Values<'a> = [P::Values<'a>; N];
     type Cursor = [P::Cursor; N];

@@ -202,6 +202,22 @@ fn arrays_of_fields_are_indexed_like_arrays(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn an_array_of_fields_may_be_empty(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn add_all<const N: usize>(total: &mut i64, own: [&i64; N], f: [Near<i64, 1, 1>; N], count: usize, last: i64) {
+        *total = last + (own.len() + f.len()) as i64;
+        for q in 0..count {
+            *total += *own[q] + f[q][[1]];
+        }
+    }
+    let (mut total, none): (_, [&Field<i64, 1>; 0]) = (queue.zeros(3)?, []);
+    queue.launch(3, add_all::<0>(&mut total, none, none, 0, 7))?;
+    assert_eq!(total.to_vec()?, [7; 3]);
+    let outcome = queue.launch(3, add_all::<0>(&mut total, none, none, 1, 7)).and_then(|()| queue.wait());
+    assert_refused!(outcome, "index 0 on a length of 0");
+    Ok(())
+}
+
 fn tables_have_up_to_three_axes(queue: &Queue) -> Outcome {
     #[kernel]
     fn look_up(y: &mut i64, at: Index<3>, cube: Table<i64, 3>, plane: Table<i64, 2>) {
@@ -231,5 +247,6 @@ on_every_backend!(
     colours_are_updated_in_place_one_at_a_time,
     a_scatter_needs_distinct_indices,
     arrays_of_fields_are_indexed_like_arrays,
+    an_array_of_fields_may_be_empty,
     tables_have_up_to_three_axes
 );
