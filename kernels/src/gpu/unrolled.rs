@@ -148,7 +148,10 @@ fn unrolling(launch: &Launch, stencil: bool) -> Unrolling {
         points = 1;
     }
 
-    let vector = vector_width(launch).min(points);
+    // Under a limit, a stencil gains more from a second row, which shares its loads, than from wider ones.
+    let most = launch.schedule.unroll.unwrap_or(usize::MAX);
+    let points = points.min(most);
+    let vector = vector_width(launch).min(points).min(if stencil { most.div_ceil(2) } else { most });
     let far_reaching = launch.arrays().filter(|(role, raw)| role.radius() >= FAR && raw.rank == 3).count();
     let groups = if far_reaching > 0 { 1 } else { (points / vector).min(MAX_UNROLL) };
     let axis = (0..2).find(|&axis| launch.extent[axis] >= groups.max(2)).unwrap_or(2);

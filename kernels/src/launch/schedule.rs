@@ -15,6 +15,7 @@ const MAX_GANGS: usize = 1 << 24;
 /// |---|---|---|
 /// | [`tile`](Self::tile) | The points that a block takes at a time | The points that a thread takes at a time |
 /// | [`gangs`](Self::gangs) | At most this many blocks share the tiles | At most this many threads do |
+/// | [`unroll`](Self::unroll) | The most points that a thread takes at once | No effect |
 /// | [`workers`](Self::workers) | A block's threads across rows | No effect |
 /// | [`vector`](Self::vector) | Its threads along a row, or in a [`Team`](crate::Team) or the team of a [`Row`](crate::Row) | No effect |
 ///
@@ -30,6 +31,7 @@ pub struct Schedule {
     pub(crate) vector: Option<usize>,
     pub(crate) tile: Option<[usize; 3]>,
     tile_rank: usize,
+    pub(crate) unroll: Option<usize>,
     pub(crate) sweeps_per_pass: Option<usize>,
 }
 
@@ -42,6 +44,13 @@ impl Schedule {
     /// The most blocks or threads that share the tiles, from 1 to 2²⁴.
     pub fn gangs(self, gangs: usize) -> Self {
         Self { gangs: Some(gangs), ..self }
+    }
+
+    /// The most points that a GPU's thread takes at once: a power of two. The rest of the schedule stays automatic.
+    ///
+    /// The body is compiled once for each of them, so a long one compiles sooner with fewer.
+    pub fn unroll(self, points: usize) -> Self {
+        Self { unroll: Some(points), ..self }
     }
 
     /// A block's threads across rows: a power of two. With `vector` it makes a block of 32 to 1024 threads.
@@ -68,9 +77,9 @@ impl Schedule {
     /// The limit of [`sweeps_per_pass`](Self::sweeps_per_pass).
     pub const MAX_SWEEPS_PER_PASS: usize = MAX_DEPTH;
 
-    /// Whether it leaves a single launch as it would be.
+    /// Whether it leaves a single launch's tiles and blocks to be chosen.
     pub(crate) fn is_automatic(&self) -> bool {
-        Self { sweeps_per_pass: None, ..*self } == Self::new()
+        Self { sweeps_per_pass: None, unroll: None, ..*self } == Self::new()
     }
 
     pub(crate) fn check(&self, kernel: &str, rank: usize, has_rows: bool) -> Result<()> {
@@ -80,6 +89,9 @@ impl Schedule {
         }
         if let Some(sweeps) = self.sweeps_per_pass.filter(|sweeps| !(1..=MAX_DEPTH).contains(sweeps)) {
             invalid!("{start} {sweeps} sweeps a pass; ask for 1 to {MAX_DEPTH}");
+        }
+        if let Some(points) = self.unroll.filter(|points| !points.is_power_of_two()) {
+            invalid!("{start} {points} points to unroll; ask for a power of two");
         }
         let most_lanes = if has_rows { WARP } else { MAX_BLOCK };
         for (count, what, most) in [(self.workers, "workers", MAX_BLOCK), (self.vector, "vector lanes", most_lanes)] {

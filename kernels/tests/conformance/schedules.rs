@@ -61,6 +61,17 @@ fn an_override_changes_the_launch(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn unroll_limits_the_points_of_a_thread(queue: &Queue) -> Outcome {
+    const LENGTH: usize = (1 << 18) + 3;
+    let mut y = queue.zeros(LENGTH)?;
+    let launch = Launch::new(LENGTH, fill(&mut y, 1_u8).with(Schedule::new().unroll(2)))?;
+    queue.run([launch.clone()])?;
+    assert!(y.to_vec()? == [1; LENGTH]);
+    let dispatch = queue.dispatch(&launch)?;
+    assert!(dispatch.block.is_none_or(|block| dispatch.tile == [1, 1, 2 * block.threads]), "{dispatch}");
+    Ok(())
+}
+
 #[test]
 fn impossible_schedules_are_refused_on_any_backend() {
     #[kernel]
@@ -70,6 +81,7 @@ fn impossible_schedules_are_refused_on_any_backend() {
     let (queue, new) = (Queue::serial(), Schedule::new);
     let launch = |schedule| queue.launch(4, fill(&mut [0; 4], 1).with(schedule));
     assert_refused!(launch(new().gangs(0)), "`fill`", "0 gangs");
+    assert_refused!(launch(new().unroll(0)), "0 points", "power of two");
     assert_refused!(launch(new().vector(48)), "48 vector lanes", "power of two");
     assert_refused!(launch(new().workers(usize::MAX)), "workers", "1024");
     assert_refused!(launch(new().workers(64).vector(64)), "32 to 1024");
@@ -80,4 +92,8 @@ fn impossible_schedules_are_refused_on_any_backend() {
     launch(new().tile([usize::MAX]).gangs(1 << 24)).unwrap();
 }
 
-on_every_backend!(any_schedule_covers_each_point_once, an_override_changes_the_launch);
+on_every_backend!(
+    any_schedule_covers_each_point_once,
+    an_override_changes_the_launch,
+    unroll_limits_the_points_of_a_thread
+);
