@@ -71,6 +71,11 @@ pub unsafe trait Backend: Any + Send + Sync {
     /// Their memory is this device's, and no other stream conflicts with them there until they are done.
     unsafe fn run(&self, stream: usize, launches: &Arc<[Launch]>) -> Result<()>;
 
+    /// Starts to compile, on other threads, what a [`run`](Self::run) of these launches would have to.
+    fn compile_ahead(&self, _launches: &[Launch]) -> Result<()> {
+        Ok(())
+    }
+
     /// Prepares launches to be run many times. With `None`, each replay goes through [`run`](Self::run).
     fn record(&self, _stream: usize, _launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {
         Ok(None)

@@ -7,8 +7,10 @@
 use cudarc::driver::sys::{self as cu, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmodule, CUstream};
 use cudarc::driver::sys::{CUgraph, CUgraphExec, CUgraphNode};
 use cudarc::nvrtc::sys::{self as nv, nvrtcProgram};
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
 use std::mem::{MaybeUninit, transmute};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// An error code. It is a number and no enum, since a newer library has codes that we do not know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -114,6 +116,8 @@ library! {
         cuMemFree_v2(address: CUdeviceptr);
         cuMemHostAlloc(first: *mut *mut c_void, bytes: usize, flags: c_uint);
         cuMemFreeHost(first: *mut c_void);
+        cuMemHostRegister_v2(first: *mut c_void, bytes: usize, flags: c_uint);
+        cuMemHostUnregister(first: *mut c_void);
         cuMemsetD8Async(address: CUdeviceptr, byte: u8, bytes: usize, stream: CUstream);
         cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
         cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
@@ -165,5 +169,17 @@ library! {
         nvrtcGetPTXSize(program: nvrtcProgram, bytes: *mut usize);
         nvrtcGetPTX(program: nvrtcProgram, ptx: *mut c_char);
         nvrtcDestroyProgram(program: *mut nvrtcProgram);
+    }
+}
+
+impl Nvrtc {
+    /// Where it was loaded from.
+    pub fn file(&self) -> Option<&Path> {
+        // SAFETY: the description is plain data, and its name lasts as long as the library, which is never closed.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(self.nvrtcVersion? as *const c_void, &mut found) != 0 && !found.dli_fname.is_null())
+                .then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes())))
+        }
     }
 }

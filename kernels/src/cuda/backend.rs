@@ -4,9 +4,9 @@ use super::devices::{During, Hardware, cuda, unavailable};
 use super::driver::{Context, Event, Grid, Stream};
 use super::functions::{Compilation, Functions, Identity};
 use super::graph::{CudaGraph, KernelLaunch};
-use super::memory::{Allocation, HostAllocation, StreamMemory};
+use super::memory::{Allocation, HostAllocation, StreamMemory, pinned};
 use super::target::Target;
-use super::{Twin, copies, devices, nvrtc};
+use super::{Twin, copies, devices, functions, nvrtc};
 use crate::backend::{Backend, Device, MAX_QUEUES, Marker, Recording, StridedCopy};
 use crate::base::{Result, lock};
 use crate::gpu::{FaultRecord, MAX_BLOCKS, Node, Plan, Scratch, decode_fault};
@@ -41,13 +41,16 @@ pub struct Gpu {
 impl Gpu {
     pub fn open(ordinal: usize) -> Result<Self> {
         let driver = devices::version()?;
-        // Starting the GPU and loading NVRTC each take a good part of a short job's time.
+        // Starting the GPU and readying NVRTC each take a good part of a short job's time.
         let (device, capability, context) = std::thread::scope(|scope| {
             let _ = std::thread::Builder::new().spawn_scoped(scope, || nvrtc::installed().next());
             let all = devices::devices()?;
             let missing = || unavailable(format!("there is no GPU {ordinal}: the driver sees {}", all.len()));
             let (device, gpu) = (all.get(ordinal).cloned().ok_or_else(missing)?, Hardware::new(ordinal)?);
-            Ok::<_, crate::Error>((device, gpu.capability()?, Context::open(gpu, ordinal)?))
+            let capability = gpu.capability()?;
+            let warm_up = move || Target::choose(capability, driver).map(|target| functions::warm_up(&target));
+            let _ = std::thread::Builder::new().spawn_scoped(scope, warm_up);
+            Ok::<_, crate::Error>((device, capability, Context::open(gpu, ordinal)?))
         })?;
         let (target, clearing) = (Target::choose(capability, driver)?, context.stream()?);
         Ok(Self {
@@ -75,6 +78,10 @@ impl Gpu {
         self.functions.request(Identity::Node(node.signature()), || node.source())
     }
 
+    fn twin_function(&self, launch: &Launch, twin: &Twin) -> Arc<Compilation> {
+        self.functions.request(Identity::Twin(twin.key(launch)), || Twin::source_of(launch).unwrap_or_default())
+    }
+
     /// It does not wait for the compiler, so the kernels of several graphs are compiled side by side.
     fn graph(
         &self,
@@ -93,14 +100,7 @@ impl Gpu {
 
     /// The kernels for some launches, and the scratch memory that they name.
     fn prepare(&self, stream: usize, launches: &[Launch]) -> Result<(Vec<KernelLaunch>, Option<Arc<StreamMemory>>)> {
-        // Each twin ends a stretch of launches that are planned together.
-        let (mut stretches, mut position) = (vec![], 0);
-        for stretch in launches.split_inclusive(|launch| Twin::of(launch).is_some()) {
-            let twin = stretch.last().and_then(|launch| Some((launch, Twin::of(launch)?)));
-            let planned = &stretch[..stretch.len() - usize::from(twin.is_some())];
-            stretches.push((Plan::from_position(planned, position)?, twin));
-            position += stretch.len();
-        }
+        let stretches = stretches(launches)?;
         let bytes = stretches.iter().map(|(plan, _)| plan.partial_bytes()).max().unwrap_or(0);
         let partials = (bytes > 0).then(|| self.partials(stream, bytes)).transpose()?;
         let scratch = Scratch {
@@ -120,9 +120,7 @@ impl Gpu {
 
     fn twin_launch(&self, launch: &Launch, twin: &Twin) -> Result<KernelLaunch> {
         let grid = twin.grid(launch)?;
-        let function =
-            self.functions.request(Identity::Twin(twin.key(launch)), || Twin::source_of(launch).unwrap_or_default());
-        Ok(KernelLaunch { function, grid, parameters: Twin::parameters(launch) })
+        Ok(KernelLaunch { function: self.twin_function(launch, twin), grid, parameters: Twin::parameters(launch) })
     }
 
     fn partials(&self, stream: usize, bytes: usize) -> Result<Arc<StreamMemory>> {
@@ -133,6 +131,20 @@ impl Gpu {
         let memory = Allocation::zeroed(&self.clearing, bytes.max(LEAST_PARTIAL_BYTES))?;
         Ok(current.insert(Arc::new(StreamMemory(memory, self.stream(stream)?.clone()))).clone())
     }
+}
+
+/// Launches that are planned together, and the twin that ends them.
+type Stretch<'a> = (Plan<'a>, Option<(&'a Launch, &'a Twin)>);
+
+fn stretches(launches: &[Launch]) -> Result<Vec<Stretch<'_>>> {
+    let (mut stretches, mut position) = (vec![], 0);
+    for stretch in launches.split_inclusive(|launch| Twin::of(launch).is_some()) {
+        let twin = stretch.last().and_then(|launch| Some((launch, Twin::of(launch)?)));
+        let planned = &stretch[..stretch.len() - usize::from(twin.is_some())];
+        stretches.push((Plan::from_position(planned, position)?, twin));
+        position += stretch.len();
+    }
+    Ok(stretches)
 }
 
 impl Drop for Gpu {
@@ -157,7 +169,7 @@ unsafe impl Backend for Gpu {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(HostAllocation::zeroed(&self.context, bytes)?))
+        pinned(&self.context, bytes)
     }
 
     unsafe fn upload(&self, stream: usize, from: *const u8, to: usize, bytes: usize) -> Result<()> {
@@ -177,6 +189,14 @@ unsafe impl Backend for Gpu {
         kernels.iter().try_for_each(|kernel| kernel.function.wait().map(drop))?;
         // SAFETY: the caller's promise. Scratch memory that is dropped waits for the stream.
         kernels.iter().try_for_each(|kernel| unsafe { kernel.launch(stream) })
+    }
+
+    fn compile_ahead(&self, launches: &[Launch]) -> Result<()> {
+        for (plan, twin) in stretches(launches)? {
+            plan.nodes().iter().for_each(|node| drop(self.function(node)));
+            twin.into_iter().for_each(|(launch, twin)| drop(self.twin_function(launch, twin)));
+        }
+        Ok(())
     }
 
     fn record(&self, stream: usize, launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {

@@ -28,6 +28,11 @@ pub fn has(source: &str, target: &Target) -> bool {
     folder().is_some_and(|folder| folder.join(name_of(source, target)).exists())
 }
 
+/// Whether there is no entry at all, as in a first run.
+pub fn is_empty() -> bool {
+    folder().and_then(|folder| fs::read_dir(folder).ok()?.next()).is_none()
+}
+
 fn name_of(source: &str, target: &Target) -> String {
     let recipe = format!("{}\n{source}", target.recipe());
     Sha256::digest(recipe).iter().map(|byte| format!("{byte:02x}")).collect()

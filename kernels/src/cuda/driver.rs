@@ -63,6 +63,11 @@ impl Context {
         Ok(self.0.gpu.available_memory(free.during("asking for the GPU's free memory")? as u64))
     }
 
+    /// Whether the GPU reaches host memory that has been registered at the host's own addresses.
+    pub fn shares_addresses(&self) -> bool {
+        self.0.gpu.attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) == Ok(1)
+    }
+
     pub fn stream(&self) -> Result<Arc<Stream>> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the driver keeps a stream until its work is done.

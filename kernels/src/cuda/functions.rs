@@ -57,12 +57,15 @@ impl Functions {
     /// A kernel, which is ready if this process or the cache on disk has it, and otherwise is being compiled.
     pub fn request(&self, identity: Identity, source: impl FnOnce() -> String) -> Arc<Compilation> {
         let mut known = lock(&self.known);
-        // Loading may have failed for want of memory, and is then tried again.
-        if let Some(found) = known.get(&identity).filter(|found| !matches!(found.function.get(), Some(Err(_)))) {
+        if let Some(found) = known.get(&identity).filter(|found| !found.has_failed()) {
             return found.clone();
         }
-        let compilation =
-            Arc::new(Compilation { loader: self.loader.clone(), source: source(), function: OnceLock::new() });
+        // Launches of several kinds can have one source, as the merges of a reduction do on grids of any size.
+        let source = source();
+        if let Some(same) = known.values().find(|other| other.source == source && !other.has_failed()).cloned() {
+            return known.entry(identity).insert_entry(same).get().clone();
+        }
+        let compilation = Arc::new(Compilation { loader: self.loader.clone(), source, function: OnceLock::new() });
         known.insert(identity, compilation.clone());
         drop(known);
         let is_cached = cache::has(&compilation.source, &self.loader.target);
@@ -76,10 +79,20 @@ impl Functions {
     }
 }
 
+/// Readies the compiler for many kernels, if every one will have to be compiled.
+pub fn warm_up(target: &Target) {
+    if cache::is_empty() {
+        target.warm_up(threads());
+    }
+}
+
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS)
+}
+
 fn start_compilers() -> Option<ThreadPool> {
-    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
     // NVRTC recurses deeply, and is used to a main thread's stack.
-    let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(64 << 20);
+    let pool = ThreadPoolBuilder::new().num_threads(threads()).stack_size(64 << 20);
     pool.thread_name(|index| format!("oxsolve-nvrtc-{index}")).build().ok()
 }
 
@@ -96,6 +109,11 @@ impl Drop for Functions {
 impl Compilation {
     pub fn is_ready(&self) -> bool {
         self.function.get().is_some()
+    }
+
+    /// Loading may have failed for want of memory, and is then worth another try.
+    fn has_failed(&self) -> bool {
+        matches!(self.function.get(), Some(Err(_)))
     }
 
     /// Does the work on this thread, unless another has begun it.

@@ -4,11 +4,15 @@ use super::api::Driver;
 use super::devices::{During, cuda};
 use super::driver::{Context, Owned, Stream};
 use crate::base::Result;
+use crate::cpu::allocate_alone;
 use crate::memory::Memory;
 use cudarc::driver::sys;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// From this size on, host memory is pinned in huge pages.
+const HUGE_BYTES: usize = 32 << 20;
 
 pub struct Allocation {
     memory: Owned<sys::CUdeviceptr>,
@@ -74,5 +78,46 @@ impl HostAllocation {
 unsafe impl Memory for HostAllocation {
     fn address(&self) -> usize {
         self.handle.expose_provenance()
+    }
+}
+
+/// Zeroed host memory that every GPU reaches at the host's address.
+pub fn pinned(context: &Context, bytes: usize) -> Result<Box<dyn Memory>> {
+    if bytes >= HUGE_BYTES
+        && context.shares_addresses()
+        && let Ok(memory) = Registered::zeroed(context, bytes)
+    {
+        return Ok(Box::new(memory));
+    }
+    Ok(Box::new(HostAllocation::zeroed(context, bytes)?))
+}
+
+/// The host's own allocation, pinned afterwards. With its huge pages, that takes a third of the driver's time.
+struct Registered {
+    /// It is dropped first.
+    _pin: Owned<*mut c_void>,
+    memory: Box<dyn Memory>,
+}
+
+impl Registered {
+    fn zeroed(context: &Context, bytes: usize) -> Result<Self> {
+        let memory = allocate_alone(bytes)?;
+        let first = std::ptr::with_exposed_provenance_mut(memory.address());
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        // SAFETY: so large an allocation has its pages to itself. It outlives the pin, and whoever drops it has waited.
+        let _pin = unsafe {
+            let pin = |pinned: *mut *mut c_void| {
+                cuda().cuMemHostRegister_v2(first, bytes, flags).map(|()| pinned.write(first))
+            };
+            context.create("pinning host memory", pin, Driver::cuMemHostUnregister)
+        }?;
+        Ok(Self { _pin, memory })
+    }
+}
+
+// SAFETY: the memory is freed only on drop.
+unsafe impl Memory for Registered {
+    fn address(&self) -> usize {
+        self.memory.address()
     }
 }

@@ -13,6 +13,7 @@ mod driver;
 mod foreign;
 mod functions;
 mod graph;
+mod instances;
 mod memory;
 mod nvrtc;
 mod shared;

@@ -2,6 +2,7 @@
 
 use super::api::{Code, Nvrtc, written};
 use super::devices::{OLDEST_CUDA, Version, unavailable};
+use super::instances::Instances;
 use crate::base::{Error, Result};
 use cudarc::nvrtc::sys::nvrtcProgram;
 use std::ffi::{CStr, CString, c_char};
@@ -20,7 +21,7 @@ const OLDEST_IN_CUDA_13: u32 = 75;
 
 /// One version of NVRTC.
 pub(super) struct Compiler {
-    library: Nvrtc,
+    library: Instances,
     pub version: Version,
     /// The compute capabilities that it knows.
     pub capabilities: Vec<u32>,
@@ -78,7 +79,7 @@ pub fn compile(source: &str, capability: u32) -> Result<Vec<u8>> {
 pub fn check(source: &str, capability: u32) -> Result<()> {
     let compiler = compiler_for(capability)?;
     let haste = (compiler.version >= Version(12, 9)).then_some(c"--Ofast-compile=max");
-    Program::compile(&compiler.library, source, Architecture::Virtual(capability), haste).map(drop)
+    Program::compile(&compiler.library.original, source, Architecture::Virtual(capability), haste).map(drop)
 }
 
 impl Compiler {
@@ -92,20 +93,28 @@ impl Compiler {
             if count > 0 {
                 library.nvrtcGetSupportedArchs(capabilities.as_mut_ptr().cast()).ok()?;
             }
-            Some(Self { library, version, capabilities })
+            Some(Self { library: Instances::new(library), version, capabilities })
         }
+    }
+
+    /// Gets ready for so many `threads`. An instance's first compilation is slow, so each is given an empty kernel.
+    pub fn warm_up(&self, threads: usize, architecture: Architecture) {
+        let source = "__global__ void nothing() {}";
+        self.library.for_each(threads, |nvrtc| drop(Program::compile(nvrtc, source, architecture, None)));
     }
 
     /// A cubin, or PTX that ends in a zero.
     pub fn compile(&self, source: &str, architecture: Architecture) -> Result<Vec<u8>> {
-        let program = Program::compile(&self.library, source, architecture, None)?;
-        // SAFETY: each is a pair.
-        unsafe {
-            match architecture {
-                Architecture::Real(_) => program.fetch(Nvrtc::nvrtcGetCUBINSize, Nvrtc::nvrtcGetCUBIN),
-                Architecture::Virtual(_) => program.fetch(Nvrtc::nvrtcGetPTXSize, Nvrtc::nvrtcGetPTX),
+        self.library.with(|nvrtc| {
+            let program = Program::compile(nvrtc, source, architecture, None)?;
+            // SAFETY: each is a pair.
+            unsafe {
+                match architecture {
+                    Architecture::Real(_) => program.fetch(Nvrtc::nvrtcGetCUBINSize, Nvrtc::nvrtcGetCUBIN),
+                    Architecture::Virtual(_) => program.fetch(Nvrtc::nvrtcGetPTXSize, Nvrtc::nvrtcGetPTX),
+                }
             }
-        }
+        })
     }
 }
 
@@ -157,4 +166,36 @@ fn numbered(Code(code): Code) -> Error {
 
 fn failure(reason: impl ToString) -> Error {
     Error::Device { operation: "compiling a kernel with NVRTC".to_owned(), reason: reason.to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Calls `work` while `others` compilations are under way.
+    fn amid<T>(compiler: &Compiler, others: usize, work: &dyn Fn() -> T) -> Result<T> {
+        if others == 0 { Ok(work()) } else { compiler.library.with(|_| amid(compiler, others - 1, work)) }
+    }
+
+    #[test]
+    fn a_copy_of_the_compiler_gives_the_same_code_and_the_same_errors() {
+        let compiler = match compiler_for(90) {
+            Err(_) if std::env::var_os("OXSOLVE_REQUIRE_COMPILERS").is_none() => return,
+            found => found.unwrap(),
+        };
+        let sources = [r#"extern "C" __global__ void f(double* x) { *x = exp(*x); }"#, "nonsense"];
+        let compile = || {
+            sources.map(|source| compiler.compile(source, Architecture::Real(90)).map_err(|error| error.to_string()))
+        };
+        let alone = compile();
+        assert!(alone[0].is_ok() && alone[1].as_ref().is_err_and(|message| message.contains("nonsense")));
+        assert_eq!(amid(compiler, 3, &compile).unwrap(), alone);
+        // Here no original steps in for a copy that fails.
+        compiler.library.for_each(8, |nvrtc| {
+            let program = Program::compile(nvrtc, sources[0], Architecture::Real(90), None).unwrap();
+            // SAFETY: they are a pair.
+            let image = unsafe { program.fetch(Nvrtc::nvrtcGetCUBINSize, Nvrtc::nvrtcGetCUBIN) };
+            assert_eq!(image.ok().as_ref(), alone[0].as_ref().ok());
+        });
+    }
 }

@@ -40,6 +40,10 @@ impl Target {
         format!("{} {:?} {}", self.compiler.version, nvrtc::OPTIONS, self.architecture)
     }
 
+    pub fn warm_up(&self, threads: usize) {
+        self.compiler.warm_up(threads, self.architecture);
+    }
+
     pub fn compile(&self, source: &str) -> Result<Vec<u8>> {
         self.compiler.compile(source, self.architecture)
     }

@@ -158,6 +158,15 @@ impl Queue {
         unsafe { self.submit(&accesses, Work::Run(launches)) }
     }
 
+    /// Lets a GPU start to compile what [`run`](Self::run) would need for these launches, and returns at once.
+    ///
+    /// Code that reads one kernel's result before it launches the next waits for each compilation in turn. Naming them
+    /// all first lets those overlap. Nothing runs, and the values of the arguments do not matter.
+    pub fn compile_ahead(&self, launches: &[Launch]) -> Result<()> {
+        launches.iter().try_for_each(|launch| launch.check_device(self))?;
+        self.backend().compile_ahead(launches)
+    }
+
     /// Runs launches unwatched, and says how long they took.
     pub(crate) fn time(&self, launches: &Arc<[Launch]>) -> Result<Duration> {
         let (accesses, start) = (self.accesses(launches)?, Instant::now());

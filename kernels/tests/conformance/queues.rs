@@ -66,6 +66,18 @@ fn reductions_and_graphs_keep_apart_on_different_queues(queue: &Queue) -> Outcom
     Ok(())
 }
 
+fn compiling_ahead_runs_nothing(queue: &Queue) -> Outcome {
+    let mut x = queue.zeros(99)?;
+    let launches = [Launch::new(99, fill(&mut x, 1))?];
+    queue.compile_ahead(&launches)?;
+    queue.wait()?;
+    assert_eq!(x.to_vec()?, [0; 99]);
+    assert_refused!(Queue::serial().compile_ahead(&launches), "`fill`", "another device");
+    queue.run(launches)?;
+    assert_eq!(x.to_vec()?, [1; 99]);
+    Ok(())
+}
+
 fn every_way_to_wait_ends_with_the_work_done(queue: &Queue) -> Outcome {
     let (one, two, mut x, mut y) = (queue.numbered(1)?, queue.numbered(2)?, queue.zeros(99)?, queue.zeros(99)?);
     let mut start = || one.launch(99, fill(&mut x, 1)).and_then(|()| two.launch(99, fill(&mut y, 1)));
@@ -230,6 +242,7 @@ fn a_host_queue_runs_while_another_is_held_up() -> Outcome {
 on_every_backend!(
     random_work_on_random_queues_matches_a_plain_loop,
     reductions_and_graphs_keep_apart_on_different_queues,
+    compiling_ahead_runs_nothing,
     every_way_to_wait_ends_with_the_work_done,
     a_fault_on_one_queue_reaches_whoever_reads_its_output,
     pinned_buffers_move_with_their_transfers,
