@@ -1,14 +1,14 @@
 //! One rank's equations on the device, and what they say of a temperature field.
 
 use super::kernels::{face_flows, hold, residual};
-use super::links::Links;
+use super::links::{Line, Links, few_points, with_stored};
 use super::problem::sides;
 use super::scheme::Scheme;
 use super::setup::{Heating, mark};
 use super::{Fill, Problem};
 use crate::support::{Data, Result, slots};
 use oxsolve_kernels::comm::{Domain, Halo, Halos};
-use oxsolve_kernels::{Bytes, Field, Max, Queue, Real, Region, Sum, ViewMut};
+use oxsolve_kernels::{Buffer, Bytes, Field, Launch, Max, Queue, Real, Region, Sum, ViewMut};
 use std::array::from_fn;
 
 /// A right-hand side of so few roundings of its terms is nothing but those, and the terms stand in for it.
@@ -28,12 +28,22 @@ impl<'a, T, const D: usize> From<&'a Field<T, D>> for Temperature<'a, T, D> {
     }
 }
 
-impl<'a, T, const D: usize> Temperature<'a, T, D> {
-    /// Both parts, as a kernel takes them. The first stands in for a remainder that does not exist.
-    pub fn fields(&self) -> [&'a Field<T, D>; 2] {
-        [self.rounded, self.remainder.unwrap_or(self.rounded)]
-    }
+/// Evaluates `$call` with an optional remainder as an array of fields.
+macro_rules! with_remainder {
+    ($remainder:expr, $fields:ident => $call:expr) => {
+        match $remainder {
+            Some(remainder) => {
+                let $fields = [remainder];
+                $call
+            }
+            None => {
+                let $fields: [&Field<T, D>; 0] = [];
+                $call
+            }
+        }
+    };
 }
+pub(super) use with_remainder;
 
 /// Of the cells that are solved for.
 pub struct Balance {
@@ -51,6 +61,14 @@ impl Balance {
     }
 }
 
+/// The faces of the cells of `part` that have the `wanted` mark, each `counted` so many times.
+#[derive(Clone, Copy)]
+struct Faces<const D: usize> {
+    part: Region<D>,
+    wanted: f64,
+    counted: [[f64; 2]; D],
+}
+
 pub struct Equations<T, const D: usize> {
     pub domain: Domain<D>,
     pub links: Links<T, f64, D>,
@@ -64,14 +82,17 @@ pub struct Equations<T, const D: usize> {
 /// What a solver starts from.
 pub struct Start<T, const D: usize> {
     pub equations: Equations<T, D>,
-    /// The edges' values are in its halo. What other ranks put there is not yet.
+    /// It is all zeroes until [`Equations::begin`].
     pub temperature: Field<T, D>,
-    /// Of the right-hand side.
-    pub norm: f64,
-    /// The sum of the right-hand side. With nothing fixed, it is only rounding.
-    pub net: f64,
     /// If the links are stored.
     pub resistivity: Option<Field<f64, D>>,
+}
+
+/// The right-hand side `b`.
+pub struct RightSide {
+    pub norm: f64,
+    /// Its sum. With nothing fixed, that is only rounding.
+    pub net: f64,
 }
 
 impl<T: Real, const D: usize> Start<T, D> {
@@ -79,11 +100,10 @@ impl<T: Real, const D: usize> Start<T, D> {
     pub fn new(queue: &Queue, scheme: &Scheme<D>, domain: Domain<D>, is_stored: bool) -> Result<Self> {
         let (problem, block, ranks) = (scheme.problem, domain.block(), domain.communicator());
         let allocate = || -> Result<_> {
-            let mut temperature = Field::zeros(queue, block.shape(), 1)?.named("temperature");
-            problem.write_edges(&mut temperature, &domain)?;
+            let temperature = Field::zeros(queue, block.shape(), 1)?.named("temperature");
             Ok((temperature, Heating::new(queue, scheme, block)?))
         };
-        let (mut temperature, heating) = ranks.agree(allocate())?;
+        let (temperature, heating) = ranks.agree(allocate())?;
         let (stored, resistivity) = is_stored.then(|| scheme.assemble(queue, &domain)).transpose()?.unzip();
         let bounds = |region: &super::Region<D>| {
             let bounds = region.shape.bounds(block, problem.spacing);
@@ -96,18 +116,8 @@ impl<T: Real, const D: usize> Start<T, D> {
             heat: problem.cell_volume() / scheme.gain,
             domain,
         };
-        if equations.regions.iter().any(|(fill, _)| fill.held_at().is_some()) {
-            equations.hold(temperature.view_mut())?;
-            let halo = Halo::of(&mut temperature, problem.wrapping());
-            equations.domain.communicator().agree(Halos::new(&equations.domain, &[halo]))?.exchange()?;
-        }
-        // While the free cells are still zero, the residual is the right-hand side.
-        let Balance { residual, flows, net } = equations.balance((&temperature).into())?;
-        let norm = if residual > CANCELLED * T::EPSILON.as_f64() * flows { residual } else { flows };
-        if !matches!(problem.initial, Data::Uniform(value) if value.to_bits() == 0) {
-            equations.write(temperature.view_mut(), "initial", &problem.initial)?;
-        }
-        Ok(Self { equations, temperature, norm, net, resistivity })
+        queue.compile_ahead(&[equations.balancing((&temperature).into(), 1.0, &mut queue.zeros(4)?)?])?;
+        Ok(Self { equations, temperature, resistivity })
     }
 }
 
@@ -117,6 +127,26 @@ impl<T: Real, const D: usize> Equations<T, D> {
         let fields = 1 + if is_stored { D as u128 + 1 } else { 0 };
         let fields = Field::<T, D>::bytes_needed(block, 1).0.saturating_mul(fields);
         Bytes(fields.saturating_add(Heating::<T, D>::bytes_needed(problem, block).0))
+    }
+
+    /// Gives the temperature of a [`Start`] the problem's values, and measures the right-hand side on the way.
+    ///
+    /// The edges' values are then in its halo. What other ranks put there is not yet.
+    pub fn begin(&self, temperature: &mut Field<T, D>, problem: &Problem<D>) -> Result<RightSide> {
+        let ranks = self.domain.communicator();
+        ranks.agree(problem.write_edges(temperature, &self.domain))?;
+        if self.regions.iter().any(|(fill, _)| fill.held_at().is_some()) {
+            self.hold(temperature.view_mut())?;
+            let halo = Halo::of(temperature, problem.wrapping());
+            ranks.agree(Halos::new(&self.domain, &[halo]))?.exchange()?;
+        }
+        // While the free cells are still zero, the residual is the right-hand side.
+        let Balance { residual, flows, net } = self.balance((&*temperature).into())?;
+        let norm = if residual > CANCELLED * T::EPSILON.as_f64() * flows { residual } else { flows };
+        if !problem.initial.is_zeroes() {
+            self.write(temperature.view_mut(), "initial", &problem.initial)?;
+        }
+        Ok(RightSide { norm, net })
     }
 
     /// On all ranks.
@@ -142,20 +172,10 @@ impl<T: Real, const D: usize> Equations<T, D> {
     }
 
     pub fn balance(&self, temperature: Temperature<T, D>) -> Result<Balance> {
-        let [field, rest] = temperature.fields();
-        let (queue, domain, heating) = (field.queue(), &self.domain, self.heating.view(field.shape())?);
-        let ([a, b, c, marks], Links { lines, stored }) = (self.links.fields(field), &self.links);
+        let (queue, domain) = (temperature.rounded.queue(), &self.domain);
         let mut totals = queue.zeros(4)?;
         let mut measure = |scale: f64| -> Result<(f64, Balance)> {
-            let kernel = match (stored, temperature.remainder) {
-                (None, None) => residual::<T, D, false, false>,
-                (None, Some(_)) => residual::<T, D, false, true>,
-                (Some(_), None) => residual::<T, D, true, false>,
-                (Some(_), Some(_)) => residual::<T, D, true, true>,
-            };
-            let [largest, net, squares, flows] = slots(&mut totals, 0)?;
-            let call = kernel(field, rest, &heating, a, b, c, marks, *lines, scale, largest, net, squares, flows);
-            queue.launch(domain.interior(), call)?;
+            queue.run([self.balancing(temperature, scale, &mut totals)?])?;
             let (own, sum) = (totals.to_vec()?, |own: f64| domain.reduce::<Sum<f64>>(own));
             let [net, residual, flows] =
                 [sum(own[1])?, sum(own[2])?.sqrt(), sum(own[3])?.sqrt()].map(|sum| sum / scale);
@@ -169,6 +189,15 @@ impl<T: Real, const D: usize> Equations<T, D> {
         })
     }
 
+    fn balancing(&self, temperature: Temperature<T, D>, scale: f64, totals: &mut Buffer<f64>) -> Result<Launch> {
+        let (t, lines) = (temperature.rounded, self.links.lines);
+        let (heating, [largest, net, squares, flows]) = (self.heating.view(t.shape())?, slots(totals, 0)?);
+        let call = with_stored!(self.links, (stored, marks) => with_remainder!(temperature.remainder, rest => {
+            residual(t, rest, heating, stored, marks, lines, scale, largest, net, squares, flows)
+        }));
+        Ok(Launch::new(self.domain.interior(), call.with(few_points(size_of::<T>())))?)
+    }
+
     /// The net flows of the regions and the edges, added without signs, in the units of a [`Balance`]. Edges that `wrap`
     /// do not count.
     pub fn exchanged(&self, temperature: Temperature<T, D>, wrap: [bool; D]) -> Result<f64> {
@@ -179,14 +208,30 @@ impl<T: Real, const D: usize> Equations<T, D> {
 
     /// The heat that flows in through each edge.
     pub fn edge_flows(&self, temperature: Temperature<T, D>) -> Result<[[f64; 2]; D]> {
-        let (field, mut flows) = (temperature.rounded, [[0.0; 2]; D]);
+        let mut flows = [[0.0; 2]; D];
         for (axis, side) in sides::<D>() {
-            let (first, mut counted) = (side * (field.shape()[axis] - 1), [[0.0; 2]; D]);
-            counted[axis][side] = 1.0;
-            let layer = field.interior().along(axis, first..first + usize::from(self.domain.touches(axis)[side]));
-            flows[axis][side] = self.flow(temperature, layer, 0.0, counted)?;
+            flows[axis][side] = self.flow(temperature, self.edge(axis, side))?;
         }
         Ok(flows)
+    }
+
+    /// Lets a GPU compile what [`edge_flows`](Self::edge_flows) needs.
+    pub fn compile_edge_flows(&self, t: &Field<T, D>) -> Result<()> {
+        let mut total = t.queue().zeros(1)?;
+        for (axis, side) in sides::<D>() {
+            let launch = self.flowing(t, self.links.lines, self.edge(axis, side), total.view_mut())?;
+            t.queue().compile_ahead(&[launch])?;
+        }
+        Ok(())
+    }
+
+    /// This rank's part of an edge.
+    fn edge(&self, axis: usize, side: usize) -> Faces<D> {
+        let (shape, mut counted) = (self.domain.block().shape(), [[0.0; 2]; D]);
+        counted[axis][side] = 1.0;
+        let first = side * (shape[axis] - 1);
+        let part = Region::from(shape).along(axis, first..first + usize::from(self.domain.touches(axis)[side]));
+        Faces { part, wanted: 0.0, counted }
     }
 
     /// The heat that each region gives to the cells that are solved for.
@@ -194,26 +239,39 @@ impl<T: Real, const D: usize> Equations<T, D> {
         let flow = |(number, &(fill, bounds)): (usize, &(Fill, Region<D>))| match fill {
             Fill::Solid => Ok(0.0),
             Fill::Heated(power) => Ok(power),
-            Fill::Fixed(_) | Fill::Fluid { .. } => self.flow(temperature, bounds, mark(number), [[-1.0; 2]; D]),
+            Fill::Fixed(_) | Fill::Fluid { .. } => {
+                self.flow(temperature, Faces { part: bounds, wanted: mark(number), counted: [[-1.0; 2]; D] })
+            }
         };
         self.regions.iter().enumerate().map(flow).collect()
     }
 
-    /// Into the cells of `part` that have the `wanted` mark, with each face `counted` so many times.
-    fn flow(
-        &self,
-        temperature: Temperature<T, D>,
-        part: Region<D>,
-        wanted: f64,
-        counted: [[f64; 2]; D],
-    ) -> Result<f64> {
-        let ([field, remainder], has_remainder) = (temperature.fields(), temperature.remainder.is_some());
-        let ([a, b, c, marks], Links { lines, stored }, mut total) = (self.links.fields(field), &self.links, 0.0);
-        let (is_stored, wanted) = (stored.is_some(), T::of(wanted));
-        let call =
-            face_flows(field, remainder, a, b, c, marks, *lines, is_stored, has_remainder, wanted, counted, &mut total);
-        field.queue().launch(part.with_origin(self.domain.block().start()), call)?;
+    fn flow(&self, temperature: Temperature<T, D>, faces: Faces<D>) -> Result<f64> {
+        let (queue, lines) = (temperature.rounded.queue(), self.links.lines);
+        let mut totals = queue.zeros(2)?;
+        let [of_rounded, of_remainder] = slots(&mut totals, 0)?;
+        queue.run([self.flowing(temperature.rounded, lines, faces, of_rounded)?])?;
+        if let Some(remainder) = temperature.remainder {
+            // The flow is linear in the temperature, but for the edges' fluxes.
+            let lines = lines.map(|line| Line { influx: [0.0; 2], ..line });
+            queue.run([self.flowing(remainder, lines, faces, of_remainder)?])?;
+        }
+        let total = totals.to_vec()?.into_iter().sum();
         // Adding zero leaves no negative one.
         Ok(self.domain.reduce::<Sum<f64>>(total)? * self.heat + 0.0)
+    }
+
+    fn flowing(
+        &self,
+        t: &Field<T, D>,
+        lines: [Line<f64>; D],
+        faces: Faces<D>,
+        total: ViewMut<f64, 1>,
+    ) -> Result<Launch> {
+        let Faces { part, wanted, counted } = faces;
+        let call = with_stored!(self.links, (stored, marks) => {
+            face_flows(t, stored, marks, lines, T::of(wanted), counted, total)
+        });
+        Ok(Launch::new(part.with_origin(self.domain.block().start()), call.with(few_points(size_of::<T>())))?)
     }
 }

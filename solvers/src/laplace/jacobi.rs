@@ -65,19 +65,22 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
         let scheme = Scheme::new::<T>(problem, domain.communicator())?;
         domain.communicator().agree(queue.require_memory(Self::bytes_needed(problem, domain.partition())))?;
         let halos = halos_alone(problem);
-        let Start { equations, temperature, mut norm, resistivity, .. } =
+        let Start { equations, mut temperature, resistivity } =
             Start::new(queue, &scheme, domain.clone(), halos.is_none())?;
         drop(resistivity);
+        Summary::compile_ahead(&temperature, &equations)?;
+        let mut norm = equations.begin(&mut temperature, problem)?.norm;
         let (heat, lines) = (equations.heating.view(temperature.shape())?, equations.links.lines.map(Line::rounded));
         let plain = !scheme.floats
             && problem.uniform_source() == Some(0.0)
             && problem.spacing.iter().all(|&spacing| spacing == problem.spacing[0]);
         let stencil = Stencil::new(domain, temperature, halos.unwrap_or(problem.wrapping()), |next, now, change| {
-            let [a, b, c, marks] = equations.links.fields(now);
-            let sweep = match halos {
-                None => conduct(next, now, &heat, a, b, c, marks, lines, T::of(scheme.damping), change),
-                Some(_) if plain => average(next, now, change),
-                Some(_) => relax(next, now, &heat, scheme.weights.map(T::of), change),
+            let sweep = match equations.links.fields() {
+                Some((stored, [marks])) => {
+                    conduct(next, now, &heat, stored, marks, lines, T::of(scheme.damping), change)
+                }
+                None if plain => average(next, now, change),
+                None => relax(next, now, &heat, scheme.weights.map(T::of), change),
             };
             sweep.with(schedule)
         })?;

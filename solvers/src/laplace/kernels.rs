@@ -44,16 +44,14 @@ pub fn conduct<T: Real, const D: usize>(
     next: &mut T,
     t: Near<T, D, 1>,
     heating: &T,
-    first: Near<T, D, 1>,
-    second: Near<T, D, 1>,
-    third: Near<T, D, 1>,
+    stored: [Near<T, D, 1>; D],
     mark: &T,
     lines: [Line<T>; D],
     at: Index<D>,
     damping: T,
     change: &mut Max<T>,
 ) {
-    let links = faces(true, first, second, third, lines, at);
+    let links = faces(stored, lines, at);
     let (total, heat) = (diagonal(links), imbalance(t, *heating, links, lines, at));
     *next = t[[0; D]] + if *mark == T::of(0.0) && total > T::of(0.0) { damping * heat / total } else { T::of(0.0) };
     change.add((*next - t[[0; D]]).abs());
@@ -65,14 +63,12 @@ pub fn hold<T: Real>(t: &mut T, mark: &T, wanted: T, value: T) {
 }
 
 #[kernel]
-pub fn residual<T: Real, const D: usize, const STORED: bool, const REMAINDER: bool>(
+pub fn residual<T: Real, const D: usize, const REMAINDERS: usize, const LINKS: usize, const MARKS: usize>(
     t: Near<T, D, 1>,
-    remainder: Near<T, D, 1>,
+    remainder: [Near<T, D, 1>; REMAINDERS],
     heating: &T,
-    first: Near<T, D, 1>,
-    second: Near<T, D, 1>,
-    third: Near<T, D, 1>,
-    mark: &T,
+    stored: [Near<T, D, 1>; LINKS],
+    mark: [&T; MARKS],
     lines: [Line<f64>; D],
     at: Index<D>,
     scale: f64,
@@ -81,14 +77,15 @@ pub fn residual<T: Real, const D: usize, const STORED: bool, const REMAINDER: bo
     squares: &mut Sum<f64>,
     flows: &mut Sum<f64>,
 ) {
-    let (links, is_held) = (faces(STORED, first, second, third, lines, at), STORED && *mark != T::of(0.0));
-    let gain = imbalance(t, *heating, links, lines, at) + if REMAINDER { inflow(remainder, links) } else { 0.0 };
+    let (links, is_held) = (faces(stored, lines, at), MARKS > 0 && *mark[0] != T::of(0.0));
+    let gain =
+        imbalance(t, *heating, links, lines, at) + if REMAINDERS > 0 { inflow(remainder[0], links) } else { 0.0 };
     let value = if is_held { 0.0 } else { gain * scale };
     let mut gross = (*heating as f64).abs();
     for axis in 0..D {
         for side in 0..2 {
             let step = 2 * side as isize - 1;
-            let drop = rise(t, axis, step) + if REMAINDER { rise(remainder, axis, step) } else { 0.0 };
+            let drop = rise(t, axis, step) + if REMAINDERS > 0 { rise(remainder[0], axis, step) } else { 0.0 };
             gross += (links[axis][side] * drop).abs() + influx(lines[axis], at[axis])[side].abs();
         }
     }
@@ -101,34 +98,28 @@ pub fn residual<T: Real, const D: usize, const STORED: bool, const REMAINDER: bo
 
 /// What a region gives across a periodic edge counts as the region's, and not as the edge's.
 #[kernel]
-pub fn face_flows<T: Real, const D: usize>(
+pub fn face_flows<T: Real, const D: usize, const LINKS: usize, const MARKS: usize>(
     t: Near<T, D, 1>,
-    remainder: Near<T, D, 1>,
-    first: Near<T, D, 1>,
-    second: Near<T, D, 1>,
-    third: Near<T, D, 1>,
-    marks: Near<T, D, 1>,
+    stored: [Near<T, D, 1>; LINKS],
+    marks: [Near<T, D, 1>; MARKS],
     lines: [Line<f64>; D],
     at: Index<D>,
-    is_stored: bool,
-    has_remainder: bool,
     wanted: T,
     counted: [[f64; 2]; D],
     total: &mut Sum<f64>,
 ) {
-    if is_stored && marks[[0; D]] != wanted {
+    if MARKS > 0 && marks[0][[0; D]] != wanted {
         return;
     }
-    let (mut links, mut fluxes) = (faces(is_stored, first, second, third, lines, at), 0.0);
+    let (mut links, mut fluxes) = (faces(stored, lines, at), 0.0);
     for axis in 0..D {
         for side in 0..2 {
-            let is_of_region = is_stored && beside(marks, axis, 2 * side as isize - 1) > T::of(0.0);
+            let is_of_region = MARKS > 0 && beside(marks[0], axis, 2 * side as isize - 1) > T::of(0.0);
             links[axis][side] *= if is_of_region { 0.0 } else { counted[axis][side] };
             fluxes += influx(lines[axis], at[axis])[side] * counted[axis][side];
         }
     }
-    let conducted = inflow(t, links) + if has_remainder { inflow(remainder, links) } else { 0.0 };
-    total.add(conducted + if wanted == T::of(0.0) { fluxes } else { 0.0 });
+    total.add(inflow(t, links) + if wanted == T::of(0.0) { fluxes } else { 0.0 });
 }
 
 #[kernel]

@@ -1,10 +1,16 @@
 //! The conductances across each cell's faces, in either of two forms.
 //!
 //! In one material they follow from a few numbers for each axis, and cost no memory. Otherwise they are stored. Kernels
-//! take the arguments of both forms, and read those of one.
+//! take the stored ones as arrays of fields, which in one material are empty.
 
-use oxsolve_kernels::{Field, Index, Near, Plain, Real, device};
+use oxsolve_kernels::{Field, Index, Near, Plain, Real, Schedule, device};
 use std::array::from_fn;
+
+/// For the kernels that work out links, on elements of so many bytes. They read few arrays, so a GPU's thread would take
+/// more points than its registers hold, and each is another copy of a long body to compile.
+pub fn few_points(element_bytes: usize) -> Schedule {
+    Schedule::new().unroll(32 / element_bytes)
+}
 
 /// One axis of a block of one material. Only its last cell may have another width than the rest.
 #[derive(Clone, Copy, Plain)]
@@ -34,11 +40,26 @@ pub struct Links<T, W, const D: usize> {
     pub stored: Option<Stored<T, D>>,
 }
 
-impl<T: Real, W, const D: usize> Links<T, W, D> {
-    /// The links of three axes and the cells, as a kernel takes them. `unread` stands in for what does not exist.
-    pub fn fields<'a>(&'a self, unread: &'a Field<T, D>) -> [&'a Field<T, D>; 4] {
-        let Some(Stored { links, cells }) = &self.stored else { return [unread; 4] };
-        from_fn(|axis| links.get(axis).unwrap_or(cells))
+/// Evaluates `$call` with the stored links and cells of some [`Links`], as two arrays of fields.
+macro_rules! with_stored {
+    ($links:expr, $fields:pat => $call:expr) => {
+        match ($links.fields(), $links.no_fields()) {
+            (Some($fields), _) => $call,
+            (None, $fields) => $call,
+        }
+    };
+}
+pub(super) use with_stored;
+
+type Fields<'a, T, const D: usize, const N: usize> = [&'a Field<T, D>; N];
+
+impl<T, W, const D: usize> Links<T, W, D> {
+    pub fn fields(&self) -> Option<(Fields<'_, T, D, D>, Fields<'_, T, D, 1>)> {
+        self.stored.as_ref().map(|Stored { links, cells }| (from_fn(|axis| &links[axis]), [cells]))
+    }
+
+    pub fn no_fields(&self) -> (Fields<'_, T, D, 0>, Fields<'_, T, D, 0>) {
+        ([], [])
     }
 }
 
@@ -106,26 +127,17 @@ pub fn inner_faces<W: Real, const D: usize>(lines: [Line<W>; D]) -> [[W; 2]; D] 
 
 /// The low and the high face of each axis.
 #[device]
-pub fn faces<T: Real, W: Real, const D: usize>(
-    is_stored: bool,
-    first: Near<T, D, 1>,
-    second: Near<T, D, 1>,
-    third: Near<T, D, 1>,
+pub fn faces<T: Real, W: Real, const D: usize, const LINKS: usize>(
+    stored: [Near<T, D, 1>; LINKS],
     lines: [Line<W>; D],
     at: Index<D>,
 ) -> [[W; 2]; D] {
-    if !is_stored {
+    if LINKS == 0 {
         return uniform_faces(lines, indices(at));
     }
     let mut faces = [[W::of(0.0); 2]; D];
-    for axis in 0..D {
-        faces[axis] = if axis == 0 {
-            [beside(first, axis, -1) as W, first[[0; D]] as W]
-        } else if axis == 1 {
-            [beside(second, axis, -1) as W, second[[0; D]] as W]
-        } else {
-            [beside(third, axis, -1) as W, third[[0; D]] as W]
-        };
+    for axis in 0..LINKS {
+        faces[axis] = [beside(stored[axis], axis, -1) as W, stored[axis][[0; D]] as W];
     }
     faces
 }

@@ -31,7 +31,9 @@ impl<T: Real, const D: usize> Heating<T, D> {
         let scaled = |source: f64| scheme.gain * (source - scheme.offset);
         if let Some(source) = problem.uniform_source() {
             let mut row = queue.zeros(block.shape()[D - 1])?;
-            queue.launch(row.len(), fill(&mut row, T::of(scaled(source))))?;
+            if scaled(source).to_bits() != 0 {
+                queue.launch(row.len(), fill(&mut row, T::of(scaled(source))))?;
+            }
             return Ok(Self::Uniform(row));
         }
         // The halo gives it the strides of the temperature, so that a sweep computes one offset for both.
@@ -70,13 +72,14 @@ fn halo_layer<const D: usize>(block: [usize; D], axis: usize, side: usize) -> Re
 }
 
 impl<const D: usize> Problem<'_, D> {
-    /// Writes the temperatures beyond the edges that this rank's block touches into its halo.
+    /// Writes the temperatures beyond the edges that this rank's block touches into the halo of a new field.
     pub(super) fn write_edges<T: Real>(&self, field: &mut Field<T, D>, domain: &Domain<D>) -> Result<()> {
         let block = domain.block();
         for (axis, side) in sides::<D>().filter(|&(axis, side)| domain.touches(axis)[side]) {
             let ghosts = field.view_mut().with_halo().slice(halo_layer(block.shape(), axis, side))?;
             let (name, face, part) = (Self::edge_names()[axis][side], self.face(axis), block.along(axis, 0..1));
             match self.edges[axis][side] {
+                Edge::Fixed(ref data) | Edge::Face(ref data) if data.is_zeroes() => {}
                 Edge::Fixed(ref data) | Edge::Face(ref data) => data.write(ghosts, name, face, part)?,
                 Edge::Convective { ambient, .. } => Data::from(ambient).write(ghosts, name, face, part)?,
                 Edge::Ramp { from, to } => upload(ghosts, part, |chunk| {

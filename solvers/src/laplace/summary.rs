@@ -3,8 +3,9 @@
 use super::equations::{Equations, Temperature};
 use super::kernels::{find, statistics};
 use super::links::point;
-use crate::Result;
-use oxsolve_kernels::{Max, Min, Real, Sum};
+use crate::support::{Result, slots};
+use oxsolve_kernels::comm::Domain;
+use oxsolve_kernels::{Buffer, Field, Launch, Max, Min, Real, Scalar, Sum};
 
 /// The state of a whole grid, over all ranks.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +32,14 @@ pub struct Summary<const D: usize> {
 }
 
 impl<const D: usize> Summary<D> {
+    /// Lets a GPU compile the kernels of a summary in good time.
+    pub(super) fn compile_ahead<T: Real>(field: &Field<T, D>, equations: &Equations<T, D>) -> Result<()> {
+        let (queue, domain) = (field.queue(), &equations.domain);
+        queue.compile_ahead(&[surveying(field, domain, &mut queue.zeros(3)?)?])?;
+        queue.compile_ahead(&[finding(field, domain, 0.0, &mut queue.scalar(0)?)?])?;
+        equations.compile_edge_flows(field)
+    }
+
     /// The residual is relative to `reference_norm`.
     pub(super) fn new<T: Real>(
         temperature: Temperature<T, D>,
@@ -41,22 +50,43 @@ impl<const D: usize> Summary<D> {
         let rounded = equations.balance(field.into())?;
         let residual = rounded.residual;
         let balance = if temperature.remainder.is_some() { equations.balance(temperature)? } else { rounded };
-        let (queue, size) = (field.queue(), domain.partition().shape());
-        let (mut sum, mut min, mut max) = (queue.scalar(0.0)?, queue.scalar(0.0)?, queue.scalar(0.0)?);
-        queue.launch(domain.interior(), statistics(field, &mut sum, &mut min, &mut max))?;
-        let max = domain.reduce::<Max<f64>>(max.read()?)?;
-
-        let mut first = queue.scalar(0)?;
-        queue.launch(domain.interior(), find(field, size, T::of(max), &mut first))?;
+        let ([sum, min, max], mut first) = (sum_and_extremes(field, domain)?, field.queue().scalar(0)?);
+        field.queue().run([finding(field, domain, max, &mut first)?])?;
         Ok(Self {
             relative_residual: if residual == 0.0 { 0.0 } else { residual / reference_norm },
             imbalance: balance.imbalance(),
-            sum: domain.reduce::<Sum<f64>>(sum.read()?)?,
-            min: domain.reduce::<Min<f64>>(min.read()?)?,
+            sum,
+            min,
             max,
-            max_at: point(domain.reduce::<Min<usize>>(first.read()?)?, size),
+            max_at: point(domain.reduce::<Min<usize>>(first.read()?)?, domain.partition().shape()),
             heat_flow: equations.edge_flows(temperature)?,
             region_heat_flow: equations.region_flows(temperature)?,
         })
     }
+}
+
+/// The sum, the lowest and the highest of the interior, over all ranks.
+pub fn sum_and_extremes<T: Real, const D: usize>(field: &Field<T, D>, domain: &Domain<D>) -> Result<[f64; 3]> {
+    let (mut totals, mut own) = (field.queue().zeros(3)?, [0.0; 3]);
+    field.queue().run([surveying(field, domain, &mut totals)?])?;
+    totals.read(&mut own)?;
+    Ok([domain.reduce::<Sum<f64>>(own[0])?, domain.reduce::<Min<f64>>(own[1])?, domain.reduce::<Max<f64>>(own[2])?])
+}
+
+fn surveying<T: Real, const D: usize>(
+    field: &Field<T, D>,
+    domain: &Domain<D>,
+    totals: &mut Buffer<f64>,
+) -> Result<Launch> {
+    let [sum, min, max] = slots(totals, 0)?;
+    Ok(Launch::new(domain.interior(), statistics(field, sum, min, max))?)
+}
+
+fn finding<T: Real, const D: usize>(
+    field: &Field<T, D>,
+    domain: &Domain<D>,
+    wanted: f64,
+    first: &mut Scalar<usize>,
+) -> Result<Launch> {
+    Ok(Launch::new(domain.interior(), find(field, domain.partition().shape(), T::of(wanted), first))?)
 }

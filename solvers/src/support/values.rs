@@ -152,6 +152,11 @@ impl Data<'_> {
         Ok(total)
     }
 
+    /// Whether it is what a new array holds.
+    pub(crate) fn is_zeroes(&self) -> bool {
+        matches!(self, Self::Uniform(value) if value.to_bits() == 0)
+    }
+
     /// Fills `view` with one `part` of a grid of `shape` points.
     ///
     /// # Errors

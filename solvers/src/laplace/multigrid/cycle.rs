@@ -5,7 +5,7 @@ use super::grid::Grid;
 use super::materials::Materials;
 use super::transfer::{add_parent, sum_children};
 use crate::Result;
-use crate::laplace::links::{Line, Links, diagonal, faces, inflow, inner_faces};
+use crate::laplace::links::{Line, Links, diagonal, faces, few_points, inflow, inner_faces};
 use crate::precond::{DOMINANT_SPECTRUM, chebyshev_weights};
 use oxsolve_kernels::comm::ScriptedHalos;
 use oxsolve_kernels::{Field, Index, Near, Region, Script, kernel};
@@ -24,39 +24,35 @@ const EVEN_CELLS: usize = 1 << 21;
 const EVEN_SIDE: usize = 96;
 
 #[kernel]
-fn relax_from_zero<const D: usize, const STORED: bool, const EVEN: bool>(
+fn relax_from_zero<const D: usize, const LINKS: usize, const SINKS: usize, const EVEN: bool>(
     x: &mut f32,
     b: &f32,
-    first: Near<f32, D, 1>,
-    second: Near<f32, D, 1>,
-    third: Near<f32, D, 1>,
-    sink: &f32,
+    stored: [Near<f32, D, 1>; LINKS],
+    sink: [&f32; SINKS],
     lines: [Line<f32>; D],
     at: Index<D>,
     weight: f32,
 ) {
-    let links = if EVEN { inner_faces(lines) } else { faces(STORED, first, second, third, lines, at) };
-    let total = diagonal(links) + if STORED { *sink } else { 0.0 };
+    let links = if EVEN { inner_faces(lines) } else { faces(stored, lines, at) };
+    let total = diagonal(links) + if SINKS > 0 { *sink[0] } else { 0.0 };
     *x = if total > 0.0 { *b * (weight / total) } else { 0.0 };
 }
 
 /// With no weight it leaves the residual. A cell with no links is held, and takes no correction.
 #[kernel]
-fn relax_correction<const D: usize, const STORED: bool, const EVEN: bool>(
+fn relax_correction<const D: usize, const LINKS: usize, const SINKS: usize, const EVEN: bool>(
     next: &mut f32,
     x: Near<f32, D, 1>,
     b: &f32,
-    first: Near<f32, D, 1>,
-    second: Near<f32, D, 1>,
-    third: Near<f32, D, 1>,
-    sink: &f32,
+    stored: [Near<f32, D, 1>; LINKS],
+    sink: [&f32; SINKS],
     lines: [Line<f32>; D],
     at: Index<D>,
     weight: f32,
 ) {
-    let links = if EVEN { inner_faces(lines) } else { faces(STORED, first, second, third, lines, at) };
-    let (total, centre) = (diagonal(links) + if STORED { *sink } else { 0.0 }, x[[0; D]]);
-    let residual = inflow(x, links) + if STORED { *b - *sink * centre } else { *b };
+    let links = if EVEN { inner_faces(lines) } else { faces(stored, lines, at) };
+    let (total, centre) = (diagonal(links) + if SINKS > 0 { *sink[0] } else { 0.0 }, x[[0; D]]);
+    let residual = inflow(x, links) + if SINKS > 0 { *b - *sink[0] * centre } else { *b };
     let relaxed = if total > 0.0 { centre + residual * (weight / total) } else { 0.0 };
     *next = if weight == 0.0 { residual } else { relaxed };
 }
@@ -115,51 +111,57 @@ impl<'a> Cycle<'a> {
 }
 
 /// Which links a launch takes.
-enum LinkForm {
-    Stored,
+enum LinkForm<'a, const D: usize> {
+    /// With the sinks.
+    Stored([&'a Field<f32, D>; D], [&'a Field<f32, D>; 1]),
     Lines,
     /// Those of an inner cell, everywhere.
     Even,
 }
 
-impl<const D: usize> Level<'_, D> {
-    /// Finding each cell's links takes longer than moving its values, so a large grid of one material is relaxed as if all
-    /// were alike, and then its rim again.
-    fn launches(&self) -> Vec<(Region<D>, LinkForm)> {
-        let (shape, whole) = (self.b.shape(), Region::from(self.b.shape()));
-        if self.links.stored.is_some() {
-            return vec![(whole, LinkForm::Stored)];
-        } else if whole.len() < EVEN_CELLS || shape.iter().any(|&side| side < EVEN_SIDE) {
-            return vec![(whole, LinkForm::Lines)];
-        }
-        let rim = (0..D).flat_map(|axis| [0..1, shape[axis] - 2..shape[axis]].map(|ends| whole.along(axis, ends)));
-        [(whole, LinkForm::Even)].into_iter().chain(rim.map(|side| (side, LinkForm::Lines))).collect()
+/// Finding each cell's links takes longer than moving its values, so a large grid of one material is relaxed as if all
+/// were alike, and then its rim again.
+fn launches<const D: usize>(links: &Links<f32, f32, D>, shape: [usize; D]) -> Vec<(Region<D>, LinkForm<'_, D>)> {
+    let whole = Region::from(shape);
+    if let Some((stored, sinks)) = links.fields() {
+        return vec![(whole, LinkForm::Stored(stored, sinks))];
+    } else if whole.len() < EVEN_CELLS || shape.iter().any(|&side| side < EVEN_SIDE) {
+        return vec![(whole, LinkForm::Lines)];
     }
+    let rim = (0..D).flat_map(|axis| [0..1, shape[axis] - 2..shape[axis]].map(|ends| whole.along(axis, ends)));
+    [(whole, LinkForm::Even)].into_iter().chain(rim.map(|side| (side, LinkForm::Lines))).collect()
+}
 
+impl<const D: usize> Level<'_, D> {
     fn start(&mut self, weight: f64, script: &mut Script) -> Result<()> {
-        for (region, form) in self.launches() {
-            let ([a, b, c, sinks], x) = (self.links.fields(self.b), &mut self.now.0);
-            let kernel = match form {
-                LinkForm::Stored => relax_from_zero::<D, true, false>,
-                LinkForm::Lines => relax_from_zero::<D, false, false>,
-                LinkForm::Even => relax_from_zero::<D, false, true>,
+        let (b, lines, weight, (none, _)) = (self.b, self.links.lines, weight as f32, self.links.no_fields());
+        for (region, form) in launches(&self.links, b.shape()) {
+            let x = &mut self.now.0;
+            let call = match form {
+                LinkForm::Stored(stored, sinks) => {
+                    relax_from_zero::<D, D, 1, false>(x, b, stored, sinks, lines, weight)
+                }
+                LinkForm::Lines => relax_from_zero::<D, 0, 0, false>(x, b, none, none, lines, weight),
+                LinkForm::Even => relax_from_zero::<D, 0, 0, true>(x, b, none, none, lines, weight),
             };
-            script.launch(region, kernel(x, self.b, a, b, c, sinks, self.links.lines, weight as f32))?;
+            script.launch(region, call.with(few_points(size_of::<f32>())))?;
         }
         Ok(())
     }
 
     fn write_spare(&mut self, weight: f64, script: &mut Script) -> Result<()> {
         self.now.1.exchange(script);
-        for (region, form) in self.launches() {
+        let (b, lines, weight, (none, _)) = (self.b, self.links.lines, weight as f32, self.links.no_fields());
+        for (region, form) in launches(&self.links, b.shape()) {
             let (x, next) = (&self.now.0, &mut self.spare.0);
-            let [a, b, c, sinks] = self.links.fields(x);
-            let kernel = match form {
-                LinkForm::Stored => relax_correction::<D, true, false>,
-                LinkForm::Lines => relax_correction::<D, false, false>,
-                LinkForm::Even => relax_correction::<D, false, true>,
+            let call = match form {
+                LinkForm::Stored(stored, sinks) => {
+                    relax_correction::<D, D, 1, false>(next, x, b, stored, sinks, lines, weight)
+                }
+                LinkForm::Lines => relax_correction::<D, 0, 0, false>(next, x, b, none, none, lines, weight),
+                LinkForm::Even => relax_correction::<D, 0, 0, true>(next, x, b, none, none, lines, weight),
             };
-            script.launch(region, kernel(next, x, self.b, a, b, c, sinks, self.links.lines, weight as f32))?;
+            script.launch(region, call.with(few_points(size_of::<f32>())))?;
         }
         Ok(())
     }

@@ -5,8 +5,8 @@
 //! It is apart from the Krylov solver, whose recurrence needs flat vectors of one precision and a fixed preconditioner.
 
 use super::grid::Grid;
-use crate::laplace::equations::{Equations, Temperature};
-use crate::laplace::links::{Line, diagonal, faces, imbalance, inflow};
+use crate::laplace::equations::{Equations, Temperature, with_remainder};
+use crate::laplace::links::{Line, diagonal, faces, few_points, imbalance, inflow, with_stored};
 use crate::support::{Result, slots};
 use oxsolve_kernels::comm::Halos;
 use oxsolve_kernels::{Buffer, Field, Index, Launch, Max, Near, Plain, Real, Reduction, Routine, Sum, device, kernel};
@@ -24,7 +24,7 @@ pub struct FlexibleCg<T, const D: usize> {
     halos: Vec<Halos>,
     totals: Buffer<f64>,
     /// If the temperatures float: what rounding of the sources adds to each cell, which no field can balance.
-    surplus: Option<f64>,
+    pub surplus: Option<f64>,
 }
 
 /// A cycle in precision `W`, and the fields around it.
@@ -61,15 +61,13 @@ pub struct Step {
 }
 
 #[kernel]
-fn take_residual<T: Real, W: Real, const D: usize, const STORED: bool, const REMAINDER: bool>(
+fn take_residual<T: Real, W: Real, const D: usize, const REMAINDERS: usize, const LINKS: usize, const MARKS: usize>(
     residual: &mut W,
     t: Near<T, D, 1>,
-    remainder: Near<T, D, 1>,
+    remainder: [Near<T, D, 1>; REMAINDERS],
     heating: &T,
-    first: Near<T, D, 1>,
-    second: Near<T, D, 1>,
-    third: Near<T, D, 1>,
-    mark: &T,
+    stored: [Near<T, D, 1>; LINKS],
+    mark: [&T; MARKS],
     lines: [Line<f64>; D],
     at: Index<D>,
     surplus: f64,
@@ -78,9 +76,9 @@ fn take_residual<T: Real, W: Real, const D: usize, const STORED: bool, const REM
     rounded_squares: &mut Sum<f64>,
     terms: &mut Sum<f64>,
 ) {
-    let (links, is_held) = (faces(STORED, first, second, third, lines, at), STORED && *mark != T::of(0.0));
+    let (links, is_held) = (faces(stored, lines, at), MARKS > 0 && *mark[0] != T::of(0.0));
     let rounded = if is_held { 0.0 } else { imbalance(t, *heating, links, lines, at) };
-    let gain = if REMAINDER && !is_held { rounded + inflow(remainder, links) } else { rounded };
+    let gain = if REMAINDERS > 0 && !is_held { rounded + inflow(remainder[0], links) } else { rounded };
     let (value, term) =
         ((gain - surplus) * scale, if is_held { 0.0 } else { diagonal(links) * t[[0; D]] as f64 * scale });
     *residual = W::of(value);
@@ -91,13 +89,11 @@ fn take_residual<T: Real, W: Real, const D: usize, const STORED: bool, const REM
 
 /// Both `z` and `p` are zero in held cells.
 #[kernel]
-fn take_products<T: Real, W: Real, const D: usize, const STORED: bool>(
+fn take_products<T: Real, W: Real, const D: usize, const LINKS: usize>(
     z: Near<W, D, 1>,
     p: &W,
     r: &W,
-    first: Near<T, D, 1>,
-    second: Near<T, D, 1>,
-    third: Near<T, D, 1>,
+    stored: [Near<T, D, 1>; LINKS],
     lines: [Line<f64>; D],
     at: Index<D>,
     z_a_z: &mut Sum<f64>,
@@ -106,7 +102,7 @@ fn take_products<T: Real, W: Real, const D: usize, const STORED: bool>(
     r_p: &mut Sum<f64>,
     total: &mut Sum<f64>,
 ) {
-    let (own, product) = (z[[0; D]] as f64, -inflow(z, faces(STORED, first, second, third, lines, at)));
+    let (own, product) = (z[[0; D]] as f64, -inflow(z, faces(stored, lines, at)));
     z_a_z.add(own * product);
     p_a_z.add(*p as f64 * product);
     r_z.add(*r as f64 * own);
@@ -174,15 +170,10 @@ fn descend_with_remainder<T: Real, W: Real>(
 }
 
 impl<T: Real, const D: usize> FlexibleCg<T, D> {
-    pub fn new(
-        grid: &Grid<D>,
-        equations: Equations<T, D>,
-        mut temperature: Field<T, D>,
-        surplus: Option<f64>,
-    ) -> Result<Self> {
+    pub fn new(grid: &Grid<D>, equations: Equations<T, D>, mut temperature: Field<T, D>) -> Result<Self> {
         let (halos, totals) =
             (grid.halos(&mut temperature)?, grid.domain.communicator().agree(grid.queue.zeros(TOTALS))?);
-        Ok(Self { equations, temperature, remainder: None, halos: vec![halos], totals, surplus })
+        Ok(Self { equations, temperature, remainder: None, halos: vec![halos], totals, surplus: None })
     }
 
     pub fn field(&self) -> Temperature<'_, T, D> {
@@ -208,28 +199,23 @@ impl<T: Real, const D: usize> FlexibleCg<T, D> {
         Ok(Norms::of(self.totals()?, scale))
     }
 
-    /// Lets a GPU compile a step's kernels side by side, while the set-up goes on.
-    pub fn start_compiling<W: Real>(&mut self, work: &mut Workspace<W, D>) -> Result<()> {
+    /// Lets a GPU compile a step's kernels while the set-up goes on.
+    pub fn compile_ahead<W: Real>(&mut self, work: &mut Workspace<W, D>) -> Result<()> {
         let still = Factors { mean: 0.0, kept: 0.0, length: 0.0, unscale: 1.0 };
         for launch in [self.residual(work, 1.0)?, self.products(work)?, self.descent(work, still)?] {
-            self.temperature.queue().record([launch])?;
+            self.temperature.queue().compile_ahead(&[launch])?;
         }
         Ok(())
     }
 
     fn residual<W: Real>(&mut self, work: &mut Workspace<W, D>, scale: f64) -> Result<Launch> {
         let Equations { domain, links, heating, .. } = &self.equations;
-        let (t, rest) = (&self.temperature, self.remainder.as_ref().unwrap_or(&self.temperature));
-        let ([a, b, c, marks], [squares, rounded, terms]) = (links.fields(t), slots(&mut self.totals, 0)?);
+        let (t, [squares, rounded, terms]) = (&self.temperature, slots(&mut self.totals, 0)?);
         let (r, heat, surplus) = (&mut work.residual, heating.view(t.shape())?, self.surplus.unwrap_or(0.0));
-        let kernel = match (&links.stored, &self.remainder) {
-            (None, None) => take_residual::<T, W, D, false, false>,
-            (None, Some(_)) => take_residual::<T, W, D, false, true>,
-            (Some(_), None) => take_residual::<T, W, D, true, false>,
-            (Some(_), Some(_)) => take_residual::<T, W, D, true, true>,
-        };
-        let call = kernel(r, t, rest, heat, a, b, c, marks, links.lines, surplus, scale, squares, rounded, terms);
-        Ok(Launch::new(domain.interior(), call)?)
+        let call = with_stored!(links, (stored, marks) => with_remainder!(&self.remainder, rest => {
+            take_residual(r, t, rest, heat, stored, marks, links.lines, surplus, scale, squares, rounded, terms)
+        }));
+        Ok(Launch::new(domain.interior(), call.with(few_points(size_of::<T>())))?)
     }
 
     /// Moves the temperature along the next direction, and takes the new residual.
@@ -263,13 +249,12 @@ impl<T: Real, const D: usize> FlexibleCg<T, D> {
 
     fn products<W: Real>(&mut self, work: &Workspace<W, D>) -> Result<Launch> {
         let Equations { domain, links, .. } = &self.equations;
-        let ([a, b, c, _], [zaz, paz, rz, rp, total]) = (links.fields(&self.temperature), slots(&mut self.totals, 0)?);
+        let [zaz, paz, rz, rp, total] = slots(&mut self.totals, 0)?;
         let (z, p, r, lines) = (&work.correction, &work.direction, &work.residual, links.lines);
-        let call = match links.stored {
-            Some(_) => take_products::<T, W, D, true>(z, p, r, a, b, c, lines, zaz, paz, rz, rp, total),
-            None => take_products::<T, W, D, false>(z, p, r, a, b, c, lines, zaz, paz, rz, rp, total),
-        };
-        Ok(Launch::new(domain.interior(), call)?)
+        let call = with_stored!(links, (stored, _) => {
+            take_products::<T, W, D, _>(z, p, r, stored, lines, zaz, paz, rz, rp, total)
+        });
+        Ok(Launch::new(domain.interior(), call.with(few_points(size_of::<T>().max(size_of::<W>()))))?)
     }
 
     /// The next step, and `pᵀA p` of its direction. `energy` is that of the last one.

@@ -10,18 +10,17 @@ mod preconditioner;
 mod state;
 mod transfer;
 
-use super::equations::{Balance, Equations, Start};
+use super::equations::{Balance, Equations, RightSide, Start};
 use super::scheme::Scheme;
+use super::summary::sum_and_extremes;
 use super::{Edge, Problem, Summary};
 use crate::krylov::scale_for;
-use crate::support::{Error, Result, check_tolerance};
+use crate::support::{BLOCK_POINTS, Error, Result, check_tolerance};
 use convergence::{ACCURACY, Convergence, LEAST_ACCURACY, Movement, Tolerances};
 use flexible_cg::{FlexibleCg, Norms};
 use grid::Grid;
 use oxsolve_kernels::comm::{Domain, OneProcess, Partition, Split};
-use oxsolve_kernels::{
-    Bytes, Field, Iteration, Launch, Max, Outcome, Progress, Queue, Real, Region, Report, Stop, View, drive, kernel,
-};
+use oxsolve_kernels::{Bytes, Field, Iteration, Max, Outcome, Progress, Queue, Real, Report, Stop, View, drive};
 use preconditioner::{CycleKind, starts_algebraic, with_workspace};
 use std::ops::ControlFlow;
 
@@ -118,7 +117,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
         let ranks = domain.shared_communicator();
         ranks.agree(queue.require_memory(Self::bytes_needed(problem, domain.partition())))?;
         let scheme = Scheme::new::<T>(problem, &*ranks)?;
-        let Start { equations, temperature, norm, net, resistivity } =
+        let Start { equations, temperature, resistivity } =
             Start::new(queue, &scheme, domain.clone(), !problem.is_one_material())?;
         let grid = Grid::finest(queue, domain, equations.links.lines, problem.wrapping());
         let mut method = if starts_algebraic(&scheme) {
@@ -128,9 +127,12 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
         } else {
             CycleKind::geometric(&grid, &equations, resistivity)?
         };
-        let surplus = scheme.floats.then(|| net / equations.cells());
-        let mut cg = FlexibleCg::new(&grid, equations, temperature, surplus)?;
-        with_workspace!(&mut method, work => cg.start_compiling(work))?;
+        let mut cg = FlexibleCg::new(&grid, equations, temperature)?;
+        // Every kernel is asked for before the first result is read, so that a GPU compiles them together.
+        with_workspace!(&mut method, work => cg.compile_ahead(work))?;
+        Summary::compile_ahead(&cg.temperature, &cg.equations)?;
+        let RightSide { norm, net } = cg.equations.begin(&mut cg.temperature, problem)?;
+        cg.surplus = scheme.floats.then(|| net / cg.equations.cells());
         let [edge_magnitude, given_magnitude] = magnitudes(&cg.temperature, &grid.domain)?;
         let mut solver = Self {
             edge_magnitude,
@@ -403,23 +405,16 @@ impl<T: Real, const D: usize> Iteration for Run<'_, T, D> {
     }
 }
 
-/// The largest in size, over all ranks, of what a field's halo holds at the grid's edges, and of all that it holds.
+/// The largest in size, over all ranks, of what a field's halo holds at the grid's edges, and of that and its interior.
 fn magnitudes<T: Real, const D: usize>(field: &Field<T, D>, domain: &Domain<D>) -> Result<[f64; 2]> {
-    let (all, queue) = (field.view().with_halo(), field.queue());
-    let mut parts = vec![all.interior()];
+    let (all, mut own) = (field.view().with_halo(), 0.0_f64);
     for (axis, length) in all.shape().into_iter().enumerate() {
-        let layers = [0, length - 1].into_iter().zip(domain.touches(axis)).filter(|&(_, touches)| touches);
-        parts.extend(layers.map(|(layer, _)| all.interior().along(axis, layer..layer + 1)));
+        for (layer, _) in [0, length - 1].into_iter().zip(domain.touches(axis)).filter(|&(_, touches)| touches) {
+            for block in all.interior().along(axis, layer..layer + 1).chunks(BLOCK_POINTS) {
+                own = all.view().slice(block)?.to_vec()?.iter().fold(own, |own, value| own.max(value.as_f64().abs()));
+            }
+        }
     }
-    let mut largest = queue.zeros(parts.len())?;
-    let launch =
-        |(at, part): (usize, Region<D>)| Launch::new(part, magnitude(&all, largest.view_mut().slice(at..at + 1)?));
-    queue.run(parts.into_iter().enumerate().map(launch).collect::<Result<Vec<_>, _>>()?)?;
-    let largest = largest.to_vec()?;
-    Ok(domain.reduce::<Max<[f64; 2]>>([largest[1..].iter().copied().fold(0.0, f64::max), largest[0]])?)
-}
-
-#[kernel]
-fn magnitude<T: Real>(value: &T, largest: &mut Max<f64>) {
-    largest.add(value.as_f64().abs());
+    let (of_edges, [_, lowest, highest]) = (domain.reduce::<Max<f64>>(own)?, sum_and_extremes(field, domain)?);
+    Ok([of_edges, of_edges.max(-lowest).max(highest)])
 }
