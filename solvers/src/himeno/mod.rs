@@ -23,7 +23,7 @@ use kernels::{standard_pressure, sweep, variable_data, wide_sum};
 use oxsolve_kernels::comm::{Domain, Partition, Split};
 use oxsolve_kernels::vector::fill;
 use oxsolve_kernels::{
-    Boundary, Bytes, Field, Progress, Queue, Real, Region, Report, Schedule, Stencil, Stop, Sum, View,
+    Boundary, Bytes, Field, Launch, Progress, Queue, Real, Region, Report, Scalar, Schedule, Stencil, Stop, Sum, View,
 };
 use std::array::from_fn;
 use std::ops::ControlFlow;
@@ -65,26 +65,32 @@ impl<T: Real> Himeno<T> {
     /// Every rank passes the same problem, and makes the same calls after. If one refuses the problem, all do.
     pub fn on_ranks(queue: &Queue, problem: &Problem, ranks: impl Into<Split<3>>) -> Result<Self> {
         let domain = Domain::split(problem.interior()?, ranks)?;
-        let array = |number: usize| -> Result<Field<T, 3>> {
+        let array = |number: usize, filling: &mut Vec<Launch>| -> Result<Field<T, 3>> {
             // The halo is the fixed boundary layer, which the benchmark's indices count.
             let mut field = Field::zeros(queue, domain.block().shape(), 1)?;
             let (all, start) = (field.view_mut().with_halo(), domain.block().start());
             let region = all.interior().with_origin(start);
-            match &problem.coefficients {
+            let call = match &problem.coefficients {
                 Coefficients::Given(arrays) => {
-                    arrays[number].write(all, ARRAYS[number], problem.size, Region::new(start, region.shape()))?
+                    arrays[number].write(all, ARRAYS[number], problem.size, Region::new(start, region.shape()))?;
+                    return Ok(field);
                 }
-                Coefficients::Variable => queue.launch(region, variable_data(all, number))?,
-                Coefficients::Standard if number == PRESSURE => {
-                    queue.launch(region, standard_pressure(all, problem.size[0] - 1))?
-                }
-                Coefficients::Standard => queue.launch(region, fill(all, T::of(STANDARD[number])))?,
-            }
+                Coefficients::Variable => variable_data(all, number),
+                Coefficients::Standard if number == PRESSURE => standard_pressure(all, problem.size[0] - 1),
+                Coefficients::Standard => fill(all, T::of(STANDARD[number])),
+            };
+            filling.push(Launch::new(region, call)?);
             Ok(field)
         };
         let allocate = || -> Result<_> {
             queue.require_memory(Self::bytes_needed(domain.partition()))?;
-            Ok(((0..PRESSURE).map(array).collect::<Result<Vec<_>>>()?, array(PRESSURE)?.named("pressure")))
+            let mut filling = vec![];
+            let c = (0..PRESSURE).map(|number| array(number, &mut filling)).collect::<Result<Vec<_>>>()?;
+            let pressure = array(PRESSURE, &mut filling)?.named("pressure");
+            // A GPU compiles the kernels of one run together.
+            queue.run(filling)?;
+            queue.compile_ahead(&[summing(&pressure, &domain, &mut queue.scalar(0.0)?)?])?;
+            Ok((c, pressure))
         };
         let (c, pressure) = domain.communicator().agree(allocate())?;
         // The benchmark's score is that of reading every array in every sweep.
@@ -120,18 +126,12 @@ impl<T: Real> Himeno<T> {
 
     /// This rank's points, with the boundary layers beside them, still on the device.
     pub fn pressure(&self) -> Result<View<'_, T, 3>> {
-        let (owned, block) = (self.owned(), self.domain().block());
-        let start = from_fn(|axis| owned.start()[axis] - block.start()[axis]);
-        Ok(self.stencil.field().view().with_halo().slice(Region::new(start, owned.shape()))?)
+        with_boundary(self.stencil.field(), self.domain())
     }
 
     /// Where [`pressure`](Self::pressure) lies in the whole grid, counting the boundary.
     pub fn owned(&self) -> Region<3> {
-        let block = self.domain().block();
-        Region::from(from_fn(|axis| {
-            let [low, high] = self.domain().touches(axis);
-            block.start()[axis] + usize::from(!low)..block.end()[axis] + 1 + usize::from(high)
-        }))
+        owned(self.domain())
     }
 
     /// The grid's interior, and this rank's block of it.
@@ -141,9 +141,28 @@ impl<T: Real> Himeno<T> {
 
     /// The sum of the pressure over the whole grid, boundary included, taken in `f64`.
     pub fn sum(&self) -> Result<f64> {
-        let pressure = self.pressure()?;
-        let mut total = pressure.queue().scalar(0.0)?;
-        pressure.queue().launch(pressure.interior(), wide_sum(&pressure, &mut total))?;
+        let queue = self.stencil.field().queue();
+        let mut total = queue.scalar(0.0)?;
+        queue.run([summing(self.stencil.field(), self.domain(), &mut total)?])?;
         Ok(self.domain().reduce::<Sum<f64>>(total.read()?)?)
     }
+}
+
+fn owned(domain: &Domain<3>) -> Region<3> {
+    let block = domain.block();
+    Region::from(from_fn(|axis| {
+        let [low, high] = domain.touches(axis);
+        block.start()[axis] + usize::from(!low)..block.end()[axis] + 1 + usize::from(high)
+    }))
+}
+
+fn with_boundary<'a, T: Real>(pressure: &'a Field<T, 3>, domain: &Domain<3>) -> Result<View<'a, T, 3>> {
+    let (owned, block) = (owned(domain), domain.block());
+    let start = from_fn(|axis| owned.start()[axis] - block.start()[axis]);
+    Ok(pressure.view().with_halo().slice(Region::new(start, owned.shape()))?)
+}
+
+fn summing<T: Real>(pressure: &Field<T, 3>, domain: &Domain<3>, total: &mut Scalar<f64>) -> Result<Launch> {
+    let pressure = with_boundary(pressure, domain)?;
+    Ok(Launch::new(pressure.interior(), wide_sum(&pressure, total))?)
 }

@@ -125,3 +125,8 @@ pub fn find_fastest(
     let speed2 = norm2(plus(*velocity, kick * mobilities[fixed.kind as usize], *force));
     fastest.add(if speed2.is_finite() { speed2 } else { f64::INFINITY }, at[0]);
 }
+
+#[kernel]
+pub fn sum_forcing(fixed: &FixedPosition, force: &[f64; 3], mobilities: Table<f64>, forcing: &mut Sum<f64>) {
+    forcing.add(norm2(*force) * mobilities[fixed.kind as usize]);
+}

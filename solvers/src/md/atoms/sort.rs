@@ -107,7 +107,9 @@ impl Sorter {
         let (queue, length) = (self.records.queue().clone(), kept + newcomers.len());
         if length > self.records.len() {
             let mut larger = queue.zeros(with_spare(length + spare))?.named("records");
-            queue.launch(kept, copy(&mut larger, &self.records))?;
+            if kept > 0 {
+                queue.launch(kept, copy(&mut larger, &self.records))?;
+            }
             self.records = larger;
         }
         make_room(&mut self.places, length)?;

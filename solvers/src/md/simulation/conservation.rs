@@ -7,9 +7,7 @@
 use super::Simulation;
 use super::engine::Engine;
 use super::thermo::Thermo;
-use crate::md::system::{FixedPosition, norm2};
 use crate::support::{Error, Result, sum_over_ranks};
-use oxsolve_kernels::{Sum, Table, kernel};
 
 /// The roundings of a pair's terms that an energy may be off by.
 const ROUNDINGS: f64 = 100.0;
@@ -36,11 +34,6 @@ impl Baseline {
     fn kinetic_scale(&self) -> f64 {
         self.kinetic.max(self.mean_kinetic)
     }
-}
-
-#[kernel]
-fn sum_forcing(fixed: &FixedPosition, force: &[f64; 3], mobilities: Table<f64>, forcing: &mut Sum<f64>) {
-    forcing.add(norm2(*force) * mobilities[fixed.kind as usize]);
 }
 
 impl Simulation {
@@ -74,10 +67,11 @@ impl Simulation {
 
     /// The baseline of steps that would start now.
     pub(super) fn present_baseline(&self) -> Result<Baseline> {
-        let (Engine { queue, store, lists, forces, mobilities, exchange, .. }, mut forcing) = (&self.engine, 0.0);
-        queue.launch(store.slots, sum_forcing(&store.fixed_refs, &store.forces, mobilities, &mut forcing))?;
+        let Engine { queue, store, lists, forces, exchange, .. } = &self.engine;
+        let mut forcing = queue.scalar(0.0)?;
+        queue.run([self.engine.summing_forcing(forcing.view_mut())?])?;
         let shifted = forces.shifted_energy(store, lists)?;
-        let sums = sum_over_ranks(&*exchange.ranks, &[forcing, shifted.unwrap_or_default()])?;
+        let sums = sum_over_ranks(&*exchange.ranks, &[forcing.read()?, shifted.unwrap_or_default()])?;
         let (atoms, energy) = (self.atom_count(), self.energy());
         let kinetic = 0.5 * self.clock.kinetic / atoms;
         let conserved = if shifted.is_some() { kinetic + 0.5 * sums[1] / atoms } else { energy };

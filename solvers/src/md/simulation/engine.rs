@@ -4,11 +4,11 @@ use crate::md::atoms::{Clock, ROW, Rules, SUMS, close_step, count_build, count_s
 use crate::md::atoms::{MAX_SLOTS, Record, RecordCounts, Sorter, Store, with_spare};
 use crate::md::forces::{Forces, sum_shares};
 use crate::md::ghosts::{AtomExchange, Migration};
-use crate::md::integrators::{drift, drift_with_fixed, sum_kinetic, sum_momentum};
+use crate::md::integrators::{drift, drift_with_fixed, sum_forcing, sum_kinetic, sum_momentum};
 use crate::md::lists::{Lists, VECTOR};
 use crate::md::system::CellGrid;
 use crate::support::{self, Result, refuse, sum_over_ranks};
-use oxsolve_kernels::{Buffer, Launch, Queue, Scalar};
+use oxsolve_kernels::{Buffer, Launch, Queue, Scalar, ViewMut};
 
 /// The rows that the device can hold between the host's visits.
 pub const LOG_ROWS: u64 = 1024;
@@ -73,17 +73,55 @@ impl Engine {
     pub fn load(&mut self, records: Vec<Record>, clock: Clock) -> Result<()> {
         self.owned = 0;
         let migration = self.exchange.migrate((records, vec![]), 0)?;
-        let outcome = self.admit(migration, 0).and_then(|()| {
+        let outcome = self.make_room(migration, 0).and_then(|totals| {
             self.clock.write(clock)?;
-            let launches = [self.evaluation(true)?, vec![self.summing_momentum()?]].concat();
-            Ok(self.queue.run(launches)?)
+            self.is_paused.write(false)?;
+            self.compile_ahead(totals)?;
+            self.sort_and_list(totals)?;
+            let launches = self.first_evaluation()?;
+            self.run(launches)
         });
         self.exchange.ranks.agree(outcome)?;
         self.add_up_sums()
     }
 
+    /// Lets a GPU compile at once what loading and a baseline need, and what a lone rank's steps will.
+    fn compile_ahead(&mut self, totals: RecordCounts) -> Result<()> {
+        let building =
+            [self.sorter.launches(&mut self.store, totals)?, vec![self.lists.launch(&self.store, &self.sorter)?]];
+        let (round, evaluation) = (if self.is_alone() { self.round(2)? } else { vec![] }, self.first_evaluation()?);
+        self.queue.compile_ahead(&round)?;
+        for launches in building.into_iter().chain([evaluation]) {
+            self.queue.compile_ahead(&self.as_in_steps(launches)?)?;
+        }
+        let mut totals = self.queue.zeros(3)?;
+        let [forcing, energy, virial] = support::slots(&mut totals, 0)?;
+        let shifted_energy = Launch::new(self.store.slots, sum_shares(&self.store.shares, energy, virial))?;
+        self.queue.compile_ahead(&[self.summing_forcing(forcing)?])?;
+        Ok(self.queue.compile_ahead(&[shifted_energy])?)
+    }
+
+    /// A flag makes a launch another kernel. A lone rank's steps all have one, so its set-up shares theirs by a false one.
+    fn as_in_steps(&self, launches: Vec<Launch>) -> Result<Vec<Launch>> {
+        if self.is_alone() { unless(&self.is_paused, launches) } else { Ok(launches) }
+    }
+
+    fn run(&self, launches: Vec<Launch>) -> Result<()> {
+        Ok(self.queue.run(self.as_in_steps(launches)?)?)
+    }
+
     /// Sorts newcomers in among the first `residents` records, and builds the lists.
-    pub fn admit(&mut self, Migration { newcomers, arrivals, departures }: Migration, residents: usize) -> Result<()> {
+    pub fn admit(&mut self, migration: Migration, residents: usize) -> Result<()> {
+        let totals = self.make_room(migration, residents)?;
+        self.sort_and_list(totals)
+    }
+
+    /// Appends the newcomers' records, and gives the store a slot for each atom and ghost.
+    fn make_room(
+        &mut self,
+        Migration { newcomers, arrivals, departures }: Migration,
+        residents: usize,
+    ) -> Result<RecordCounts> {
         let totals =
             RecordCounts { residents, first_ghost: residents + arrivals, records: residents + newcomers.len() };
         if totals.records > MAX_SLOTS {
@@ -105,10 +143,16 @@ impl Engine {
             self.lists.resize(self.lists.layout, with_spare(slots))?;
         }
         self.store.slots = slots;
-        self.queue.run(self.sorter.launches(&mut self.store, totals)?)?;
-        self.store.find_spans(ghosts)?;
+        Ok(totals)
+    }
+
+    fn sort_and_list(&mut self, totals: RecordCounts) -> Result<()> {
+        let sorting = self.sorter.launches(&mut self.store, totals)?;
+        self.run(sorting)?;
+        self.store.find_spans(totals.records - totals.first_ghost)?;
         loop {
-            self.queue.run([self.lists.launch(&self.store, &self.sorter)?])?;
+            let listing = self.lists.launch(&self.store, &self.sorter)?;
+            self.run(vec![listing])?;
             if self.lists.have_fitted()? {
                 return Ok(());
             }
@@ -125,6 +169,15 @@ impl Engine {
         let mut sums = [0.0; SUMS];
         self.sums.read(&mut sums)?;
         Ok(sums)
+    }
+
+    /// A lone rank's launches for so many plain steps, and for the rebuild and the report at which those may pause.
+    pub fn round(&mut self, steps: u64) -> Result<Vec<Launch>> {
+        let step = [self.opening()?, vec![self.counting()?], self.evaluation(false)?, self.closing(false)?].concat();
+        let rebuilding = if self.lists.reach.is_finite() { self.rebuilding()? } else { vec![] };
+        let tail = [self.evaluation(true)?, self.closing(true)?].concat();
+        let steps = unless(&self.is_paused, (0..steps).flat_map(|_| step.clone()).collect())?;
+        Ok([steps, unless(&self.keeps_lists, rebuilding)?, unless(&self.skips_tail, tail)?].concat())
     }
 
     /// The thermostat's first half step, the kick and the drift.
@@ -153,7 +206,7 @@ impl Engine {
     }
 
     /// All of a rebuild, for a lone rank.
-    pub fn rebuilding(&mut self) -> Result<Vec<Launch>> {
+    fn rebuilding(&mut self) -> Result<Vec<Launch>> {
         let slots = self.store.slots;
         let totals = RecordCounts { residents: slots, first_ghost: slots, records: slots };
         let mut launches = vec![self.store.record_into(&mut self.sorter.records, true)?];
@@ -188,6 +241,17 @@ impl Engine {
         Ok(launches)
     }
 
+    /// The forces of atoms that have just been loaded, and all of their sums.
+    fn first_evaluation(&mut self) -> Result<Vec<Launch>> {
+        Ok([self.evaluation(true)?, vec![self.summing_momentum()?]].concat())
+    }
+
+    /// The sum of f² / m.
+    pub fn summing_forcing(&self, total: ViewMut<f64, 1>) -> Result<Launch> {
+        let Store { slots, fixed_refs, forces, .. } = &self.store;
+        Ok(Launch::new(*slots, sum_forcing(fixed_refs, forces, &self.mobilities, total))?)
+    }
+
     fn summing_momentum(&mut self) -> Result<Launch> {
         let Store { slots, fixed_refs, velocities, forces, .. } = &self.store;
         let [x, y, z] = support::slots(&mut self.sums, 3)?;
@@ -206,4 +270,8 @@ impl Engine {
         }
         Ok(launches)
     }
+}
+
+fn unless(flag: &Scalar<bool>, launches: Vec<Launch>) -> Result<Vec<Launch>> {
+    Ok(launches.into_iter().map(|launch| launch.unless(flag)).collect::<Result<_, _>>()?)
 }

@@ -64,16 +64,8 @@ impl Stepper {
         let longest = if rules.is_exact { LONGEST_EXACT_ROUND } else { LONGEST_ROUND };
         let between_pauses = rules.thermo_every.min(rules.interval).min(longest * longest);
         let steps = between_pauses.div_ceil(between_pauses.div_ceil(longest));
-
-        let step = [engine.opening()?, vec![engine.counting()?], engine.evaluation(false)?, engine.closing(false)?];
-        let (step, rebuilding) =
-            (step.concat(), if engine.lists.reach.is_finite() { engine.rebuilding()? } else { vec![] });
-        let tail = [engine.evaluation(true)?, engine.closing(true)?].concat();
-
         let mut round = Script::new(&engine.queue, engine.exchange.ranks.clone());
-        round.skip_if(&engine.is_paused, |round| (0..steps).try_for_each(|_| round.extend(step.clone())))?;
-        round.skip_if(&engine.keeps_lists, |round| round.extend(rebuilding))?;
-        round.skip_if(&engine.skips_tail, |round| round.extend(tail))?;
+        round.extend(engine.round(steps)?)?;
         Ok(self.round.insert((round.compile()?, steps as f64)))
     }
 
