@@ -3,7 +3,7 @@
 //! It computes `b[i] = ln(sqrt(exp(2 a[i]))²) / 2` for `a[i] = (i mod 1009) / 1000`, so `b` is `a` but for
 //! rounding. Both arrays live in pinned host memory, and the kernel is cheap beside their transfers.
 
-use crate::support::{Result, refuse};
+use crate::support::{Result, refuse, threads};
 use oxsolve_kernels::comm::{Domain, Split};
 use oxsolve_kernels::{
     Bytes, Max, Or, Outcome, Pinned, Pipeline, Progress, Queue, Real, Reduction, Region, Report, Streamed, Sum, kernel,
@@ -11,6 +11,8 @@ use oxsolve_kernels::{
 use std::ops::ControlFlow;
 
 const PERIOD: usize = 1009;
+/// The least elements that one of the host's threads takes at a time.
+const SHARE: usize = 256 * PERIOD;
 
 #[kernel]
 fn transform<T: Real>(b: &mut T, a: &T) {
@@ -98,7 +100,9 @@ impl<T: Real> RoundTrip<T> {
         let ([first], [length]) = (domain.block().start(), domain.block().shape());
         let (mut a, mut b) = (queue.pinned(length)?, queue.pinned(length)?);
         let period: Vec<T> = (first..first + PERIOD).map(|i| T::of((i % PERIOD) as f64 / 1000.0)).collect();
-        a.chunks_mut(PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
+        threads::map(threads::beside(queue), a.chunks_mut(SHARE).collect(), |share| {
+            share.chunks_mut(PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]))
+        });
 
         let mut pipeline = Pipeline::new(queue).queues(problem.queues);
         if let Some(chunk) = problem.chunk {
@@ -161,12 +165,24 @@ impl<T: Real> RoundTrip<T> {
                 _ => values.iter().map(|value| value.as_f64()).sum(),
             }
         }
-        Ok(self.domain.reduce::<Sum<f64>>(pairwise(&self.b))?)
+        // Threads take the branches of one level of the tree, so their number changes no bit.
+        let mut branches = vec![&self.b[..]];
+        while branches[0].len() >= 2 * SHARE {
+            branches = branches.iter().flat_map(|branch| <[_; 2]>::from(branch.split_at(branch.len() / 2))).collect();
+        }
+        let mut sums = threads::map(threads::beside(&self.queue), branches, pairwise);
+        while sums.len() > 1 {
+            sums = sums.chunks(2).map(|pair| pair[0] + pair[1]).collect();
+        }
+        Ok(self.domain.reduce::<Sum<f64>>(sums[0])?)
     }
 
     /// The largest `|b[i] - a[i]|`, or NaN if any is.
     pub fn max_error(&self) -> Result<f64> {
-        let errors = self.a.iter().zip(self.b.iter()).map(|(a, b)| (b.as_f64() - a.as_f64()).abs());
-        Ok(self.domain.reduce::<Max<f64>>(errors.fold(0.0, Max::merge))?)
+        let shares = self.a.chunks(SHARE).zip(self.b.chunks(SHARE)).collect();
+        let errors = threads::map(threads::beside(&self.queue), shares, |(a, b): (&[T], &[T])| {
+            a.iter().zip(b).map(|(a, b)| (b.as_f64() - a.as_f64()).abs()).fold(0.0, Max::merge)
+        });
+        Ok(self.domain.reduce::<Max<f64>>(errors.into_iter().fold(0.0, Max::merge))?)
     }
 }

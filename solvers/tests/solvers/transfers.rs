@@ -59,8 +59,23 @@ fn a_round_trip_returns_its_input_in_every_mode(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+/// The arrays are pinned in huge pages, and several threads fill and measure them.
+fn a_long_round_trip_has_the_pairwise_sum(queue: &Queue) -> Outcome {
+    fn pairwise(values: &[f64]) -> f64 {
+        let (low, high) = values.split_at(values.len() / 2);
+        if low.len() > 64 { pairwise(low) + pairwise(high) } else { values.iter().sum() }
+    }
+    let mut trip = RoundTrip::<f64>::new(queue, &pipeline::Problem::new(4200 * 1009 + 11))?;
+    assert_eq!(trip.max_error()?, 1.008);
+    trip.run(carry_on)?;
+    assert_eq!(trip.sum()?, pairwise(trip.result()));
+    assert_close(trip.sum()?, (4200.0 * 1008.0 * 1009.0 / 2.0 + 55.0) / 1000.0, 1e-14);
+    Ok(())
+}
+
 on_every_backend!(
     a_resident_plate_moves_under_a_kilobyte_a_batch,
     a_plate_on_the_host_moves_every_sweep_to_the_same_result,
     a_round_trip_returns_its_input_in_every_mode,
+    a_long_round_trip_has_the_pairwise_sum,
 );
