@@ -38,6 +38,15 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     start_up(table, "Laplace", &Job::sweeps(64, 2), "cuda", 500.0)
 }
 
+pub fn first_runs(table: &mut Table) -> Result<()> {
+    for app in ["laplace", "himeno", "cg", "md", "pipeline"] {
+        let job = Job::starter(app)?;
+        let [seconds] = medians(|| Ok([job.run_cold()?.wall_seconds]))?;
+        table.at_most(&format!("The `{app}` starter job, whole process, kernel cache empty"), "s", seconds, 2.0);
+    }
+    Ok(())
+}
+
 /// What a solver takes from the device, beyond the driver's own context.
 pub fn device_bytes<S>(queue: &Queue, build: impl Fn() -> oxsolve_solvers::Result<S>) -> Result<f64> {
     let before = queue.available_memory()?;

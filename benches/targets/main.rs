@@ -46,6 +46,7 @@ const KINDS: [(&str, &[Group]); 3] = [
         "gpu",
         &[
             ("gpu", |table, queue| gpu::speed(table, queue).and_then(|()| footprint::gpu(table, queue))),
+            ("cold-gpu", |table, _| footprint::first_runs(table)),
             ("small-gpu", small::gpu),
             ("ports-gpu", ports::gpu),
             ("passes-gpu", passes::gpu),

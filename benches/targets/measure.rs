@@ -54,6 +54,11 @@ pub struct Run {
 }
 
 impl Job {
+    /// What `oxsolve new` prints.
+    pub fn starter(app: &str) -> Result<Self> {
+        output(Command::new(program()).args(["new", app])).map(Self)
+    }
+
     pub fn plate() -> Self {
         Self("app = 'laplace'\n[laplace]\nsize = [1000, 1000]\nmethod = 'jacobi'\ntolerance = 0.01\nsweeps_per_pass = 1\n".to_owned())
     }
@@ -120,6 +125,13 @@ impl Job {
 
     pub fn run(&self, backend: &str) -> Result<Run> {
         self.run_by(Command::new(program()), &["--backend", backend])
+    }
+
+    /// On the GPU with no kernel cached: neither by oxsolve, nor by the driver for NVRTC.
+    pub fn run_cold(&self) -> Result<Run> {
+        let (caches, mut command) = (TempDir::new()?, Command::new(program()));
+        command.env("OXSOLVE_CACHE", caches.path().join("ours")).env("CUDA_CACHE_PATH", caches.path().join("driver"));
+        self.run_by(command, &["--backend", "cuda"])
     }
 
     /// On the CPU, with `mpirun`'s own binding for ranks of one thread.
