@@ -147,25 +147,26 @@ fn host_arrays_are_lent_and_given_back(queue: &Queue) -> Outcome {
 }
 
 #[kernel]
-fn smooth(next: &mut f64, u: Near<f64, 2, 1>, source: &f64, at: Index<2>, largest: &mut Max<f64>) {
-    *next = 0.5 * (u[[-1, -1]] + u[[1, 1]]) + *source + (at[0] * at[1]) as f64;
-    largest.add(*next);
+fn smooth(next: [&mut f64; 2], u: [Near<f64, 2, 1>; 2], source: &f64, at: Index<2>, step: u64, largest: &mut Max<f64>) {
+    for q in 0..2 {
+        *next[q] = 0.5 * (u[q][[-1, -1]] + u[1 - q][[1, 1]]) + *source + (at[0] * at[1] + q + step as usize) as f64;
+        largest.add(*next[q]);
+    }
 }
 
 fn passes_agree_with_single_sweeps(queue: &Queue) -> Outcome {
     let solve = |ranks: usize, depth: usize| {
         let blocks = on_ranks(ranks, |communicator| -> Result<_> {
             let domain = Domain::split([6, 5], communicator)?;
-            let (shape, edges) =
-                (domain.block().shape(), [[Boundary::Periodic; 2], [Boundary::Mirror, Boundary::Fixed]]);
-            let (source, field) = (Field::<f64, 2>::zeros(queue, shape, 0)?, Field::zeros(queue, shape, 1)?);
-            let schedule = Schedule::new().sweeps_per_pass(depth);
-            let mut stencil = Stencil::new(domain, field, edges, |next, u, largest| {
-                smooth(next, u, &source, largest).with(schedule)
+            let edges = [Boundary::Mirror, Boundary::Odd].map(|low| [[Boundary::Periodic; 2], [low, Boundary::Fixed]]);
+            let [source, u, v] = [0, 1, 1].map(|halo| Field::<f64, 2>::zeros(queue, domain.block().shape(), halo));
+            let (source, schedule) = (source?, Schedule::new().sweeps_per_pass(depth));
+            let mut stencil = Stencil::with_clock(domain, [u?, v?], edges, |next, u, largest, clock| {
+                smooth(next, u, &source, clock.step, largest).with(schedule)
             })?;
             assert_eq!(stencil.sweeps_per_pass(), depth);
             stencil.run(Stop::after(4), |_| ControlFlow::Continue(()))?;
-            stencil.field().to_vec()
+            stencil.field()[1].to_vec()
         });
         blocks.into_iter().collect::<Result<Vec<_>>>().map(|blocks| blocks.concat())
     };
