@@ -59,7 +59,7 @@ OX_FN void run_unrolled(const Part& part, u32 block, Fault& fault, Reductions&..
 }
 
 // As `run_unrolled`, for one group in each of `repeat` planes. Without a choice in it, the loop keeps its addresses.
-// A plane prefetches the next, unless its step is zero.
+// Each plane but the last prefetches the next.
 template <int V, class Part, class... Reductions> OX_FN void run_marching(const Part& part, u32 block, Fault& fault, Reductions&... reductions) {
   const Geometry& geometry = part.geometry;
   Axes at = geometry.first_point(block);
@@ -68,10 +68,10 @@ template <int V, class Part, class... Reductions> OX_FN void run_marching(const 
   int points = min(i64(V), geometry.extent.items[2] - at.items[2]);
   if (points == V) {
 #pragma unroll 1
-    for (; planes > 0; --planes, at = moved(at, 0, 1)) part.template points<1, V>(at, planes > 1, fault, reductions...);
+    for (; planes > 0; --planes, at = moved(at, 0, 1)) part.template points<1, V>(at, 1, fault, reductions..., planes > 1);
   } else if constexpr (V > 1) {
 #pragma unroll 1
-    for (int n = 0; n < planes * points; ++n) part.template points<1, 1>(moved(moved(at, 0, n / points), 2, n % points), 0, fault, reductions...);
+    for (int n = 0; n < planes * points; ++n) part.template points<1, 1>(moved(moved(at, 0, n / points), 2, n % points), 1, fault, reductions...);
   }
 }
 

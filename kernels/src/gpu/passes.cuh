@@ -41,8 +41,7 @@ struct TileSpan {
   }
   OX_FN bool wraps() const { return whole.low_end == Span::periodic; }
   OX_FN bool owns(int point) const { return u32(point) < u32(length); }
-  // Whether any of so many points from `start` lies beyond the grid.
-  OX_FN bool is_beyond(int start, int count = 1) const { return (start < low_limit) | (start + count > high_limit); }
+  OX_FN bool has(int point) const { return (point >= low_limit) & (point < high_limit); }
 
   // How far a point lies from the start of the halo at one `side`, which is `width` wide.
   OX_FN int from_halo(int point, int side, int width) const { return point - (side == 0 ? low_limit - width : high_limit); }
@@ -123,6 +122,7 @@ template <class Part> struct Sweeper {
   using Value = typename Part::Value;
   using Total = typename Part::Total;
   static constexpr int R = Part::radius, V = Part::lane_points, height = 2 * R + 1;
+  static constexpr u32 all_points = (1u << V) - 1;
   // A lane's points of one row, and those with their side neighbours.
   using Run = Array<Value, V>;
   using Line = Array<Value, V + 2 * R>;
@@ -250,12 +250,26 @@ template <class Part> struct Sweeper {
     return values;
   }
 
-  // Row `y` after a sweep, but for the points to `restore`. Only the tile's own points have faults and add to the totals,
-  // in a plane that `counts`. With a total for each column, it is for the caller to drop those of other tiles.
-  template <usize count, usize chains>
-  OX_FN Run swept(const Array<Line, count>& lines, const Besides& besides, int lane, int y, int sweep, bool idle, Array<Total, chains>& totals, Fault& fault, i64 z = 0, bool counts = true) const {
+  // A bit for each of a lane's points of row `y`, set if it is the tile's own.
+  OX_FN u32 own_points(int lane, int y) const {
+    return bits_of(lane, [&](int x) { return columns.owns(x); }) * rows.owns(y);
+  }
+  // Likewise for those beyond the grid, which a fixed edge keeps as they are.
+  OX_FN u32 edge_points(int lane, int y) const {
+    return bits_of(lane, [&](int x) { return columns.has(x); }) * rows.has(y) ^ all_points;
+  }
+  template <class Test> OX_FN u32 bits_of(int lane, Test test) const {
+    u32 bits = 0;
+#pragma unroll
+    for (int v = 0; v < V; ++v) bits |= u32(test(first_column(lane) + v)) << v;
+    return bits;
+  }
+
+  // Row `y` after a sweep, but for the points to `restore`. A point that `counts` adds to the totals, which columns
+  // take in turn, and has faults if its column is the tile's own.
+  template <usize count, usize chains, class Counts>
+  OX_FN Run swept(const Array<Line, count>& lines, const Besides& besides, int lane, int y, int sweep, bool idle, Counts counts, Array<Total, chains>& totals, Fault& fault, i64 z = 0) const {
     int row = rows.nearest(y, margin(sweep), 0);
-    bool is_own_row = !idle & counts & rows.owns(y);
     Run run = {};
 #pragma unroll
     for (int v = 0; v < V; ++v) {
@@ -265,17 +279,17 @@ template <class Part> struct Sweeper {
       Fault point_fault = fault;
       auto near = [&](int) { return around(lines, v); };
       run.items[v] = part.template points<1>(near, besides.items[v], z, rows.place(row), columns.place(column), sweep, point_fault, total).items[0];
-      if (is_own_row & (chains > 1 || columns.owns(x))) totals.items[v % chains] = total;
-      if (is_own_row & columns.owns(x)) fault = point_fault;
+      if (counts(v)) totals.items[v % chains] = total;
+      if (counts(v) & columns.owns(x)) fault = point_fault;
     }
     return run;
   }
 
-  // Gives back their `old` values to the points of a fixed edge, or to all if the sweep is `idle`.
-  OX_FN void restore(Run& run, const Value* old, int lane, int y, bool idle) const {
+  // Gives some `points` of a run back their `old` values.
+  static OX_FN void restore(Run& run, const Value* old, u32 points) {
 #pragma unroll
     for (int v = 0; v < V; ++v)
-      if (idle | rows.is_beyond(y) | columns.is_beyond(first_column(lane) + v)) run.items[v] = old[v];
+      if (points >> v & 1) run.items[v] = old[v];
   }
 
   // Leaves the block's result of each sweep, from the threads whose `totals` count.
@@ -286,6 +300,28 @@ template <class Part> struct Sweeper {
       if (threadIdx.x == 0) part.partial(sweep, block) = total.value;
       publish<depth, sweep + 1>(totals, block, counts);
     }
+  }
+};
+
+// A bit for each of a thread's points in `held` rows. A GPU unpacks seven at once, where it would compare for each.
+template <int V, int held> struct Marks {
+  static constexpr int rows_a_word = 32 / V;
+  u32 words[(held + rows_a_word - 1) / rows_a_word];
+
+  template <class OfRow> static OX_FN Marks from(OfRow of_row) {
+    Marks marks = {};
+#pragma unroll
+    for (int row = 0; row < held; ++row) marks.words[row / rows_a_word] |= of_row(row) << row % rows_a_word * V;
+    return marks;
+  }
+
+  // Those of one row, in the lowest bits.
+  OX_FN u32 of(int row) const { return words[row / rows_a_word] >> row % rows_a_word * V; }
+
+  // Keeps the compiler from unpacking them all ahead of a loop, into more flags than it has.
+  OX_FN void keep_packed() {
+#pragma unroll
+    for (u32& word : words) asm volatile("" : "+r"(word));
   }
 };
 

@@ -59,8 +59,7 @@ pub struct PassConfig {
 impl PassConfig {
     pub fn new(launch: &Launch, pass: &Pass) -> Self {
         let (&Pass { depth, sweeps, multiprocessors, .. }, extent) = (pass, launch.extent);
-        let has_mirror = pass.axes.iter().any(|axis| axis.ends.contains(&Boundary::Mirror));
-        let sweep = SweepOnGpu { launch, parts: &pass.parts, radius: pass.radius(), has_mirror, multiprocessors };
+        let sweep = SweepOnGpu { launch, parts: &pass.parts, radius: pass.radius(), multiprocessors };
         let (method, lane_points, tile) = if sweep.is_volume() {
             let planes @ Planes { lane_points, warp_rows, .. } = Planes::new(sweep);
             (Method::Planes { depth, warp_rows }, lane_points, planes.tile(depth))
@@ -85,7 +84,7 @@ impl PassConfig {
             radius: pass.radius(),
             lane_points,
             aligned: is_aligned(launch, lane_points),
-            has_mirror,
+            has_mirror: pass.axes.iter().any(|axis| axis.ends.contains(&Boundary::Mirror)),
         };
         let spans = from_fn(|axis| span(&pass.axes[axis], extent[axis]));
         Self { specialisation, tile, blocks, spans, depth, sweeps }
@@ -119,8 +118,9 @@ fn strip_rows(rows: usize, across: usize, multiprocessors: usize) -> usize {
 fn span(axis: &Axis, extent: usize) -> [usize; 6] {
     let [low_end, high_end] = axis.ends.map(|end| match end {
         Boundary::Fixed => 0,
-        Boundary::Mirror | Boundary::Odd => 1,
+        Boundary::Mirror => 1,
         Boundary::Periodic => 2,
+        Boundary::Odd => unreachable!("a pass counts an odd end as a mirror"),
     });
     let period = axis.period.unwrap_or(isize::MAX as usize);
     [extent, axis.grid.start as usize, axis.grid.end as usize, low_end, high_end, period]

@@ -3,11 +3,12 @@
 
 namespace ox {
 
-template <int depth, int held, class Part> struct Prism : Sweeper<Part> {
+template <int depth, int held, class Part> struct Planes : Sweeper<Part> {
   using Base = Sweeper<Part>;
   using Base::R, Base::V, Base::columns, Base::height, Base::part, Base::reach, Base::rows;
   using Trade = Rims<typename Base::Value, R, V, held>;
   using Plane = typename Trade::Rows;
+  static_assert(held * V <= 32, "a thread's marks are one word");
   // Unrolling by the windows' height turns their shift into a renaming of registers. Mirrors and other arrays leave too
   // few for that.
   static constexpr int unrolled = R == 1 && !Part::has_mirror && !Part::has_besides ? height : 1;
@@ -18,12 +19,13 @@ template <int depth, int held, class Part> struct Prism : Sweeper<Part> {
     Plane fresh, ahead;
     typename Base::Besides besides[held];
     Array<typename Base::Total, 1> totals[depth];
+    Marks<V, held> own, at_edge;
     Fault fault;
   };
   ThreadGroup<Lane, OX_THREADS> group;
   TileSpan planes;
 
-  OX_FN Prism(const Part& part, u64 deep, u64 down, u64 across) : Base(part, down, across, depth), planes(part.pass, 0, deep) {}
+  OX_FN Planes(const Part& part, u64 deep, u64 down, u64 across) : Base(part, down, across, depth), planes(part.pass, 0, deep) {}
 
   OX_FN int row_of(ThreadIndex thread, int row) const { return thread.warp * held + row - reach; }
 
@@ -82,6 +84,7 @@ template <int depth, int held, class Part> struct Prism : Sweeper<Part> {
     int plane = planes.nearest(z, this->margin(sweep), 0);
     bool idle = (sweep >= int(part.pass.sweeps)) | (plane != z);
     group.each([&](Lane& me, ThreadIndex thread) {
+      Marks<V, held> counted = {{!idle & planes.owns(z) ? me.own.words[0] : 0}}, kept = {{idle ? ~0u : me.at_edge.words[0]}};
 #pragma unroll
       for (int row = 0; row < held; ++row) {
         Array<typename Base::Line, height * height> lines;
@@ -89,13 +92,14 @@ template <int depth, int held, class Part> struct Prism : Sweeper<Part> {
         for (int n = 0; n < height * height; ++n) {
           lines.items[n] = Base::line_of(group, thread, [&](const Lane& other) { return other.windows[sweep].items[n / height].items[row + n % height]; });
         }
-        me.fresh.items[R + row] = this->swept(lines, me.besides[row], thread.lane, row_of(thread, row), sweep, idle, me.totals[sweep], me.fault, planes.place(plane), planes.owns(z));
+        auto counts = [&](int v) { return bool(counted.of(row) >> v & 1); };
+        me.fresh.items[R + row] = this->swept(lines, me.besides[row], thread.lane, row_of(thread, row), sweep, idle, counts, me.totals[sweep], me.fault, planes.place(plane));
       }
       // Few threads are at an edge, and a branch costs the others less than a choice for each point.
-      if (!idle & !rows.is_beyond(row_of(thread, 0), held) & !columns.is_beyond(this->first_column(thread.lane), V)) return;
+      if (kept.words[0] == 0) return;
       keep_branch();
 #pragma unroll
-      for (int row = R; row < R + held; ++row) this->restore(me.fresh.items[row], me.windows[sweep].items[R].items[row].items, thread.lane, row_of(thread, row - R), idle);
+      for (int row = R; row < R + held; ++row) this->restore(me.fresh.items[row], me.windows[sweep].items[R].items[row].items, kept.of(row - R));
     });
   }
 
@@ -120,6 +124,10 @@ template <int depth, int held, class Part> struct Prism : Sweeper<Part> {
   OX_FN void run() {
     int front = planes.nearest(-reach, reach, R);
     load_ahead(front);
+    group.each([&](Lane& me, ThreadIndex thread) {
+      me.own = me.own.from([&](int row) { return this->own_points(thread.lane, row_of(thread, row)); });
+      me.at_edge = me.at_edge.from([&](int row) { return this->edge_points(thread.lane, row_of(thread, row)); });
+    });
 #pragma unroll 1
     for (; front < planes.length + reach; front += unrolled)
 #pragma unroll
@@ -130,10 +138,10 @@ template <int depth, int held, class Part> struct Prism : Sweeper<Part> {
 // Neighbouring tiles run at the same time, and so share their margins in L2.
 template <int depth, int held, class Part> OX_FN void run_planes(const Part& part, u32 block, Fault& fault) {
   u32 line = block / u32(part.pass.blocks_across), deep = line / u32(part.pass.blocks_down);
-  Prism<depth, held, Part> prism(part, deep, line - deep * u32(part.pass.blocks_down), block - line * u32(part.pass.blocks_across));
-  if (prism.group.runs_here()) prism.run();
-  fault = prism.group.own().fault;
-  prism.publish(prism.group.own().totals, block, true);
+  Planes<depth, held, Part> tile(part, deep, line - deep * u32(part.pass.blocks_down), block - line * u32(part.pass.blocks_across));
+  if (tile.group.runs_here()) tile.run();
+  fault = tile.group.own().fault;
+  tile.publish(tile.group.own().totals, block, true);
 }
 
 }  // namespace ox

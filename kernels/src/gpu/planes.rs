@@ -16,6 +16,10 @@ const MIRROR_REGISTERS: usize = 24;
 const MOST_REGISTERS: usize = 180;
 /// Starting a tile takes as long as so many planes do.
 const START_PLANES: usize = 4;
+/// Of the points that a pass sweeps, so many must be its own.
+const LEAST_OWN_SHARE: f64 = 0.4;
+/// Each point is given the whole cube around it, and a larger one takes minutes to compile.
+const MOST_RADIUS: usize = 2;
 const MOST_LAYERS: usize = 64;
 /// A place within a plane is a 32-bit number, in a rank's deep halo too.
 const MOST_PLANE_ELEMENTS: usize = 1 << 29;
@@ -43,8 +47,20 @@ impl<'a> Planes<'a> {
         self.depth_within(MOST_REGISTERS)
     }
 
-    pub fn best_depth(self) -> usize {
-        self.depth_within(REGISTERS - if self.sweep.has_mirror { MIRROR_REGISTERS } else { 0 })
+    /// The depth that should be fastest, up to `most`. Tiles that a thin or small grid leaves mostly idle would lose to
+    /// single sweeps.
+    pub fn best_depth(self, most: usize, has_mirror: bool) -> usize {
+        let depth = self.depth_within(REGISTERS - if has_mirror { MIRROR_REGISTERS } else { 0 }).min(most);
+        let held = self.sweep.multiprocessors * Self::WARPS * self.warp_rows * WARP * self.lane_points;
+        let swept = || (held * self.steps(self.tile(depth), depth)) as f64;
+        if depth > 1 && self.sweep.launch.points() as f64 >= LEAST_OWN_SHARE * swept() { depth } else { 1 }
+    }
+
+    /// The steps of the busiest multiprocessor.
+    fn steps(self, tile: [usize; 3], depth: usize) -> usize {
+        let SweepOnGpu { launch, radius, multiprocessors, .. } = self.sweep;
+        let blocks: usize = (0..3).map(|axis| launch.extent[axis].div_ceil(tile[axis])).product();
+        blocks.div_ceil(multiprocessors) * (tile[0] + 2 * radius * depth + START_PLANES)
     }
 
     /// A sweep keeps all planes but its newest, the rims of those that have yet to be its centre, and a total.
@@ -59,7 +75,7 @@ impl<'a> Planes<'a> {
         let is_small = sweep.launch.arrays().all(|(_, raw)| {
             raw.strides[1].unsigned_abs().saturating_mul(sweep.launch.extent[1] + 2 * radius) <= MOST_PLANE_ELEMENTS
         });
-        if can_trade && is_small {
+        if can_trade && is_small && radius <= MOST_RADIUS {
             (registers.saturating_sub(2 * beside) / a_sweep).min(most_reach / radius.max(1))
         } else {
             0
@@ -68,18 +84,15 @@ impl<'a> Planes<'a> {
 
     /// The tile of a pass of `depth`, which is at most [`most_depth`](Self::most_depth).
     pub fn tile(self, depth: usize) -> [usize; 3] {
-        let Self { sweep: SweepOnGpu { launch, radius, multiprocessors, .. }, lane_points, warp_rows } = self;
-        let (reach, [planes, rows, columns]) = (radius * depth, launch.extent);
+        let Self { sweep: SweepOnGpu { launch, radius, .. }, lane_points, warp_rows } = self;
+        let (reach, planes) = (radius * depth, launch.extent[0]);
         let high = Self::WARPS * warp_rows - 2 * reach;
         let wide = WARP * lane_points - 2 * reach.next_multiple_of(lane_points);
         if let Some([deep, down, across]) = launch.schedule.tile {
             return [deep.min(planes), down.min(high), across.min(wide).next_multiple_of(lane_points)];
         }
         // More layers of tiles repeat more planes, but leave less of the GPU idle in the last wave of blocks.
-        let in_a_layer = rows.div_ceil(high) * columns.div_ceil(wide);
-        let time = |layers: &usize| {
-            (layers * in_a_layer).div_ceil(multiprocessors) * (planes.div_ceil(*layers) + 2 * reach + START_PLANES)
-        };
-        [planes.div_ceil((1..=MOST_LAYERS).min_by_key(time).unwrap_or(1)), high, wide]
+        let tiles = (1..=MOST_LAYERS).map(|layers| [planes.div_ceil(layers), high, wide]);
+        tiles.min_by_key(|&tile| self.steps(tile, depth)).expect("there is at least one layer")
     }
 }

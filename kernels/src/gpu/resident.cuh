@@ -13,6 +13,7 @@ template <int held, class Part> OX_FN void run_resident(const Part& part, u32 bl
     typename Tile::Window window;
     // One for each column, since each addition waits for the last.
     Array<Total, V> totals;
+    Marks<V, held> at_edge;
     Fault fault;
   };
   __shared__ Trade rims;
@@ -32,13 +33,14 @@ template <int held, class Part> OX_FN void run_resident(const Part& part, u32 bl
 #pragma unroll
         for (int row = 0; row < held; ++row) me.rows.items[R + row] = tile.template load<false>(thread.lane, row_of(thread, row));
       }
+      me.at_edge = me.at_edge.from([&](int row) { return tile.edge_points(thread.lane, row_of(thread, row)); });
     });
 #pragma unroll 1
     for (int sweep = 0; sweep < int(part.pass.sweeps); ++sweep) {
       __syncthreads();
       group.each([&](Lane& me, ThreadIndex thread) { rims.give(me.rows, thread); });
       __syncthreads();
-      group.each([&](Lane& me, ThreadIndex thread) { rims.take(me.rows, thread), me.totals = {}; });
+      group.each([&](Lane& me, ThreadIndex thread) { rims.take(me.rows, thread), me.totals = {}, me.at_edge.keep_packed(); });
 #pragma unroll
       for (int row = -2 * R; row < held; ++row) {
         group.each([&](Lane& me, ThreadIndex thread) { Tile::admit(me.window, Tile::line_of(group, thread, [&](const Lane& other) { return other.rows.items[2 * R + row]; })); });
@@ -46,8 +48,9 @@ template <int held, class Part> OX_FN void run_resident(const Part& part, u32 bl
           int y = row_of(thread, row);
           tile.reflect(me.window, thread.lane, y);
           if (row < 0) return;
-          me.rows.items[R + row] = tile.swept(me.window, tile.besides(thread.lane, y, sweep), thread.lane, y, sweep, false, me.totals, me.fault);
-          tile.restore(me.rows.items[R + row], me.window.items[R].items + R, thread.lane, y, false);
+          auto counts = [&](int) { return tile.rows.owns(y); };
+          me.rows.items[R + row] = tile.swept(me.window, tile.besides(thread.lane, y, sweep), thread.lane, y, sweep, false, counts, me.totals, me.fault);
+          tile.restore(me.rows.items[R + row], me.window.items[R].items + R, me.at_edge.of(row));
         });
       }
       if constexpr (Part::is_monitored) {

@@ -119,7 +119,8 @@ impl Node<'_> {
             () => "",
         };
         let (threads, definitions) = (self.threads(), module.finish());
-        let passes = self.parts().find_map(|part| match part.config.specialisation() {
+        // Any pass's headers serve a merge, but the grid needs its own.
+        let passes = self.grid.iter().chain(&self.epilogues).find_map(|part| match part.config.specialisation() {
             Specialisation::Pass(specialisation) => Some(specialisation.headers()),
             _ => None,
         });
@@ -219,7 +220,7 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
         }
         if marches && binding.role.follows_points() && !binding.overwrites {
             let next_plane = format!("ox::moved({{}}, 0, 1 + {})", binding.role.radius());
-            setup += &format!("    if (step) ox::prefetch(ox::locate({first}, strides{layout}, {next_plane}));\n");
+            setup += &format!("    if (goes_on) ox::prefetch(ox::locate({first}, strides{layout}, {next_plane}));\n");
         }
         let argument = match (binding.role.on_gpu, binding.role.reach) {
             // The body takes what it writes through by reference.
@@ -266,9 +267,10 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
     let body = (launch.kernel.define)(module);
     let leader_only =
         if launch.has_rows() || launch.has_team() { "    if (!ox::leads_team(fault.team)) return;\n" } else { "" };
+    let goes_on = if marches { ", bool goes_on = false" } else { "" };
     let each_group = "#pragma unroll\n    for (int u = 0; u < U; ++u) {\n";
     format!(
-        "  template <int U, int V> OX_FN void points(ox::Axes at, i64 step, ox::Fault& fault{reductions}) const {{\n{setup}\
+        "  template <int U, int V> OX_FN void points(ox::Axes at, i64 step, ox::Fault& fault{reductions}{goes_on}) const {{\n{setup}\
          {each_group}{loads}    }}\n\
          {each_group}#pragma unroll\n      for (int v = 0; v < V; ++v)\n        {body}(fault{arguments});\n    }}\n\
          {leader_only}{each_group}{stores}    }}\n  }}\n"

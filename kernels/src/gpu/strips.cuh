@@ -59,9 +59,10 @@ template <int depth, class Part> struct Strip : Sweeper<Part> {
       warp.each([&](Lane& me, ThreadIndex thread) {
         int y = front - (sweep + 1) * R;
         bool idle = sweep >= int(part.pass.sweeps);
+        auto counts = [&](int v) { return !idle & rows.owns(y) & columns.owns(this->first_column(thread.lane) + v); };
         this->reflect(me.windows[sweep], thread.lane, y);
-        me.fresh = this->swept(me.windows[sweep], this->besides(thread.lane, y, sweep), thread.lane, y, sweep, idle, me.totals[sweep], me.fault);
-        this->restore(me.fresh, me.windows[sweep].items[R].items + R, thread.lane, y, idle);
+        me.fresh = this->swept(me.windows[sweep], this->besides(thread.lane, y, sweep), thread.lane, y, sweep, idle, counts, me.totals[sweep], me.fault);
+        this->restore(me.fresh, me.windows[sweep].items[R].items + R, idle ? Base::all_points : this->edge_points(thread.lane, y));
       });
     }
     warp.each([&](Lane& me, ThreadIndex thread) { this->store(thread.lane, front - reach, me.fresh); });

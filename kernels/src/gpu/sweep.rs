@@ -13,7 +13,6 @@ pub struct SweepOnGpu<'a> {
     pub launch: &'a Launch,
     pub parts: &'a PassArguments,
     pub radius: usize,
-    pub has_mirror: bool,
     pub multiprocessors: usize,
 }
 
@@ -24,10 +23,10 @@ impl SweepOnGpu<'_> {
     }
 
     /// The depth that should be fastest, up to `most`, which the GPU can hold.
-    pub fn best_depth(self, most: usize) -> usize {
+    pub fn best_depth(self, most: usize, has_mirror: bool) -> usize {
         match () {
             () if self.parts.fields.len() > 1 && self.point_bytes() > MOST_COUPLED_BYTES => 1,
-            () if self.is_volume() => Planes::new(self).best_depth().min(most),
+            () if self.is_volume() => Planes::new(self).best_depth(most, has_mirror),
             () => Warps::best_depth(self, most),
         }
     }

@@ -41,8 +41,8 @@ impl Warps {
     pub const IN_A_PROCESSOR: usize = 8;
 
     /// `depth` is at most [`most_depth`](Self::most_depth).
-    pub fn new(fit @ SweepOnGpu { launch, radius, multiprocessors, .. }: SweepOnGpu, depth: usize) -> Self {
-        let (bytes, reach) = (fit.point_bytes(), radius * depth);
+    pub fn new(sweep @ SweepOnGpu { launch, radius, multiprocessors, .. }: SweepOnGpu, depth: usize) -> Self {
+        let (bytes, reach) = (sweep.point_bytes(), radius * depth);
         let width = |lane_points: usize| (WARP * lane_points).saturating_sub(2 * reach.next_multiple_of(lane_points));
         let usual = usual_lane_points(bytes);
         if let Some([_, _, wanted]) = launch.schedule.tile {
@@ -51,7 +51,7 @@ impl Warps {
             return Self { lane_points, columns, resident: None };
         }
         let [_, rows, columns] = launch.extent;
-        let most_rows = RESIDENT_REGISTERS / (usual * (bytes.div_ceil(4) + fit.registers_beside()));
+        let most_rows = RESIDENT_REGISTERS / (usual * (bytes.div_ceil(4) + sweep.registers_beside()));
         let down = multiprocessors / columns.div_ceil(width(usual));
         let resident = (down > 0 && 2 * radius.max(1) * usual * bytes <= MOST_RIM_BYTES).then(|| {
             let warp_rows =
@@ -63,28 +63,28 @@ impl Warps {
     }
 
     /// The most sweeps that the GPU can hold, up to `wanted`. It may be zero.
-    pub fn most_depth(fit @ SweepOnGpu { radius, .. }: SweepOnGpu, wanted: usize) -> usize {
+    pub fn most_depth(sweep @ SweepOnGpu { radius, .. }: SweepOnGpu, wanted: usize) -> usize {
         // The margins leave a warp at least half of its columns.
-        let most = wanted.min(WARP / 4 * usual_lane_points(fit.point_bytes()) / radius.max(1));
-        let in_strips = most.min(MOST_STRIP_REGISTERS / registers_a_sweep(fit));
-        (in_strips + 1..=most).rfind(|&depth| Self::new(fit, depth).resident.is_some()).unwrap_or(in_strips)
+        let most = wanted.min(WARP / 4 * usual_lane_points(sweep.point_bytes()) / radius.max(1));
+        let in_strips = most.min(MOST_STRIP_REGISTERS / registers_a_sweep(sweep));
+        (in_strips + 1..=most).rfind(|&depth| Self::new(sweep, depth).resident.is_some()).unwrap_or(in_strips)
     }
 
     /// The depth that should be fastest, up to `most`, which the GPU can hold.
-    pub fn best_depth(fit: SweepOnGpu, most: usize) -> usize {
+    pub fn best_depth(sweep: SweepOnGpu, most: usize) -> usize {
         let cost = |depth: usize| {
-            let ResidentTile { warp_rows, .. } = Self::new(fit, depth).resident?;
+            let ResidentTile { warp_rows, .. } = Self::new(sweep, depth).resident?;
             Some((64 * warp_rows + 64 * PASS_ROWS / depth, depth))
         };
-        let in_strips = (STRIP_REGISTERS / registers_a_sweep(fit)).min(STRIP_DEPTH).min(most);
+        let in_strips = (STRIP_REGISTERS / registers_a_sweep(sweep)).min(STRIP_DEPTH).min(most);
         (in_strips.max(2)..=most.min(RESIDENT_DEPTH)).filter_map(cost).min().map_or(in_strips, |(_, depth)| depth)
     }
 }
 
 /// A strip's sweep keeps all rows but its newest, the side neighbours of those that have yet to be its centre, and a total.
-fn registers_a_sweep(fit @ SweepOnGpu { radius, .. }: SweepOnGpu) -> usize {
-    let (bytes, lane_points) = (fit.point_bytes(), usual_lane_points(fit.point_bytes()));
-    2 * radius * (lane_points + radius) * bytes.div_ceil(4) + lane_points * fit.registers_beside() + 2
+fn registers_a_sweep(sweep @ SweepOnGpu { radius, .. }: SweepOnGpu) -> usize {
+    let (bytes, lane_points) = (sweep.point_bytes(), usual_lane_points(sweep.point_bytes()));
+    2 * radius * (lane_points + radius) * bytes.div_ceil(4) + lane_points * sweep.registers_beside() + 2
 }
 
 fn usual_lane_points(point_bytes: usize) -> usize {

@@ -40,10 +40,9 @@ impl<const D: usize> TimeBlocking<'_, D> {
         self.queue().tuning().is_gpu()
     }
 
-    fn fit(&self) -> Option<SweepOnGpu<'_>> {
+    fn on_gpu(&self) -> Option<SweepOnGpu<'_>> {
         let multiprocessors = self.queue().tuning().multiprocessors?;
-        let has_mirror = self.sweeps[0].halo().sources().as_flattened().contains(&Boundary::Mirror);
-        Some(SweepOnGpu { launch: self.launch(), parts: &self.parts, radius: self.radius, has_mirror, multiprocessors })
+        Some(SweepOnGpu { launch: self.launch(), parts: &self.parts, radius: self.radius, multiprocessors })
     }
 
     fn reaching(&self, reach: usize) -> usize {
@@ -54,7 +53,7 @@ impl<const D: usize> TimeBlocking<'_, D> {
     pub fn most_sweeps(&self, wanted: usize) -> (usize, &'static str) {
         let within_reach = wanted.min(self.most_reach().checked_div(self.radius).unwrap_or(MAX_DEPTH));
         let is_pod = |position: usize| self.launch().bindings[position].is_pod;
-        let (most, why) = match self.fit() {
+        let (most, why) = match self.on_gpu() {
             _ if self.domain.communicator().size() > 1 && !self.read_only().all(is_pod) => {
                 (1, "ranks cannot exchange a second field whose elements have a `bool` or padding")
             }
@@ -62,7 +61,7 @@ impl<const D: usize> TimeBlocking<'_, D> {
                 let reach = MOST_HOST_REACH[D - 1].min(MOST_HOST_REACH_BYTES / self.parts.point_bytes(self.launch()));
                 (self.reaching(reach), "more would not stay in a core's cache")
             }
-            Some(fit) if D > 1 => (fit.most_depth(within_reach), "more would not fit the GPU's registers"),
+            Some(on_gpu) if D > 1 => (on_gpu.most_depth(within_reach), "more would not fit the GPU's registers"),
             _ => (1, "a GPU blocks only 2-D and 3-D grids in time"),
         };
         if most < within_reach {
@@ -76,7 +75,7 @@ impl<const D: usize> TimeBlocking<'_, D> {
     /// A float sum would then depend on the timing, so for one the estimate is more careful and is not tried.
     pub fn best_depth<M: Number>(&self, skip: &Scalar<bool>) -> Result<usize> {
         let (points, effort) = (self.launch().points(), self.launch().effort);
-        let is_safe_untried = effort == Effort::Light && (self.is_on_gpu() || (D < 3 && points >= UNCACHED_POINTS));
+        let is_safe_untried = effort == Effort::Light && D < 3 && (self.is_on_gpu() || points >= UNCACHED_POINTS);
         if points < LEAST_POINTS || effort == Effort::Unbounded || (self.rounds() && !is_safe_untried) {
             return Ok(1);
         }
@@ -102,8 +101,9 @@ impl<const D: usize> TimeBlocking<'_, D> {
         let thinnest = tile.unwrap_or(usize::MAX).min(self.most_reach());
         let (most, _) =
             self.most_sweeps(self.reaching((thinnest / LEAST_REACHES).min(self.affordable_reach()?)).min(MAX_DEPTH));
-        if let Some(fit) = self.fit() {
-            return Ok(fit.best_depth(most));
+        if let Some(on_gpu) = self.on_gpu() {
+            let has_mirror = self.sweeps[0].halo().sources().as_flattened().contains(&Boundary::Mirror);
+            return Ok(on_gpu.best_depth(most, has_mirror));
         }
         let side = ((launch.points() / self.threads()) as f64).powf(1.0 / D as f64) as usize;
         Ok(most.min(self.reaching(HOST_REACH[D - 1].min(side / LEAST_REACHES))))

@@ -320,6 +320,18 @@ fn a_source_may_change_between_runs_and_overflow_is_seen(queue: &Queue) -> Outco
     Ok(())
 }
 
+/// A GPU streams through the inner part, holds the rim in its registers, and merges the first in the second's kernel.
+fn a_rank_may_sweep_its_rim_and_the_rest_in_different_ways(queue: &Queue) -> Outcome {
+    let outcomes = on_ranks(2, |communicator| -> Result<()> {
+        let domain = Domain::split([8, 34_000], Split::new(communicator).ranks_per_axis([1, 2]).overlap(false))?;
+        let rate = Field::from_array(queue, &Array::from_elem(domain.block().shape(), 2.0), 0)?;
+        let mut stencil = level(queue, domain, 1.0, |next, now, total| grow(next, now, &rate, total).with(deep(2)))?;
+        assert_eq!(stencil.run(Stop::after(2), |_| Continue(()))?.value, 4.0 * 8.0 * 34_000.0);
+        Ok(())
+    });
+    Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
+}
+
 #[test]
 fn ranks_stay_in_step_when_only_one_is_profiled() -> Outcome {
     let outcomes = on_ranks(2, |communicator| -> Result<()> {
@@ -441,6 +453,7 @@ on_every_backend!(
     radius_one_matches_a_plain_loop,
     greater_radii_match_a_plain_loop,
     volumes_match_a_plain_loop,
+    a_rank_may_sweep_its_rim_and_the_rest_in_different_ways,
     tables_coefficients_and_other_reductions_work_in_a_pass,
     only_a_counted_sweep_can_fault_or_hang,
     a_source_may_change_between_runs_and_overflow_is_seen

@@ -26,6 +26,20 @@ fn number(constant: &syn::Expr) -> Option<usize> {
     literal.base10_parse().ok()
 }
 
+/// Whether an item in the body could give another meaning to a name in `spelling`.
+fn may_hide(item: &syn::Item, spelling: &str) -> bool {
+    let declared = match item {
+        syn::Item::Const(constant) => constant.ident.to_string(),
+        syn::Item::Use(import) => import.tree.to_token_stream().to_string(),
+        _ => return true,
+    };
+    declared.contains('*') || words(&declared).any(|name| words(spelling).any(|used| used == name))
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
+
 /// What is to be assigned of the output.
 #[derive(Clone, Copy)]
 enum Part<'a> {
@@ -143,9 +157,10 @@ impl Search<'_> {
             (ExprKind::Intrinsic(name, args), _) if name == "len" => {
                 matches!(&args[..], [Expr { kind: ExprKind::Borrow { place, .. }, .. }] if is_variable(place, self.output))
             }
-            // An item in the body could give the name another meaning.
-            (_, Some(constant)) if number(constant).is_some() || self.function.items.is_empty() => {
-                constant.to_token_stream().to_string() == length.to_token_stream().to_string()
+            (_, Some(constant)) => {
+                let spelling = constant.to_token_stream().to_string();
+                spelling == length.to_token_stream().to_string()
+                    && (number(constant).is_some() || !self.function.items.iter().any(|item| may_hide(item, &spelling)))
             }
             _ => false,
         }
@@ -180,6 +195,9 @@ mod tests {
             ("2", "for q in 0..2 { *y[q] = x; *y[q] += x; } *y[0] += *y[1];", true),
             ("N", "for q in 0..N { if x > x { *y[q] = x; } else { *y[q] = -x; } }", true),
             ("N", "for q in 0..y.len() { *y[q] = x; }", true),
+            ("N", "const W: [T; N] = A * B; use a::b; for q in 0..N { *y[q] = x; }", true),
+            ("N", "use a::*; for q in 0..N { *y[q] = x; }", false),
+            ("N", "use a::{b as N}; for q in 0..N { *y[q] = x; }", false),
             ("2", "*y[0] = x;", false),
             ("2", "*y[0] = *y[1]; *y[1] = x;", false),
             ("2", "*y[0] = x; *y[x] += x; *y[1] = x;", false),
