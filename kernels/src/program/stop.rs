@@ -13,7 +13,7 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// After this many iterations, with no tolerance.
+    /// After this many more iterations, with no tolerance.
     pub fn after(iterations: u64) -> Self {
         Self { max_iterations: iterations, tolerance: None }
     }

@@ -66,11 +66,26 @@ const UNSET: &str =
     "the sweep reads `clock.last_monitor`, which has no value yet; give the first sweep one with `set_last_monitor`";
 
 impl<M: Number> Counters<M> {
-    /// Refuses, on every rank, ranks that would not compare their values after the same sweeps.
+    /// Refuses, on every rank, ranks that do not read the same of the clock.
     pub fn check_alike(&self, ranks: &dyn Communicator) -> Result<()> {
-        let all = ranks.gather(u8::from(self.last_monitor.is_some()))?;
+        for (name, is_read) in [("step", self.steps.is_some()), ("last_monitor", self.last_monitor.is_some())] {
+            let all = ranks.gather(u8::from(is_read))?;
+            if let Some(rank) = all.iter().position(|&theirs| theirs != all[0]) {
+                invalid!("of ranks 0 and {rank}, only one reads `clock.{name}`; pass it to the kernel on every rank");
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses, on every rank, ranks whose kernels would read different `step` numbers.
+    pub fn check_in_step(&self, step: u64, ranks: &dyn Communicator) -> Result<()> {
+        let all = if self.steps.is_some() { ranks.gather(step)? } else { vec![] };
         if let Some(rank) = all.iter().position(|&theirs| theirs != all[0]) {
-            invalid!("of ranks 0 and {rank}, only one reads `clock.last_monitor`; pass it to the kernel on every rank");
+            invalid!(
+                "rank 0 is at step {}, but rank {rank} at step {}; call `set_iterations` alike on every rank",
+                all[0],
+                all[rank]
+            );
         }
         Ok(())
     }

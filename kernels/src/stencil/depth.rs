@@ -30,6 +30,10 @@ const PATCH_SHARE: usize = 12;
 const TRIAL_POINTS: usize = 1 << 21;
 const GPU_TRIAL_POINTS: usize = 1 << 25;
 const TRIAL_ROUNDS: usize = 4;
+/// Noise counts for little in a pass that takes so long, and one timing will do.
+const LONG_TRIAL: Duration = Duration::from_millis(200);
+/// A sweep that moves fewer bytes a second on each thread is bound by its arithmetic, and a pass would only add to that.
+const LEAST_BANDWIDTH: f64 = 0.5e9;
 
 impl<const D: usize> TimeBlocking<'_, D> {
     fn queue(&self) -> &Queue {
@@ -136,22 +140,28 @@ impl<const D: usize> TimeBlocking<'_, D> {
         let (outer, layer) = (plain.extent[3 - D], whole.len() / plain.extent[3 - D]);
         let part = whole.along(3 - D, 0..(most / layer).max(LEAST_REACHES * depth * self.radius).clamp(1, outer));
         let repeats = (most / part.len()).clamp(1, depth);
+        let bytes = (repeats as u64 * plain.part(part).traffic()) as f64 / queue.device().threads as f64;
         let ways: [Arc<[Launch]>; 2] = [vec![plain.part(part); repeats].into(), [pass.part(part)].into()];
 
         queue.wait()?;
         let mut best = [Duration::MAX; 2];
         for round in 0..TRIAL_ROUNDS {
-            for (best, way) in best.iter_mut().zip(&ways) {
+            for (number, way) in ways.iter().enumerate() {
+                if number == 1 && !self.is_on_gpu() && bytes < LEAST_BANDWIDTH * best[0].as_secs_f64() {
+                    break;
+                }
                 match queue.time(way) {
-                    Ok(time) => *best = time.min(*best),
+                    Ok(time) => best[number] = time.min(best[number]),
                     // The field may not be ready yet. A run reports any fault that counts.
                     Err(Error::Fault { .. }) => return Ok(false),
                     Err(error) => return Err(error),
                 }
             }
             // The first round also compiles, and warms the caches.
-            if round > 0 && best[1] * (repeats as u32) < best[0] * depth as u32 {
-                return Ok(true);
+            let is_long = !self.is_on_gpu() && (LONG_TRIAL..Duration::MAX).contains(&best[1]);
+            let wins = best[1].saturating_mul(repeats as u32) < best[0] * depth as u32;
+            if (round > 0 && wins) || is_long {
+                return Ok(wins);
             }
         }
         Ok(false)

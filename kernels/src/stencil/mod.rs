@@ -206,6 +206,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
         if stop.tolerance.is_some() && !self.is_monitored {
             invalid!("the sweep does not reduce into the monitor, so no tolerance can be tested; use `Stop::after`");
         }
+        self.counters.check_in_step(self.iterations, self.domain.communicator())?;
         self.counters.start(self.current, self.iterations)?;
         // A lone rank's step ends by refreshing the halo that it wrote. On several, each begins with an exchange.
         let (queue, is_alone) = (self.queue().clone(), self.domain.communicator().size() == 1);
@@ -258,6 +259,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
     }
 
     /// The current field's interior, or each coupled one's, to change between runs. The next run refills the halo from it.
+    /// The values of a fixed edge cannot change.
     pub fn field_mut(&mut self) -> F::Each<ViewMut<'_, T, D>> {
         self.is_halo_stale = true;
         self.interiors(self.current)

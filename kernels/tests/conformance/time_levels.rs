@@ -48,6 +48,20 @@ fn the_step_number_counts_across_batches_runs_and_ranks(queue: &Queue) -> Outcom
     Ok(())
 }
 
+#[test]
+fn ranks_at_different_steps_are_refused() {
+    on_ranks(2, |communicator| {
+        let (rank, domain) = (communicator.rank(), Domain::split([POINTS], communicator).unwrap());
+        let field = Field::zeros(&Queue::serial(), domain.block().shape(), 1).unwrap();
+        let mut stencil = Stencil::with_clock(domain, field, [[Periodic; 2]], |next, u, top, clock| {
+            add_step(next, u, clock.step, top)
+        })
+        .unwrap();
+        stencil.set_iterations(3 * rank as u64);
+        assert_refused!(stencil.run(Stop::after(1), |_| Continue(())), "rank 1 at step 3", "set_iterations");
+    });
+}
+
 const SOURCE: usize = 49;
 
 #[kernel]
