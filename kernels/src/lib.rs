@@ -74,7 +74,7 @@ pub use lang::{
 };
 pub use launch::{Bound, Call, HostTwin, Launch, Schedule};
 pub use open::{Choice, gpus};
-pub use param::{Argument, Scattered};
+pub use param::{Argument, Constant, Scattered};
 #[doc(hidden)]
 pub use program::Steps;
 pub use program::{Iteration, Loop, Outcome, Progress, Report, Routine, Script, Stop, drive};

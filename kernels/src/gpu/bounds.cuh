@@ -21,15 +21,20 @@ OX_LINEAR(mul, a.first * b.slope + a.slope * b.first)
 
 // Raises the fault that the first index out of range would, among `count`, which is not zero.
 OX_FN void check(Linear index, u64 count, usize length, Fault& fault) {
-  if (!fault.below(index.first, length)) return;
+  fault.below(index.first, length);
   bool falls = i64(index.slope) < 0;
   u64 step = falls ? -index.slope : index.slope, room = falls ? index.first : length - 1 - index.first;
-  if (__umul64hi(step, count - 1) != 0 || step * (count - 1) > room)
+  bool overflows = (step | (count - 1)) >> 32 != 0 && __umul64hi(step, count - 1) != 0;
+  if (overflows | (step * (count - 1) > room))
     fault.raise(Fault::out_of_range, index.first + (room / step + 1) * index.slope, length);
 }
 
 // The loop stops on a fault before it starts, so with a `Proof` it needs no checks of its own.
 struct Proof {};
+
+OX_FN bool is_proof(Proof) { return true; }
+OX_FN bool is_proof(Unknown) { return false; }
+template <class... Outcomes> OX_FN bool skips_checks(Outcomes... outcomes) { return (is_proof(outcomes) || ...); }
 
 template <class A, class... Indices> OX_FN Unknown prove(const A&, u64, Fault&, Indices...) { return {}; }
 template <class A, class I> OX_FN decltype(auto) element(A&& array, I index, Unknown, Fault& fault) { return ((A&&)array).at(index, fault); }

@@ -94,6 +94,21 @@ struct Tiles {
   u64 rows, columns, count, gangs;
 };
 
+// The threads of a row's team have the same fault. In a larger team, each keeps its own.
+template <u32 team, class... Reductions> OX_FN void leave_to_leader(Fault& fault, Reductions&... reductions) {
+  if (!is_leader(team) && team <= 32) fault = {};
+  if (!is_leader(team)) ((reductions = Reductions()), ...);
+}
+
+// Runs this team's one point of a row.
+template <u32 team, class Part, class... Reductions>
+OX_FN void run_point(const Part& part, u32 block, Fault& fault, Reductions&... reductions) {
+  fault.team = team;
+  i64 x = i64(block) * (OX_THREADS / team) + threadIdx.x / team;
+  if (x < part.tiles.extent.items[2]) part.template points<1, 1>({{0, 0, x}}, 0, fault, reductions...);
+  leave_to_leader<team>(fault, reductions...);
+}
+
 // Runs this thread's points of this block's tiles. The block is `down` by `across` teams.
 template <u32 down, u32 across, u32 team, bool flat, class Part, class... Reductions>
 OX_FN void run_tiles(const Part& part, u32 block, Fault& fault, Reductions&... reductions) {
@@ -117,9 +132,7 @@ OX_FN void run_tiles(const Part& part, u32 block, Fault& fault, Reductions&... r
 #pragma unroll 1
         for (i64 x = start[2] + place % across; x < end[2]; x += across) part.template points<1, 1>({{z, y, x}}, 0, fault, reductions...);
   }
-  // The threads of a row's team have the same fault. In a larger team, each keeps its own.
-  if (!is_leader(team) && team <= 32) fault = {};
-  if (!is_leader(team)) ((reductions = Reductions()), ...);
+  leave_to_leader<team>(fault, reductions...);
 }
 
 }  // namespace ox

@@ -45,9 +45,15 @@ OX_FN u32 team_mask(u32 team) {
   return team < 32 && __all_sync(here, (here & own) == own) ? here : own;
 }
 
+// Calls `work` with that mask. Unless one is a constant, each use of it comes with a test of the lanes.
+template <class Work> OX_FN void with_team(u32 team, Work work) {
+  if (team == 32 || __activemask() == whole_warp) work(whole_warp);
+  else work(team_mask(team));
+}
+
 OX_FN bool leads_team(u32 team) {
   if (team > 32) __syncthreads();
-  else if (team > 1) __syncwarp(team_mask(team));
+  else if (team > 1) with_team(team, [](u32 mask) OX_LAMBDA { __syncwarp(mask); });
   return is_leader(team);
 }
 
@@ -66,17 +72,28 @@ OX_FN void barrier(Fault& fault) {
   if (__syncthreads_or(bool(fault))) fault.raise(Fault::teammate, 0, 0);
 }
 
-template <class R, class Term> OX_FN decltype(R::value) merge_team(u32 team, usize length, Fault& fault, Term term) {
+template <class R, class Term> OX_FN decltype(R::value) merge_team(u32 team, usize length, Fault& fault, Term term, bool is_short) {
   R total;
-  for (usize index = threadIdx.x % team; index < length; index += team) total.add(term(index));
+  for (usize index = threadIdx.x % team; index < length; index += team) {
+    total.add(term(index));
+    if (is_short) break;
+  }
   if (team == 1) return total.value;
-  u32 mask = team_mask(team);
+  u32 faulted;
+  with_team(team, [&](u32 mask) OX_LAMBDA {
 #pragma unroll
-  for (u32 distance = 16; distance > 0; distance /= 2)
-    if (distance < team) total.add(from_above(mask, total.value, distance, team));
+    for (u32 distance = 16; distance > 0; distance /= 2)
+      if (distance < team) total.add(from_above(mask, total.value, distance, team));
+    total.value = from_lane(mask, total.value, 0, team);
+    faulted = __ballot_sync(mask, bool(fault)) & own_mask(team);
+  });
   // A fault ends loops early, and a team that parted ways would wait for ever at its next shuffle.
-  if (u32 faulted = __ballot_sync(mask, bool(fault)) & own_mask(team)) fault = from_lane(own_mask(team), fault, __ffs(faulted) - 1, 32), fault.team = 1;
-  return from_leader(team, total.value);
+  if (faulted) {
+    auto share = [&](auto& detail) { detail = from_lane(own_mask(team), detail, __ffs(faulted) - 1, 32); };
+    if (fault.run != Fault::first_run) share(fault.kind), share(fault.value), share(fault.limit);
+    fault.raised = true;
+  }
+  return total.value;
 }
 
 // Leaves the result in lane 0. Lanes from `lanes` on hold the identity.

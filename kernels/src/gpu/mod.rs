@@ -5,6 +5,7 @@
 
 mod arguments;
 mod config;
+mod known;
 mod node;
 mod passes;
 mod plan;

@@ -23,16 +23,24 @@ namespace ox {
 // What a thread carries through a kernel's calls: its first fault, and the size of its team. The kinds
 // are numbered as `decode_fault` reads them, but for `teammate`, which stops a thread and is not reported.
 struct Fault {
-  enum Kind : u32 { none, out_of_range, beyond_radius, bad_offsets, division_by_zero, same_colour, assertion, teammate } kind;
+  enum Kind : u32 { out_of_range = 1, beyond_radius, bad_offsets, division_by_zero, same_colour, assertion, teammate };
+  // A kernel that can have no other kind needs no register for it.
+  Kind kind = out_of_range;
   u64 value, limit;
   u32 team = 1;
   // False within an arm of a branch that is run without being taken. Nothing there may have an effect.
   bool is_live = true;
+  // Not zero if there is one. Only this steers the code, so the rest costs nothing unless it is reported.
+  u32 raised = 0;
+  // See `reruns.cuh`.
+  enum Run : u8 { only_run, first_run, second_run } run = only_run;
 
-  OX_FN explicit operator bool() const { return (kind != none) | !is_live; }
+  OX_FN Fault fresh(Run new_run) const { return {out_of_range, 0, 0, team, true, 0, new_run}; }
+  OX_FN explicit operator bool() const { return (raised != 0) | !is_live; }
   // It has no branch, which would part the loads around it.
   OX_FN void raise(Kind new_kind, u64 new_value, u64 new_limit, bool condition = true) {
-    bool is_first = condition & (kind == none) & is_live;
+    bool is_first = condition & (raised == 0) & is_live;
+    raised |= condition & is_live;
     kind = is_first ? new_kind : kind, value = is_first ? new_value : value, limit = is_first ? new_limit : limit;
   }
   OX_FN bool below(usize index, usize length) {

@@ -67,7 +67,8 @@ template <class T> OX_FN T from_leader(u32 team, T value);
 // Waits for the whole block. If any of its threads has a fault, all then have one, and so go on alike.
 OX_FN void barrier(Fault& fault);
 // Reduces `term(0)` to `term(length - 1)`. Every thread of the team gets the same bits and the same fault.
-template <class R, class Term> OX_FN decltype(R::value) merge_team(u32 team, usize length, Fault& fault, Term term);
+// It `is_short` if the compiler knows that no thread has a second term.
+template <class R, class Term> OX_FN decltype(R::value) merge_team(u32 team, usize length, Fault& fault, Term term, bool is_short = false);
 
 // Lets the compiler fold a row's offsets into its load instructions.
 OX_FN Axes dense(Axes strides) { return {{strides.items[0], strides.items[1], 1}}; }

@@ -4,12 +4,13 @@
 
 use super::arguments::{PART_ALIGNMENT, declarations, layout_of, listed};
 use super::config::Specialisation;
+use super::known::{self, Known};
 use super::node::{Node, Part, Scratch, Task};
 use super::passes;
 use super::tiled::Teams;
 use super::unrolled::Unrolling;
 use crate::lang::{Module, colour_weights};
-use crate::launch::{Binding, Colouring, Launch, PassArguments, Reach};
+use crate::launch::{Binding, Colouring, Launch, PassArguments, Reach, Role};
 use std::any::TypeId;
 
 /// The C++ that goes around what all GPUs share.
@@ -36,7 +37,8 @@ const HEADERS: &str = concat!(
     include_str!("near.cuh"),
     include_str!("tables.cuh"),
     include_str!("atomics.cuh"),
-    include_str!("config.cuh")
+    include_str!("config.cuh"),
+    include_str!("reruns.cuh")
 );
 /// Ends what every kernel's source starts with.
 pub const KERNEL_BANNER: &str = "// ---- kernel ----\n\n";
@@ -51,6 +53,7 @@ pub struct Signature {
     dense: bool,
     /// Each argument's reach, and the first argument with the same strides.
     arguments: Vec<(Reach, usize)>,
+    known: Vec<Known>,
     pass: Option<PassArguments>,
 }
 
@@ -65,6 +68,7 @@ impl Signature {
             has_skip_flag: launch.skip_flag.is_some(),
             dense: launch.is_dense(),
             arguments: arguments.map(|(n, binding)| (binding.role.reach, layout_of(launch, n))).collect(),
+            known: launch.bindings.iter().map(Known::of).collect(),
             pass: launch.pass.as_ref().map(|pass| pass.parts.clone()),
         }
     }
@@ -162,7 +166,8 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
         Specialisation::Unrolled(Unrolling { vector, groups, axis, repeats, .. }) => {
             format!("run_unrolled<{groups}, {vector}, {axis}, {repeats}>")
         }
-        Specialisation::Tiled(Teams { down, across, team, flat }) => {
+        Specialisation::Tiled(Teams { team, has_one_point: true, .. }) => format!("run_point<{team}>"),
+        Specialisation::Tiled(Teams { down, across, team, flat, .. }) => {
             format!("run_tiles<{down}, {across}, {team}, {flat}>")
         }
         Specialisation::Pass(specialisation) => return passes::methods(part.launch, specialisation, module),
@@ -170,11 +175,12 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
     let reductions = reductions(part.launch, module);
     let each = |text: &dyn Fn(usize, &str) -> String| reductions.iter().map(|(n, ty)| text(*n, ty)).collect::<String>();
     let points = points(part, &each(&|n, ty| format!(", {ty}& total{n}")), module);
+    let this = if reruns_on_fault(part) { "ox::rerunning(*this, faults)" } else { "*this" };
     let (block, work) = match part.task {
         Task::Grid => (
             ", u32 block",
             format!(
-                "{}    ox::{config}(*this, block, fault{});\n{}",
+                "{}    ox::{config}({this}, block, fault{});\n{}",
                 each(&|n, ty| format!("    {ty} total{n};\n")),
                 each(&|n, _| format!(", total{n}")),
                 each(&|n, _| format!(
@@ -189,6 +195,16 @@ fn points_and_run(part: &Part, module: &mut Module) -> String {
         "{points}\n  OX_FN void run(const ox::FaultSink& faults{block}) const {{\n    \
          ox::Fault fault = {{}};\n{work}    faults.report(fault, kernel, position);\n  }}\n"
     )
+}
+
+/// Whether the part gathers, and its body changes no memory. `reruns.cuh` says what that allows.
+fn reruns_on_fault(Part { launch, task, .. }: &Part) -> bool {
+    let writes_at_once = |role: &Role| role.writes() && !role.reduces() && role.reach != Reach::Point;
+    *task == Task::Grid
+        && launch.is_irregular()
+        && !launch.is_stencil()
+        && !launch.has_team()
+        && !launch.has(writes_at_once)
 }
 
 /// Runs the body for `U` groups of `V` points. Outputs are stored last, so that the compiler may issue
@@ -228,12 +244,15 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
                 setup += &format!("    auto&& own{n} = {};\n", passing.argument_at(n));
                 format!("own{n}")
             }
-            (Some(passing), _) => passing.argument_at(n),
+            (Some(passing), _) => known::argument(binding, passing, n, module),
             (None, Reach::Point) => {
                 let vector = format!("(ox::Packet<{ty}, V>*)ox::locate({first}, strides{layout}, {group})");
                 let load = if load_once && !binding.role.writes() { "ox::load<true>" } else { "*" };
                 setup += &format!("    ox::Packet<{ty}, V> values{n}[U];\n");
-                loads += &format!("      values{n}[u] = {load}({vector});\n");
+                // The compiler would keep this load for the paths that a fault cuts short.
+                if !(binding.overwrites && reruns_on_fault(part)) {
+                    loads += &format!("      values{n}[u] = {load}({vector});\n");
+                }
                 if binding.role.writes() {
                     stores += &match marches {
                         true => format!("      ox::store_once({vector}, values{n}[u]);\n"),
@@ -268,11 +287,12 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
     let leader_only =
         if launch.has_rows() || launch.has_team() { "    if (!ox::leads_team(fault.team)) return;\n" } else { "" };
     let goes_on = if marches { ", bool goes_on = false" } else { "" };
+    let unless_faulty = if reruns_on_fault(part) { "    if (fault) return;\n" } else { "" };
     let each_group = "#pragma unroll\n    for (int u = 0; u < U; ++u) {\n";
     format!(
         "  template <int U, int V> OX_FN void points(ox::Axes at, i64 step, ox::Fault& fault{reductions}{goes_on}) const {{\n{setup}\
          {each_group}{loads}    }}\n\
          {each_group}#pragma unroll\n      for (int v = 0; v < V; ++v)\n        {body}(fault{arguments});\n    }}\n\
-         {leader_only}{each_group}{stores}    }}\n  }}\n"
+         {unless_faulty}{leader_only}{each_group}{stores}    }}\n  }}\n"
     )
 }

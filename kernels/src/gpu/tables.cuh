@@ -5,13 +5,38 @@ namespace ox {
 template <class T> struct Table {
   const T* first;
   usize length;
+  // Whether it is a `Known::CompactTable`, or one of `Known::ShortRows`. Both are constants.
+  bool is_compact = false, has_known_length = false;
 
-  OX_FN T at(usize index, Fault& fault) const { return fault.below(index, length) ? first[index] : T{}; }
+  // A compact table's last element stands in for one that is not there. So its loads have no condition, and overlap.
+  OX_FN T at(usize index, Fault& fault) const {
+    if (!is_compact) return fault.below(index, length) ? first[index] : T{};
+    u32 last = u32(length) - 1;
+    fault.raise(Fault::out_of_range, index, length, (u32(index) > last) | (u32(index >> 32) != 0));
+    return unchecked(min(u32(index), last));
+  }
   OX_FN T at(Array<usize, 1> index, Fault& fault) const { return at(index.items[0], fault); }
   OX_FN T at_if_live(usize index, Fault& fault) const { return load_if(fault.below(index, length) & fault.is_live, first + index); }
-  OX_FN T unchecked(usize index) const { return first[index]; }
-  OX_FN T unchecked(Array<usize, 1> index) const { return first[index.items[0]]; }
+  OX_FN T unchecked(usize index) const {
+    struct alignas(T) alignas(sizeof(T) % 16 == 0 ? 16 : sizeof(T) & -sizeof(T)) Wide { T element; };
+    if (!is_compact) return first[index];
+    Wide wide = ((const Wide*)first)[index];
+    return wide.element;
+  }
+  OX_FN T unchecked(Array<usize, 1> index) const { return unchecked(index.items[0]); }
 };
+
+// `param/table.rs` writes this.
+template <class T> struct PassedTable {
+  const T* first;
+  usize length;
+
+  OX_FN Table<T> table() const { return {first, length}; }
+};
+
+template <class T> OX_FN Table<T> compact(Table<T> table) { return {table.first, u32(table.length), true}; }
+template <class Other> OX_FN Other compact(Other other) { return other; }
+
 template <class T> OX_FN usize len(const Table<T>& table) { return table.length; }
 template <class T> OX_FN Array<usize, 1> shape(const Table<T>& table) { return {{table.length}}; }
 template <class T> OX_FN Proof prove(const Table<T>& table, u64 count, Fault& fault, Linear index) {
@@ -96,12 +121,13 @@ template <class T> struct Scattered {
 };
 
 template <class T> struct Rows {
-  Table<T> values;
+  PassedTable<T> values;
   i64 stride;
   const void* offsets;
   // The bytes of an offset, or zero if the rows are dense.
   u64 width;
 
+  OX_FN Table<T> short_row(i64 number, usize length) const { return {values.first + number * stride, length, false, true}; }
   OX_FN Table<T> row(i64 number, Fault& fault) const {
     if (width == 0) return {values.first + number * stride, values.length};
     auto offset = [&](i64 at) -> u64 { return width == 4 ? ((const u32*)offsets)[at] : ((const u64*)offsets)[at]; };
@@ -111,11 +137,18 @@ template <class T> struct Rows {
   }
 };
 
+// The reduction `R` of a number, or of each in an array.
+template <template <class> class R, class T> struct Reducing { using type = R<T>; };
+template <template <class> class R, class T, usize N> struct Reducing<R, Array<T, N>> {
+  using type = Elementwise<typename Reducing<R, T>::type, N>;
+};
+
 template <template <class> class R, class E, class Term> OX_FN auto along(Table<E> row, Fault& fault, Term term) {
   // Within the closure each thread is on its own, so a nested loop is not shared again.
   u32 team = fault.team;
   fault.team = 1;
-  auto total = merge_team<R<decltype(term(usize(0)))>>(team, row.length, fault, term);
+  bool is_short = row.has_known_length && row.length <= team;
+  auto total = merge_team<typename Reducing<R, decltype(term(usize(0)))>::type>(team, row.length, fault, term, is_short);
   fault.team = team;
   return total;
 }

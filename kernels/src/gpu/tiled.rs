@@ -20,6 +20,8 @@ pub struct Teams {
     pub team: usize,
     /// Whether the launch has one row.
     pub flat: bool,
+    /// Whether each team has just one point of that row, and so needs no registers for loops.
+    pub has_one_point: bool,
 }
 
 #[derive(Clone)]
@@ -67,9 +69,11 @@ impl Tiled {
             () => (workers, vector, 1),
         };
         let tile = schedule.tile.map_or([1, down, across], |tile| from_fn(|axis| tile[axis].min(extent[axis].max(1))));
-        let mut config = Self { extent, tile, gangs: 0, teams: Teams { down, across, team, flat } };
+        let mut config =
+            Self { extent, tile, gangs: 0, teams: Teams { down, across, team, flat, has_one_point: false } };
         let most = if launch.reductions().next().is_some() { REDUCING_GANGS } else { MOST_GANGS };
         config.gangs = Region::from(config.counts()).len().clamp(1, schedule.gangs.unwrap_or(most));
+        config.teams.has_one_point = launch.shares_rows() && tile[2] == across && config.gangs == config.counts()[2];
         config
     }
 

@@ -7,7 +7,7 @@ use crate::launch::{Launch, Reach, Role, WARP};
 use std::array::from_fn;
 
 /// The widest load.
-const VECTOR_BYTES: usize = 16;
+pub const VECTOR_BYTES: usize = 16;
 /// Below this, a point a thread is needed to fill the GPU.
 const UNROLLED_POINTS: usize = 1 << 18;
 /// Memory runs at full speed only with this many bytes in flight from each thread.

@@ -3,6 +3,7 @@
 
 use super::lookup::{AtEach, Elements, Length, Neighbours, Subscript};
 use super::ops::{add, cast, div, max, min, rem};
+use super::reduce::Numbers;
 use super::{Atomic, Block, Integer, Located, Max, Min, Number, Primitive, Product, Reduction, Row, Sum};
 use crate::base::Fault;
 use std::mem::MaybeUninit;
@@ -85,7 +86,10 @@ pub fn accumulate_at<T, R: Reduction<Value = Located<T>>>(reduction: &mut R, val
 macro_rules! row_reductions {
     ($($name:ident: $reduction:ident),*) => {$(
         #[inline(always)]
-        pub fn $name<E, T: Number>(row: Row<E>, term: impl Fn(usize) -> T) -> T {
+        pub fn $name<E, T: Numbers>(row: Row<E>, term: impl Fn(usize) -> T) -> T
+        where
+            $reduction<T>: Reduction<Value = T>,
+        {
             row.reduce::<$reduction<T>>(term)
         }
     )*};

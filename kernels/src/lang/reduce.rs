@@ -218,6 +218,7 @@ fn by_function<R: Reduction>(module: &mut Module, opening: fn(&mut Module) -> St
 }
 
 /// A number, or an array of them of any depth.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a number or an array of numbers")]
 pub trait Numbers {}
 impl<T: Number> Numbers for T {}
 impl<T: Numbers, const N: usize> Numbers for [T; N] {}

@@ -11,7 +11,7 @@ pub const LANES: usize = 8;
 /// This point's row of a matrix, in a launch of one dimension: `row[j]`, `row.len()` and `row.sum(|j| ...)`.
 ///
 /// It takes a 2-D array whose rows are contiguous, or [`Rows`](crate::Rows) of varying length. `sum`, `product`, `min` and
-/// `max` reduce a closure over the row's indices, as [`Sum`](crate::Sum) and its like do. On a GPU a team of
+/// `max` reduce a closure over the row's indices, as [`Sum`](crate::Sum) and its like do for numbers and arrays of them. On a GPU a team of
 /// up to 32 threads shares that loop, so the closure cannot change anything outside itself.
 ///
 /// ```

@@ -25,6 +25,8 @@ pub struct Binding {
     pub(crate) overwrites: bool,
     /// The bytes of a value, with zeroes for its padding.
     pub(crate) value: Vec<u8>,
+    /// Writes those bytes as C++, if the value is a `Constant`.
+    pub(crate) literal: Option<fn(&[u8], &mut Module) -> String>,
     /// The C++ type of the element, value or reduction.
     pub(crate) spelling: fn(&mut Module) -> String,
     /// That type in Rust.
@@ -51,6 +53,7 @@ impl Binding {
             member: None,
             overwrites: false,
             value: vec![],
+            literal: None,
             spelling: T::spelling,
             element: TypeId::of::<T>(),
             is_pod: false,

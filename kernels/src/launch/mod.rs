@@ -106,12 +106,14 @@ impl Launch {
         }
         staleness::check(&launch, &derivations)?;
         let suits_twins = |binding: &Binding| {
-            let Role { reach, .. } = binding.role;
-            let is_special = matches!(reach, Reach::Row | Reach::Block | Reach::Team) || binding.role.writes_in_place();
+            let is_special = match binding.role.reach {
+                Reach::Row => binding.offsets.is_some(),
+                reach => matches!(reach, Reach::Block | Reach::Team) || binding.role.writes_in_place(),
+            };
             !is_special && !binding.role.reduces() && binding.member.is_none()
         };
         if D == 1 && launch.origin == [0; 3] && launch.is_dense() && launch.bindings.iter().all(suits_twins) {
-            launch.twins = call.twins;
+            launch.twins = call.twins.if_wanted()?;
         }
         if !launch.has(Role::knows_its_place) && launch.schedule.is_automatic() {
             launch.lengthen_rows();

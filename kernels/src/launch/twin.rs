@@ -1,11 +1,14 @@
 //! Hand-tuned versions of a kernel, which take its place on the hardware that they were written for.
 
 use super::{Binding, Call, Launch};
+use crate::base::{Result, invalid};
 use crate::lang::Plain;
 use std::any::Any;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
+
+const VARIABLE: &str = "OXSOLVE_TWINS";
 
 /// Does what a kernel would at some of its points. See [`Call::with_avx2_twin`].
 pub type HostTwin = unsafe fn(Bound, Range<usize>);
@@ -14,8 +17,21 @@ pub type HostTwin = unsafe fn(Bound, Range<usize>);
 pub(crate) struct Twins {
     pub avx2: Option<HostTwin>,
     /// Only the backend that it was written for knows its type.
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only a GPU's backend reads it"))]
     pub on_gpu: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Twins {
+    /// These, unless the environment turns twins off.
+    pub fn if_wanted(self) -> Result<Self> {
+        if self.avx2.is_none() && self.on_gpu.is_none() {
+            return Ok(self);
+        }
+        match std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().as_ref() {
+            "" | "on" => Ok(self),
+            "off" => Ok(Self::default()),
+            other => invalid!("{VARIABLE} is `{other}`; set it to `on` or `off`"),
+        }
+    }
 }
 
 impl Call<'_> {
@@ -24,7 +40,7 @@ impl Call<'_> {
     ///
     /// A twin shares the launch's arguments, order and flag, so it can be recorded and profiled like any kernel. It
     /// is used only for a 1-D launch from point zero, over adjacent elements, whose parameters are single arrays,
-    /// tables, atomics and values.
+    /// tables, atomics, values and the rows of 2-D arrays. `OXSOLVE_TWINS=off` turns all twins off.
     ///
     /// # Safety
     /// With these arguments, the twin touches only what the body could at those points, and writes valid values.

@@ -32,4 +32,4 @@ pub(crate) use loads::{Pointer, lent, read_only};
 pub use point::{Input, Output};
 pub use reduce::Reduce;
 pub use scattered::Scattered;
-pub use uniform::Uniform;
+pub use uniform::{Constant, Uniform};

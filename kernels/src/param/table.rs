@@ -7,7 +7,7 @@ use crate::launch::{Binding, Effect, Passing, Reach, Role};
 
 /// By the number of axes, from one.
 const ON_GPU: [&Passing; 3] = [
-    &Passing { member: "ox::Table<$T>", bytes: address_and_length, argument: "$arg" },
+    &Passing { member: "ox::PassedTable<$T>", bytes: address_and_length, argument: "$arg.table()" },
     &Passing { member: "ox::Grid<$T, 2>", bytes: address_and_layout::<2>, argument: "$arg" },
     &Passing { member: "ox::Grid<$T, 3>", bytes: address_and_layout::<3>, argument: "$arg" },
 ];

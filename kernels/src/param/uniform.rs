@@ -10,10 +10,36 @@ const BY_VALUE: Passing = Passing { member: "$T", bytes: |binding| binding.value
 const BY_ADDRESS: Passing =
     Passing { member: "$T*", bytes: |binding| bytes_of(&binding.memory().address), argument: "*$arg" };
 
-/// `T`: takes a value, or `&Scalar<T>`.
+/// `T`: takes a value, a [`Constant`], or `&Scalar<T>`.
 pub struct Uniform<T>(PhantomData<T>);
 
+/// An argument that a GPU compiles into the kernel, so that branches on it cost nothing.
+///
+/// Each new value is a new compilation. Use it for a run's options, and not for what changes from step to step.
+///
+/// ```
+/// use oxsolve_kernels::{Constant, Queue, kernel};
+///
+/// #[kernel]
+/// fn halve(x: &mut f64, rounds: bool) {
+///     *x = if rounds { (0.5 * *x).round() } else { 0.5 * *x };
+/// }
+///
+/// let mut x = [3.0, 4.0];
+/// Queue::serial().launch(2, halve(&mut x, Constant(true)))?;
+/// assert_eq!(x, [2.0, 2.0]);
+/// # Ok::<(), oxsolve_kernels::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy)]
+pub struct Constant<T>(pub T);
+
 impl<T: Plain> Uniform<T> {
+    fn of_value(value: T) -> Binding {
+        let reach = Reach::Value { alignment: align_of::<T>() };
+        let role = Role { reach, effect: Effect::Read, on_gpu: Some(&BY_VALUE) };
+        Binding { value: bytes_of(&value), ..Binding::new::<T>(role, None) }
+    }
+
     pub(crate) fn of_scalar(scalar: &RawView) -> Binding {
         let role = Role { reach: Reach::Scalar, effect: Effect::Read, on_gpu: Some(&BY_ADDRESS) };
         Binding::new::<T>(role, Some(scalar.clone()))
@@ -21,10 +47,9 @@ impl<T: Plain> Uniform<T> {
 }
 
 arguments! { 'host;
-    [T: Plain] T => Uniform<T>, |value| {
-        let reach = Reach::Value { alignment: align_of::<T>() };
-        let role = Role { reach, effect: Effect::Read, on_gpu: Some(&BY_VALUE) };
-        Binding { value: bytes_of(&value), ..Binding::new::<T>(role, None) }
+    [T: Plain] T => Uniform<T>, |value| Uniform::of_value(value);
+    [T: Plain] Constant<T> => Uniform<T>, |Constant(value)| {
+        Binding { literal: Some(|bytes, module| T::load(bytes).literal(module)), ..Uniform::of_value(value) }
     };
 }
 

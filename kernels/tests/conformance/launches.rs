@@ -2,7 +2,7 @@
 
 use ndarray::{Array3, s};
 use oxsolve_kernels::vector::{fill, sum};
-use oxsolve_kernels::{Field, Index, Launch, Near, Queue, Region, Scalar, Sum, Table, kernel};
+use oxsolve_kernels::{Constant, Field, Index, Launch, Near, Queue, Region, Scalar, Sum, Table, kernel};
 use oxsolve_testkit::{Outcome, on_every_backend};
 
 /// Shapes large enough to be unrolled on a GPU and tiled on the host, with ragged ends on every axis.
@@ -185,7 +185,22 @@ fn threads_may_share_a_queue(queue: &Queue) -> Outcome {
     Ok((0..8_u64).into_par_iter().try_for_each(work)?)
 }
 
+fn each_value_of_a_constant_gets_its_own_kernel(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn affine(x: &mut f64, terms: [f64; 2], negates: bool) {
+        *x = terms[0] * *x + if negates { -terms[1] } else { terms[1] };
+    }
+    let mut x = queue.upload(&[1.0, 2.0])?;
+    queue.launch(2, affine(&mut x, Constant([2.0, 1.0]), Constant(false)))?;
+    queue.launch(2, affine(&mut x, Constant([2.0, 1.0]), Constant(true)))?;
+    queue.launch(2, affine(&mut x, Constant([10.0, 0.5]), Constant(true)))?;
+    queue.launch(2, affine(&mut x, [1.0, 0.25], false))?;
+    assert_eq!(x.to_vec()?, [49.75, 89.75]);
+    Ok(())
+}
+
 on_every_backend!(
+    each_value_of_a_constant_gets_its_own_kernel,
     each_point_gets_its_global_index,
     arrays_of_unlike_layouts_stay_in_step,
     neighbours_reach_edges_and_corners,

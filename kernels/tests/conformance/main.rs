@@ -11,6 +11,7 @@ mod errors;
 mod exchanges;
 mod expressions;
 mod forms;
+mod gathers;
 mod halos;
 mod interop;
 mod language;

@@ -79,6 +79,22 @@ fn loops_nest_and_a_team_acts_once(queue: &Queue) -> Outcome {
     Ok(())
 }
 
+fn arrays_are_reduced_element_by_element(queue: &Queue) -> Outcome {
+    #[kernel]
+    fn describe(moments: &mut [i64; 3], extremes: &mut [i64; 2], row: Row<i64>) {
+        *moments = row.sum(|j| [1, row[j], row[j] * row[j]]);
+        *extremes = row.max(|j| [row[j], -row[j]]);
+    }
+    let matrix = Array2::from_shape_fn((70, 100), |(i, j)| (j + 1) as i64 * i as i64);
+    for lanes in [1, 4, 32] {
+        let (mut moments, mut extremes) = (vec![[0; 3]; 70], vec![[0; 2]; 70]);
+        queue.launch(70, describe(&mut moments, &mut extremes, &matrix).with(Schedule::new().vector(lanes)))?;
+        assert_eq!(moments, (0..70).map(|i| [100, 5050 * i, 338_350 * i * i]).collect::<Vec<_>>());
+        assert_eq!(extremes, (0..70).map(|i| [100 * i, -i]).collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
 fn bad_rows_are_errors(queue: &Queue) -> Outcome {
     #[kernel]
     fn twice(y: &mut u32, row: Row<u32>, x: Table<u32>) {
@@ -107,4 +123,9 @@ fn bad_rows_are_errors(queue: &Queue) -> Outcome {
     Ok(())
 }
 
-on_every_backend!(a_sparse_product_is_exact_for_any_team, loops_nest_and_a_team_acts_once, bad_rows_are_errors);
+on_every_backend!(
+    a_sparse_product_is_exact_for_any_team,
+    loops_nest_and_a_team_acts_once,
+    arrays_are_reduced_element_by_element,
+    bad_rows_are_errors
+);

@@ -64,11 +64,12 @@ impl Writer {
                     self.counted(this, &head, (pattern, &at), body);
                 } else {
                     self.braces(format!("if ({at} < {end}) "), |writer| {
-                        accesses.iter().for_each(|access| writer.prove(access, &at, &end));
-                        writer.line(STOP_ON_FAULT);
+                        let proofs: Vec<_> = accesses.iter().map(|access| writer.prove(access, &at, &end)).collect();
                         if is_bounded {
-                            writer.prepare(pattern, body, is_bounded);
-                        } else if is_short(body) {
+                            writer.line(format!("if (ox::skips_checks({})) {STOP_ON_FAULT}", proofs.join(", ")));
+                        }
+                        writer.prepare(pattern, body, is_bounded);
+                        if !is_bounded && is_short(body) {
                             writer.overlaps_loads = true;
                             writer.line("#pragma unroll 8");
                         }
@@ -123,11 +124,12 @@ impl Writer {
         }
     }
 
-    fn prove(&mut self, Access { element, array, indices }: &Access, at: &str, end: &str) {
+    fn prove(&mut self, Access { element, array, indices }: &Access, at: &str, end: &str) -> String {
         let indices: Vec<_> = indices.iter().map(|index| self.linear(index, at)).collect();
         let check = format!("ox::prove({}, u64({end}) - u64({at}), fault, {})", variable(array), indices.join(", "));
         let proof = self.store("auto", &check);
-        self.proofs.push((*element, proof));
+        self.proofs.push((*element, proof.clone()));
+        proof
     }
 
     fn linear(&mut self, index: &Linear, at: &str) -> String {

@@ -123,7 +123,8 @@ impl Writer {
         let values = self.operands(values.iter().map(|(value, _)| value));
         let values: String =
             values.iter().map(|value| format!(", {}", self.store("auto", &format!("ox::promoted({value})")))).collect();
-        self.line(format!("if (!fault && threadIdx.x % fault.team == 0) printf(\"{format}\"{values});"));
+        let is_due = "!fault && fault.run != ox::Fault::second_run && threadIdx.x % fault.team == 0";
+        self.line(format!("if ({is_due}) printf(\"{format}\"{values});"));
     }
 }
 
