@@ -24,7 +24,7 @@ pub use operator::{Asymmetry, Operator};
 pub use poisson::{poisson, poisson_nonzeros};
 pub use ranks::{scatter, split_rows};
 pub use ties::find_ties;
-pub(crate) use {csr::*, distributed::*, layout::lanes_for, operator::subtract_from, patterns::fetch, ties::Stiffness};
+pub(crate) use {csr::*, distributed::*, layout::lanes_for, operator::subtract_from, ties::Stiffness};
 
 use crate::support::{Result, Slot, refuse, slots, threads};
 use checks::{Requirements, Scan};

@@ -3,7 +3,6 @@
 //! A column is held as its step from the diagonal. Rows of a structured mesh then have the same few lists of steps,
 //! which stay in the cache, so a product reads only the values from memory. Other matrices lose nothing.
 
-use oxsolve_kernels::{Number, Table, device};
 use std::ops::Range;
 
 /// Only recent lists are looked for: an older one would have left the cache.
@@ -40,12 +39,4 @@ impl Patterns {
 #[inline]
 pub fn mix(hash: u64, word: u64) -> u64 {
     (hash ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
-}
-
-/// Element `index` of a table, or zero if it is not `wanted`. Set-up has made sure that every wanted one is there.
-///
-/// Given this test, the compiler drops its own, whose record of a fault costs a GPU more than the product does.
-#[device]
-pub fn fetch<T: Number>(table: Table<T>, index: usize, wanted: bool) -> T {
-    if wanted && index < table.len() { table[index] } else { 0 as T }
 }

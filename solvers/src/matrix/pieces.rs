@@ -5,7 +5,6 @@
 
 use super::layout::lanes_for;
 use super::own_rows::{HostRow, OwnRows, Selection};
-use super::patterns::fetch;
 use crate::support::{Result, Slot};
 use oxsolve_kernels::{Atomic, Buffer, Launch, Queue, Real, Row, Rows, Schedule, Sum, Table, kernel};
 use sprs::SpIndex;
@@ -28,7 +27,7 @@ pub struct Pieces<T> {
 
 #[kernel]
 fn multiply_pieces<T: Real>(sum: &mut f64, values: Row<T>, columns: Row<u32>, x: Table<T>) {
-    *sum = values.sum(|j| values[j].as_f64() * fetch(x, columns[j] as usize, true).as_f64());
+    *sum = values.sum(|j| values[j].as_f64() * x[columns[j] as usize].as_f64());
 }
 
 /// No two points have the same row, so the atomic sum has no order to vary.

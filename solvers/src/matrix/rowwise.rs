@@ -1,7 +1,7 @@
 //! CSR, with the column indices shared among rows of the same shape.
 
 use super::own_rows::{HostRow, OwnRows};
-use super::patterns::{Patterns, fetch};
+use super::patterns::Patterns;
 use crate::support::{Result, Slot};
 use oxsolve_kernels::{Buffer, Index, Integer, Launch, Queue, Real, Row, Rows, Schedule, Sum, Table, device, kernel};
 use sprs::SpIndex;
@@ -25,7 +25,7 @@ pub struct Rowwise<T, O> {
 
 #[device]
 fn row_product<T: Real, S: Real>(row: usize, values: Row<T>, pattern: usize, steps: Table<u32>, x: Table<T>) -> S {
-    values.sum(|j| values[j] as S * fetch(x, (row as u32 + fetch(steps, pattern + j, true)) as usize, true) as S)
+    values.sum(|j| values[j] as S * x[(row as u32 + steps[pattern + j]) as usize] as S)
 }
 
 #[kernel]
@@ -50,7 +50,7 @@ fn multiply_rows_and_dot<T: Real, S: Real, O: Integer>(
     at: Index,
     dot: &mut Sum<f64>,
 ) {
-    let own = fetch(x, at[0], true);
+    let own = x[at[0]];
     *y = row_product::<T, S>(at[0], values, *pattern as usize, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }

@@ -4,10 +4,11 @@
 //! are the lanes of vector instructions, so there is one loop, and one branch to guess, for all of them.
 
 use super::own_rows::{BLOCK_ALIGNMENT, HostRow, OwnRows};
-use super::patterns::{Patterns, fetch};
+use super::patterns::Patterns;
 use crate::support::{Result, Slot, refuse};
 use oxsolve_kernels::{Buffer, Index, Launch, Plain, Queue, Real, Row, Rows, Sum, Table, device, kernel};
 use sprs::SpIndex;
+use std::array::from_fn;
 use std::ops::Range;
 
 /// The rows of a slice: a warp, or the lanes of a vector. No slice straddles two blocks of rows.
@@ -25,12 +26,29 @@ struct SliceShape {
     is_banded: bool,
 }
 
-/// Slices of `H` rows. Places among the values and the steps are counted in columns of that height.
+/// Slices of `H` rows. Places among the values and the steps are counted in columns of that height, and
+/// both end in a spare batch.
 pub struct Sliced<T, const H: usize> {
     offsets: Buffer<u32>,
     shapes: Buffer<SliceShape>,
     values: Buffer<T>,
     steps: Buffer<u32>,
+}
+
+/// A row's next values and steps. They are read whole, even beyond the slice, so that one check covers them all.
+#[device]
+fn batch<T: Real, const H: usize>(
+    values: Table<T>,
+    steps: Table<u32>,
+    value: usize,
+    step: usize,
+) -> ([T; BATCH], [u32; BATCH]) {
+    let (mut entries, mut moves) = ([T::of(0.0); BATCH], [0; BATCH]);
+    for k in 0..BATCH {
+        entries[k] = values[value + k * H];
+        moves[k] = steps[step + k * H];
+    }
+    (entries, moves)
 }
 
 #[device]
@@ -43,26 +61,25 @@ fn row_product<T: Real, S: Real, const H: usize>(
     x: Table<T>,
 ) -> S {
     let (slice, lane) = (row / H, row % H);
-    let (start, end) = (fetch(offsets, slice, true), fetch(offsets, slice + 1, true));
+    let (start, end) = (offsets[slice], offsets[slice + 1]);
     let (mut value, mut step) = (start as usize * H + lane, shapes[slice].steps as usize * H + lane);
     let (mut left, mut sum) = (end - start, S::of(0.0));
-    while left > 0 {
-        let (mut entries, mut factors) = ([T::of(0.0); BATCH], [T::of(0.0); BATCH]);
+    // Loading ahead of the loop keeps a GPU's compiler from putting off each value until it is needed.
+    let (mut entries, mut moves) = batch::<T, H>(values, steps, value, step);
+    loop {
+        let factors: [T; BATCH] = from_fn(|k| x[(row as u32 + if (k as u32) < left { moves[k] } else { 0 }) as usize]);
         for k in 0..BATCH {
-            entries[k] = fetch(values, value + k * H, (k as u32) < left);
+            let with_it = sum + entries[k] as S * factors[k] as S;
+            sum = if (k as u32) < left { with_it } else { sum };
         }
-        for k in 0..BATCH {
-            let column = row as u32 + fetch(steps, step + k * H, (k as u32) < left);
-            factors[k] = fetch(x, column as usize, (k as u32) < left);
-        }
-        for k in 0..BATCH {
-            sum += entries[k] as S * factors[k] as S;
+        if left <= BATCH as u32 {
+            return sum;
         }
         value += BATCH * H;
         step += BATCH * H;
-        left -= left.min(BATCH as u32);
+        left -= BATCH as u32;
+        (entries, moves) = batch::<T, H>(values, steps, value, step);
     }
-    sum
 }
 
 #[kernel]
@@ -89,7 +106,7 @@ fn multiply_sliced_and_dot<T: Real, S: Real, const H: usize>(
     at: Index,
     dot: &mut Sum<f64>,
 ) {
-    let own = fetch(x, at[0], true);
+    let own = x[at[0]];
     *y = row_product::<T, S, H>(at[0], offsets, shapes, values, steps, x);
     dot.add(own.as_f64() * y.as_f64());
 }
@@ -152,9 +169,10 @@ impl<T: Real, const H: usize> Sliced<T, H> {
             refuse!("layout", "slices hold at most {H} x 2^32 entries a rank; use more ranks");
         }
         let (offsets, shapes) = (queue.upload(&offsets)?, queue.upload(&shapes)?);
+        known.steps.resize(known.steps.len() + BATCH * H, 0);
         let steps = queue.upload(&known.steps)?.named("columns");
         drop(known);
-        Ok(Self { offsets, shapes, values: queue.zeros(columns * H)?.named("matrix"), steps })
+        Ok(Self { offsets, shapes, values: queue.zeros((columns + BATCH) * H)?.named("matrix"), steps })
     }
 
     pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::grid::Grid;
 use crate::laplace::links::{Stored, indices, place, point, uniform_faces};
-use crate::matrix::{Workers, fetch};
+use crate::matrix::Workers;
 use crate::precond::{Graph, LaplacianAmg};
 use crate::support::{Result, threads};
 use oxsolve_kernels::{Buffer, Field, Index, Real, Region, Script, Table, kernel};
@@ -28,12 +28,12 @@ fn list_cells<W: Real, const D: usize>(
     for axis in 0..D {
         offset += cell[axis] * strides[axis];
     }
-    *listed = fetch(field, offset, true) as f64;
+    *listed = field[offset] as f64;
 }
 
 #[kernel]
 fn unlist_cells<W: Real, const D: usize>(x: &mut W, listed: Table<f64>, shape: [usize; D], at: Index<D>) {
-    *x = W::of(fetch(listed, place(indices(at), shape), true));
+    *x = W::of(listed[place(indices(at), shape)]);
 }
 
 impl<const D: usize> Grid<D> {

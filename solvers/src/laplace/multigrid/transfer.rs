@@ -1,7 +1,6 @@
 //! Sums over a coarse cell's children, and the way back.
 
 use super::grid::Pairing;
-use crate::matrix::fetch;
 use oxsolve_kernels::{Index, Table, device, kernel};
 
 #[device]
@@ -21,7 +20,7 @@ pub fn of_parent<const D: usize>(coarse: Table<f32>, pairings: [Pairing; D], at:
     for axis in 0..D {
         place += parent(pairings[axis], at[axis]) * pairings[axis].coarse_stride;
     }
-    fetch(coarse, place, true)
+    coarse[place]
 }
 
 #[kernel]
@@ -44,13 +43,13 @@ pub fn sum_children<const D: usize>(coarse: &mut f32, fine: Table<f32>, pairings
     if is_all_pairs {
         for row in 0..1_usize << (D - 1) {
             let place = first + (row >> 1) * strides[0] + (row & 1) * strides[1];
-            total += fetch(fine, place, true) + fetch(fine, place + 1, true);
+            total += fine[place] + fine[place + 1];
         }
     } else {
         for plane in 0..counts[0] {
             for row in 0..counts[1] {
                 for column in 0..counts[2] {
-                    total += fetch(fine, first + plane * strides[0] + row * strides[1] + column, true);
+                    total += fine[first + plane * strides[0] + row * strides[1] + column];
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Moving vectors between levels, on the device.
 
-use crate::matrix::{Columns, DistributedCsr, Workers, fetch, lanes_for};
+use crate::matrix::{Columns, DistributedCsr, Workers, lanes_for};
 use crate::support::{Result, refuse};
 use oxsolve_kernels::comm::Ghosts;
 use oxsolve_kernels::{Buffer, Index, Real, Row, Rows, Schedule, Script, Table, kernel};
@@ -28,7 +28,7 @@ pub struct Gather<T> {
 fn transfer<T: Real>(y: &mut T, weights: Row<f32>, columns: Row<u32>, x: Table<T>, ghosts: Table<T>, adds: bool) {
     let sum = weights.sum(|j| {
         let column = columns[j] as usize;
-        weights[j] as T * if column < x.len() { x[column] } else { fetch(ghosts, column - x.len(), true) }
+        weights[j] as T * if column < x.len() { x[column] } else { ghosts[column - x.len()] }
     });
     *y = if adds { *y + sum } else { sum };
 }

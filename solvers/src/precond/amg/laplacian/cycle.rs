@@ -4,7 +4,7 @@ use super::aggregate::coarsen;
 use super::direct::Direct;
 use super::graph::{Graph, NONE};
 use crate::Result;
-use crate::matrix::{Workers, fetch};
+use crate::matrix::Workers;
 use crate::precond::amg::cycle::{MOST_INVERTED, STEPS, UNDAMPED, is_worth_gathering};
 use crate::precond::amg::transfer::{DeviceRows, Gather};
 use crate::precond::{DOMINANT_SPECTRUM, chebyshev_weights};
@@ -70,19 +70,19 @@ fn sweep_nodes<const RELAXES: bool>(
     let centre = *own;
     let outflow = links.sum(|j| {
         let column = columns[j] as usize;
-        links[j] * (centre - if column < x.len() { x[column] } else { fetch(ghosts, column - x.len(), true) })
+        links[j] * (centre - if column < x.len() { x[column] } else { ghosts[column - x.len()] })
     }) + *sink * centre;
     *next = if RELAXES { centre + factor * *inverse_diagonal * (*b - outflow) } else { *b - factor * outflow };
 }
 
 #[kernel]
 fn sum_members(coarse: &mut f64, members: Row<u32>, fine: Table<f64>) {
-    *coarse = members.sum(|j| fetch(fine, members[j] as usize, true));
+    *coarse = members.sum(|j| fine[members[j] as usize]);
 }
 
 #[kernel]
 fn add_aggregate(fine: &mut f64, parent: &u32, coarse: Table<f64>) {
-    *fine += fetch(coarse, *parent as usize, *parent != NONE);
+    *fine += if *parent == NONE { 0.0 } else { coarse[*parent as usize] };
 }
 
 #[kernel]
