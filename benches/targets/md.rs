@@ -73,12 +73,36 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
         table.at_least(&format!("LJ melt, {} atoms, {precision}", atoms(cells)), "M/s", ours, least);
     }
     from_outside(table, queue, 40, 1000)?;
+    against_twins(table)?;
 
     let used =
         device_bytes(queue, || melt(queue, 80, LennardJones::new(1.0, 1.0), 100).map(|(simulation, _)| simulation))?;
     table.at_most("Device memory, 2,048,000 atoms", "MB", used / 1e6, memory_limit(atoms(80)));
     ten_times(table, "Ten times the atoms: time a step", CELLS.map(|cells| Job::melt(cells, 40, "f64")), "cuda")?;
     start_up(table, "LJ melt", &Job::melt(6, 1, "f64"), "cuda", 500.0)
+}
+
+/// The portable kernels, beside the hand-written CUDA that otherwise takes their place.
+fn against_twins(table: &mut Table) -> Result<()> {
+    let times = |job: Job| {
+        medians(|| {
+            let [forces, lists] = job.kernel_seconds(["pair_forces", "list_neighbours"], "off")?;
+            let [twins_forces, twins_lists] = job.kernel_seconds(["pair_forces", "list_neighbours"], "on")?;
+            Ok([forces, twins_forces, lists, twins_lists])
+        })
+    };
+    // With fewer atoms, the GPU would wait for the profiler.
+    for (cells, precision) in [40, 80].into_iter().flat_map(|cells| [(cells, "f64"), (cells, "mixed")]) {
+        let [forces, twins_forces, lists, twins_lists] = times(Job::melt(cells, 200, precision))?;
+        let case = |kernel| format!("Portable {kernel} against their CUDA twin, {} atoms, {precision}", atoms(cells));
+        table.time(&case("forces"), forces, twins_forces, 0.85);
+        if precision == "f64" {
+            table.listed(&case("lists"), lists, twins_lists);
+        }
+    }
+    let [forces, twins_forces, ..] = times(Job::cluster(32, 10))?;
+    table.listed("Portable forces against their CUDA twin, all pairs of 131,072 atoms", forces, twins_forces);
+    Ok(())
 }
 
 pub fn ranks(table: &mut Table) -> Result<()> {

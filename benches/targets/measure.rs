@@ -134,6 +134,28 @@ impl Job {
         self.run_by(command, &["--backend", "cuda"])
     }
 
+    /// The seconds that the GPU spends in each of some kernels during the solve, with `OXSOLVE_TWINS` set to `twins`.
+    pub fn kernel_seconds<const N: usize>(&self, kernels: [&str; N], twins: &str) -> Result<[f64; N]> {
+        let folder = TempDir::new()?;
+        let job = folder.path().join("job.toml");
+        std::fs::write(&job, &self.0)?;
+        let mut command = Command::new(program());
+        command.arg("run").arg(job).args(["--backend", "cuda", "--profile"]).env("OXSOLVE_TWINS", twins);
+        let ran = command.output()?;
+        let profile = String::from_utf8(ran.stderr)?;
+        let solve = profile.split_once("region solve").filter(|_| ran.status.success());
+        let (_, solve) = solve.ok_or(format!("this job failed: {profile}\n{}", self.0))?;
+        let mut seconds = [0.0; N];
+        for row in solve.lines().take_while(|row| !row.starts_with("region")) {
+            if let ["kernel", name, _calls, _host, device, ..] = row.split_whitespace().collect::<Vec<_>>()[..]
+                && let Some(at) = kernels.iter().position(|&kernel| kernel == name)
+            {
+                seconds[at] += device.parse::<f64>()? / 1e3;
+            }
+        }
+        Ok(seconds)
+    }
+
     /// On the CPU, with `mpirun`'s own binding for ranks of one thread.
     pub fn run_on(&self, ranks: usize, threads: usize) -> Result<Run> {
         let mut launcher = oxsolve_testkit::mpirun(ranks, program());

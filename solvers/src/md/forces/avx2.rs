@@ -17,8 +17,8 @@ const CHUNK: usize = VECTOR as usize;
 /// A lane adds at most this many pairs in `f32`.
 const BETWEEN_WIDENINGS: usize = 16;
 
-pub fn twin<T: Real, P: Potential<T>>(task: Task) -> HostTwin {
-    match (task.measures, task.is_sloped, task.types > 1) {
+pub fn twin<T: Real, P: Potential<T>>(task: Task, measures: bool) -> HostTwin {
+    match (measures, task.is_sloped, task.types > 1) {
         (false, false, false) => run::<T, P, false, false, false>,
         (false, false, true) => run::<T, P, false, false, true>,
         (false, true, false) => run::<T, P, false, true, false>,
@@ -54,12 +54,13 @@ unsafe fn run<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: b
     let (forces, shares) = (bound.array::<[f64; 3]>("force"), bound.array::<[f64; 2]>("share"));
     let (lengths, entries) = (bound.array::<u32>("length"), bound.array::<u32>("entries"));
     let (sites, fixed_now) =
-        (bound.array::<Site>("sites").cast_const(), bound.array::<FixedPosition>("_fixed_now").cast_const());
+        (bound.array::<Site>("sites").cast_const(), bound.array::<FixedPosition>("fixed_now").cast_const());
     let (fixed_refs, terms) = (bound.array::<FixedPosition>("_fixed_refs"), bound.array::<Term<T, P>>("terms"));
     // SAFETY: the caller's promise.
     unsafe {
         let (layout, pbc, task) =
             (bound.value::<ListLayout>("layout"), &bound.value("pbc"), bound.value::<Task>("task"));
+        let interior = bound.value::<[u32; 3]>("_interior");
         for slot in slots {
             let terms = terms.add(((*sites.add(slot)).kind * task.types) as usize);
             let own = Own::<T, P, MEASURES, IS_SLOPED, IS_MIXTURE> { slot, sites, fixed_now, pbc, terms, only: *terms };
@@ -71,8 +72,7 @@ unsafe fn run<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: b
                 rest.as_mut_ptr().copy_from_nonoverlapping(list.add(whole), length - whole);
             }
             let at = (*fixed_refs.add(slot)).at;
-            let is_interior =
-                (0..3).fold(true, |interior, axis| interior & (at[axis].min(!at[axis]) >= task.interior[axis]));
+            let is_interior = (0..3).fold(true, |so_far, axis| so_far & (at[axis].min(!at[axis]) >= interior[axis]));
 
             let mut sums = [_mm256_setzero_pd(); 5];
             for (list, length) in [(list.cast_const(), whole), (rest.as_ptr(), length - whole)] {

@@ -1,14 +1,12 @@
 //! Assembles the GPU's twins of `pair_forces`.
 
-use super::Task;
-use crate::md::lists::{ListLayout, entry_at};
+use super::{THREADS, Task};
+use crate::md::lists::entry_at;
 use crate::md::system::{Potential, ROUNDER, Term, interact};
 use oxsolve_kernels::Real;
 use oxsolve_kernels::cuda::{Source, Twin};
 
-const THREADS: u32 = 128;
-
-pub fn twin<T: Real, P: Potential<T>>(task: Task, wraps: bool, layout: ListLayout, is_cut: bool, team: u32) -> Twin {
+pub fn twin<T: Real, P: Potential<T>>(task: Task, measures: bool) -> Twin {
     let source = Source::new()
         .with_quick_division()
         .with_type::<T>("T")
@@ -16,15 +14,15 @@ pub fn twin<T: Real, P: Potential<T>>(task: Task, wraps: bool, layout: ListLayou
         .with_function("interact", interact::call::<T, P>)
         .with_function("entry_at", entry_at::call);
     let choices = [
-        ("MEASURES", task.measures),
+        ("MEASURES", measures),
         ("IS_SLOPED", task.is_sloped),
         ("IS_QUANTISED", task.is_quantised),
         ("IS_MIXTURE", task.types > 1),
-        ("IS_CUT", is_cut),
-        ("WRAPS", wraps),
+        ("IS_CUT", task.is_cut),
+        ("WRAPS", task.wraps),
     ];
     let constants = choices.map(|(name, value)| format!("constexpr bool {name} = {value};\n")).concat();
-    let body = if layout.capacity == 0 { include_str!("all_pairs.cu") } else { include_str!("listed.cu") };
+    let body = if task.stride == 0 { include_str!("all_pairs.cu") } else { include_str!("listed.cu") };
     let code = format!("{constants}constexpr f64 ROUNDER = {ROUNDER:.1};\n{}{body}", include_str!("pairs.cuh"));
-    Twin::new(source, &code, THREADS, team)
+    Twin::new(source, &code, THREADS, task.parts)
 }

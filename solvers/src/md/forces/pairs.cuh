@@ -8,7 +8,7 @@ using Point = Choice<IS_QUANTISED>::Point;
 using Real = Choice<IS_QUANTISED>::Real;
 
 OX_FN void load(Quantised& point, const Arguments& a, u32 slot) {
-  point = ox::bit_cast<Quantised>(__ldg((const uint4*)a._fixed_now + slot));
+  point = ox::bit_cast<Quantised>(__ldg((const uint4*)a.fixed_now + slot));
 }
 OX_FN void load(Exact& point, const Arguments& a, u32 slot) {
   const double2* site = (const double2*)(a.sites + slot);

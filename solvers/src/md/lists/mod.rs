@@ -9,7 +9,7 @@ use crate::Result;
 use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Plain, Queue, Table, device, kernel};
 
 /// The entries that a GPU thread loads at once.
-const LOAD: u32 = 4;
+pub const LOAD: u32 = 4;
 const WARP: u32 = 32;
 /// The most entries that the CPU takes at once.
 pub const VECTOR: u32 = 8;

@@ -8,8 +8,8 @@ use std::f64::consts::PI;
 /// The parameters of a pair potential, with a `#[device]` function of them and r² that returns u(r) and -u′(r) / r.
 ///
 /// Implement [`Callable`] to have one. With `f32` for `T`, a simulation runs in mixed precision. The function is
-/// vectorised across pairs, so it is also called, and ignored, beyond the cutoff and at r = 0. On a GPU its divisions
-/// are right to two units in the last place.
+/// vectorised across pairs, so it is also called, and ignored, beyond the cutoff and at r = 0. In the force kernel's CUDA
+/// twin, its divisions are right to two units in the last place.
 pub trait Potential<T: Real>: Callable<Input = T, Output = (T, T)> {}
 
 impl<T: Real, P: Callable<Input = T, Output = (T, T)>> Potential<T> for P {}

@@ -76,12 +76,16 @@ pub fn to_fixed(pbc: PeriodicBox, position: [f64; 3], kind: u32) -> FixedPositio
     FixedPosition { at, kind }
 }
 
+/// From the nearest image of `b` to `a`.
+#[device]
+pub fn fixed_separation(pbc: PeriodicBox, a: FixedPosition, b: FixedPosition) -> [f32; 3] {
+    from_fn(|axis| (a.at[axis] - b.at[axis]) as i32 as f32 * pbc.quantum[axis])
+}
+
 /// The squared distance between the nearest images.
 #[device]
 pub fn fixed_distance2(pbc: PeriodicBox, a: FixedPosition, b: FixedPosition) -> f32 {
-    let x = (a.at[0] - b.at[0]) as i32 as f32 * pbc.quantum[0];
-    let y = (a.at[1] - b.at[1]) as i32 as f32 * pbc.quantum[1];
-    let z = (a.at[2] - b.at[2]) as i32 as f32 * pbc.quantum[2];
+    let [x, y, z] = fixed_separation(pbc, a, b);
     x * x + y * y + z * z
 }
 
@@ -91,7 +95,7 @@ pub fn separation(pbc: PeriodicBox, a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
     let mut apart = [0.0; 3];
     for axis in 0..3 {
         let direct = a[axis] - b[axis];
-        apart[axis] = direct - ((direct * pbc.wraps[axis] + ROUNDER) - ROUNDER) * pbc.period[axis];
+        apart[axis] = (ROUNDER - direct.mul_add(pbc.wraps[axis], ROUNDER)).mul_add(pbc.period[axis], direct);
     }
     apart
 }
