@@ -225,3 +225,15 @@ fn a_drift_of_a_tenth_of_the_kinetic_energy_gets_a_warning() {
     }
     assert_eq!(warnings(&["md.dt=0.001", "md.steps=100"]), "[]");
 }
+
+#[test]
+fn without_twins_the_cpu_has_the_bits_of_the_portable_kernels() {
+    let folder = Folder::with_job(MIXTURE);
+    let run = |backend: &str, twins: &str| {
+        let mut command = folder.command(&["run", "job.toml", "--json", "--fresh", "--backend", backend]);
+        crate::harness::Outcome::of(command.env("OXSOLVE_TWINS", twins))
+    };
+    let thermo = |backend, twins| run(backend, twins).exits(0).json()["result"]["thermo"].clone();
+    assert_eq!(thermo("cpu", "off"), thermo("serial", "on"));
+    run("cpu", "no").is_refusal(&["OXSOLVE_TWINS", "`off`"]);
+}
