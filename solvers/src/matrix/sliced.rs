@@ -127,11 +127,10 @@ fn multiply_slices<T: Real, S: Real, const H: usize>(
     if shape.is_banded {
         for k in 0..values.len() {
             let (value, start) = (values[k], (first + steps[pattern + k][0]) as usize);
-            // It always holds, and lets the compiler drop the test of each element.
-            if start + H <= x.len() {
-                for lane in 0..H {
-                    sums[lane] += value[lane] as S * x[start + lane] as S;
-                }
+            // It lets the compiler drop the test of each element.
+            assert!(start + H <= x.len());
+            for lane in 0..H {
+                sums[lane] += value[lane] as S * x[start + lane] as S;
             }
         }
     } else {
