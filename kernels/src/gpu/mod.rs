@@ -5,6 +5,7 @@
 
 mod arguments;
 mod config;
+mod depth;
 mod known;
 mod node;
 mod passes;
