@@ -27,10 +27,11 @@ examples! {
     tiles "../../examples/21_tiles.rs"
 }
 
-/// The steps of each timed run in most cases.
+/// The steps of each timed run on the CPU.
 const STEPS: u64 = 10;
-/// A GPU takes so little time for a step of lattice Boltzmann that starting the run would count.
-const GPU_STEPS: u64 = 96;
+/// On a GPU a run is one whole batch of sweeps, as most of a long one is.
+const LATTICE_BATCH: u64 = 96;
+const WAVE_BATCH: u64 = 18;
 /// Those of `launch_seconds`, with its warm-up.
 const RUNS: u64 = 8;
 
@@ -40,12 +41,13 @@ pub type Timed = Result<[f64; 2]>;
 pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     let triad = Yardstick::for_gpu("stream.cu")?.run("")?.number("triad", " GB/s")?;
     let (host, case) = (Queue::cpu(None)?, "Lattice Boltzmann, 4096² f32, against the triad");
-    let [seconds, speed] = lattice_boltzmann(queue, 4096, GPU_STEPS)?;
+    let [seconds, speed] = lattice_boltzmann(queue, 4096, LATTICE_BATCH)?;
     // The far edges have yet to be felt, so the CPU's smaller grids give the same values.
-    agree(case, speed, lattice_boltzmann(&host, 1024, GPU_STEPS)?[1], 0.0)?;
+    agree(case, speed, lattice_boltzmann(&host, 1024, LATTICE_BATCH)?[1], 0.0)?;
     table.rate(case, "GB/s", 73e-9 * 4096_f64.powi(2) / seconds, triad, 0.9);
-    let (case, [seconds, pressure]) = ("Eighth-order wave, 768³ f32, against the triad", sound(queue, 768)?);
-    agree(case, pressure, sound(&host, 128)?[1], 1e-6 * pressure.abs())?;
+    let (case, [seconds, pressure]) =
+        ("Eighth-order wave, 768³ f32, against the triad", sound(queue, 768, WAVE_BATCH)?);
+    agree(case, pressure, sound(&host, 128, WAVE_BATCH)?[1], 1e-6 * pressure.abs())?;
     table.rate(case, "GB/s", 16e-9 * 768_f64.powi(3) / seconds, triad, 0.8);
     Ok(())
 }
@@ -56,7 +58,7 @@ pub fn cpu(table: &mut Table, queue: &Queue) -> Result<()> {
         ("Matrix multiply, 768² f64", "multiply", 768, |queue, side| multiply(queue, side, false)),
         ("The same, in tiles", "tiles", 768, |queue, side| multiply(queue, side, true)),
         ("Lattice Boltzmann, 1536² f32", "lattice", 1536, |queue, side| lattice_boltzmann(queue, side, STEPS)),
-        ("Eighth-order wave, 256³ f32", "wave", 256, sound),
+        ("Eighth-order wave, 256³ f32", "wave", 256, |queue, side| sound(queue, side, STEPS)),
         ("Red-black sweep, 4096² f64", "red_black", 4096, red_black),
         ("65,536 tridiagonal systems of 128", "tridiagonal", 65_536, tridiagonal),
     ];
@@ -93,15 +95,16 @@ pub fn lattice_boltzmann(queue: &Queue, side: usize, steps: u64) -> Timed {
     Ok([seconds / steps as f64, east? - west?])
 }
 
-pub fn sound(queue: &Queue, side: usize) -> Timed {
-    let (mut courant2, wavelet) = (Field::zeros(queue, [side; 3], 0)?, queue.upload(&[1.0; (RUNS * STEPS) as usize])?);
+pub fn sound(queue: &Queue, side: usize, steps: u64) -> Timed {
+    let (mut courant2, wavelet) =
+        (Field::zeros(queue, [side; 3], 0)?, queue.upload(&vec![1.0; (RUNS * steps) as usize])?);
     queue.launch([side; 3], fill(&mut courant2, 0.0625))?;
     let (still, edges) = (Field::zeros(queue, [side; 3], 4)?, [[Odd, Fixed], [Fixed; 2], [Fixed; 2]]);
     let mut stencil = Stencil::<f32, 3>::with_clock(Domain::whole([side; 3])?, still, edges, |next, p, _, clock| {
         wave::wave(next, p, &courant2, &wavelet, clock.step)
     })?;
-    let seconds = launch_seconds(queue, || stencil.run(Stop::after(STEPS), |_| Continue(())).map(drop))?;
-    Ok([seconds / STEPS as f64, element(stencil.field(), [10, 32, 32])?])
+    let seconds = launch_seconds(queue, || stencil.run(Stop::after(steps), |_| Continue(())).map(drop))?;
+    Ok([seconds / steps as f64, element(stencil.field(), [10, 32, 32])?])
 }
 
 pub fn red_black(queue: &Queue, side: usize) -> Timed {

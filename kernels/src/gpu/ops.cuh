@@ -40,7 +40,8 @@ struct Fault {
   // It has no branch, which would part the loads around it.
   OX_FN void raise(Kind new_kind, u64 new_value, u64 new_limit, bool condition = true) {
     bool is_first = condition & (raised == 0) & is_live;
-    raised |= condition & is_live;
+    // Where the details count, `is_first` is at hand anyway.
+    raised = run != only_run ? raised | (condition & is_live) : is_first ? 1 : raised;
     kind = is_first ? new_kind : kind, value = is_first ? new_value : value, limit = is_first ? new_limit : limit;
   }
   OX_FN bool below(usize index, usize length) {
