@@ -228,7 +228,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
         let most = self.passes.as_ref().map_or(self.batch, |passes| passes.batch);
         let (mut sweeps, threshold) = (stop.max_iterations.min(most as u64) as usize, stop.threshold());
         if let Some(passes) = self.passes.as_mut().filter(|_| !*is_near_end) {
-            let restart = |from, done| self.counters.start(from, self.iterations + done as u64);
+            let restart = |from, done| self.counters.start(from, self.iterations.wrapping_add(done as u64));
             let rest = passes.run(&mut self.current, sweeps, stop, log, restart)?;
             (sweeps, *is_near_end) = (rest.sweeps, rest.is_near_end);
         }
@@ -239,7 +239,7 @@ impl<T: Plain, const D: usize, M: Number, F: Fields<T, D>> Stencil<T, D, M, F> {
             sweeps = if values.last().is_some_and(|&value| ends_run(value, threshold)) { 0 } else { sweeps - steps };
             log.extend(values);
         }
-        self.iterations += log.len() as u64;
+        self.iterations = self.iterations.wrapping_add(log.len() as u64);
         Ok(())
     }
 
