@@ -43,7 +43,7 @@ pub unsafe fn run_tile(launch: &Launch, pass: &Pass, tile: Region<3>, simd: Simd
     let rings = Rings::new(launch, pass, tile, &mut memory);
     let (moved, identities, bytes) = (launch.clone(), launch.identities(), totals.len() / pass.sweeps);
     let results = identities.clone();
-    let iterated = (0..launch.bindings.len()).map(|n| pass.parts.read_by(n).or(pass.parts.written_by(n))).collect();
+    let iterated = (0..launch.bindings.len()).map(|position| pass.parts.field_of(position)).collect();
     let first_step = pass.parts.steps.first().map_or(0, |&position| {
         // SAFETY: the caller's promise, and a step number is a `u64`.
         unsafe { with_exposed_provenance::<u64>(launch.bindings[position].memory().address).read() }

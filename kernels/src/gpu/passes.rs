@@ -197,14 +197,14 @@ fn negations(parts: &PassArguments) -> String {
     lines
 }
 
-/// Loads what `V` adjacent points read of other arrays, and runs the body for them. Each has a fault of its own, since one in the margin must not cut the next
-/// point's loops short.
+/// Loads what `V` adjacent points read of other arrays, and runs the body for them. Each has a fault of its own, since
+/// one in the margin must not cut the next point's loops short.
 fn points(launch: &Launch, parts: &PassArguments, module: &mut Module) -> String {
     let [mut members, mut loads, mut locals, mut arguments] = [const { String::new() }; 4];
     let rank = parts.output(launch).rank;
     for (n, binding) in launch.bindings.iter().enumerate() {
         let ty = (binding.spelling)(module);
-        let argument = match (binding.role.reach, parts.read_by(n).or(parts.written_by(n))) {
+        let argument = match (binding.role.reach, parts.field_of(n)) {
             (Reach::Near { radius }, Some(field)) => {
                 format!("ox::Held<Value, {rank}, radius, {radius}>{{&near, {field}}}")
             }

@@ -50,18 +50,13 @@ pub struct Iterated {
 }
 
 impl PassArguments {
-    /// The number of the field that the argument at `position` reads.
-    pub fn read_by(&self, position: usize) -> Option<usize> {
-        self.fields.iter().position(|field| field.now.contains(&position))
-    }
-
-    /// The number of the field that the argument at `position` writes.
-    pub fn written_by(&self, position: usize) -> Option<usize> {
-        self.fields.iter().position(|field| field.next == position)
+    /// The number of the field that the argument at `position` reads or writes.
+    pub fn field_of(&self, position: usize) -> Option<usize> {
+        self.fields.iter().position(|field| field.next == position || field.now.contains(&position))
     }
 
     pub fn is_iterated(&self, position: usize) -> bool {
-        self.read_by(position).or(self.written_by(position)).is_some()
+        self.field_of(position).is_some()
     }
 
     /// The positions of the arrays beside the iterated fields.

@@ -36,14 +36,7 @@ impl<'a, const D: usize> TimeBlocking<'a, D> {
         }
         let role = |position: usize| launch.bindings[position].role;
         let fold = parts.monitor.and_then(|position| role(position).fold());
-        let radius = parts
-            .fields
-            .iter()
-            .flat_map(|field| &field.now)
-            .map(|&position| role(position).radius())
-            .max()
-            .unwrap_or(0);
-        let blocking = Self { domain, sweeps, parts, fold, radius };
+        let blocking = Self { domain, sweeps, parts, fold, radius: sweeps[0].radius() };
         // A rank computes some of its neighbours' points, and has to do so from their data.
         if domain.communicator().size() > 1 {
             let is_looked_up = |role: Role| matches!(role.reach, Reach::Any | Reach::Scalar) && !role.reduces();

@@ -59,12 +59,15 @@ impl<const D: usize> Sweep<D> {
             && self.last_monitor.is_none()
     }
 
+    /// How far it reads around a point of the fields that it sweeps.
+    pub fn radius(&self) -> usize {
+        let is_swept = |raw: &RawView| self.halos.iter().any(|halo| raw.shares_storage(&halo.field));
+        self.launch.memory().filter(|(_, raw)| is_swept(raw)).map(|(role, _)| role.radius()).max().unwrap_or(0)
+    }
+
     /// What it needs between sweeps that a pass does not do, if anything.
     pub fn why_single(&self) -> Option<&'static str> {
-        let radius_of = |Halo { field, .. }: &Halo<D>| {
-            self.launch.memory().filter(|(_, raw)| raw.shares_storage(field)).map(|(role, _)| role.radius()).max()
-        };
-        let radius = self.halos.iter().filter_map(radius_of).max().unwrap_or(0);
+        let radius = self.radius();
         if self.halos.iter().any(Halo::has_kernels) {
             Some("a pass cannot fill a user-defined wall")
         } else if self.halos.iter().any(|halo| halo.sources() != self.halo().sources()) {
