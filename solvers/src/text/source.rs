@@ -16,8 +16,8 @@ const GZIP: &[u8] = b"\x1f\x8b";
 const GZIP_RATIO: u64 = 1032;
 const CTRL_Z: u8 = 0x1a;
 
-pub(crate) struct Source {
-    reader: Box<dyn Read + Send>,
+pub(crate) struct Source<'a> {
+    reader: Box<dyn Read + Send + 'a>,
     gzipped: bool,
     file_bytes: u64,
     /// Text that was read, of which that from `start` on is yet to be handed out.
@@ -53,30 +53,48 @@ impl Stopped {
     }
 }
 
-impl Source {
+/// Opens a regular file, and gives its length.
+pub(crate) fn open_file(path: &Path) -> Parsed<(File, u64)> {
+    // Before opening, which blocks on a named pipe.
+    let about = fs::metadata(path).map_err(unreadable)?;
+    if about.is_dir() {
+        return Err("this is a directory; name the file in it".into());
+    } else if !about.is_file() {
+        return Err("this is a pipe or a device, not a regular file; save its data to a file".into());
+    }
+    Ok((File::open(path).map_err(unreadable)?, about.len()))
+}
+
+/// What a file holds, and whether that was gzipped.
+pub(crate) fn unpack(mut file: File) -> Parsed<(Box<dyn Read + Send>, bool)> {
+    let mut magic = Vec::new();
+    (&file).take(2).read_to_end(&mut magic).and_then(|_| file.rewind()).map_err(unreadable)?;
+    Ok(if magic == GZIP { (Box::new(MultiGzDecoder::new(file)), true) } else { (Box::new(file), false) })
+}
+
+impl<'a> Source<'a> {
     /// Opens a file for `read`, and puts its path on any problem.
-    pub fn scan<T>(path: &Path, read: impl FnOnce(&mut Self) -> Parsed<T>) -> crate::Result<T> {
+    pub fn scan<T>(path: &Path, read: impl FnOnce(&mut Source) -> Parsed<T>) -> crate::Result<T> {
         Self::open(path)
             .and_then(|mut source| read(&mut source).map_err(|problem| source.damage().unwrap_or(problem)))
             .map_err(|problem| Error::File { path: path.to_owned(), problem })
     }
 
+    /// The next so many `bytes` of an archive.
+    pub fn member(archive: impl Read + Send + 'a, bytes: u64) -> Parsed<Self> {
+        Self::new(archive.take(bytes), false, bytes)
+    }
+
     fn open(path: &Path) -> Parsed<Self> {
-        // Before opening, which blocks on a named pipe.
-        let about = fs::metadata(path).map_err(unreadable)?;
-        if about.is_dir() {
-            return Err("this is a directory; name the file in it".into());
-        } else if !about.is_file() {
-            return Err("this is a pipe or a device, not a regular file; save its data to a file".into());
-        }
-        let (mut file, mut magic) = (File::open(path).map_err(unreadable)?, Vec::new());
-        (&file).take(2).read_to_end(&mut magic).and_then(|_| file.rewind()).map_err(unreadable)?;
-        let gzipped = magic == GZIP;
-        let reader: Box<dyn Read + Send> = if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let (file, bytes) = open_file(path)?;
+        let (reader, gzipped) = unpack(file)?;
+        Self::new(reader, gzipped, bytes)
+    }
+
+    fn new(reader: impl Read + Send + 'a, gzipped: bool, file_bytes: u64) -> Parsed<Self> {
         // A byte-order mark is dropped, and UTF-16 becomes UTF-8. Any other bytes pass straight through.
         let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader));
-        let mut source =
-            Self { reader, gzipped, file_bytes: about.len(), held: Vec::new(), start: 0, ended: false, line: 0 };
+        let mut source = Self { reader, gzipped, file_bytes, held: Vec::new(), start: 0, ended: false, line: 0 };
         source.refill()?;
         if let Some(problem) = packed(&source.held) {
             return Err(problem.into());
@@ -198,7 +216,7 @@ pub(crate) fn first_line(text: &[u8]) -> (usize, usize) {
     }
 }
 
-fn unreadable(error: io::Error) -> String {
+pub(crate) fn unreadable(error: io::Error) -> String {
     format!("cannot be read: {error}")
 }
 
@@ -209,13 +227,15 @@ fn damaged(error: io::Error) -> String {
     format!("the gzip data is cut short or corrupt ({error}); copy or download the file again")
 }
 
+pub(crate) fn is_tar(start: &[u8]) -> bool {
+    matches!(start.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"))
+}
+
 /// Names what holds no text, or holds it packed in a way that is not read.
 fn packed(start: &[u8]) -> Option<&'static str> {
     Some(match start {
         [] => "the file is empty; export or copy it again",
-        _ if matches!(start.get(257..265), Some(b"ustar\x0000" | b"ustar  \0")) => {
-            "this is a tar archive; unpack it with `tar xf` and name the file in it"
-        }
+        _ if is_tar(start) => "this is a tar archive; unpack it with `tar xf` and name the file in it",
         [0x1f, 0x8b, ..] => "this was gzipped twice; unpack it once with `gunzip`",
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => "this is bzip2 data, and only gzip is read; unpack it with `bunzip2`",
         [0xfd, b'7', b'z', b'X', b'Z', ..] => "this is xz data, and only gzip is read; unpack it with `unxz`",
