@@ -23,17 +23,17 @@ fn files_as_editors_save_them_are_read() {
 #[test]
 fn other_formats_are_refused_by_name() {
     let utf16: Vec<u8> = format!("\u{feff}{GENERAL}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let tar = |magic: &[u8]| [&[0; 257], magic, &[0; 247], GENERAL.as_bytes()].concat();
-    let cases: [(&[u8], &str); 11] = [
+    let cases: [(&[u8], &str); 12] = [
+        (b"\0\0\0\0\x02\0\0\0", "MATLAB v4"),
         (&utf16[2..], "UTF-16"),
-        (&gzip(tar(b"ustar  \0")), "tar xf"),
-        (&tar(b"ustar\x0000"), "tar xf"),
+        (&gzip(b"PK\x03\x04"), "gunzip"),
+        (b"\x93NUMPY\x01\0", "save_npz"),
         (&gzip(gzip(GENERAL)), "twice"),
-        (b"PK\x03\x04", ".npz"),
+        (b"\x89HDF\r\n", "HDF5"),
         (b"BZh91AY&SY", "bunzip2"),
         (b"\xfd7zXZ\0", "unxz"),
         (b"\x28\xb5\x2f\xfd", "unzstd"),
-        (b"MATLAB 5.0 MAT-file, Platform: GLNXA64", ".mat"),
+        (b"# Created by Octave 9.2.0\n", "save -v7"),
         (b"<!DOCTYPE html>\n<html>\n", "`<!DOCTYPE html>`"),
         (b"", "empty"),
     ];

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use ndarray::{ArrayD, Axis};
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_solvers::sparse::files;
+use oxsolve_solvers::sparse::files::{self, npy::Header};
 
-use super::npy::Header;
 use super::source::{length_of, read_text, unreadable};
 use super::{FieldEntry, Format, Source, csv};
 use crate::config::{Entry, NamedFile, Precision, ValueOr};
@@ -20,7 +19,9 @@ use crate::util::{Error, Refusal, words};
 /// Each has a record in the result and in every checkpoint.
 const MAX_COLUMNS: usize = 1 << 16;
 /// A matrix file's extension, which for Harwell-Boeing and Rutherford-Boeing may be the matrix's type.
-const MATRIX_EXTENSIONS: [&str; 12] = ["mtx", "mm", "gz", "hb", "rb", "rhs", "rua", "rsa", "rza", "rra", "pua", "psa"];
+const MATRIX_EXTENSIONS: [&str; 17] = [
+    "mtx", "mm", "gz", "tgz", "tar", "npz", "mat", "petsc", "hb", "rb", "rhs", "rua", "rsa", "rza", "rra", "pua", "psa",
+];
 
 impl Source {
     /// Reads the name of a sparse matrix's file, which is there.
@@ -35,7 +36,7 @@ impl Source {
         Self::read_as(entry, names, &[rows], precision, format_of_vectors)?.with_its_columns()
     }
 
-    /// The right-hand sides that follow the matrix in this file.
+    /// The right-hand sides that come with the matrix in this file.
     pub fn carried_vectors(&self, rows: usize, precision: Precision) -> Result<Self, Refusal> {
         let mut source = self.clone();
         (source.shape, source.precision) = (vec![rows], precision);
@@ -86,7 +87,8 @@ impl Source {
                 let header = files::read_vectors_header(&file.path).map_err(|error| file.place.refuse(error))?;
                 Ok(vec![header.rows, header.columns])
             }
-            Format::Npy => Header::read(&mut File::open(&file.path).map_err(unreadable)?).map(|header| header.shape),
+            Format::Npy => Header::read(&mut File::open(&file.path).map_err(unreadable)?)
+                .and_then(|header| header.element().map(|_| header.shape)),
             Format::Csv | Format::Text => csv::shape(&read_text(file)?, rows, self.precision).map(|(shape, counts)| {
                 counts_rows = counts;
                 shape.into()
@@ -124,26 +126,29 @@ impl Source {
     }
 }
 
-/// Text of any name is a plain table, unless it starts as a Matrix Market file does.
+/// Text of any name is a plain table, unless it starts as a matrix file does. PETSc's have no usual extension.
 fn format_of_vectors(file: &NamedFile) -> Result<Format, Refusal> {
     let (mut start, extension) = (vec![], file.extension());
     if hdf5::is_named(file) {
         hdf5::require(file)?;
     }
     length_of(file)?;
-    let read = File::open(&file.path).and_then(|opened| opened.take(64).read_to_end(&mut start));
+    let read = File::open(&file.path).and_then(|opened| opened.take(512).read_to_end(&mut start));
     read.map_err(|error| unreadable(file, error))?;
-    let start = String::from_utf8_lossy(&start).to_lowercase();
+    // A spreadsheet is a zip archive too.
+    let is_binary = extension != "xlsx" && files::is_binary(&start);
+    let start = String::from_utf8_lossy(&start[..start.len().min(64)]).to_lowercase();
     let inner = Path::new(file.path.file_stem().unwrap_or_default()).extension().unwrap_or_default();
     let is_gzipped_table = extension == "gz" && ["txt", "csv", "dat", "npy"].iter().any(|plain| inner == *plain);
     let has_banner = start.contains("%matrixmarket");
     let starts_with_number = start.split_whitespace().next().is_some_and(|word| word.parse::<f64>().is_ok());
     match Format::of(file) {
         _ if is_gzipped_table => Err(file.refuse("only matrix formats are read gzipped; unpack it with gunzip")),
+        _ if is_binary => Ok(Format::Market),
         _ if extension == "rhs" && starts_with_number => Ok(Format::Text),
         _ if has_banner || MATRIX_EXTENSIONS.contains(&extension.as_str()) => Ok(Format::Market),
         Ok(format) => Ok(format),
-        Err(_) if matches!(extension.as_str(), "npz" | "mat" | "xlsx" | "bin") => Format::of_vectors(file),
+        Err(_) if matches!(extension.as_str(), "xlsx" | "bin") => Format::of_vectors(file),
         Err(_) => Ok(Format::Text),
     }
 }

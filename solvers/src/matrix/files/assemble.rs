@@ -10,6 +10,7 @@
 use super::layout::{Entry, Layout, Symmetry};
 use crate::support::threads::on_threads;
 use crate::text::{Parsed, check_memory, reserve, zeros};
+use ndarray::{Array2, ShapeBuilder};
 use sprs::CsMatI;
 use std::sync::Mutex;
 
@@ -161,6 +162,14 @@ impl Assembler {
         });
         faults.into_iter().flatten().min().map_or(Ok(()), |(_, problem)| Err(problem))
     }
+}
+
+/// The columns of a matrix, each contiguous.
+pub(super) fn dense_columns(matrix: &Assembled) -> Parsed<Array2<f64>> {
+    let (rows, columns) = matrix.shape();
+    let mut values = zeros(rows * columns)?;
+    matrix.iter().for_each(|(&value, (row, column))| values[column as usize * rows + row as usize] = value);
+    Ok(Array2::from_shape_vec((rows, columns).f(), values).expect("there is a value for each position"))
 }
 
 /// `low` is below `high`.

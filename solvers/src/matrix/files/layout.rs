@@ -1,6 +1,7 @@
 //! What a header declares, in any format, and the checks that follow from it.
 
-use crate::text::{Parsed, on_line};
+use super::Header;
+use crate::text::{Parsed, check_memory, on_line};
 
 pub(super) const COMPLEX: &str =
     "the values are complex, and only real ones are read; write the equivalent real system of twice the size";
@@ -27,7 +28,7 @@ pub(super) struct Layout {
     pub symmetry: Symmetry,
     /// How many entries the file should list.
     pub listed: u64,
-    /// The line that gives the sizes.
+    /// The line that gives the sizes, or 0 in a binary file.
     pub line: u64,
 }
 
@@ -35,7 +36,7 @@ pub(super) const SKEW_PATTERN: &str = "a pattern has no signs, so it cannot be s
 
 impl Layout {
     pub fn new([rows, columns, listed]: [u64; 3], symmetry: Symmetry, line: u64) -> Parsed<Self> {
-        let refuse = |problem| Err(on_line(line, format!("the size is {rows} x {columns}, but {problem}")));
+        let refuse = |problem| Err(located(line, format!("the size is {rows} x {columns}, but {problem}")));
         match (u32::try_from(rows), u32::try_from(columns)) {
             _ if symmetry != Symmetry::General && rows != columns => {
                 refuse("a symmetric or skew-symmetric matrix is square; correct the size or the symmetry")
@@ -43,6 +44,22 @@ impl Layout {
             (Ok(rows), Ok(columns)) => Ok(Self { rows, columns, symmetry, listed, line }),
             _ => refuse("the limit is 4294967295 rows and columns; check the sizes"),
         }
+    }
+
+    /// Of a binary file, which has no lines and stores both triangles.
+    pub fn binary([rows, columns]: [u64; 2], listed: u64) -> Parsed<Self> {
+        Self::new([rows, columns, listed], Symmetry::General, 0)
+    }
+
+    pub fn header(&self, entries: u64, has_rhs: bool) -> Header {
+        Header { rows: self.rows as usize, columns: self.columns as usize, entries, has_rhs }
+    }
+
+    /// Whether there is memory for a value at every position.
+    pub fn check_dense(&self) -> Parsed<()> {
+        let Self { rows, columns, line, .. } = *self;
+        check_memory(u128::from(self.positions()) * 8)
+            .map_err(|problem| located(line, format!("the size is {rows} x {columns}: {problem}")))
     }
 
     pub fn positions(&self) -> u64 {
@@ -62,7 +79,7 @@ impl Layout {
                 "{rows} rows are declared for {listed} entries, so nearly all would be empty; \
                  correct the sizes, or number the rows without gaps"
             );
-            return Err(on_line(line, problem));
+            return Err(located(line, problem));
         }
         Ok(())
     }
@@ -81,6 +98,10 @@ impl Layout {
             "({row}, {row}) is {value:?}, but a skew-symmetric matrix has a zero diagonal; correct the symmetry"
         ))
     }
+}
+
+fn located(line: u64, problem: String) -> String {
+    if line == 0 { problem } else { on_line(line, problem) }
 }
 
 /// Turns a file's `row` or `column` index into one from 0.

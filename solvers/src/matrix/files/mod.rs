@@ -1,8 +1,8 @@
-//! Matrices and vectors in Matrix Market, Harwell-Boeing and Rutherford-Boeing files.
+//! Matrices and vectors in Matrix Market, Boeing, SciPy, PETSc and MATLAB files, and in SuiteSparse's archives.
 //!
-//! The format and gzip are told from the content. A file is read whole and right, or refused with an
-//! [`Error::File`](crate::Error::File) that names the line, the cause and the cure. `docs/matrix-files.md` lists
-//! the forms and limits.
+//! The format is told from the content. A file is read whole and right, or refused with an
+//! [`Error::File`](crate::Error::File) that names the cause and the cure. `docs/matrix-files.md` lists the forms and
+//! limits.
 //!
 //! ```
 //! use oxsolve_solvers::sparse::files::{read_matrix, write_matrix};
@@ -15,15 +15,25 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod archive;
 mod assemble;
+mod binary;
 mod boeing;
+mod element;
 mod fortran;
 mod layout;
 mod market;
+mod matlab;
+pub mod npy;
+mod npz;
+mod petsc;
+mod raw;
 mod read;
+mod text;
+mod variables;
 mod write;
 
-pub use read::{read_header, read_matrix, read_vectors, read_vectors_header};
+pub use read::{is_binary, read_header, read_matrix, read_vectors, read_vectors_header};
 pub use write::{ArrayWriter, write_matrix};
 
 /// The size of what a file holds.
@@ -36,6 +46,6 @@ pub struct Header {
     pub columns: usize,
     /// An upper bound on the stored entries, once both triangles are there.
     pub entries: u64,
-    /// Whether right-hand sides follow the matrix, as they may in a Harwell-Boeing file. [`read_vectors`] reads those.
+    /// Whether the file holds right-hand sides beside the matrix. [`read_vectors`] reads those.
     pub has_rhs: bool,
 }
