@@ -1,6 +1,8 @@
 //! Reading and writing matrix files and atom files.
 
+mod archives;
 mod atoms;
+mod binary;
 mod boeing;
 mod containers;
 mod damage;

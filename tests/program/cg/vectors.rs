@@ -26,6 +26,23 @@ fn a_vector_is_read_in_any_format() {
 }
 
 #[test]
+fn a_system_is_read_from_the_files_of_other_programs() {
+    let folder = Folder::with_fixtures("app = 'cg'\noutput.file = 'x.npy'\n", "binary-matrices");
+    folder.write("b.dat", folder.read("springs-rhs.petsc"));
+    for settings in [
+        &["cg.matrix=springs.npz", "cg.rhs=springs-rhs.petsc"][..],
+        &["cg.matrix=springs.petsc", "cg.rhs=springs-rhs.npz"],
+        &["cg.matrix=springs.petsc", "cg.rhs=springs-system.mat"],
+        &["cg.matrix=springs.mat", "cg.rhs=b.dat"],
+        &["cg.matrix=springs-system.mat"],
+        &["cg.matrix=springs.tar.gz"],
+    ] {
+        folder.run(settings).exits(0);
+        folder.has_solution(&[1.0, 2.0, 3.0]);
+    }
+}
+
+#[test]
 fn a_solution_in_any_format_is_a_guess_that_needs_no_iteration() {
     let folder = Folder::with_forms(K);
     folder.write("b.txt", "1 0.1\n1e-3 7\n0.3 -2\n");
@@ -94,7 +111,8 @@ fn vectors_that_do_not_fit_are_refused() {
         ("b.txt", vec![], &["0 x 0"]),
         ("b.txt.gz", vec![], &["gunzip"]),
         ("b.txt", b"1 1.7e308\n1 1.7e308\n1 0\n".to_vec(), &["column 2", "too large"]),
-        ("b.npz", vec![], &["unknown format"]),
+        ("b.npz", vec![], &["empty"]),
+        ("b.xlsx", b"PK\x03\x04".to_vec(), &["unknown format"]),
     ] {
         folder.write(name, contents);
         folder.refuses(&[&format!("cg.rhs={name}")], &[&["cg.rhs", name], phrases].concat());
