@@ -2,9 +2,9 @@
 
 use super::{Backend, Device};
 use crate::base::{Result, available_host_memory, invalid};
-use crate::cpu::{Launches, Pool, Tiling, allocate};
+use crate::cpu::{Launches, Pool, Tiling, allocate_or_recycle};
 use crate::launch::{Dispatch, Launch, Simd};
-use crate::memory::Memory;
+use crate::memory::{Memory, Recycler};
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -15,11 +15,17 @@ pub struct Host {
     device: Device,
     simd: Simd,
     pool: Pool,
+    recycler: Recycler,
 }
 
 impl Host {
     pub fn serial() -> Self {
-        Self { device: Device::new("serial", "one core"), simd: Simd::Baseline, pool: Pool::Alone }
+        Self {
+            device: Device::new("serial", "one core"),
+            simd: Simd::Baseline,
+            pool: Pool::Alone,
+            recycler: Recycler::default(),
+        }
     }
 
     pub fn parallel(threads: Option<usize>) -> Result<Self> {
@@ -37,7 +43,7 @@ impl Host {
     fn with_pool(threads: usize, pool: Pool) -> Result<Self> {
         let simd = Simd::choose()?;
         let name = format!("{threads} {}, {}", if threads == 1 { "thread" } else { "threads" }, simd.name());
-        Ok(Self { device: Device { threads, ..Device::new("cpu", name) }, simd, pool })
+        Ok(Self { device: Device { threads, ..Device::new("cpu", name) }, simd, pool, recycler: Recycler::default() })
     }
 }
 
@@ -48,11 +54,15 @@ unsafe impl Backend for Host {
     }
 
     fn available_memory(&self) -> Result<u64> {
-        Ok(available_host_memory())
+        Ok(available_host_memory().saturating_add(self.recycler.spare_bytes()))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        allocate(bytes, &self.pool)
+        allocate_or_recycle(bytes, &self.pool, &self.recycler)
+    }
+
+    fn recycle(&self, begins: bool) {
+        self.recycler.recycle(begins);
     }
 
     unsafe fn upload(&self, _: usize, from: *const u8, to: usize, bytes: usize) -> Result<()> {

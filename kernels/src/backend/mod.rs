@@ -76,6 +76,14 @@ pub unsafe trait Backend: Any + Send + Sync {
         Ok(())
     }
 
+    /// Whether a launch could run without the compiler, or with one that is already at work on it.
+    fn has_compiled(&self, _launch: &Launch) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Begins or ends a stretch of [`Queue::recycling`](crate::Queue::recycling). They may nest.
+    fn recycle(&self, _begins: bool) {}
+
     /// Prepares launches to be run many times. With `None`, each replay goes through [`run`](Self::run).
     fn record(&self, _stream: usize, _launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {
         Ok(None)

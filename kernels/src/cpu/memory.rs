@@ -2,9 +2,11 @@
 
 use super::{Pool, Tasks};
 use crate::base::{Bytes, Result, out_of_host_memory};
-use crate::memory::{ALIGNMENT, Memory};
+use crate::memory::{ALIGNMENT, Memory, Recycler};
 use memmap2::{MmapMut, MmapRaw};
 use std::alloc::{self, Layout};
+use std::path::Path;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// From this size on, memory comes straight from the system, unless Miri is to check its bounds.
@@ -16,7 +18,20 @@ const HUGE_PAGE: usize = 2 << 20;
 const STAGGER_BYTES: usize = PAGE + 3 * ALIGNMENT;
 const STAGGER_PERIOD: usize = 32;
 
-pub fn allocate(bytes: usize, pool: &Pool) -> Result<Box<dyn Memory>> {
+/// A recycled page stays on the NUMA node where its first array wanted it, so a host of several takes fresh ones.
+pub fn allocate_or_recycle(bytes: usize, pool: &Pool, recycler: &Recycler) -> Result<Box<dyn Memory>> {
+    static HAS_NODES: LazyLock<bool> = LazyLock::new(|| Path::new("/sys/devices/system/node/node1").exists());
+    if bytes < MAPPED_BYTES || cfg!(miri) || *HAS_NODES {
+        return allocate(bytes, pool);
+    }
+    recycler.allocate(
+        bytes.saturating_add(STAGGER_BYTES),
+        |bytes| allocate(bytes, pool),
+        |used| pool.run(Clearing(used)),
+    )
+}
+
+fn allocate(bytes: usize, pool: &Pool) -> Result<Box<dyn Memory>> {
     let memory: Option<Box<dyn Memory>> = if bytes < MAPPED_BYTES || cfg!(miri) {
         Heap::new(bytes).map(|heap| Box::new(heap) as _)
     } else {
@@ -102,6 +117,28 @@ impl Tasks for FirstTouch {
             // SAFETY: the byte is in a mapping that `allocate` holds and has not yet handed out.
             unsafe { std::ptr::with_exposed_provenance_mut::<u8>(self.address + offset).write_volatile(0) };
         }
+        Ok(())
+    }
+}
+
+/// Zeroes some addresses.
+struct Clearing(std::ops::Range<usize>);
+
+impl Tasks for Clearing {
+    fn steps(&self) -> usize {
+        1
+    }
+
+    fn open(&self, _: usize) -> Option<usize> {
+        Some(self.0.len().div_ceil(MAPPED_BYTES))
+    }
+
+    fn run(&self, _: usize, tile: usize) -> Result<()> {
+        let first = self.0.start + tile * MAPPED_BYTES;
+        // SAFETY: the bytes are of a piece that the recycler has taken, and has not yet handed out.
+        unsafe {
+            std::ptr::with_exposed_provenance_mut::<u8>(first).write_bytes(0, MAPPED_BYTES.min(self.0.end - first))
+        };
         Ok(())
     }
 }

@@ -7,6 +7,6 @@ mod pool;
 mod tiling;
 
 pub use launches::Launches;
-pub use memory::{allocate, allocate_alone};
+pub use memory::{allocate_alone, allocate_or_recycle};
 pub use pool::{Pool, Tasks};
 pub use tiling::Tiling;

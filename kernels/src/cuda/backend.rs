@@ -4,7 +4,7 @@ use super::devices::{During, Hardware, cuda, unavailable};
 use super::driver::{Context, Event, Grid, Stream};
 use super::functions::{Compilation, Functions, Identity};
 use super::graph::{CudaGraph, KernelLaunch};
-use super::memory::{Allocation, HostAllocation, StreamMemory, pinned};
+use super::memory::{Allocation, HostAllocation, StreamMemory, clear, pinned};
 use super::target::Target;
 use super::{Twin, copies, devices, functions, nvrtc};
 use crate::backend::{Backend, Device, MAX_QUEUES, Marker, Recording, StridedCopy};
@@ -12,7 +12,7 @@ use crate::base::{Result, lock};
 use crate::gpu::{FaultRecord, MAX_BLOCKS, Node, Plan, Scratch, decode_fault};
 use crate::lang::bytes_of;
 use crate::launch::{Dispatch, Launch};
-use crate::memory::Memory;
+use crate::memory::{Memory, Recycler};
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -36,6 +36,7 @@ pub struct Gpu {
     /// A record for each stream, in the host's memory, so that looking at it costs no transfer.
     fault_records: HostAllocation,
     reading_fault: Mutex<()>,
+    recycler: Recycler,
 }
 
 impl Gpu {
@@ -62,6 +63,7 @@ impl Gpu {
             fault_claims: Allocation::zeroed(&clearing, size_of::<[u32; MAX_QUEUES]>())?,
             fault_records: HostAllocation::zeroed(&context, size_of::<[FaultRecord; MAX_QUEUES]>())?,
             reading_fault: Mutex::default(),
+            recycler: Recycler::default(),
             clearing,
             context,
         })
@@ -161,11 +163,17 @@ unsafe impl Backend for Gpu {
     }
 
     fn available_memory(&self) -> Result<u64> {
-        self.context.available_memory()
+        Ok(self.context.available_memory()? + self.recycler.spare_bytes())
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(Allocation::zeroed(&self.clearing, bytes)?))
+        let fresh = |bytes| Ok(Box::new(Allocation::zeroed(&self.clearing, bytes)?) as _);
+        // SAFETY: the recycler has taken these addresses of one of this GPU's allocations, and no work is using them.
+        self.recycler.allocate(bytes, fresh, |used| unsafe { clear(&self.clearing, used) })
+    }
+
+    fn recycle(&self, begins: bool) {
+        self.recycler.recycle(begins);
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<Box<dyn Memory>> {
@@ -197,6 +205,11 @@ unsafe impl Backend for Gpu {
             twin.into_iter().for_each(|(launch, twin)| drop(self.twin_function(launch, twin)));
         }
         Ok(())
+    }
+
+    fn has_compiled(&self, launch: &Launch) -> Result<bool> {
+        let plan = Plan::new(std::slice::from_ref(launch))?;
+        Ok(plan.nodes().iter().all(|node| self.functions.has(&Identity::Node(node.signature()), || node.source())))
     }
 
     fn record(&self, stream: usize, launches: &[Launch]) -> Result<Option<Box<dyn Recording>>> {

@@ -54,6 +54,11 @@ impl Functions {
         self.loader.load(source, entry)
     }
 
+    /// Whether this process has asked for a kernel, or the cache on disk has it.
+    pub fn has(&self, identity: &Identity, source: impl FnOnce() -> String) -> bool {
+        lock(&self.known).contains_key(identity) || cache::has(&source(), &self.loader.target)
+    }
+
     /// A kernel, which is ready if this process or the cache on disk has it, and otherwise is being compiled.
     pub fn request(&self, identity: Identity, source: impl FnOnce() -> String) -> Arc<Compilation> {
         let mut known = lock(&self.known);

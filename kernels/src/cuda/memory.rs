@@ -29,14 +29,22 @@ impl Allocation {
         allocation.clear(stream, 0..bytes).map(|()| allocation)
     }
 
-    /// Waits, so that every stream sees the zeroes.
     pub fn clear(&self, stream: &Stream, bytes: Range<usize>) -> Result<()> {
         assert!(bytes.end <= self.bytes);
-        // SAFETY: the range is in this allocation, which outlives the wait.
-        unsafe { cuda().cuMemsetD8Async(self.memory.handle + bytes.start as u64, 0, bytes.len(), stream.enter()?) }
-            .during("zeroing GPU memory")?;
-        stream.synchronize()
+        // SAFETY: the range is in this allocation.
+        unsafe { clear(stream, self.address() + bytes.start..self.address() + bytes.end) }
     }
+}
+
+/// Zeroes memory and waits, so that every stream sees the zeroes.
+///
+/// # Safety
+/// The `addresses` are the GPU's until this returns.
+pub unsafe fn clear(stream: &Stream, addresses: Range<usize>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { cuda().cuMemsetD8Async(addresses.start as u64, 0, addresses.len(), stream.enter()?) }
+        .during("zeroing GPU memory")?;
+    stream.synchronize()
 }
 
 // SAFETY: the memory is freed only on drop.

@@ -3,6 +3,7 @@
 mod event;
 mod foreign;
 mod graph;
+mod rehearsal;
 mod residence;
 mod scheduler;
 mod timeline;
@@ -141,6 +142,22 @@ impl Queue {
             return Err(Error::OutOfMemory { device: device.to_owned(), needed, available });
         }
         Ok(())
+    }
+
+    /// Does `work` that makes and drops many large arrays, as set-up does. Meanwhile the memory of those that are dropped
+    /// goes to later ones, and not back to the system, which is far slower.
+    ///
+    /// An array that outlives the work keeps the block that it was cut from, so up to its peak of memory may stay taken.
+    pub fn recycling<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Ending<'a>(&'a dyn Backend);
+        impl Drop for Ending<'_> {
+            fn drop(&mut self) {
+                self.0.recycle(false);
+            }
+        }
+        self.backend().recycle(true);
+        let _even_on_a_panic = Ending(self.backend());
+        work()
     }
 
     /// The bytes that all of this device's queues have been told to move. They stay zero for a backend

@@ -1,13 +1,15 @@
 //! Running totals.
 
-use crate::array::Buffer;
+use crate::array::{Blocks, Buffer};
 use crate::base::{Result, invalid};
-use crate::kernel;
 use crate::lang::{Index, Integer, Table};
 use crate::launch::Launch;
 use crate::queue::Queue;
+use crate::{device, kernel};
 
 const FAN: usize = 32;
+/// A core asks the tree once for so many totals. A GPU's thread does for each, so that a warp's stores are adjacent.
+const RUN: usize = FAN * FAN;
 
 #[kernel]
 fn add_groups<T: Integer>(total: &mut T, at: Index, below: Table<T>) {
@@ -17,21 +19,36 @@ fn add_groups<T: Integer>(total: &mut T, at: Index, below: Table<T>) {
     }
 }
 
-#[kernel]
-fn add_earlier<T: Integer>(total: &mut T, at: Index, values: Table<T>, tree: Table<T>) {
-    let mut index = at[0];
-    *total = T::ZERO;
+/// The sum of the values before `index`.
+#[device]
+fn sum_before<T: Integer>(mut index: usize, values: Table<T>, tree: Table<T>) -> T {
+    let mut total = T::ZERO;
     for earlier in index / FAN * FAN..index {
-        *total += values[earlier];
+        total += values[earlier];
     }
     let (mut level, mut length) = (0, values.len());
     while length > FAN {
         index /= FAN;
         length = length.div_ceil(FAN);
         for earlier in index / FAN * FAN..index {
-            *total += tree[level + earlier];
+            total += tree[level + earlier];
         }
         level += length;
+    }
+    total
+}
+
+#[kernel]
+fn add_earlier<T: Integer>(total: &mut T, at: Index, values: Table<T>, tree: Table<T>) {
+    *total = sum_before(at[0], values, tree);
+}
+
+#[kernel]
+fn add_earlier_in_runs<T: Integer>(totals: &mut [T], at: Index, values: Table<T>, tree: Table<T>) {
+    let mut running = sum_before(at[0] * RUN, values, tree);
+    for (place, total) in totals.iter_mut().enumerate() {
+        *total = running;
+        running += values[at[0] * RUN + place];
     }
 }
 
@@ -52,6 +69,11 @@ pub fn exclusive_scan<T: Integer>(queue: &Queue, values: &Buffer<T>, totals: &mu
         launches.push(Launch::new(length, add_groups(rest, source))?);
         below = below.end..below.end + length;
     }
-    launches.push(Launch::new(values.len(), add_earlier(totals, values, &tree))?);
+    launches.push(match queue.tuning().is_gpu() {
+        true => Launch::new(values.len(), add_earlier(totals, values, &tree))?,
+        false => {
+            Launch::new(values.len().div_ceil(RUN), add_earlier_in_runs(Blocks::of(totals, [RUN]), values, &tree))?
+        }
+    });
     Ok(launches)
 }
