@@ -11,9 +11,11 @@
 // The layers, lowest first. Each imports only earlier ones.
 mod support;
 mod text;
+mod linalg;
 mod matrix;
 mod precond;
 mod krylov;
+mod system;
 pub mod sparse;
 pub mod laplace;
 pub mod himeno;

@@ -13,8 +13,12 @@ pub const JOBS: [(&str, &str, &str); 7] = [
     ("jacobi.toml", SWEEPS, "G updates/s"),
     ("multigrid.toml", "app = 'laplace'\nlaplace = { size = [40, 50], method = 'multigrid' }", "M unknowns/s"),
     ("himeno.toml", "app = 'himeno'\nhimeno = { size = [9, 10, 11], iterations = 4 }", "GFLOP/s"),
-    ("cg.toml", "app = 'cg'\ncg.matrix.poisson = [20, 30]", "GFLOP/s"),
-    ("amg.toml", "app = 'cg'\ncg = { matrix.poisson = [20, 30], preconditioner = 'amg' }", "M unknowns/s"),
+    ("cg.toml", "app = 'cg'\ncg = { matrix.poisson = [20, 30], method = 'cg', preconditioner = 'jacobi' }", "GFLOP/s"),
+    (
+        "amg.toml",
+        "app = 'cg'\ncg = { matrix.poisson = [20, 30], method = 'cg', preconditioner = 'amg' }",
+        "M unknowns/s",
+    ),
     (
         "md.toml",
         "app = 'md'\n[md]\nlattice = { cells = 4, density = 0.8 }\nvelocities.temperature = 1\n\

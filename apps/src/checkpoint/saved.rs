@@ -53,6 +53,8 @@ pub struct Checkpoint {
     pub position: Position,
     /// Null if the solver saved none.
     pub scalars: Value,
+    /// The settings that it was written with, by dotted key.
+    pub problem: Map<String, Value>,
     pub archive: hdf5::File,
     /// The solution's dataset and shape.
     solution: (&'static str, Vec<usize>),
@@ -107,7 +109,10 @@ impl Checkpoints<'_> {
         // A key may have become free since the checkpoint was written.
         job.free_keys.iter().for_each(|key| _ = theirs.remove(&format!("{}.{key}", job.app)));
         let values = |key: &str| [&theirs, definition].map(|side| side.get(key).filter(|value| !value.is_null()));
-        if let Some(key) = definition.keys().chain(theirs.keys()).find(|key| values(key)[0] != values(key)[1]) {
+        // What the job leaves to the solver, that takes from the checkpoint.
+        let differs =
+            |key: &&String| values(key)[0] != values(key)[1] && values(key)[1].is_none_or(|here| here != "auto");
+        if let Some(key) = definition.keys().chain(theirs.keys()).find(differs) {
             let [there, here] = values(key).map(|value| value.map_or("not set".to_owned(), inline));
             let cure = "to carry on from it, give the job its value";
             return Err(format!("belongs to another problem: {key} is {there} there, and {here} here ({cure})"));
@@ -134,6 +139,7 @@ impl Checkpoints<'_> {
             scalars: file.text("state").ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
             solution: (layout.name, layout.shape.clone()),
             file: named.clone(),
+            problem: theirs,
             archive: file,
         };
         Ok(Saved {

@@ -71,9 +71,10 @@ pub enum Agreement {
     Rounding,
     /// To an error that falls with the residual.
     Cycles,
-    /// Rounding parts the iterates, and they meet again only as they converge. Some preconditioners change with the ranks.
+    /// Rounding parts the iterates, and they meet again only as they converge. Some preconditioners change with the ranks,
+    /// and from the host to a GPU.
     Krylov {
-        depends_on_ranks: bool,
+        depends_on_machine: bool,
     },
     /// Chaos parts them for good.
     Trajectory,

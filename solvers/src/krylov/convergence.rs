@@ -10,7 +10,7 @@ const PROGRESS: f64 = 0.9;
 /// Restarted GMRES can creep for many cycles and then take off, so after a full one almost any gain counts.
 const CREEP: f64 = 1.0 - 1e-6;
 /// A test of whether `x` is settled has seen all of the residual once this share of it is left.
-const RESOLVED: f64 = 1e-6;
+pub const RESOLVED: f64 = 1e-6;
 /// A cycle of a test makes progress if it leaves less than this share.
 const TEST_PROGRESS: f64 = 0.99;
 
@@ -43,7 +43,7 @@ pub struct Convergence {
     pub is_test: bool,
     /// The residual that the test began from, or zero before its first cycle.
     test_start: f64,
-    /// The share by which the last test has changed `x`, or one.
+    /// The share by which the last test has changed `x`. Before a first test it is the greatest number.
     pub last_change: f64,
 }
 

@@ -39,33 +39,34 @@ impl Measure {
 
     /// Whether a new cycle is to weigh the rows.
     pub fn weighs(&self) -> bool {
-        let alike = if self.method == Method::Cg { 1.0 } else { LIKE_SIZES };
+        let alike = if self.method.needs_symmetry() { 1.0 } else { LIKE_SIZES };
         self.criterion == Criterion::Scaled && self.spread.is_some_and(|spread| spread > alike)
     }
 
     /// What the recurrence follows, as a relative residual.
     pub fn followed(&self, residual: Norm, convergence: &Convergence) -> f64 {
-        match (convergence.is_weighted, self.method) {
+        match (convergence.is_weighted, self.method.needs_symmetry()) {
             (false, _) => self.residuals(residual).plain,
-            (true, Method::Cg) => self.criterion.judge(self.residuals(residual)),
-            (true, _) => self.residuals(residual).scaled,
+            (true, true) => self.criterion.judge(self.residuals(residual)),
+            (true, false) => self.residuals(residual).scaled,
         }
     }
 
     /// The share of the tolerance that a cycle which begins from this `residual` is to aim at.
     pub fn share(&self, residual: Norm, convergence: &Convergence) -> f64 {
         // A method that follows one of two residuals leaves room for the other, which would cost it a fresh start.
-        let follows_one = self.method != Method::Cg && self.criterion == Criterion::Scaled && self.spread != Some(1.0);
+        let follows_one =
+            !self.method.needs_symmetry() && self.criterion == Criterion::Scaled && self.spread != Some(1.0);
         self.followed(residual, convergence) / self.judged(residual) * if follows_one { 0.5 } else { 1.0 }
     }
 
     /// The norm of the `residual` that a cycle begins from, and what that is to be multiplied by.
     pub fn norm_and_scale(&self, residual: Norm, convergence: &Convergence, is_preconditioned: bool) -> (f64, f64) {
-        let norm = match (convergence.is_weighted, self.method) {
+        let norm = match (convergence.is_weighted, self.method.needs_symmetry()) {
             // `r` has the size of the rows and `z` that of `x`, and both must stay within range.
-            (true, Method::Cg) if is_preconditioned => residual.plain.sqrt() * residual.scaled.sqrt(),
-            (false, _) | (true, Method::Cg) => residual.plain,
-            (true, _) => residual.scaled,
+            (true, true) if is_preconditioned => residual.plain.sqrt() * residual.scaled.sqrt(),
+            (false, _) | (true, true) => residual.plain,
+            (true, false) => residual.scaled,
         };
         (norm, scale_for(norm))
     }
@@ -73,13 +74,13 @@ impl Measure {
     /// The weights of a cycle, and what turns its weighted norm into a relative residual.
     pub fn weights_and_unit(&self, convergence: &Convergence) -> (Weights, f64) {
         let [plain, scaled] = [self.rhs.plain, self.rhs.scaled].map(|rhs| 1.0 / (convergence.scale * rhs));
-        match (convergence.is_weighted, self.method) {
+        match (convergence.is_weighted, self.method.needs_symmetry()) {
             (false, _) => (Weights::EQUAL, plain),
             // Each row counts as in whichever residual it is larger, so one sum bounds both, to within √2.
-            (true, Method::Cg) => {
+            (true, true) => {
                 (Weights { least: plain / convergence.start, over_size: scaled / convergence.start }, convergence.start)
             }
-            (true, _) => (Weights::BY_SIZE, scaled),
+            (true, false) => (Weights::BY_SIZE, scaled),
         }
     }
 }

@@ -4,16 +4,18 @@
 //! near one so that no square overflows or vanishes, and ends when the recurrence claims success or meets trouble.
 //! The host then recomputes the residual, and decides from that whether to stop or to begin another.
 //!
-//! Where rows differ in size, a recurrence weighs them, so that it sees what the [`Criterion`] sees. Conjugate gradients
+//! Where rows differ in size, a recurrence weighs them, so that it sees what the [`Criterion`] sees. CG and MINRES
 //! need that only in their stop test. The other methods take every inner product with the weights, which makes their
 //! iterates those of the system whose rows are divided by their sizes.
 
 mod bicgstab;
 mod cg;
 mod convergence;
+mod estimate;
 mod gmres;
 mod iterate;
 mod measure;
+mod minres;
 mod monitor;
 mod recurrence;
 mod residual;
@@ -21,8 +23,8 @@ mod solver;
 mod weights;
 
 pub use gmres::MAX_RESTART;
-pub(crate) use residual::scale_for;
 pub use solver::{Solver, State};
+pub(crate) use {residual::scale_for, solver::SETTLED, solver::check_symmetry};
 
 /// A Krylov method. Each is preconditioned so that the residual which it follows is `b - A x` itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,6 +33,9 @@ pub enum Method {
     /// Conjugate gradients, for a symmetric matrix that is positive or negative definite, or semidefinite with `b`
     /// in its range. An iteration takes one product and two sums over ranks.
     Cg,
+    /// For a symmetric matrix, definite or not, with a definite preconditioner. An iteration takes one product and three
+    /// sums over ranks.
+    MinRes,
     /// For any square matrix. An iteration takes two products and two sums over ranks. It may wander or break down.
     BiCgStab,
     /// For any square matrix. An iteration takes one product and two sums over ranks. The residual never rises.
@@ -38,16 +43,40 @@ pub enum Method {
         /// The iterations of a cycle, from 1 to [`MAX_RESTART`]. Each adds a vector. 30 is usual.
         restart: usize,
     },
+    /// A sparse factorisation, whose solution is refined by short cycles of GMRES. A [`System`](crate::sparse::System)
+    /// makes the factors, and a [`Solver`] takes its preconditioner for them.
+    Direct,
 }
+
+/// The iterations of a cycle that refines a direct solution.
+const REFINEMENTS: usize = 7;
 
 impl Method {
     /// The most vectors that a [`Solver`] holds, `x` and `b` included and a preconditioner's own left out.
     pub fn vectors(self) -> usize {
         match self {
-            Self::Cg => 9,
-            Self::BiCgStab => 12,
-            Self::Gmres { restart } => restart.saturating_add(8),
+            Self::Cg => 10,
+            Self::MinRes => 14,
+            Self::BiCgStab => 13,
+            Self::Gmres { restart } => restart.saturating_add(9),
+            Self::Direct => REFINEMENTS + 9,
         }
+    }
+
+    /// As a job file has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cg => "cg",
+            Self::MinRes => "minres",
+            Self::BiCgStab => "bicgstab",
+            Self::Gmres { .. } => "gmres",
+            Self::Direct => "direct",
+        }
+    }
+
+    /// Whether it relies on the matrix being symmetric.
+    pub fn needs_symmetry(self) -> bool {
+        matches!(self, Self::Cg | Self::MinRes)
     }
 }
 

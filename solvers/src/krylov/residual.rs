@@ -51,12 +51,17 @@ fn add_squares<T: Real>(
     scaled_large.add(scaled[2]);
 }
 
-/// Adds about one rounding of the row's largest term, and takes off what is `solved`. Rows are summed in `f64` whatever
-/// the precision.
+/// With random signs, a row's terms add up to about the size of the largest, whatever the units of the unknowns.
 #[kernel]
-fn add_rounding<T: Real>(r: &mut T, x: &T, row_size: &T, solved: &T, seed: &Scalar<u64>, at: Index) {
-    let rounding = 0.5 * f64::EPSILON * noise(at[0] as u64 + *seed) * row_size.as_f64() * x.as_f64();
-    *r = T::of(r.as_f64() + rounding - solved.as_f64());
+fn scramble_signs<T: Real>(scrambled: &mut T, x: &T, seed: &Scalar<u64>, at: Index) {
+    *scrambled = T::of(noise(!(at[0] as u64 + *seed))) * *x;
+}
+
+/// Adds about one rounding of the row's `terms`, and takes off what is `solved`. Rows are summed in `f64` whatever the
+/// precision.
+#[kernel]
+fn add_rounding<T: Real>(r: &mut T, terms: &T, solved: &T, seed: &Scalar<u64>, at: Index) {
+    *r = T::of(r.as_f64() + f64::EPSILON * noise(at[0] as u64 + *seed) * terms.as_f64() - solved.as_f64());
 }
 
 #[kernel]
@@ -91,15 +96,18 @@ impl Norms {
         queue: &Queue,
         operator: &mut dyn Operator<T>,
         (rows, sizes): (Region<1>, &RowSizes<T>),
-        (Iterate { x, base, correction, .. }, b): (&mut Iterate<T>, &Buffer<T>),
+        (Iterate { x, base, correction, best, .. }, b): (&mut Iterate<T>, &Buffer<T>),
         residual: &mut Buffer<T>,
         trusts_diagonal: bool,
     ) -> Result<Self> {
         let [of_rhs, mut of_residual, mut of_perturbed] = [(); 3].map(|()| Script::new(queue, operator.communicator()));
         operator.residual(x, b, residual, &mut of_residual)?;
+        let (mut squares, seed, x) = (queue.zeros(6)?, queue.scalar(0)?, &*x);
+        of_perturbed.launch(rows, scramble_signs(&mut *correction, x, &seed))?;
+        operator.apply(correction, best, &mut of_perturbed)?;
         operator.apply(base, correction, &mut of_perturbed)?;
-        let (mut squares, seed, sizes, x) = (queue.zeros(6)?, queue.scalar(0)?, sizes.of(operator), &*x);
-        of_perturbed.launch(rows, add_rounding(&mut *residual, x, sizes, &*correction, &seed))?;
+        of_perturbed.launch(rows, add_rounding(&mut *residual, &*best, &*correction, &seed))?;
+        let sizes = sizes.of(operator);
         let mut finish = |mut script: Script, vector: &Buffer<T>, sizes: &Buffer<T>| {
             let [s0, s1, s2, s3, s4, s5] = slots(&mut squares, 0)?;
             script.launch(vector.len(), add_squares(vector, sizes, s0, s1, s2, s3, s4, s5))?;
@@ -129,7 +137,7 @@ impl Norms {
     }
 
     /// The norms of the last residual, with random errors as large as the roundings in computing it, and less `A`
-    /// times a test's correction so far. It overwrites the cycle's correction.
+    /// times a test's correction so far. It overwrites the cycle's correction and the best `x`.
     pub fn perturb_residual(&mut self, seed: u64) -> Result<Norm> {
         self.seed.write(seed)?;
         self.of_perturbed.run()?;

@@ -1,11 +1,11 @@
 //! Choosing how to hold the bulk of a matrix, from its row lengths.
 
-use super::own_rows::OwnRows;
 use super::rowwise::{MOST_RESIDENT, Rowwise};
-use super::sliced::{ON_GPU, ON_HOST, Sliced, entries_and_padding};
+use super::sliced::{ON_GPU, ON_HOST, Sliced, Slicing};
+use super::split::Split;
+use crate::linalg::DistributedCsr;
 use crate::support::{Result, Slot, refuse};
-use oxsolve_kernels::{Buffer, Launch, Queue, Real};
-use sprs::SpIndex;
+use oxsolve_kernels::{Buffer, Launch, Real};
 
 const MAX_LANES: usize = 32;
 /// With fewer, a team spends more on merging and idle lanes than it gains from adjacent loads.
@@ -47,40 +47,38 @@ pub enum Bulk<T> {
 }
 
 impl<T: Real> Bulk<T> {
-    /// Stores where the entries are. It also returns the length of the longest row that it takes.
-    pub fn new<I: SpIndex, P: SpIndex>(
-        queue: &Queue,
-        rows: &OwnRows<T, I, P>,
-        wanted: Option<Layout>,
-    ) -> Result<(Self, usize)> {
-        let (is_gpu, mean) = (queue.tuning().is_gpu(), rows.mean_length());
+    /// Stores where the entries are, and returns which it has taken.
+    pub fn new(a: &DistributedCsr, wanted: Option<Layout>) -> Result<(Self, Split<'_>)> {
+        let (is_gpu, rows, mean) = (a.rows.queue().tuning().is_gpu(), a.rows.rows(), a.rows.mean_length());
         let longest = |lanes: usize| (lanes * LONGEST_A_LANE).max(LONGEST_IN_MEANS * mean);
-        let suits_slices = || {
-            let [entries, padding] = entries_and_padding(rows, longest(1), if is_gpu { ON_GPU } else { ON_HOST });
-            let fits = match is_gpu {
-                true => {
-                    rows.count() >= LEAST_SLICED_ROWS && (rows.count() > MOST_RESIDENT[0] || entries > MOST_RESIDENT[1])
-                }
-                false => padding <= SMALL_PADDING.max(PADDING_A_ROW * rows.count()),
+        let fills_gpu = rows >= LEAST_SLICED_ROWS && (rows > MOST_RESIDENT[0] || a.rows.entries() > MOST_RESIDENT[1]);
+        if wanted == Some(Layout::Sliced) || wanted.is_none() && (fills_gpu || !is_gpu) {
+            let split = Split::new(a, longest(1))?;
+            let suits = |stored: usize| {
+                let padding = stored - split.entries;
+                let fits = is_gpu || padding <= SMALL_PADDING.max(PADDING_A_ROW * rows);
+                wanted.is_some() || fits && padding as f64 <= MOST_PADDING * split.entries as f64
             };
-            fits && padding as f64 <= MOST_PADDING * entries as f64
-        };
+            if is_gpu && let Some(slicing) = Some(Slicing::new(&split)?).filter(|it| suits(it.stored)) {
+                return Ok((Self::Warps(Sliced::new(&split, slicing)?), split));
+            } else if !is_gpu && let Some(slicing) = Some(Slicing::new(&split)?).filter(|it| suits(it.stored)) {
+                return Ok((Self::Lanes(Sliced::new(&split, slicing)?), split));
+            }
+        }
         let lanes = match wanted {
             Some(Layout::Rows { lanes }) => lanes,
-            None if is_gpu && !suits_slices() => lanes_for(rows.count(), mean),
-            None if !is_gpu && !suits_slices() => 1,
-            _ if is_gpu => return Ok((Self::Warps(Sliced::new(queue, rows, longest(1))?), longest(1))),
-            _ => return Ok((Self::Lanes(Sliced::new(queue, rows, longest(1))?), longest(1))),
+            _ if is_gpu => lanes_for(rows, mean),
+            _ => 1,
         };
         if !lanes.is_power_of_two() || lanes > MAX_LANES {
             refuse!("layout", "a row cannot have {lanes} lanes; ask for a power of two, up to {MAX_LANES}");
         }
-        let longest = if is_gpu { longest(lanes) } else { LONGEST_ON_HOST };
-        let bulk = match u32::try_from(rows.nonzeros()) {
-            Ok(_) => Self::Narrow(Rowwise::new(queue, rows, longest, lanes)?),
-            Err(_) => Self::Wide(Rowwise::new(queue, rows, longest, lanes)?),
+        let split = Split::new(a, if is_gpu { longest(lanes) } else { LONGEST_ON_HOST })?;
+        let bulk = match u32::try_from(split.entries) {
+            Ok(_) => Self::Narrow(Rowwise::new(&split, lanes)?),
+            Err(_) => Self::Wide(Rowwise::new(&split, lanes)?),
         };
-        Ok((bulk, longest))
+        Ok((bulk, split))
     }
 
     pub fn layout(&self) -> Layout {
@@ -90,12 +88,12 @@ impl<T: Real> Bulk<T> {
         }
     }
 
-    pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {
+    pub fn fill(&mut self, split: &Split) -> Result<()> {
         match self {
-            Self::Narrow(bulk) => bulk.fill(rows, longest),
-            Self::Wide(bulk) => bulk.fill(rows, longest),
-            Self::Warps(bulk) => bulk.fill(rows, longest),
-            Self::Lanes(bulk) => bulk.fill(rows, longest),
+            Self::Narrow(bulk) => bulk.fill(split),
+            Self::Wide(bulk) => bulk.fill(split),
+            Self::Warps(bulk) => bulk.fill(split),
+            Self::Lanes(bulk) => bulk.fill(split),
         }
     }
 

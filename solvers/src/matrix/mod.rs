@@ -1,41 +1,40 @@
-//! Sparse matrices: in files, on the host during set-up, and as an operator in a backend's memory.
+//! Sparse matrices: in files, and as an operator in a backend's memory.
 //!
 //! A rank's rows are cut in three. The bulk is their entries in the rank's own columns, in one of two layouts. Rows
 //! far longer than the rest are kept apart and cut into pieces, so that they hold up no thread. So are the entries in
 //! other ranks' columns, which wait for the ghosts while the rest is multiplied.
 
 mod checks;
-mod csr;
-mod distributed;
 pub mod files;
 mod layout;
+mod on_grid;
 mod operator;
-mod own_rows;
 mod patterns;
 mod pieces;
 mod poisson;
 mod ranks;
 mod rowwise;
 mod sliced;
+mod split;
 mod ties;
 
 pub use layout::Layout;
+pub use on_grid::OnGrid;
 pub use operator::{Asymmetry, Operator};
-pub use poisson::{poisson, poisson_nonzeros};
+pub use poisson::{poisson, poisson_nonzeros, row_sums};
 pub use ranks::{scatter, split_rows};
-pub use ties::find_ties;
-pub(crate) use {csr::*, distributed::*, layout::lanes_for, operator::subtract_from, ties::Stiffness};
+pub(crate) use {checks::*, layout::lanes_for, operator::subtract_from, rowwise::MOST_RESIDENT, ties::Stiffness};
 
+use crate::linalg::{DistributedCsr, HostRows, Uploader, Workers};
 use crate::support::{Result, Slot, refuse, slots, threads};
-use checks::{Requirements, Scan};
 use layout::Bulk;
-use own_rows::OwnRows;
 use oxsolve_kernels::comm::{Communicator, Ghosts, OneProcess};
-use oxsolve_kernels::{Buffer, Bytes, Queue, Real, Script, Sum, Table, kernel};
+use oxsolve_kernels::{Buffer, Bytes, Index, Queue, Real, Row, Script, Table, kernel};
 use pieces::Pieces;
+use split::{Rest, Split};
 use sprs::{CsMatViewI, SpIndex};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The most rows of one rank. All ranks together may have any number, and a rank any number of nonzeros.
 pub const MAX_ROWS: usize = u32::MAX as usize;
@@ -46,7 +45,7 @@ pub const MAX_ROWS: usize = u32::MAX as usize;
 pub struct Options {
     communicator: Arc<dyn Communicator>,
     gpu_aware: bool,
-    layout: Option<Layout>,
+    pub(crate) layout: Option<Layout>,
     threads: Option<usize>,
 }
 
@@ -56,7 +55,7 @@ impl Options {
         Self { gpu_aware, ..self }
     }
 
-    /// The most threads that lay the matrix out. By default they are a host backend's own, or beside a GPU, one for
+    /// The most threads that copy the matrix to the device. By default they are a host backend's own, or beside a GPU, one for
     /// each core that the process may use.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
@@ -65,6 +64,11 @@ impl Options {
     /// Overrides the layout that the row lengths and the backend would choose.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
+    }
+
+    pub(crate) fn workers(&self, queue: &Queue) -> Workers {
+        let threads = self.threads.unwrap_or_else(|| threads::beside(queue)).max(1);
+        Workers { queue: queue.clone(), ranks: self.communicator.clone(), threads, gpu_aware: self.gpu_aware }
     }
 }
 
@@ -97,18 +101,18 @@ pub struct Matrix<T> {
     /// Where each rank's rows start, and then their end.
     starts: Vec<usize>,
     nonzeros: u64,
-    fingerprint: u64,
+    /// Only of a matrix that is the user's.
+    uploader: Option<Mutex<Uploader>>,
     asymmetry: Option<Asymmetry>,
     pub(crate) stiffness: Stiffness,
     pub(crate) requirements: Requirements,
     diagonal: Buffer<T>,
-    /// Absent if the matrix is [unmeasured](Self::unmeasured).
-    row_sizes: Option<Buffer<T>>,
+    row_sizes: Buffer<T>,
     /// Rows with more entries than this in the rank's own columns are not in the bulk.
     longest: usize,
     bulk: Bulk<T>,
-    long: Pieces<T>,
-    remote: Pieces<T>,
+    long: Option<Pieces<T>>,
+    remote: Option<Pieces<T>>,
     ghosts: Ghosts<T>,
     /// What each part adds to `xᵀA x`.
     dots: Buffer<f64>,
@@ -131,106 +135,90 @@ impl<T: Real> Matrix<T> {
         rows: CsMatViewI<T, I, P>,
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let by_rows = rows.is_csc().then(|| rows.to_other_storage());
-        let rows = by_rows.as_ref().map_or(rows, |matrix| matrix.view());
-        let Options { communicator: ranks, gpu_aware, layout, threads } = options.into();
-        let threads = threads.unwrap_or_else(|| threads::beside(queue));
-        let workers = Workers { queue: queue.clone(), ranks, threads, gpu_aware };
-        let mut matrix = Self::unmeasured(rows, &workers, layout)?;
-        let own = OwnRows::new(rows, matrix.starts.clone(), &*workers.ranks, threads);
-        let sizes = own.sizes();
-        matrix.asymmetry = checks::asymmetry(&own, &sizes)?;
-        matrix.stiffness.set(ties::measure(&own, &sizes, matrix.is_symmetric())?);
-        matrix.row_sizes = Some(workers.upload(sizes)?.named("row sizes"));
+        let options: Options = options.into();
+        let workers = options.workers(queue);
+        let (mut uploader, a) = HostRows::of(rows, |rows| Uploader::first(rows, &workers))?;
+        uploader.forget_pattern();
+        let mut matrix = Self { uploader: Some(uploader.into()), ..Self::unmeasured(&a, &workers, options.layout)? };
+        matrix.note(&Measurements::new(&a, &workers)?);
         Ok(matrix)
     }
 
-    /// From a CSR matrix, whose symmetry and row sizes are of no interest.
-    pub(crate) fn unmeasured<I: SpIndex, P: SpIndex>(
-        rows: CsMatViewI<T, I, P>,
-        workers: &Workers,
-        layout: Option<Layout>,
-    ) -> Result<Self> {
-        let Workers { queue, ranks, .. } = workers;
-        let rows = OwnRows::new(rows, ranks.starts(rows.rows())?, &**ranks, workers.threads);
-        let Scan { ghosts: wanted, longest: widest, fingerprint } = ranks.agree(Scan::new(&rows))?;
-        let ghosts = workers.ghosts(rows.count(), &wanted)?;
-        let allocate = || -> Result<_> {
-            let (bulk, longest) = Bulk::new(queue, &rows, layout)?;
-            let long =
-                Pieces::new(queue, &rows, widest > longest, |row| row.long(longest), |column| column - rows.own.start)?;
-            let ghost_of = |column| wanted.partition_point(|&ghost| ghost < column);
-            let remote = Pieces::new(queue, &rows, !wanted.is_empty(), |row| row.remote(), ghost_of)?;
-            Ok((bulk, longest, long, remote, queue.zeros(rows.count())?.named("diagonal"), queue.zeros(4)?))
-        };
-        let (bulk, longest, long, remote, diagonal, dots) = ranks.agree(allocate())?;
-        let nonzeros = ranks.reduce::<Sum<u64>>(rows.nonzeros() as u64)?;
-        let mut matrix = Self {
-            workers: workers.clone(),
-            starts: rows.starts.clone(),
-            nonzeros,
-            fingerprint,
-            asymmetry: None,
-            stiffness: Stiffness::default(),
-            requirements: Requirements::default(),
-            diagonal,
-            row_sizes: None,
-            longest,
-            bulk,
-            long,
-            remote,
-            ghosts,
-            dots,
-        };
-        matrix.fill(&rows).map(|()| matrix)
+    /// From a square matrix on the device, whose rows are sorted if they have ghosts.
+    pub(crate) fn unmeasured(a: &DistributedCsr, workers: &Workers, layout: Option<Layout>) -> Result<Self> {
+        let (queue, rows, nonzeros) = (&workers.queue, a.rows.rows(), a.nonzeros(workers)?);
+        let ghosts = workers.ghosts(rows, &a.columns.ghosts)?;
+        workers.each(|| {
+            let (bulk, split) = Bulk::new(a, layout)?;
+            let pieces = |rest| split.rest(rest)?.as_ref().map(Pieces::new).transpose();
+            let mut matrix = Self {
+                workers: workers.clone(),
+                starts: a.columns.starts.clone(),
+                nonzeros,
+                uploader: None,
+                asymmetry: None,
+                stiffness: Stiffness::default(),
+                requirements: Requirements::default(),
+                diagonal: queue.zeros(rows)?.named("diagonal"),
+                row_sizes: queue.zeros(rows)?.named("row sizes"),
+                longest: split.longest,
+                bulk,
+                long: pieces(Rest::Long)?,
+                remote: pieces(Rest::Remote)?,
+                ghosts,
+                dots: queue.zeros(4)?,
+            };
+            matrix.write_values(&split).map(|()| matrix)
+        })
     }
 
-    /// Takes new values for the same entries. Solvers that were set up with this matrix use them from now on. It
-    /// allocates nothing on the device, and compiles nothing.
+    pub(crate) fn note(&mut self, measurements: &Measurements) {
+        self.asymmetry = measurements.asymmetry;
+        self.stiffness.set(measurements.stiffness);
+    }
+
+    /// Takes new values for the same entries. Solvers that were set up with this matrix use them from now on. The layout
+    /// is kept, and the device holds a copy of the `rows` only meanwhile.
     ///
     /// # Errors
     /// If the entries are other ones, a value is not finite, or one of those solvers would have refused the values: they
     /// are unsymmetric under conjugate gradients, or have a zero on a diagonal that a preconditioner divides by. The
     /// matrix is then unchanged.
     pub fn set_values<I: SpIndex, P: SpIndex>(&mut self, rows: CsMatViewI<T, I, P>) -> Result<()> {
-        let by_rows = rows.is_csc().then(|| rows.to_other_storage());
-        let rows = by_rows.as_ref().map_or(rows, |matrix| matrix.view());
-        let ranks = self.communicator();
-        ranks.agree(self.check_pattern(rows))?;
-        let own = OwnRows::new(rows, self.starts.clone(), &*ranks, self.workers.threads);
-        let sizes = own.sizes();
-        let asymmetry = checks::asymmetry(&own, &sizes)?;
-        ranks.agree(self.requirements.check(&own, asymmetry))?;
-        self.asymmetry = asymmetry;
-        self.stiffness.set(ties::measure(&own, &sizes, self.is_symmetric())?);
-        self.fill(&own)?;
-        Ok(ranks.agree(self.row_sizes.iter_mut().try_for_each(|buffer| buffer.write(&sizes)))?)
+        let a = self.upload_again(rows)?;
+        let measurements = Measurements::new(&a, &self.workers)?;
+        self.workers.each(|| self.requirements.check(&measurements))?;
+        self.note(&measurements);
+        self.fill(&a)
     }
 
     pub(crate) fn is_symmetric(&self) -> bool {
         self.asymmetry.is_none_or(|found| !found.is_significant())
     }
 
-    /// Refuses a CSR matrix with other entries than this one's, or a value that is not finite.
-    pub(crate) fn check_pattern<I: SpIndex, P: SpIndex>(&self, rows: CsMatViewI<T, I, P>) -> Result<()> {
-        let own = OwnRows::new(rows, self.starts.clone(), &*self.workers.ranks, self.workers.threads);
-        match rows.rows() == self.rows() && Scan::new(&own)?.fingerprint == self.fingerprint {
-            true => Ok(()),
-            false => refuse!("matrix", "its entries are not where they were; keep the pattern, or make a new `Matrix`"),
-        }
+    /// Refuses `rows` with other entries than this matrix's, or a value that is not finite.
+    pub(crate) fn upload_again<I: SpIndex, P: SpIndex>(&self, rows: CsMatViewI<T, I, P>) -> Result<DistributedCsr> {
+        let mut uploader =
+            self.uploader.as_ref().expect("users see only their own").lock().unwrap_or_else(PoisonError::into_inner);
+        let a = HostRows::of(rows, |rows| uploader.upload_again(rows));
+        uploader.forget_pattern();
+        a
     }
 
-    fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>) -> Result<()> {
-        let longest = self.longest;
-        let mut write = || {
-            self.bulk.fill(rows, longest)?;
-            self.long.fill(rows, |row| row.long(longest))?;
-            self.remote.fill(rows, |row| row.remote())?;
-            rows.fill(&mut self.diagonal, |block| {
-                rows.iter(block).map(|row| row.find(row.global).unwrap_or(T::ZERO)).collect()
-            })
-        };
-        rows.ranks.agree(write())
+    /// Takes the values of a matrix whose entries lie where, and in the order that, its own did.
+    pub(crate) fn fill(&mut self, a: &DistributedCsr) -> Result<()> {
+        self.workers.clone().each(|| self.write_values(&Split::new(a, self.longest)?))
+    }
+
+    fn write_values(&mut self, split: &Split) -> Result<()> {
+        self.bulk.fill(split)?;
+        for (pieces, rest) in [(&mut self.long, Rest::Long), (&mut self.remote, Rest::Remote)] {
+            if let Some((pieces, part)) = pieces.as_mut().zip(split.rest(rest)?) {
+                pieces.fill(&part)?;
+            }
+        }
+        let call = measure_rows(&mut self.row_sizes, &mut self.diagonal, split.a.row_columns(), split.a.row_values());
+        Ok(self.workers.queue.launch(split.a.rows(), call)?)
     }
 
     /// This rank's rows, by their numbers in the whole matrix.
@@ -251,11 +239,6 @@ impl<T: Real> Matrix<T> {
         Some(self.stiffness.get()).filter(|&stiffness| stiffness > 1.0)
     }
 
-    /// Raises the [tie stiffness](Self::tie_stiffness) to one that [`find_ties`] gave, until the values change.
-    pub fn heed_ties(&mut self, stiffness: f64) {
-        self.stiffness.set(self.stiffness.get().max(stiffness));
-    }
-
     /// How this rank holds the bulk of its rows.
     pub fn layout(&self) -> Layout {
         self.bulk.layout()
@@ -271,12 +254,13 @@ impl<T: Real> Matrix<T> {
     #[cfg(feature = "cuda")]
     pub(crate) fn whole_rows(&self) -> Option<&rowwise::Rowwise<T, u32>> {
         match &self.bulk {
-            Bulk::Narrow(rows) if self.long.is_empty() && self.remote.is_empty() => Some(rows),
+            Bulk::Narrow(rows) if self.long.is_none() && self.remote.is_none() => Some(rows),
             _ => None,
         }
     }
 
-    fn multiply<S: Real>(
+    /// Adds `y = A x` to the script, with rows summed in `S`, and with a `dot`, this rank's part of `xᵀy`.
+    pub(crate) fn multiply<S: Real>(
         &mut self,
         x: &Buffer<T>,
         y: &mut Buffer<S>,
@@ -289,18 +273,29 @@ impl<T: Real> Matrix<T> {
         }
         let [of_bulk, of_slices, of_long, of_remote] = slots(&mut self.dots, 0)?;
         let (of_bulk, total) = match dot {
-            Some(dot) if self.bulk.has_two_parts() || !self.long.is_empty() || !self.remote.is_empty() => {
+            Some(dot) if self.bulk.has_two_parts() || self.long.is_some() || self.remote.is_some() => {
                 (Some(of_bulk), Some(dot))
             }
             dot => (dot, None),
         };
         self.ghosts.exchange(x, script, |script| {
             script.extend(self.bulk.product(x, y, of_bulk, of_slices)?)?;
-            Result::<_>::Ok(script.extend(self.long.added_product(x, x, y, of_long)?)?)
+            if let Some(long) = &mut self.long {
+                script.extend(long.added_product(x, x, y, of_long)?)?;
+            }
+            Result::<_>::Ok(())
         })?;
-        script.extend(self.remote.added_product(self.ghosts.values(), x, y, of_remote)?)?;
+        if let Some(remote) = &mut self.remote {
+            script.extend(remote.added_product(self.ghosts.values(), x, y, of_remote)?)?;
+        }
         total.map_or(Ok(()), |total| Ok(script.launch(1, add_dots(total, &self.dots))?))
     }
+}
+
+#[kernel]
+fn measure_rows<T: Real>(size: &mut T, diagonal: &mut T, columns: Row<u32>, values: Row<f64>, at: Index) {
+    let (largest, own) = size_and_diagonal(columns, values, at[0]);
+    (*size, *diagonal) = (T::of(largest), T::of(own));
 }
 
 #[kernel]
@@ -342,7 +337,7 @@ impl<T: Real> Operator<T> for Matrix<T> {
     }
 
     fn row_sizes(&self) -> Option<&Buffer<T>> {
-        self.row_sizes.as_ref()
+        Some(&self.row_sizes)
     }
 
     fn asymmetry(&self) -> Option<Asymmetry> {

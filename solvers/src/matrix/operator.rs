@@ -1,5 +1,6 @@
 //! What a Krylov method needs of a matrix.
 
+use crate::linalg::entry_name;
 use crate::support::{Result, Slot, wide_dot};
 use oxsolve_kernels::comm::{Communicator, OneProcess};
 use oxsolve_kernels::{Buffer, Real, Script, kernel};
@@ -115,7 +116,7 @@ impl Asymmetry {
 
 impl std::fmt::Display for Asymmetry {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [one, other] = [entry(self.row, self.column), entry(self.column, self.row)];
+        let [one, other] = [entry_name(self.row, self.column), entry_name(self.column, self.row)];
         write!(formatter, "entries {one} and {other} differ by {:.1e} of the size of their rows", self.ratio)
     }
 }
@@ -123,9 +124,4 @@ impl std::fmt::Display for Asymmetry {
 #[kernel]
 pub fn subtract_from<T: Real>(product: &mut T, b: &T) {
     *product = *b - *product;
-}
-
-/// Names an entry for people, who count from one as the files do.
-pub fn entry(row: usize, column: usize) -> String {
-    format!("({}, {})", row + 1, column + 1)
 }

@@ -1,8 +1,9 @@
 //! The model problem, as a general matrix.
 
+use crate::linalg::HostRows;
 use crate::support::{Result, refuse, threads};
 use oxsolve_kernels::{Bytes, Queue, Real};
-use sprs::{CsMatI, SpIndex};
+use sprs::{CompressedStorage, CsMatI, CsMatViewI, SpIndex};
 use std::ops::Range;
 
 const BLOCK_ROWS: usize = 1 << 16;
@@ -53,7 +54,9 @@ pub fn poisson<T: Real, I: SpIndex>(
             ends[row - block.start] = first + at;
         });
     });
-    Ok(CsMatI::new((rows.len(), points), offsets, columns, values))
+    // SAFETY: the offsets rise from zero to the number of entries, and each row's columns rise and are points of the
+    // grid. Checking that again would take longer than making them, on one thread.
+    Ok(unsafe { CsMatI::new_unchecked(CompressedStorage::CSR, (rows.len(), points), offsets, columns, values) })
 }
 
 /// Calls `visit` with the row and column of each entry, in order.
@@ -74,6 +77,14 @@ fn for_each_entry(shape: &[usize], rows: Range<usize>, mut visit: impl FnMut(usi
             }
         }
     }
+}
+
+/// `A` times a vector of ones, for the rows of a CSR or CSC matrix, on up to so many `threads`.
+pub fn row_sums<T: Real, I: SpIndex, P: SpIndex>(rows: CsMatViewI<T, I, P>, threads: usize) -> Vec<f64> {
+    HostRows::of(rows, |rows| {
+        let sum = |row: usize| rows.values(row).iter().map(|value| value.as_f64()).sum();
+        threads::tabulate(threads, threads::cut(0..rows.count(), BLOCK_ROWS), sum)
+    })
 }
 
 /// The entries of the whole [`poisson`] matrix of a grid of `shape`.

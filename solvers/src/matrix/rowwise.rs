@@ -1,11 +1,10 @@
 //! CSR, with the column indices shared among rows of the same shape.
 
-use super::own_rows::{HostRow, OwnRows};
-use super::patterns::Patterns;
-use crate::support::{Result, Slot};
-use oxsolve_kernels::{Buffer, Index, Integer, Launch, Queue, Real, Row, Rows, Schedule, Sum, Table, device, kernel};
-use sprs::SpIndex;
-use std::ops::Range;
+use super::patterns::share;
+use super::split::Split;
+use crate::linalg::offsets_from;
+use crate::support::{Result, Slot, convert};
+use oxsolve_kernels::{Atomic, Buffer, Index, Integer, Launch, Real, Row, Rows, Schedule, Sum, Table, device, kernel};
 
 /// Up to these rows and entries, conjugate gradients can keep a matrix in a GPU's registers, from its CSR form.
 pub const MOST_RESIDENT: [usize; 2] = [1 << 16, 1 << 19];
@@ -17,9 +16,6 @@ pub struct Rowwise<T, O> {
     pub steps: Buffer<u32>,
     /// Where each row's steps start.
     pub patterns: Buffer<O>,
-    /// A copy of the offsets, if the matrix is small enough to keep in a GPU's registers.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-    pub offsets_on_host: Option<Vec<O>>,
     pub lanes: usize,
 }
 
@@ -55,47 +51,37 @@ fn multiply_rows_and_dot<T: Real, S: Real, O: Integer>(
     dot.add(own.as_f64() * y.as_f64());
 }
 
-impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
-    pub fn new<I: SpIndex, P: SpIndex>(
-        queue: &Queue,
-        rows: &OwnRows<T, I, P>,
-        longest: usize,
-        lanes: usize,
-    ) -> Result<Self> {
-        let (mut offsets, mut patterns) = (queue.zeros(rows.count() + 1)?, queue.zeros(rows.count())?);
-        let (mut known, mut entries) = (Patterns::new(), 0);
-        let is_small = rows.count() <= MOST_RESIDENT[0] && rows.nonzeros() <= MOST_RESIDENT[1];
-        let mut offsets_on_host = is_small.then(|| vec![O::ZERO]);
-        rows.stream(
-            |block| {
-                let mut steps = vec![];
-                let list = |row: HostRow<T, I>| {
-                    let start = steps.len();
-                    steps.extend(row.short(longest).map(|at| row.step(at)));
-                    start..steps.len()
-                };
-                let lists: Vec<_> = rows.iter(block.clone()).map(list).collect();
-                (block, lists, steps)
-            },
-            |(block, lists, steps)| {
-                let place =
-                    |list: Range<usize>| (O::from_usize(entries + list.end), O::from_usize(known.place(&steps[list])));
-                let (ends, starts): (Vec<_>, Vec<_>) = lists.into_iter().map(place).unzip();
-                entries += steps.len();
-                offsets_on_host.iter_mut().for_each(|all| all.extend(&ends));
-                offsets.view_mut().slice(block.start + 1..block.end + 1)?.write(&ends)?;
-                Ok(patterns.view_mut().slice(block)?.write(&starts)?)
-            },
-        )?;
-        let steps = queue.upload(&known.steps)?.named("columns");
-        drop(known);
-        Ok(Self { values: queue.zeros(entries)?.named("matrix"), offsets, steps, patterns, offsets_on_host, lanes })
+#[kernel]
+fn write_row_steps(steps: &mut Atomic<u32>, start: &usize, length: &u32, columns: Row<u32>, at: Index) {
+    for place in 0..*length as usize {
+        steps.store(*start + place, columns[place] - at[0] as u32);
+    }
+}
+
+#[kernel]
+fn write_row_values<T: Real, O: Integer>(to: &mut Atomic<T>, start: &O, length: &u32, values: Row<f64>) {
+    for place in 0..*length as usize {
+        to.store(*start as usize + place, T::of(values[place]));
+    }
+}
+
+impl<T: Real, O: Integer> Rowwise<T, O> {
+    pub fn new(Split { a, lengths, .. }: &Split, lanes: usize) -> Result<Self> {
+        let (queue, rows) = (a.queue(), a.rows());
+        let narrow = |wide: &Buffer<usize>, count: usize| -> Result<Buffer<O>> {
+            let mut narrow = queue.zeros(count)?;
+            Ok(queue.launch(count, convert(&mut narrow, wide)).map(|()| narrow)?)
+        };
+        let (starts, entries) = offsets_from(queue, rows, |to| Ok(queue.launch(rows, convert(to, lengths))?))?;
+        let (offsets, mut steps) = (narrow(&starts, rows + 1)?, queue.zeros(entries)?.named("columns"));
+        queue.launch(rows, write_row_steps(&mut steps, &starts, lengths, a.row_columns()))?;
+        let (starts, steps) = share(starts, steps, 0)?;
+        let patterns = narrow(&starts, rows)?;
+        Ok(Self { values: queue.zeros(entries)?.named("matrix"), offsets, steps, patterns, lanes })
     }
 
-    pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {
-        rows.fill(&mut self.values, |block| {
-            rows.iter(block).map(|row| &row.values[row.short(longest)]).collect::<Vec<_>>().concat()
-        })
+    pub fn fill(&mut self, Split { a, lengths, .. }: &Split) -> Result<()> {
+        Ok(a.queue().launch(a.rows(), write_row_values(&mut self.values, &self.offsets, lengths, a.row_values()))?)
     }
 
     pub fn product<S: Real>(&self, x: &Buffer<T>, y: &mut Buffer<S>, dot: Option<Slot>) -> Result<Launch> {
@@ -111,15 +97,18 @@ impl<T: Real, O: Integer + SpIndex> Rowwise<T, O> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use oxsolve_kernels::comm::OneProcess;
+    use crate::linalg::{HostRows, Uploader};
+    use crate::matrix::Options;
+    use oxsolve_kernels::Queue;
     use oxsolve_testkit::{Outcome, on_every_backend};
 
     /// Only a matrix of 2³² entries gets them otherwise.
     fn offsets_of_64_bits_give_the_same_product(queue: &Queue) -> Outcome {
         let a = crate::matrix::poisson::<f64, u32>(&[5], 0..5, 1)?;
-        let rows = OwnRows::new(a.view(), vec![0, 5], &OneProcess, 1);
-        let mut wide = Rowwise::<f64, u64>::new(queue, &rows, 3, 2)?;
-        wide.fill(&rows, 3)?;
+        let (_, a) = HostRows::of(a.view(), |rows| Uploader::first(rows, &Options::default().workers(queue)))?;
+        let split = Split::new(&a, 3)?;
+        let mut wide = Rowwise::<f64, u64>::new(&split, 2)?;
+        wide.fill(&split)?;
         let (x, mut y, mut dot) =
             (queue.upload(&[1.0, 4.0, 9.0, 16.0, 25.0])?, queue.zeros::<f64>(5)?, queue.zeros(1)?);
         queue.run([wide.product(&x, &mut y, Some(dot.view_mut()))?])?;

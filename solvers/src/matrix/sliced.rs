@@ -3,16 +3,15 @@
 //! On a GPU a thread takes a row, and a warp's loads are adjacent. On the host a point is a whole slice, whose rows
 //! are the lanes of vector instructions, so there is one loop, and one branch to guess, for all of them.
 
-use super::own_rows::{BLOCK_ALIGNMENT, HostRow, OwnRows};
-use super::patterns::Patterns;
+use super::patterns::share;
+use super::split::Split;
+use crate::linalg::{Csr, offsets_from};
 use crate::support::{Result, Slot, refuse};
-use oxsolve_kernels::{Buffer, Index, Launch, Plain, Queue, Real, Row, Rows, Sum, Table, device, kernel};
-use sprs::SpIndex;
+use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Plain, Real, Row, Rows, Sum, Table, device, kernel};
 use std::array::from_fn;
-use std::ops::Range;
 
-/// The rows of a slice: a warp, or the lanes of a vector. No slice straddles two blocks of rows.
-pub const ON_GPU: usize = BLOCK_ALIGNMENT;
+/// The rows of a slice: a warp, or the lanes of a vector.
+pub const ON_GPU: usize = 32;
 pub const ON_HOST: usize = 8;
 /// The entries of a row whose loads a GPU's thread starts before it waits for any.
 const BATCH: usize = 8;
@@ -149,33 +148,153 @@ fn multiply_slices<T: Real, S: Real, const H: usize>(
     dot.add(pairs[0] + pairs[1]);
 }
 
+/// Finds the slice's widest row, which leads it, and whether that row's diagonals stay within the vector in every lane.
+#[kernel]
+fn measure_slices<const H: usize>(
+    room: &mut usize,
+    leader: &mut u32,
+    is_banded: &mut u32,
+    lengths: Table<u32>,
+    offsets: Table<usize>,
+    columns: Table<u32>,
+    at: Index,
+) {
+    let (first, mut widest) = (at[0] * H, at[0] * H);
+    for row in first..lengths.len().min(first + H) {
+        widest = if lengths[row] >= lengths[widest] { row } else { widest };
+    }
+    let (width, mut stays_within) = (lengths[widest] as usize, true);
+    for entry in offsets[widest]..offsets[widest] + width {
+        stays_within &= (columns[entry] - (widest - first) as u32) as usize + H <= lengths.len();
+    }
+    (*room, *leader, *is_banded) = (width * H, widest as u32, stays_within as u32);
+}
+
+/// A slice stays banded if each row's steps are among its leader's, in the same order.
+#[kernel]
+fn match_leaders<const H: usize>(
+    is_banded: &mut Atomic<u32>,
+    leaders: Table<u32>,
+    lengths: Table<u32>,
+    offsets: Table<usize>,
+    columns: Table<u32>,
+    at: Index,
+) {
+    let (row, leader) = (at[0], leaders[at[0] / H] as usize);
+    let (mut own, end) = (offsets[row], offsets[row] + lengths[row] as usize);
+    for entry in offsets[leader]..offsets[leader] + lengths[leader] as usize {
+        if own < end && columns[own] - row as u32 == columns[entry] - leader as u32 {
+            own += 1;
+        }
+    }
+    if own < end {
+        is_banded.store(row / H, 0);
+    }
+}
+
+/// The points are the lanes of whole slices. A step that is left zero stays within the vector.
+#[kernel]
+fn write_slice_steps<const H: usize>(
+    steps: &mut Atomic<u32>,
+    starts: Table<usize>,
+    is_banded: Table<u32>,
+    leaders: Table<u32>,
+    lengths: Table<u32>,
+    offsets: Table<usize>,
+    columns: Table<u32>,
+    at: Index,
+) {
+    let (slice, lane) = (at[0] / H, at[0] % H);
+    let model = if is_banded[slice] != 0 { leaders[slice] as usize } else { at[0] };
+    if model < lengths.len() {
+        for k in 0..lengths[model] as usize {
+            steps.store(starts[slice] + k * H + lane, columns[offsets[model] + k] - model as u32);
+        }
+    }
+}
+
+#[kernel]
+fn place_slices<const H: usize>(end: &mut u32, start: &usize) {
+    *end = (*start / H) as u32;
+}
+
+#[kernel]
+fn shape_slices<const H: usize>(shape: &mut SliceShape, start: &usize, is_banded: &u32) {
+    *shape = SliceShape { steps: (*start / H) as u32, is_banded: *is_banded != 0 };
+}
+
+/// Puts each entry in the next column of its slice that has its step. The rest stay zero.
+#[kernel]
+fn write_slice_values<T: Real, const H: usize>(
+    to: &mut Atomic<T>,
+    length: &u32,
+    columns: Row<u32>,
+    values: Row<f64>,
+    offsets: Table<u32>,
+    shapes: Table<SliceShape>,
+    steps: Table<u32>,
+    at: Index,
+) {
+    let (row, slice, lane) = (at[0], at[0] / H, at[0] % H);
+    let (start, pattern, mut k) = (offsets[slice] as usize, shapes[slice].steps as usize, 0);
+    for entry in 0..*length as usize {
+        while steps[(pattern + k) * H + lane] != columns[entry] - row as u32 {
+            k += 1;
+        }
+        to.store((start + k) * H + lane, T::of(values[entry]));
+        k += 1;
+    }
+}
+
+/// The slices of `H` rows, before anything is stored.
+pub struct Slicing<const H: usize> {
+    /// Where each slice's values start.
+    starts: Buffer<usize>,
+    leaders: Buffer<u32>,
+    is_banded: Buffer<u32>,
+    /// The values that are stored, with the padding.
+    pub stored: usize,
+}
+
+impl<const H: usize> Slicing<H> {
+    pub fn new(Split { a, lengths, .. }: &Split) -> Result<Self> {
+        let (queue, slices) = (a.queue(), a.rows().div_ceil(H));
+        let (mut leaders, mut is_banded) = (queue.zeros(slices)?, queue.zeros(slices)?);
+        let (starts, stored) = offsets_from(queue, slices, |rooms| {
+            let call = measure_slices::<H>(rooms, &mut leaders, &mut is_banded, lengths, &*a.offsets, &*a.columns);
+            Ok(queue.launch(slices, call)?)
+        })?;
+        Ok(Self { starts, leaders, is_banded, stored })
+    }
+}
+
 impl<T: Real, const H: usize> Sliced<T, H> {
-    pub fn new<I: SpIndex, P: SpIndex>(queue: &Queue, rows: &OwnRows<T, I, P>, longest: usize) -> Result<Self> {
-        let (mut offsets, mut shapes, mut known, mut columns) = (vec![0], vec![], Patterns::new(), 0);
-        rows.stream(
-            |block| HostSlices::<T, H>::new(rows, block, longest),
-            |cut| {
-                for (slice, is_banded) in cut.slices {
-                    columns += slice.len();
-                    offsets.push(columns as u32);
-                    let steps = (known.place(cut.steps[slice].as_flattened()) / H) as u32;
-                    shapes.push(SliceShape { steps, is_banded });
-                }
-                Ok(())
-            },
-        )?;
-        if u32::try_from(columns).is_err() {
+    pub fn new(Split { a, lengths, .. }: &Split, slicing: Slicing<H>) -> Result<Self> {
+        let Slicing { starts, leaders, mut is_banded, stored } = slicing;
+        if u32::try_from(stored / H).is_err() {
             refuse!("layout", "slices hold at most {H} x 2^32 entries a rank; use more ranks");
         }
-        let (offsets, shapes) = (queue.upload(&offsets)?, queue.upload(&shapes)?);
-        known.steps.resize(known.steps.len() + BATCH * H, 0);
-        let steps = queue.upload(&known.steps)?.named("columns");
-        drop(known);
-        Ok(Self { offsets, shapes, values: queue.zeros((columns + BATCH) * H)?.named("matrix"), steps })
+        let (queue, slices, Csr { offsets: ends, columns, .. }) = (a.queue(), leaders.len(), a);
+        let (mut offsets, mut shapes) = (queue.zeros(slices + 1)?, queue.zeros(slices)?);
+        let mut steps = queue.zeros(stored + BATCH * H)?.named("columns");
+        queue.run([
+            Launch::new(a.rows(), match_leaders::<H>(&mut is_banded, &leaders, lengths, &**ends, &**columns))?,
+            Launch::new(
+                slices * H,
+                write_slice_steps::<H>(&mut steps, &starts, &is_banded, &leaders, lengths, &**ends, &**columns),
+            )?,
+            Launch::new(slices + 1, place_slices::<H>(&mut offsets, &starts))?,
+        ])?;
+        let (starts, steps) = share(starts, steps, BATCH * H)?;
+        queue.launch(slices, shape_slices::<H>(&mut shapes, &starts, &is_banded))?;
+        Ok(Self { offsets, shapes, values: queue.zeros(stored + BATCH * H)?.named("matrix"), steps })
     }
 
-    pub fn fill<I: SpIndex, P: SpIndex>(&mut self, rows: &OwnRows<T, I, P>, longest: usize) -> Result<()> {
-        rows.fill(&mut self.values, |block| HostSlices::<T, H>::new(rows, block, longest).values.into_flattened())
+    pub fn fill(&mut self, Split { a, lengths, .. }: &Split) -> Result<()> {
+        let Self { offsets, shapes, values, steps } = self;
+        let (columns, given) = (a.row_columns(), a.row_values());
+        let call = write_slice_values::<T, H>(values, lengths, columns, given, &*offsets, &*shapes, &*steps);
+        Ok(a.queue().launch(a.rows(), call)?)
     }
 
     /// Multiplies the rows from `first` on, a point each.
@@ -201,74 +320,4 @@ impl<T: Real, const H: usize> Sliced<T, H> {
         let call = multiply_slices::<T, S, H>(y, own, &self.shapes, Rows::new(&values, &self.offsets), steps, x, dot);
         Ok(Launch::new(x.len() / H, call)?)
     }
-}
-
-/// The columns of some slices. Where a row has no entry, its value is zero and its step stays within the vector.
-struct HostSlices<T, const H: usize> {
-    steps: Vec<[u32; H]>,
-    values: Vec<[T; H]>,
-    /// Each slice's columns, and whether the steps within each are all the same.
-    slices: Vec<(Range<usize>, bool)>,
-}
-
-/// The entries of the rows of at most `longest`, and the padding that slices of `height` rows would add.
-pub fn entries_and_padding<T: Real, I: SpIndex, P: SpIndex>(
-    rows: &OwnRows<T, I, P>,
-    longest: usize,
-    height: usize,
-) -> [usize; 2] {
-    let add = |[a, b]: [usize; 2], [c, d]: [usize; 2]| [a + c, b + d];
-    let of_slice = |first: usize| {
-        let lengths = rows.iter(first..rows.count().min(first + height)).map(|row| row.short(longest).len());
-        let (entries, width) = lengths.fold((0, 0), |(entries, width), length| (entries + length, length.max(width)));
-        [entries, width * height - entries]
-    };
-    rows.map(|block| block.step_by(height).map(of_slice).fold([0; 2], add)).into_iter().fold([0; 2], add)
-}
-
-impl<T: Real, const H: usize> HostSlices<T, H> {
-    /// The cut depends only on where the entries are.
-    fn new<I: SpIndex, P: SpIndex>(rows: &OwnRows<T, I, P>, block: Range<usize>, longest: usize) -> Self {
-        let room = block.len().div_ceil(H) * rows.mean_length();
-        let mut cut = Self { steps: Vec::with_capacity(room), values: Vec::with_capacity(room), slices: vec![] };
-        let mut slice = Vec::with_capacity(H);
-        for first in block.clone().step_by(H) {
-            slice.clear();
-            slice.extend(rows.iter(first..block.end.min(first + H)));
-            let (start, widest) = (cut.steps.len(), slice.iter().max_by_key(|row| row.short(longest).len()));
-            cut.steps.extend(widest.into_iter().flat_map(|row| row.short(longest).map(|at| [row.step(at); H])));
-            cut.values.resize(cut.steps.len(), [T::ZERO; H]);
-
-            let (steps, values) = (&mut cut.steps[start..], &mut cut.values[start..]);
-            let stays_within = |step: &[u32; H]| (first as u32).wrapping_add(step[0]) as usize + H <= rows.count();
-            let is_banded = steps.iter().all(stays_within) && align(&slice, longest, steps, values);
-            if !is_banded {
-                steps.fill([0; H]);
-                values.fill([T::ZERO; H]);
-                for (lane, row) in slice.iter().enumerate() {
-                    for (k, at) in row.short(longest).enumerate() {
-                        (steps[k][lane], values[k][lane]) = (row.step(at), row.values[at]);
-                    }
-                }
-            }
-            cut.slices.push((start..cut.steps.len(), is_banded));
-        }
-        cut
-    }
-}
-
-/// Puts each entry in the column that has its step, and says whether there was one for all.
-fn align<T: Real, I: SpIndex, const H: usize>(
-    slice: &[HostRow<T, I>],
-    longest: usize,
-    steps: &[[u32; H]],
-    values: &mut [[T; H]],
-) -> bool {
-    slice.iter().enumerate().all(|(lane, row)| {
-        let mut columns = steps.iter().zip(&mut *values);
-        row.short(longest).all(|at| {
-            let step = row.step(at);
-            columns.find(|(steps, _)| steps[0] == step).map(|(_, values)| values[lane] = row.values[at]).is_some()
-        })
-    })
 }

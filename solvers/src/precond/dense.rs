@@ -1,7 +1,7 @@
 //! The inverse of a multigrid's coarsest matrix, which a device applies in one launch.
 
 use crate::Result;
-use crate::matrix::Csr;
+use crate::linalg::Csr;
 use oxsolve_kernels::{Buffer, Queue, Real, Row, Rows, Schedule, Script, Table, View, ViewMut, kernel};
 
 /// A pivot of at most so many roundings, beside a diagonal of one, is taken for a null vector's.
@@ -25,13 +25,15 @@ impl Dense {
         Ok(Self { values: queue.upload(values)?.named("coarsest inverse"), offsets: queue.upload(&offsets)? })
     }
 
-    /// The inverse of `a`, for vectors that are rounded to `epsilon`. A vector `v` whose energy is at most
+    /// Becomes the inverse of `a`, for vectors that are rounded to `epsilon`. A vector `v` whose energy is at most
     /// `Σ noise[i] v[i]²` counts as null too.
-    pub fn inverse(queue: &Queue, a: &Csr, epsilon: f64, noise: &[f64]) -> Result<Self> {
+    pub fn invert(&mut self, a: &Csr, epsilon: f64, noise: &[f64]) -> Result<()> {
         let (rows, mut matrix) = (a.rows(), vec![0.0; a.rows().pow(2)]);
-        (0..rows).for_each(|row| a.row(row).for_each(|(column, value)| matrix[row * rows + column] += value));
+        for entry in a.to_entries(|row| row, |column| column)? {
+            matrix[entry.row * rows + entry.column] += entry.value;
+        }
         invert(&mut matrix, rows, LEAST_PIVOT * epsilon, noise);
-        Self::new(queue, rows, &matrix)
+        Ok(self.values.write(&matrix)?)
     }
 
     /// Adds `x = M b` to the script.

@@ -32,15 +32,18 @@ impl Jacobi {
         ranks.agree(diagonal_of(operator).and_then(|diagonal| {
             Ok(queue.launch(diagonal.interior().with_origin([start]), find_zeroes(diagonal, &mut first, &mut count))?)
         }))?;
-        let others = match ranks.reduce::<Sum<usize>>(count)? {
-            0 => return Ok(()),
-            1 => String::new(),
-            count => format!(", like {} more", count - 1),
-        };
-        let row = ranks.reduce::<Min<usize>>(first)? + 1;
+        match ranks.reduce::<Sum<usize>>(count)? {
+            0 => Ok(()),
+            count => Self::refuse(ranks.reduce::<Min<usize>>(first)?, count),
+        }
+    }
+
+    /// The error for a diagonal with `count` zeros, one of which is in this `row`.
+    pub(crate) fn refuse(row: usize, count: usize) -> Result<()> {
+        let (row, others) = (row + 1, if count > 1 { format!(", like {} more", count - 1) } else { String::new() });
         refuse!(
             "preconditioner",
-            "it divides by the diagonal, but row {row} has a zero or no entry there{others}; use none, or reorder the rows"
+            "it divides by the diagonal, but row {row} has a zero or no entry there{others}; use none or ilu, or reorder the rows"
         )
     }
 }

@@ -3,15 +3,23 @@
 mod amg;
 mod chebyshev;
 mod dense;
+mod direct;
+mod ilu;
 mod jacobi;
+mod saddle;
+mod transfer;
 
 pub use amg::{Amg, LevelSize, MAX_MODES, Unknowns};
 pub use chebyshev::{Chebyshev, MAX_DEGREE};
 pub use jacobi::Jacobi;
 pub(crate) use {
     amg::laplacian::*,
+    amg::{Depth, Modes},
     chebyshev::{DOMINANT_SPECTRUM, chebyshev_weights},
+    direct::{Direct, DirectCost, DirectPlan},
+    ilu::{Ilu, IluKind},
     jacobi::diagonal_of,
+    saddle::{BlockDiagonal, Schur},
 };
 
 use crate::Result;

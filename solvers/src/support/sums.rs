@@ -3,7 +3,7 @@
 use crate::Result;
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Buffer, Plain, Real, Sum, ViewMut, kernel};
+use oxsolve_kernels::{Buffer, Number, Plain, Real, Sum, ViewMut, kernel};
 
 /// The one element that a sum is left in.
 pub type Slot<'a> = ViewMut<'a, f64, 1>;
@@ -23,6 +23,11 @@ pub fn slots<T: Plain, const N: usize>(sums: &mut Buffer<T>, first: usize) -> Re
         rest = after;
     }
     Ok(slots.try_into().expect("there are N"))
+}
+
+#[kernel]
+pub fn convert<T: Number, S: Number>(to: &mut T, from: &S) {
+    *to = *from as T;
 }
 
 #[kernel]

@@ -35,5 +35,12 @@ const _: () = {
     use oxsolve_solvers::{himeno, laplace, md, pipeline, sparse};
     const fn is_send<T: Send>() {}
     is_send::<(oxsolve_solvers::Queue, laplace::Jacobi<f64, 2>, laplace::Multigrid<f64, 2>, himeno::Himeno<f32>)>();
-    is_send::<(sparse::Solver<f64>, sparse::Matrix<f64>, sparse::Amg<f64>, md::Simulation, pipeline::RoundTrip<f64>)>();
+    is_send::<(
+        sparse::Solver<f64>,
+        sparse::System,
+        sparse::Matrix<f64>,
+        sparse::Amg<f64>,
+        md::Simulation,
+        pipeline::RoundTrip<f64>,
+    )>();
 };

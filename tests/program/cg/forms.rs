@@ -1,6 +1,6 @@
 //! Matrices as people have them, and systems that tempt a false claim.
 
-use super::{BAD_FORMS, K};
+use super::{BAD_FORMS, JACOBI_CG, K, by_jacobi_cg};
 use crate::harness::{Folder, Outcome, assert_has, backends};
 use crate::npy;
 
@@ -25,7 +25,7 @@ fn every_form_of_a_matrix_gives_its_solution() {
 
 #[test]
 fn a_bad_matrix_is_refused_by_file_and_cause() {
-    let folder = Folder::with_forms(K);
+    let folder = Folder::with_forms(&by_jacobi_cg(K));
     for (file, phrases) in BAD_FORMS {
         folder.refuses(&[&format!("cg.matrix={file}")], &[&["cg.matrix", file], phrases].concat());
     }
@@ -63,7 +63,7 @@ pub fn hard_systems_end_honestly(folder: &Folder, run: &dyn Fn(&[&str]) -> Outco
 
     // Rounding decides whether a singular direction's curvature comes out as zero, or so small that the step diverges.
     for (settings, phrase) in [
-        (&["cg.matrix=cg-indefinite.mtx"][..], "not positive definite"),
+        (&["cg.matrix=cg-indefinite.mtx", JACOBI_CG[0], JACOBI_CG[1]][..], "not positive definite"),
         (&["cg.matrix=cg-singular-neumann.mtx", "cg.rhs=rhs-array.mtx"], "no solution"),
     ] {
         let outcome = run(settings);
@@ -72,7 +72,8 @@ pub fn hard_systems_end_honestly(folder: &Folder, run: &dyn Fn(&[&str]) -> Outco
         assert!(!folder.path("x.npy").exists());
     }
 
-    let drifted = run(&["cg.matrix=cg-false-convergence.mtx", "cg.rhs=rhs-four.mtx"]).exits(3).json();
+    let ties = ["cg.matrix=cg-false-convergence.mtx", "cg.rhs=rhs-four.mtx", "cg.tolerance=1e-8"];
+    let drifted = run(&[&ties[..], &JACOBI_CG].concat()).exits(3).json();
     assert_has(drifted["reason"].as_str().unwrap(), &["stagnation"]);
     assert!((1e-8..1e-3).contains(&drifted["result"]["relative_residual"].as_f64().unwrap()));
     assert!(
@@ -93,7 +94,10 @@ fn hard_systems_end_honestly_on_every_backend() {
 fn what_is_odd_but_solvable_gets_a_warning() {
     let folder = Folder::with_forms(K);
     folder.write("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 4\n1 1 2\n1 2 1\n2 1 1.00001\n2 2 2\n");
-    assert_has(&folder.run(&["cg.matrix=a.mtx"]).exits(0).stderr, &["warning", "symmetric", "(1, 2)", "5.0e-6"]);
+    assert_has(
+        &folder.run(&["cg.matrix=a.mtx", "cg.method=cg"]).exits(0).stderr,
+        &["warning", "symmetric", "(1, 2)", "5.0e-6"],
+    );
     folder.has_solution(&[1.0; 2]);
     assert_has(&folder.run(&["cg.matrix=cg-singular-neumann.mtx"]).exits(0).stderr, &["warning", "zero", "cg.rhs"]);
 }
@@ -122,11 +126,12 @@ fn single_precision_is_judged_by_the_values_in_the_files() {
 
 #[test]
 fn a_failed_solve_leaves_its_history_and_plot() {
-    let folder = Folder::with_forms(K);
+    let folder = Folder::with_forms(&by_jacobi_cg(K));
     folder
         .run(&[
             "cg.matrix=cg-singular-neumann.mtx",
             "cg.rhs=rhs-array.mtx",
+            "cg.criterion=residual",
             "output.history=h.csv",
             "output.image=r.png",
         ])

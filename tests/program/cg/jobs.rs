@@ -1,6 +1,6 @@
 //! The keys of `[cg]`, and what a run reports and draws.
 
-use super::K;
+use super::{K, by_jacobi_cg};
 use crate::harness::{Folder, assert_close, assert_has, backends};
 use crate::npy;
 
@@ -30,6 +30,7 @@ fn every_method_and_preconditioner_solves_a_generated_matrix() {
         folder.on(backend, &["precision=f32", "cg.tolerance=1e-5"]).exits(0);
         assert!(npy::split(&folder.read("x.npy")).0.contains("<f4"));
     }
+    let folder = Folder::with_job(by_jacobi_cg(CUBE));
     let count = |settings: &[&str]| folder.run(settings).exits(0).json()["iterations"].as_u64().unwrap();
     assert!(count(&["cg.method=gmres", "cg.restart=3"]) > 2 * count(&["cg.method=gmres", "cg.restart=80"]));
     assert!(count(&["cg.preconditioner=chebyshev", "cg.degree=9"]) < count(&["cg.preconditioner=chebyshev"]));
@@ -38,7 +39,9 @@ fn every_method_and_preconditioner_solves_a_generated_matrix() {
 #[test]
 fn amg_takes_blocks_and_a_near_null_space_and_serves_every_column() {
     // Two rods, node by node, whose smooth vectors alternate in sign.
-    let folder = Folder::with_job("app = 'cg'\ncg = { matrix = 'a.mtx', preconditioner = 'amg', rhs = 'b.npy' }");
+    let folder = Folder::with_job(
+        "app = 'cg'\ncg = { matrix = 'a.mtx', preconditioner = 'amg', rhs = 'b.npy', tolerance = 1e-8 }",
+    );
     let (diagonal, below) =
         ((1..=4000).map(|i| format!("{i} {i} 2\n")), (3..=4000).map(|i| format!("{i} {} 1\n", i - 2)));
     let entries: String = diagonal.chain(below).collect();
@@ -54,9 +57,9 @@ fn amg_takes_blocks_and_a_near_null_space_and_serves_every_column() {
 
 #[test]
 fn a_limit_leaves_the_last_iterate_its_history_and_a_plot() {
-    let folder = Folder::with_job(
+    let folder = Folder::with_job(by_jacobi_cg(
         "app = 'cg'\ncg.matrix = { poisson = [99] }\noutput = { file = 'x.npy', history = 'h.csv', image = 'r.png' }",
-    );
+    ));
     for backend in backends() {
         for (tolerance, exit, status) in [("1e-8", 3, "not_converged"), ("0", 0, "completed")] {
             let summary =
@@ -99,7 +102,7 @@ fn iterating_leaves_the_vectors_on_the_device() {
 fn bad_keys_are_refused() {
     let folder = Folder::with_forms(K);
     for (setting, phrases) in [
-        ("cg.method=minres", &["cg.method", "\"bicgstab\""][..]),
+        ("cg.method=qmr", &["cg.method", "\"bicgstab\""][..]),
         ("cg.preconditioner=jacobbi", &["did you mean \"jacobi\""]),
         ("cg.block_size=2", &["divide the matrix's 3 rows"]),
         ("cg.near_nullspace=none.npy", &["cg.near_nullspace", "none.npy"]),

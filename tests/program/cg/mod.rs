@@ -1,5 +1,6 @@
 //! The `cg` app.
 
+mod choosing;
 mod forms;
 mod jobs;
 mod memory;
@@ -12,6 +13,14 @@ use crate::npy;
 
 /// [4 -1 0; -1 5 -2; 0 -2 6], with `x.npy` as the output.
 pub const K: &str = "app = 'cg'\ncg.matrix = 'plain-symmetric.mtx'\noutput.file = 'x.npy'\n";
+
+/// The settings of the textbook's iterations.
+pub const JACOBI_CG: [&str; 2] = ["cg.method=cg", "cg.preconditioner=jacobi"];
+
+/// A job, with the same as lines.
+pub fn by_jacobi_cg(job: &str) -> String {
+    format!("cg.method = 'cg'\ncg.preconditioner = 'jacobi'\n{job}")
+}
 
 impl Folder {
     /// A folder with `job`, and every file of `tests/fixtures/matrix-forms`.

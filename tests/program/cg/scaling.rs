@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::JACOBI_CG;
 use crate::harness::{Folder, Outcome, assert_has, backends};
 use crate::npy;
 
@@ -49,7 +50,8 @@ fn dirichlet_values_by_penalty_or_unit_rows_give_the_right_x() {
                 );
             }
         }
-        let fooled = case.0.run(&["cg.criterion=residual"]).exits(0).json();
+        let method = if name.starts_with("darcy") { "cg.method=gmres" } else { JACOBI_CG[0] };
+        let fooled = case.0.run(&["cg.criterion=residual", method, JACOBI_CG[1]]).exits(0).json();
         assert!(case.error() > 0.5 && fooled["result"]["scaled_residual"].as_f64().unwrap() > 0.1, "{fooled}");
     }
 }
@@ -57,7 +59,7 @@ fn dirichlet_values_by_penalty_or_unit_rows_give_the_right_x() {
 #[test]
 fn a_penalty_hides_no_asymmetry_and_the_cures_work() {
     let case = Case::new("unsymmetric-behind-penalty");
-    case.0.refuses(&[], &["not symmetric", "(2, 3)", "bicgstab or gmres"]);
+    case.0.refuses(&JACOBI_CG, &["not symmetric", "(2, 3)", "bicgstab or gmres"]);
     for method in ["cg.method=bicgstab", "cg.method=gmres"] {
         case.is_solved_by(&case.0.run(&[method]));
     }

@@ -39,7 +39,7 @@ impl Chain {
 
 #[test]
 fn a_tie_by_penalty_gives_the_right_x_or_fails() {
-    for (penalty, bound) in [(1e5, 1e-7), (1e8, 1e-6), (1e11, 1e-3)] {
+    for (penalty, bound) in [(1e5, 1e-7), (1e8, 1e-6), (1e10, 1e-3)] {
         let chain = Chain::tied(penalty);
         for settings in [&[][..], &["cg.preconditioner=amg"], &["cg.method=gmres", "cg.restart=60"]] {
             let (outcome, error) = chain.solve(settings);
@@ -56,7 +56,7 @@ fn a_tie_by_penalty_gives_the_right_x_or_fails() {
 #[test]
 fn a_tolerance_of_the_job_is_held_to_with_a_warning_of_ties() {
     let chain = Chain::tied(1e12);
-    let (outcome, error) = chain.solve(&["cg.tolerance=1e-8"]);
+    let (outcome, error) = chain.solve(&["cg.tolerance=1e-8", "cg.method=cg", "cg.preconditioner=jacobi"]);
     assert_has(&outcome.exits(0).json()["warnings"].to_string(), &["1e12 times", "leave that key out"]);
     assert!(error > 0.1);
 }

@@ -53,7 +53,7 @@ fn a_solution_in_any_format_is_a_guess_that_needs_no_iteration() {
         let (rhs, output, initial) =
             (format!("cg.rhs={rhs}"), format!("output.file={file}"), format!("cg.initial={file}"));
         let first = folder.run(&[&rhs, &output]).exits(0).json();
-        let again = folder.run(&[&rhs, &output, &initial]).exits(0).json();
+        let again = folder.run(&[&rhs, &output, &initial, "cg.tolerance=1e-8"]).exits(0).json();
         assert_eq!(
             (&again["iterations"], &again["result"]["relative_residual"]),
             (&0.into(), &first["result"]["relative_residual"])
@@ -67,7 +67,7 @@ fn a_solution_in_any_format_is_a_guess_that_needs_no_iteration() {
 
 #[test]
 fn each_column_has_its_own_verdict_and_the_worst_sets_the_exit() {
-    let folder = Folder::with_forms(K);
+    let folder = Folder::with_forms(&super::by_jacobi_cg(&format!("cg.tolerance = 1e-8\n{K}")));
     folder.write("b.npy", npy::of("(3, 3)", [2.0, 0.0, 4.0, 3.0, 0.0, -1.0, 14.0, 0.0, 0.0]));
     folder.write("guess.txt", "1\n0\n0\n");
     folder.write("mixed.csv", "1;2\n0;3\n-1;14\n");

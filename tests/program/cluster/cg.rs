@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cg::{BAD_FORMS, Case, K, hard_systems_end_honestly};
+use crate::cg::{BAD_FORMS, Case, JACOBI_CG, K, by_jacobi_cg, hard_systems_end_honestly};
 use crate::harness::{Folder, Outcome, assert_has, backends};
 use crate::npy;
 use crate::running::{Running, send};
@@ -11,10 +11,10 @@ const ROWS: usize = 9 * 10 * 11;
 
 /// Three right-hand sides of about 50 iterations each.
 fn three_columns() -> Folder {
-    let folder = Folder::with_job(
-        "app = 'cg'\ncg = { matrix = { poisson = [9, 10, 11] }, rhs = 'b.npy', tolerance = 1e-10 }\n\
+    let folder = Folder::with_job(by_jacobi_cg(
+        "app = 'cg'\ncg.matrix = { poisson = [9, 10, 11] }\ncg.rhs = 'b.npy'\ncg.tolerance = 1e-10\n\
          output = { file = 'x.npy', history = 'h.csv' }\ncheckpoint.file = 'c.h5'\n",
-    );
+    ));
     let mut random = fastrand::Rng::with_seed(1);
     folder.write("b.npy", npy::of(&format!("({ROWS}, 3)"), (0..3 * ROWS).map(|_| random.f64())));
     folder
@@ -40,17 +40,19 @@ fn hard_systems_and_bad_files_end_alike_on_more_ranks_than_rows() {
     hard_systems_end_honestly(&folder, &|settings| folder.mpirun(4, &[&[&*best], settings].concat()));
     let unfit = [("cg-missing-diagonal.mtx", &["row 2"][..]), ("cg-unsymmetric.mtx", &["not symmetric"])];
     for (ranks, (file, phrases)) in (2..=4).cycle().zip(BAD_FORMS[..2].iter().chain(&BAD_FORMS[9..]).chain(&unfit)) {
-        folder.mpirun(ranks, &[&format!("cg.matrix={file}")]).has_one_error(2, &[&[*file], *phrases].concat());
+        folder
+            .mpirun(ranks, &[&format!("cg.matrix={file}"), JACOBI_CG[0], JACOBI_CG[1]])
+            .has_one_error(2, &[&[*file], *phrases].concat());
     }
 }
 
 #[test]
 fn a_real_matrix_takes_the_same_iterations_on_any_ranks() {
     let Some(file) = oxsolve_testkit::public_data("matrices/bcsstk14.mtx.gz") else { return };
-    let folder = Folder::with_job(format!(
+    let folder = Folder::with_job(by_jacobi_cg(&format!(
         "app = 'cg'\ncg.criterion = 'residual'\ncg.matrix = {:?}\n",
         file.canonicalize().unwrap()
-    ));
+    )));
     for ranks in 2..=4 {
         let summary = folder.mpirun(ranks, &[&best()]).exits(0).json();
         assert!(summary["iterations"].as_u64().unwrap().abs_diff(297) <= 6, "{summary}");
@@ -70,7 +72,7 @@ fn scaled_rows_and_a_settled_x_are_judged_alike_on_ranks() {
 #[test]
 fn a_verdict_stands_only_for_its_own_criterion() {
     let (case, saved) = (Case::new("penalty"), "checkpoint.file=c.h5");
-    case.0.run(&[saved, "cg.criterion=residual"]).exits(0);
+    case.0.run(&[saved, "cg.criterion=residual", JACOBI_CG[0], JACOBI_CG[1]]).exits(0);
     assert!(case.error() > 0.5);
     assert_eq!(case.is_solved_by(&case.0.mpirun(1, &[saved, "--resume"]))["resumed_from"], 1);
 
@@ -87,7 +89,7 @@ fn a_verdict_stands_only_for_its_own_criterion() {
 
 #[test]
 fn hdf5_holds_the_vectors_of_a_system() {
-    let folder = Folder::with_forms(K);
+    let folder = Folder::with_forms(&by_jacobi_cg(&format!("cg.tolerance = 1e-8\n{K}")));
     folder.python("h5py.File('in.h5', 'w').update({'loads': [[2, 4], [3, -1], [14, 0]], 'time': [1, 2]})");
     folder.mpirun(2, &[&best(), "cg.rhs=in.h5", "output.file=x.h5"]).exits(0);
     let job = folder.python(
@@ -105,9 +107,9 @@ fn hdf5_holds_the_vectors_of_a_system() {
 #[test]
 fn a_raised_limit_goes_on_as_if_there_had_been_none() {
     for backend in backends() {
-        for method in ["cg", "bicgstab", "gmres"] {
+        for method in ["cg", "minres", "bicgstab", "gmres"] {
             let (folder, method) = (three_columns(), format!("cg.method={method}"));
-            folder.write("job.toml", folder.text("job.toml").replace(", rhs = 'b.npy'", ""));
+            folder.write("job.toml", folder.text("job.toml").replace("cg.rhs = 'b.npy'", ""));
             let run = |more: &[&str]| {
                 let arguments = ["run", "job.toml", "--json", "--backend", backend, "--set", &method];
                 Outcome::of(folder.command_with_gpu(&arguments).args(more))
@@ -180,7 +182,7 @@ fn kills_lose_nothing() {
 
 #[test]
 fn a_checkpoint_knows_its_matrix_by_the_values() {
-    let folder = Folder::with_forms(&format!("{K}checkpoint.file = 'c.h5'\n"));
+    let folder = Folder::with_forms(&by_jacobi_cg(&format!("{K}cg.tolerance = 1e-8\ncheckpoint.file = 'c.h5'\n")));
     folder.run(&["cg.max_iterations=1"]).exits(3);
     folder
         .mpirun(2, &["--resume", "cg.matrix=cg-negative-definite.mtx"])
@@ -192,14 +194,20 @@ fn a_checkpoint_knows_its_matrix_by_the_values() {
 /// Each was stopped after one iteration of its first column. A solve that began again from `x` would take one more.
 #[test]
 fn checkpoints_of_format_1_resume() {
-    for method in ["cg", "bicgstab", "gmres"] {
+    let cases =
+        [("cg", ""), ("cg", "cg.method = 'cg'"), ("bicgstab", ""), ("gmres", "cg.method = 'gmres'\ncg.restart = 4")];
+    for (method, keys) in cases {
         let folder = Folder::with_forms(&format!(
-            "{K}cg.rhs = 'b.txt'\ncg.method = '{method}'\ncg.restart = 4\ncheckpoint.file = 'c.h5'\n"
+            "{K}cg.rhs = 'b.txt'\ncg.tolerance = 1e-8\n{keys}\ncheckpoint.file = 'c.h5'\n"
         ));
         folder.write("b.txt", "2 4\n3 -1\n14 0\n");
         std::fs::copy(format!("tests/fixtures/checkpoint-1-{method}.h5"), folder.path("c.h5")).unwrap();
         let summary = folder.mpirun(1, &["--resume"]).exits(0).json();
         assert_eq!((&summary["resumed_from"], &summary["iterations"]), (&1.into(), &6.into()), "{method}");
+        assert_eq!(
+            (&summary["result"]["method"], &summary["result"]["preconditioner"]),
+            (&method.into(), &"jacobi".into())
+        );
         folder.has_solution(&[1.0, 1.0, 2.0, 0.0, 3.0, 0.0]);
     }
 }

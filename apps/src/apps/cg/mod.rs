@@ -1,10 +1,11 @@
-//! The `cg` app: sparse linear systems, by any of the Krylov methods.
+//! The `cg` app: sparse linear systems, by a Krylov method or a factorisation.
 
 mod columns;
 mod cost;
+mod decision;
 mod job;
+mod record;
 mod report;
-mod rounded;
 mod system;
 
 use std::marker::PhantomData;
@@ -12,7 +13,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use oxsolve_kernels::comm::OneProcess;
-use oxsolve_solvers::sparse::Criterion;
+use oxsolve_solvers::sparse::{Criterion, Preconditioning};
 use oxsolve_solvers::{Queue, Real};
 use serde_json::Value;
 
@@ -27,7 +28,8 @@ use crate::model::{
 use crate::util::{Error, Refusal, words};
 use columns::Columns;
 pub use job::Table;
-use job::{MatrixSource, Preconditioning, Settings, Target};
+use job::{MatrixSource, Settings, Target};
+use system::Problem;
 
 impl AppTable for Table {
     const NAME: &str = "cg";
@@ -48,7 +50,9 @@ struct CgApp<T> {
 impl<T: Real> App for CgApp<T> {
     fn layout(&self) -> Layout {
         let (rows, columns) = (self.settings.rows, self.settings.columns());
-        let several = (columns > 1).then(|| format!(", {columns} right-hand sides"));
+        let several = (columns > 1).then(|| {
+            format!(", {columns} {}", if self.settings.matrices().len() > 1 { "matrices" } else { "right-hand sides" })
+        });
         Layout {
             name: "solution",
             shape: if columns == 1 { vec![rows] } else { vec![rows, columns] },
@@ -73,9 +77,8 @@ impl<T: Real> App for CgApp<T> {
     }
 
     fn inputs(&self) -> Vec<Input> {
-        let Settings { matrix, rhs, initial, near_nullspace, .. } = &*self.settings;
-        let matrix = if let MatrixSource::File(source) = matrix { Some(&**source) } else { None };
-        let fixed = matrix.into_iter().chain(rhs).chain(near_nullspace);
+        let Settings { rhs, initial, near_nullspace, coordinates, .. } = &*self.settings;
+        let fixed = self.settings.matrices().iter().chain(rhs).chain(near_nullspace).chain(coordinates);
         fixed.map(Input::of).chain(initial.iter().map(Input::of_start)).collect()
     }
 
@@ -84,7 +87,7 @@ impl<T: Real> App for CgApp<T> {
     }
 
     fn definition(&self, show: ShowFile) -> Value {
-        self.settings.to_json(self.settings.rhs.as_ref(), show)
+        self.settings.to_json(&self.settings.rhs, show)
     }
 
     fn benchmark_settings(&self) -> Value {
@@ -105,8 +108,8 @@ impl<T: Real> App for CgApp<T> {
     }
 
     fn agreement(&self) -> Agreement {
-        let is_local = matches!(self.settings.preconditioner, Preconditioning::None | Preconditioning::Jacobi);
-        Agreement::Krylov { depends_on_ranks: !is_local }
+        let is_local = matches!(self.settings.preconditioner, Some(Preconditioning::None | Preconditioning::Jacobi));
+        Agreement::Krylov { depends_on_machine: !is_local }
     }
 
     fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
@@ -115,18 +118,19 @@ impl<T: Real> App for CgApp<T> {
     }
 
     fn check(&self) -> Result<(), Error> {
-        let Settings { matrix, rhs, initial, near_nullspace, .. } = &*self.settings;
+        let Settings { matrix, rhs, initial, near_nullspace, coordinates, .. } = &*self.settings;
         if let MatrixSource::Poisson(_) = matrix {
-            let mut vectors = rhs.iter().chain(initial).chain(near_nullspace);
+            let mut vectors = rhs.iter().chain(initial).chain(near_nullspace).chain(coordinates);
             return vectors.try_for_each(|source| source.checksum(&OneProcess).map(drop));
         }
         // Only the whole matrix shows whether the method and the preconditioner take it.
         let ranks = Ranks { communicator: Arc::new(OneProcess), run: &RunOptions::default() };
-        self.set_up(&Queue::serial(), &ranks).map(drop)
+        let mut problem = Problem::<T>::new(&self.settings, &Queue::cpu(None)?, &ranks)?;
+        (1..self.settings.matrices().len()).try_for_each(|matrix| problem.load(matrix))
     }
 
     fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
-        let system = system::set_up::<T>(&self.settings, queue, ranks)?;
-        Ok(Box::new(Columns::new(system, Goal { limit: self.settings.max_iterations, ..self.goal() })?))
+        let problem = Problem::<T>::new(&self.settings, queue, ranks)?;
+        Ok(Box::new(Columns::new(problem, Goal { limit: self.settings.max_iterations, ..self.goal() })?))
     }
 }

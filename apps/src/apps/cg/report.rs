@@ -1,196 +1,201 @@
-//! How each right-hand side has fared, and what the job says of them all.
+//! What a job says of its columns, and of the matrix.
 
 use oxsolve_kernels::Outcome;
-use oxsolve_solvers::sparse::{Criterion, LevelSize, Method, Residuals};
-use oxsolve_solvers::{Real, Report, Result};
-use serde::{Deserialize, Serialize};
+use oxsolve_solvers::Real;
+use oxsolve_solvers::sparse::{Approach, Criterion, Findings, LevelSize, Method, Preconditioning, System};
 use serde_json::json;
 
-use super::job::{CRITERIA, Preconditioning, Settings, Target};
-use super::system::{System, is_narrow};
-use crate::config::name_of;
+use super::job::{Settings, Target};
+use super::record::{Record, Singular};
+use super::system::{Problem, is_narrow};
 use crate::model::{Results, Status};
 use crate::util::words;
 
-/// The ends that no higher limit undoes, by their names in a checkpoint.
-const VERDICTS: [(&str, Outcome); 7] = [
-    ("converged", Outcome::Converged),
-    ("exhausted", Outcome::Completed),
-    ("stagnated", Outcome::Stagnated),
-    ("diverged", Outcome::Diverged),
-    ("breakdown", Outcome::Breakdown),
-    ("not_positive_definite", Outcome::NotPositiveDefinite),
-    ("not_finite", Outcome::NotFinite),
-];
+/// A share of `b` below this, along a null vector, is only rounding.
+const NOTABLE_SHARE: f64 = 1e-12;
 
-/// A settled `x` that rounding moves by more than this share gets a warning.
-const NOTABLE_CHANGE: f64 = 1e-6;
-
-/// One column's course so far, as a checkpoint holds it.
-#[derive(Clone, Default, Deserialize, Serialize)]
-pub struct Record {
-    pub iterations: u64,
-    /// Recomputed from `x`. Like the norm, it is absent until the column's turn, and if it is not finite.
-    #[serde(rename = "relative_residual")]
-    pub residual: Option<f64>,
-    scaled_residual: Option<f64>,
-    rhs_norm: Option<f64>,
-    /// A name from [`VERDICTS`].
-    verdict: Option<String>,
-    /// If `x` is settled, the share by which a further correction would change it.
-    change: Option<f64>,
-    criterion: Option<String>,
-    tolerance: Option<f64>,
-    accepts_settled: Option<bool>,
+/// What the user should know of the matrix before the solve.
+pub fn warnings<T: Real>(Problem { system, reader, .. }: &Problem<T>) -> Vec<String> {
+    let (Findings { asymmetry, tie_stiffness, empty_rows, .. }, settings) = (system.findings(), &reader.settings);
+    let Target { criterion, tolerance, tests_error } = settings.target;
+    let of_asymmetry = asymmetry
+        .filter(|_| settings.method == Some(Method::Cg))
+        .map(|asymmetry| format!("the matrix is not quite symmetric: {asymmetry}; cg goes on, and checks its result"));
+    let of_ties = tie_stiffness.filter(|_| criterion == Criterion::Scaled && tolerance.is_some() && !tests_error).map(|stiffness| {
+        format!(
+            "the matrix ties some unknowns together {stiffness:.0e} times as stiffly as to the rest, so x can be wrong \
+             though cg.tolerance is met; leave that key out to have x itself checked"
+        )
+    });
+    let of_empty = (empty_rows > 0).then(|| {
+        format!(
+            "the matrix has {}, as a node that no element uses does; x is zero there",
+            words::counted(empty_rows as u64, "empty row")
+        )
+    });
+    [of_asymmetry, of_ties, of_empty].into_iter().flatten().collect()
 }
 
-impl Record {
-    /// `is_early` says that the run ended before the iterations that it was given.
-    pub fn note<T: Real>(&mut self, report: Report, system: &mut System<T>, is_early: bool) -> Result<()> {
-        let (solver, target) = (&mut system.solver, system.settings.target);
-        let Residuals { plain, scaled } = solver.residuals();
-        [self.residual, self.scaled_residual] = [plain, scaled].map(|value| value.is_finite().then_some(value));
-        let is_pause = report.outcome == Outcome::Completed && !is_early;
-        let verdict = VERDICTS.into_iter().find(|(_, outcome)| *outcome == report.outcome && !is_pause);
-        self.verdict = verdict.map(|(name, _)| name.into());
-        (self.rhs_norm, self.change) = (Some(solver.rhs_norm()?), solver.settled());
-        self.criterion = Some(name_of(target.criterion, &CRITERIA).into());
-        (self.tolerance, self.accepts_settled) = (target.tolerance, Some(target.accepts_settled));
-        Ok(())
-    }
-
-    fn judged(&self, criterion: Criterion) -> f64 {
-        let [plain, scaled] = [self.residual, self.scaled_residual].map(|value| value.unwrap_or(f64::INFINITY));
-        criterion.judge(Residuals { plain, scaled })
-    }
-
-    /// How it has ended, if it has by this target and limit, which may not be those that it was solved to.
-    pub fn outcome(&self, target: Target, limit: u64) -> Option<Outcome> {
-        let (is_same, is_at_limit) = (self.target() == target, self.iterations >= limit);
-        let is_met = self.judged(target.criterion) <= target.tolerance.unwrap_or(0.0);
-        match (target.tolerance, meaning_of(&self.verdict, &VERDICTS).filter(|_| is_same)) {
-            (_, Some(verdict)) => Some(verdict),
-            // While there are iterations left, the solver decides.
-            _ if !is_at_limit => None,
-            (Some(_), _) if is_met && !is_same && !target.accepts_settled => Some(Outcome::Converged),
-            (Some(_), _) => Some(Outcome::LimitReached),
-            (None, _) => Some(Outcome::Completed),
+/// What to try if the solve by this `approach` has failed.
+fn cure<T: Real>(settings: &Settings, Approach { method, preconditioner, .. }: Approach) -> &'static str {
+    match (settings.method, settings.preconditioner) {
+        _ if is_narrow::<T>() => "try precision = \"f64\"",
+        _ if method == Method::Direct => "check the boundary conditions and the units",
+        (None, None) => "check the boundary conditions and the units, or try method = \"direct\"",
+        (None, _) => "leave the preconditioner out, so that one is chosen",
+        (_, Some(_)) if preconditioner != Preconditioning::Ilu => {
+            "leave the method and the preconditioner out, so that they are chosen"
         }
+        _ => "leave the method out, so that one is chosen",
     }
+}
 
-    /// What it was last solved to. With another target, the verdict no longer stands.
-    fn target(&self) -> Target {
-        // A record that names no criterion was judged by the plain residual.
-        let criterion = meaning_of(&self.criterion, &CRITERIA).unwrap_or(Criterion::Residual);
-        Target { criterion, tolerance: self.tolerance, accepts_settled: self.accepts_settled == Some(true) }
-    }
-
-    /// The change that showed `x` to be settled, if that is why it meets the target.
-    fn settled(&self, target: Target) -> Option<f64> {
-        self.change.filter(|_| self.target() == target)
-    }
-
-    fn reason<T: Real>(&self, system: &System<T>) -> String {
-        let Settings { target, method, preconditioner, max_iterations: limit, .. } = *system.settings;
-        let residual = self.judged(target.criterion);
-        let is_scaled = self.residual.is_some_and(|plain| plain != residual);
-        let name = if is_scaled { "scaled residual" } else { "relative residual" };
-        let at = format!("after {}", words::counted(self.iterations, "iteration"));
-        let cure = match (method, preconditioner) {
-            _ if is_narrow::<T>() => "try precision = \"f64\"",
-            (Method::Cg, Preconditioning::None) => "try preconditioner = \"jacobi\", or method = \"gmres\"",
-            (Method::Cg, _) => "try method = \"gmres\"",
-            (_, Preconditioning::Chebyshev { .. } | Preconditioning::Amg { .. }) => "try preconditioner = \"jacobi\"",
-            (Method::Gmres { .. }, _) => "try a longer restart",
-            _ => "try method = \"gmres\"",
-        };
-        let outcome = self.outcome(target, limit);
-        let mut reason = match outcome {
-            None => "not finished".into(),
-            Some(Outcome::Converged) if self.rhs_norm == Some(0.0) => "the right-hand side is zero, and so is x".into(),
-            Some(Outcome::Converged) => match self.settled(target) {
-                None => "relative residual below tolerance".into(),
-                Some(change) => format!(
-                    "x is settled, and as good as {} allows: rounding holds the {name} at {residual:.1e}, and a further \
-                     correction changes x by only {change:.1e} of its largest element",
-                    T::NAME
-                ),
-            },
-            Some(Outcome::Completed) if self.iterations < limit => "the residual can go no lower".into(),
-            Some(Outcome::Completed) => "all iterations done".into(),
-            Some(Outcome::LimitReached) if target.tolerance.is_some_and(|tolerance| residual <= tolerance) => {
-                format!("iteration limit reached at a {name} of {residual:.1e}, before x was shown to be right")
-            }
-            Some(Outcome::LimitReached) => format!("iteration limit reached with {name} above tolerance"),
-            Some(Outcome::Stagnated) if system.ties.is_some() => {
+fn reason<T: Real>(record: &Record, Problem { system, reader, .. }: &Problem<T>) -> String {
+    let (&Settings { target, max_iterations: limit, .. }, approach) = (&*reader.settings, system.decision().approach);
+    let (residual, cure) = (record.judged(target.criterion), cure::<T>(&reader.settings, approach));
+    let name =
+        if record.residual.is_some_and(|plain| plain != residual) { "scaled residual" } else { "relative residual" };
+    let at = format!("after {}", words::counted(record.iterations, "iteration"));
+    let (outcome, tested) = (record.outcome(target, limit), record.tested_error(target));
+    let meets_tolerance = target.tolerance.is_some_and(|tolerance| residual <= tolerance);
+    let mut reason = match (outcome, record.singular) {
+        (None, _) => "not finished".into(),
+        (_, Some(Singular::Unbalanced(share))) => format!(
+            "the matrix is singular, not positive definite: it leaves a constant undetermined, and there is no solution, \
+             since {share:.0e} of b lies along that; balance the sources, or hold an unknown fixed"
+        ),
+        (_, Some(Singular::EmptyRow(row))) => format!(
+            "the matrix is singular, not positive definite: row {} is empty, and there is no solution, since b is not zero \
+             there; fill that row, or clear b",
+            row + 1
+        ),
+        (Some(Outcome::Converged), _) if record.rhs_norm == Some(0.0) => {
+            "the right-hand side is zero, and so is x".into()
+        }
+        (Some(Outcome::Converged), Some(Singular::Constant(share))) if share > NOTABLE_SHARE => {
+            "x is the least-squares solution of a singular system".into()
+        }
+        (Some(Outcome::Converged), _) => match tested {
+            Some(error) if !meets_tolerance => format!(
+                "x is settled, and as good as {} allows: rounding holds the {name} at {residual:.1e}, and the estimated \
+                 error is {error:.1e}",
+                T::NAME
+            ),
+            _ => "relative residual below tolerance".into(),
+        },
+        (Some(Outcome::Completed), _) if record.iterations < limit => "the residual can go no lower".into(),
+        (Some(Outcome::Completed), _) => "all iterations done".into(),
+        (Some(Outcome::LimitReached), _) if meets_tolerance => {
+            format!("iteration limit reached at a {name} of {residual:.1e}, before x was shown to be right")
+        }
+        (Some(Outcome::LimitReached), _) => format!("iteration limit reached with {name} above tolerance"),
+        (Some(Outcome::Stagnated | Outcome::Breakdown), Some(Singular::Other)) => format!(
+            "stagnation: the matrix is singular to working precision, so it does not determine x, whose {name} is \
+             {residual:.1e}; {cure}"
+        ),
+        (Some(Outcome::Stagnated), _) => match tested {
+            Some(error) => format!(
+                "stagnation: x has not settled in {}, where the matrix is so ill-conditioned that its error is about \
+                 {error:.0e}, at a {name} of {residual:.1e}; {cure}",
+                T::NAME
+            ),
+            None if target.tests_error => {
                 format!("stagnation: x has not settled in {}, at a {name} of {residual:.1e}; {cure}", T::NAME)
             }
-            Some(Outcome::Stagnated) => {
+            None => {
                 format!("stagnation: the true {name} has stagnated at {residual:.1e}; loosen the tolerance, or {cure}")
             }
-            Some(Outcome::NotPositiveDefinite) => format!(
-                "the matrix is not positive definite, as cg found {at}: it is indefinite, or singular with no solution \
-                 for this right-hand side; {cure}"
-            ),
-            Some(Outcome::Breakdown) => {
-                format!("breakdown {at}, at a {name} of {residual:.1e}: the matrix may be singular; {cure}")
-            }
-            Some(Outcome::Diverged) => {
-                format!("diverged, and still did {at} with fresh starts: the system may have no solution; {cure}")
-            }
-            Some(_) => format!("the values are not finite {at}: they have overflowed; rescale the system"),
-        };
-        let has_failed = outcome.is_some_and(|outcome| Status::of(outcome).exit() != 0);
-        if let Some(stiffness) = system.ties.filter(|_| has_failed) {
-            reason += &format!(
-                ". The matrix ties some unknowns together {stiffness:.0e} times as stiffly as to the rest, which hides \
-                 their error from the residual; if a penalty does that, lower it or eliminate the constraint"
-            );
+        },
+        (Some(Outcome::NotPositiveDefinite), _) if approach.method == Method::MinRes => {
+            format!("the preconditioner is not positive definite, as minres found {at}; {cure}")
         }
-        if let Some(asymmetry) = system.asymmetry.filter(|_| has_failed) {
-            reason += &format!(". The matrix is not symmetric, which gmres does not mind: {asymmetry}");
+        (Some(Outcome::NotPositiveDefinite), _) => format!(
+            "the matrix is not positive definite, as cg found {at}: it is indefinite, or singular with no solution for \
+             this right-hand side; {cure}"
+        ),
+        (Some(Outcome::Breakdown), _) => {
+            format!("breakdown {at}, at a {name} of {residual:.1e}: the matrix may be singular; {cure}")
         }
-        reason
+        (Some(Outcome::Diverged), _) => {
+            format!("diverged, and still did {at} with fresh starts: the system may have no solution; {cure}")
+        }
+        (Some(_), _) => format!("the values are not finite {at}: they have overflowed; rescale the system"),
+    };
+    let (has_failed, findings) = (outcome.is_some_and(|outcome| Status::of(outcome).exit() != 0), system.findings());
+    if let Some(stiffness) =
+        findings.tie_stiffness.filter(|_| has_failed && target.tests_error && target.criterion == Criterion::Scaled)
+    {
+        reason += &format!(
+            ". The matrix ties some unknowns together {stiffness:.0e} times as stiffly as to the rest, which hides their \
+             error from the residual; if a penalty does that, lower it or eliminate the constraint"
+        );
     }
-
-    fn status(&self, target: Target, limit: u64) -> Status {
-        Status::of(self.outcome(target, limit).unwrap_or(Outcome::Cancelled))
+    if let Some(asymmetry) = findings.asymmetry.filter(|_| has_failed && reader.settings.method == Some(Method::Cg)) {
+        reason += &format!(". The matrix is not symmetric, which gmres does not mind: {asymmetry}");
     }
+    reason
 }
 
-fn meaning_of<T: Copy>(name: &Option<String>, names: &[(&str, T)]) -> Option<T> {
-    names.iter().find(|(known, _)| Some(*known) == name.as_deref()).map(|&(_, meaning)| meaning)
+/// What the user should know of a column that has converged.
+fn caveat(record: &Record, target: Target) -> Option<String> {
+    match (record.singular, record.tested_error(target)) {
+        (Some(Singular::Other), _) => Some(
+            "the matrix is singular to working precision, so x is one solution of many; if that is not meant, a boundary \
+             condition is missing"
+                .into(),
+        ),
+        (Some(Singular::Constant(share)), _) if share > NOTABLE_SHARE => Some(format!(
+            "the matrix is singular: it leaves a constant undetermined, and {share:.1e} of b lies along that; x is the \
+             least-squares solution, whose mean is zero"
+        )),
+        (_, Some(error)) if error > System::<f64>::AIM => Some(format!(
+            "the matrix is so ill-conditioned that rounding leaves x uncertain by about {error:.0e} of its largest element; \
+             a lower penalty or contrast gives more digits"
+        )),
+        _ => None,
+    }
 }
 
 /// The first of the columns that ended worst, and how.
 pub fn worst(records: &[Record], target: Target, limit: u64) -> (usize, Outcome) {
-    let rank = |record: &Record| (record.status(target, limit), record.settled(target).is_some());
+    let is_above =
+        |record: &Record| target.tolerance.is_some_and(|tolerance| record.judged(target.criterion) > tolerance);
+    let rank = |record: &Record| (record.status(target, limit), is_above(record));
     let worst = (0..records.len()).rev().max_by_key(|&column| rank(&records[column])).unwrap_or(0);
     (worst, records[worst].outcome(target, limit).unwrap_or(Outcome::Cancelled))
 }
 
-/// Of a `residual`, over the columns that have had their turn. It is infinite if one has overflowed.
-pub fn largest(records: &[Record], residual: fn(&Record) -> Option<f64>) -> f64 {
+/// Of a `figure`, over the columns that have had their turn. It is infinite if one has overflowed.
+pub fn largest(records: &[Record], figure: fn(&Record) -> Option<f64>) -> f64 {
     let begun = records.iter().filter(|record| record.rhs_norm.is_some());
-    begun.map(|record| residual(record).unwrap_or(f64::INFINITY)).fold(0.0, f64::max)
+    begun.map(|record| figure(record).unwrap_or(f64::INFINITY)).fold(0.0, f64::max)
 }
 
-pub fn results<T: Real>(system: &System<T>, records: &[Record]) -> Results {
-    let Settings { target, max_iterations: limit, .. } = *system.settings;
+pub fn results<T: Real>(problem: &Problem<T>, records: &[Record]) -> Results {
+    let (settings, decision, findings) =
+        (&problem.reader.settings, problem.system.decision(), problem.system.findings());
+    let Settings { target, max_iterations: limit, .. } = **settings;
     let mut result = json!({
-        "rows": system.settings.rows,
-        "nonzeros": system.nonzeros,
-        "rhs": system.settings.rhs_origin(),
+        "rows": settings.rows,
+        "nonzeros": findings.nonzeros,
+        "method": decision.approach.method.name(),
+        "preconditioner": decision.approach.preconditioner.name(),
+        "rhs": settings.rhs_origin(),
         "rhs_norm": records.iter().filter_map(|record| record.rhs_norm).fold(0.0, f64::hypot),
         "relative_residual": largest(records, |record| record.residual),
         "scaled_residual": largest(records, |record| record.scaled_residual),
+        "error_estimate": largest(records, |record| record.error_estimate),
     });
-    if !system.levels.is_empty() {
+    if let Some((last, earlier)) = decision.reasons.split_last() {
+        let earlier = if earlier.is_empty() { String::new() } else { format!(" (earlier: {})", earlier.join("; ")) };
+        result["choice"] = format!("{}, since {last}{earlier}", decision.approach).into();
+    }
+    if !findings.levels.is_empty() {
         let describe = |level: &LevelSize| json!({"rows": level.rows, "nonzeros": level.nonzeros});
-        result["levels"] = system.levels.iter().map(describe).collect();
+        result["levels"] = findings.levels.iter().map(describe).collect();
     }
     let (column, outcome) = worst(records, target, limit);
-    let mut reason = records[column].reason(system);
+    let mut summary = reason(&records[column], problem);
     if records.len() > 1 {
         let describe = |record: &Record| {
             json!({
@@ -198,25 +203,24 @@ pub fn results<T: Real>(system: &System<T>, records: &[Record]) -> Results {
                 "iterations": record.iterations,
                 "relative_residual": record.residual,
                 "scaled_residual": record.scaled_residual,
+                "error_estimate": record.error_estimate,
                 "rhs_norm": record.rhs_norm,
-                "reason": record.reason(system),
+                "reason": reason(record, problem),
             })
         };
         result["columns"] = records.iter().map(describe).collect();
-        reason = match Status::of(outcome).exit() {
-            0 if records[column].settled(target).is_some() => format!("column {}: {reason}", column + 1),
-            0 if target.tolerance.is_some() => "relative residual below tolerance in every column".into(),
-            0 => "all iterations done".into(),
-            _ => format!("column {}: {reason}", column + 1),
+        summary = match (Status::of(outcome).exit(), target.tolerance) {
+            (0, Some(tolerance)) if records[column].judged(target.criterion) <= tolerance => {
+                "relative residual below tolerance in every column".into()
+            }
+            (0, None) => "all iterations done".into(),
+            _ => format!("column {}: {summary}", column + 1),
         };
     }
     let is_partly_solved = records.iter().any(|record| record.status(target, limit) != Status::Failed);
-    let change = records.iter().filter_map(|record| record.settled(target)).fold(0.0, f64::max);
-    let warning = (change > NOTABLE_CHANGE).then(|| {
-        format!(
-            "rounding in the matrix's stiff ties leaves x uncertain by about {change:.0e} of its largest element; \
-             a lower penalty or contrast gives more digits"
-        )
-    });
-    Results { result, reason: Some(reason), is_partly_solved, warning }
+    let mut converged: Vec<_> =
+        records.iter().filter(|record| record.outcome(target, limit) == Some(Outcome::Converged)).collect();
+    converged.sort_by(|one, other| other.error_estimate.unwrap_or(0.0).total_cmp(&one.error_estimate.unwrap_or(0.0)));
+    let warning = converged.into_iter().find_map(|record| caveat(record, target));
+    Results { result, reason: Some(summary), is_partly_solved, warning }
 }

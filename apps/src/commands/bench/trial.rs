@@ -122,9 +122,12 @@ fn gather_evidence(job: &Job, solve: &Solve, summary: &Summary, opening: Opening
     let is_scaled = job.app.settings(&mut |_| Value::Null)["criterion"] == "scaled"
         && summary.result["scaled_residual"] != summary.result["relative_residual"];
     let first = if is_scaled { "the first scaled residuals" } else { "the first residuals" };
+    let ranks = words::counted(summary.ranks as u64, "rank");
     let name = match job.app.agreement() {
-        Agreement::Krylov { depends_on_ranks: false } => first.into(),
-        _ => format!("{first} on {}", words::counted(summary.ranks as u64, "rank")),
+        Agreement::Krylov { depends_on_machine: false } => first.into(),
+        Agreement::Krylov { .. } if summary.backend == "cuda" => format!("{first} on {ranks} with GPUs"),
+        Agreement::Krylov { .. } => format!("{first} on {ranks} of the host"),
+        _ => format!("{first} on {ranks}"),
     };
     let residuals = |tolerance: f64| Evidence::new(&name, residuals, if is_narrow { 1e-2 } else { tolerance });
     let is_near = solve.goal.tolerance.is_some_and(|tolerance| solve.position.value <= NEAR * tolerance);

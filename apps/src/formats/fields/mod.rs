@@ -18,6 +18,7 @@ use crate::util::Refusal;
 pub use copies::require_same_copies;
 use npy::NpyFile;
 pub use source::{FieldEntry, Source};
+pub use system::MAX_COLUMNS;
 
 /// A format of field files, which the extension picks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

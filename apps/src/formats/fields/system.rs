@@ -17,7 +17,9 @@ use crate::util::checksum::shared_crc;
 use crate::util::{Error, Refusal, words};
 
 /// Each has a record in the result and in every checkpoint.
-const MAX_COLUMNS: usize = 1 << 16;
+pub const MAX_COLUMNS: usize = 1 << 16;
+/// Stands for the rows of a table until they have been counted.
+const ANY_ROWS: usize = usize::MAX;
 /// A matrix file's extension, which for Harwell-Boeing and Rutherford-Boeing may be the matrix's type.
 const MATRIX_EXTENSIONS: [&str; 17] = [
     "mtx", "mm", "gz", "tgz", "tar", "npz", "mat", "petsc", "hb", "rb", "rhs", "rua", "rsa", "rza", "rra", "pua", "psa",
@@ -34,6 +36,19 @@ impl Source {
     /// As [`read`](Self::read), for any number of vectors of so many `rows`. The file is opened to count them.
     pub fn vectors(entry: &FieldEntry, names: &[&str], rows: usize, precision: Precision) -> Result<Self, Refusal> {
         Self::read_as(entry, names, &[rows], precision, format_of_vectors)?.with_its_columns()
+    }
+
+    /// As [`read`](Self::read), for a table of any size. The file is opened to measure it.
+    pub fn table(entry: &FieldEntry, names: &[&str]) -> Result<Self, Refusal> {
+        let mut source = Self::read_as(entry, names, &[ANY_ROWS], Precision::F64, format_of_vectors)?;
+        source.shape = source.shape_in_file()?.0;
+        if source.shape.len() != 2 {
+            let found = words::excerpt(&words::shape(&source.shape));
+            return Err(source
+                .file
+                .refuse(format_args!("it holds {found} values; give a table, with a row for each node")));
+        }
+        Ok(source)
     }
 
     /// The right-hand sides that come with the matrix in this file.
@@ -94,7 +109,8 @@ impl Source {
                 shape.into()
             }),
             Format::Hdf5 => hdf5::File::open(&file.path).and_then(|opened| {
-                let name = self.find_fitting(&opened, |shape| shape.contains(&rows))?;
+                let name =
+                    self.find_fitting(&opened, |shape| shape.contains(&rows) || rows == ANY_ROWS && shape.len() == 2)?;
                 opened.shape(&name).map_err(|fault| format!("dataset `{}`: {fault}", words::excerpt(&name)))
             }),
         };

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::krylov::monitor::{Control, LOG, counted, slot};
 use crate::krylov::recurrence::{Advance, System};
 use crate::krylov::weights::{Weights, weight};
+use crate::matrix::MOST_RESIDENT;
 use crate::precond::Form;
 use oxsolve_kernels::cuda::{Arguments, CudaKernel, Grid, Source};
 use oxsolve_kernels::{Queue, Real};
@@ -43,7 +44,10 @@ impl Resident {
         let sizes = system.sizes.or(system.operator, diagonal);
         let agree = [rows.patterns.len(), diagonal.len(), sizes.len()] == [system.x.len(); 3];
         let suits = form != Form::General && !diagonal.is_empty() && agree;
-        let Some(offsets) = rows.offsets_on_host.as_ref().filter(|_| suits) else { return Ok(None) };
+        if !suits || diagonal.len() > MOST_RESIDENT[0] || rows.values.len() > MOST_RESIDENT[1] {
+            return Ok(None);
+        }
+        let offsets = &rows.offsets.to_vec()?;
         let cut =
             |threads| Some((threads, first_rows(offsets, threads).filter(|firsts| firsts.len() <= MAX_BLOCKS + 1)?));
         let Some((threads, first_rows)) = THREADS.into_iter().find_map(cut) else { return Ok(None) };

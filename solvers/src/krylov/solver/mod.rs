@@ -4,20 +4,23 @@ mod run;
 mod settling;
 mod state;
 
+pub(crate) use settling::SETTLED;
 pub use state::State;
 
 use super::bicgstab::BiCgStab;
 use super::cg::Cg;
-use super::convergence::Convergence;
+use super::convergence::{Convergence, RESOLVED};
+use super::estimate::RoughEstimate;
 use super::gmres::Gmres;
 use super::iterate::{Iterate, Update};
 use super::measure::{LIKE_SIZES, Measure};
+use super::minres::MinRes;
 use super::monitor::Monitor;
 use super::recurrence::{Advance, Recurrence, Sizes, System};
 use super::residual::{Norm, Norms};
 use super::weights::RowSizes;
-use super::{Criterion, Method, Residuals};
-use crate::matrix::{Operator, Stiffness};
+use super::{Criterion, Method, REFINEMENTS, Residuals};
+use crate::matrix::{Asymmetry, Operator, Stiffness};
 use crate::precond::{Form, Preconditioner};
 use crate::support::{Result, check_tolerance, refuse};
 use oxsolve_kernels::comm::Communicator;
@@ -30,7 +33,7 @@ use std::sync::Arc;
 ///
 /// Iteration k picks `x` from `x₀ + span{z, M⁻¹A z, …, (M⁻¹A)ᵏ⁻¹z}`, where `M` is the preconditioner and
 /// `z = M⁻¹(b − A x₀)`. CG minimises the error's energy there, in O(√κ) iterations if `M⁻¹A` has the condition number
-/// κ. GMRES minimises the residual, and BiCGSTAB approximates that in fixed memory.
+/// κ. GMRES and MINRES minimise the residual, and BiCGSTAB approximates that in fixed memory.
 ///
 /// The [`Criterion`] says which relative residuals must meet the tolerance. By default they are the plain
 /// `‖b − A x‖₂ / ‖b‖₂`, and one that no scaling of the rows can change. A progress callback sees what the recurrence
@@ -38,7 +41,7 @@ use std::sync::Arc;
 ///
 /// | Outcome | Means |
 /// |---|---|
-/// | `Converged` | They meet the tolerance, or `x` is [settled](Self::accept_settled). If `b = 0`, then `x = 0` and the residual counts as zero |
+/// | `Converged` | They meet the tolerance, or `x` has passed [its own test](Self::accept_settled). If `b = 0`, then `x = 0` and the residual counts as zero |
 /// | `Completed` | There was no tolerance, and the iterations were done or the residual can go no lower |
 /// | `LimitReached`, `Cancelled` | The next run goes on as if there had been no pause, unless the operator has changed |
 /// | `Stagnated` | Three fresh starts from the true residual brought it no lower |
@@ -73,13 +76,28 @@ pub struct Solver<T: Real> {
     convergence: Convergence,
     /// Whether this rank has been given a new `b` or `x` since the last run.
     is_new: bool,
-    accepts_settled: bool,
+    tests_error: bool,
     stiffness: Stiffness,
     /// The residuals that the last run left.
     residuals: Residuals,
-    settled: Option<f64>,
+    /// The error that its test found, if it ended with one.
+    tested_error: Option<f64>,
+    rough_estimate: RoughEstimate,
     /// While these are held, the matrix refuses new values that this solver cannot take.
     _requirements: Vec<Arc<()>>,
+}
+
+/// Refuses a `method` that needs more symmetry than a matrix has.
+pub fn check_symmetry(method: Method, asymmetry: Option<Asymmetry>) -> Result<()> {
+    let Some(asymmetry) = asymmetry.filter(|found| method.needs_symmetry() && found.is_significant()) else {
+        return Ok(());
+    };
+    refuse!(
+        "method",
+        "{} needs a symmetric matrix, and this is not symmetric: {asymmetry}; use bicgstab or gmres, or if the file holds \
+         one triangle, say `symmetric` in its banner",
+        method.name()
+    )
 }
 
 impl<T: Real> Solver<T> {
@@ -109,13 +127,7 @@ impl<T: Real> Solver<T> {
         preconditioner: &mut dyn Preconditioner<T>,
         criterion: Criterion,
     ) -> Result<Self> {
-        if let Some(asymmetry) = operator.asymmetry().filter(|found| method == Method::Cg && found.is_significant()) {
-            refuse!(
-                "method",
-                "cg needs a symmetric matrix, and this is not symmetric: {asymmetry}; use bicgstab or gmres, or if \
-                 the file holds one triangle, say `symmetric` in its banner"
-            );
-        }
+        check_symmetry(method, operator.asymmetry())?;
         preconditioner.prepare(queue, operator)?;
         let (communicator, rows) = (operator.communicator(), operator.rows());
         let own_rows = Region::from(rows).with_origin([communicator.starts(rows)?[communicator.rank()]]);
@@ -139,16 +151,19 @@ impl<T: Real> Solver<T> {
             };
             let mut recurrence: Box<dyn Recurrence<T>> = match method {
                 Method::Cg => Box::new(Cg::new(system)?),
+                Method::MinRes => Box::new(MinRes::new(system)?),
+                Method::Direct => Box::new(Gmres::new(system, REFINEMENTS)?),
                 Method::BiCgStab => Box::new(BiCgStab::new(system)?),
                 Method::Gmres { restart } => Box::new(Gmres::new(system, restart)?),
             };
             let steps = recurrence.record_steps(system)?;
-            Ok((iterate, b, sizes, norms, recurrence, steps, monitor))
+            let rough_estimate = RoughEstimate::new(system, &iterate.x, &sizes)?;
+            Ok((iterate, b, sizes, norms, recurrence, steps, monitor, rough_estimate))
         };
-        let (iterate, b, sizes, norms, recurrence, steps, monitor) = communicator.agree(build())?;
+        let (iterate, b, sizes, norms, recurrence, steps, monitor, rough_estimate) = communicator.agree(build())?;
         let mut requirements = vec![];
         if let Some(matrix) = operator.as_matrix() {
-            requirements.extend((method == Method::Cg).then(|| matrix.requirements.symmetry.clone()));
+            requirements.extend(method.needs_symmetry().then(|| matrix.requirements.symmetry.clone()));
             requirements
                 .extend(preconditioner.divides_by_diagonal().then(|| matrix.requirements.full_diagonal.clone()));
         }
@@ -168,10 +183,11 @@ impl<T: Real> Solver<T> {
             batch,
             convergence: Convergence::FRESH,
             is_new: true,
-            accepts_settled: false,
+            tests_error: false,
             stiffness: operator.as_matrix().map(|matrix| matrix.stiffness.clone()).unwrap_or_default(),
             residuals: Residuals::default(),
-            settled: None,
+            tested_error: None,
+            rough_estimate,
             _requirements: requirements,
         })
     }
@@ -207,6 +223,13 @@ impl<T: Real> Solver<T> {
         self.iterate.x.view()
     }
 
+    /// `b` to write and `x` to read, for a kernel that makes one step's right-hand side from the last step's solution.
+    /// The next run is a new solve.
+    pub fn rhs_and_solution(&mut self) -> (ViewMut<'_, T, 1>, View<'_, T, 1>) {
+        self.is_new = true;
+        (self.b.view_mut(), self.iterate.x.view())
+    }
+
     /// `‖b‖₂`, over all ranks.
     pub fn rhs_norm(&mut self) -> Result<f64> {
         Ok(self.norms.rhs()?.plain)
@@ -218,22 +241,46 @@ impl<T: Real> Solver<T> {
         self.residuals
     }
 
-    /// With `true`, the aim is a right `x`. A residual that rounding holds above the tolerance counts as `Converged` if `x`
-    /// is settled. Under the scaled criterion, the tolerance is also divided by the matrix's
-    /// [tie stiffness](crate::sparse::Matrix::tie_stiffness).
+    /// With `true`, the aim is a right `x`, and not a small residual. Once that meets the tolerance or has stagnated, it is
+    /// given random errors as large as its own roundings, and a correction is solved for. That takes about 70% more iterations.
     ///
-    /// Once the residual has stagnated, it is given random errors as large as its own roundings, and one more correction
-    /// is solved for. `x` is settled if that solve converges, and would change it by at most a millionth of its largest
-    /// element. A larger correction is added, and the test repeated, for as long as they shrink. With ties in `f64`, a
-    /// thousandth is then enough if the residual meets the tolerance.
-    pub fn accept_settled(&mut self, accepts: bool) {
-        self.accepts_settled = accepts;
+    /// The run has `Converged` if the correction shows an error of at most 10⁻⁶. A larger one is added, and the test
+    /// repeated, for as long as they shrink. In `f64`, an error of 10⁻³ is then accepted too, as all that the conditioning
+    /// allows. Under [`Criterion::Residual`], `x` is tested only if the residual stagnates.
+    pub fn accept_settled(&mut self, tests: bool) {
+        self.tests_error = tests;
     }
 
-    /// If the last run converged by [settling](Self::accept_settled), the share by which one more
-    /// correction would have changed `x`.
+    /// The error of the last run's `x`, as `max|x − x*| / max|x|`, if that has passed [its test](Self::accept_settled).
     pub fn settled(&self) -> Option<f64> {
-        self.settled
+        self.tested_error.filter(|&error| error <= settling::accepted::<T>())
+    }
+
+    /// The same, whether or not `x` has passed. It is one if the matrix has proved singular.
+    pub(crate) fn tested_error(&self) -> Option<f64> {
+        self.tested_error
+    }
+
+    /// The error that the last run's [test](Self::accept_settled) found, or else a rough estimate from the residual and how fast that has fallen.
+    /// That costs one more application of the preconditioner, and can be far too low if the matrix is ill-conditioned.
+    pub fn error_estimate(&mut self) -> Result<f64> {
+        let Some(tested) = self.tested_error else {
+            let rough =
+                self.rough_estimate.run(self.convergence.iterations, self.residuals.plain, &*self.communicator)?;
+            return Ok(if rough < T::EPSILON.as_f64() { T::EPSILON.as_f64() } else { rough });
+        };
+        Ok(tested)
+    }
+
+    /// Those of the present solve.
+    pub(crate) fn iterations(&self) -> u64 {
+        if self.is_new { 0 } else { self.convergence.iterations }
+    }
+
+    /// The share of its digits that a paused solve has gained, of those that this `tolerance` and any test need.
+    pub(crate) fn share_done(&self, tolerance: f64) -> f64 {
+        let goal = if self.target(Some(tolerance)).is_tested { tolerance * RESOLVED } else { tolerance };
+        (self.convergence.lowest.min(self.convergence.reported).ln() / goal.ln()).clamp(0.0, 1.0)
     }
 
     /// Iterates until `stop`. `progress` is called after each batch, and may cancel the rest, on any one rank.
@@ -241,7 +288,7 @@ impl<T: Real> Solver<T> {
     /// # Errors
     /// If `b` is not finite, or the tolerance is negative or NaN. Not converging is no error.
     pub fn run(&mut self, stop: Stop, progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
-        let target = self.target(stop.tolerance.unwrap_or(0.0));
+        let target = self.target(stop.tolerance);
         let measure = self.measure(target.tolerance)?;
         check_tolerance(stop)?;
         if !measure.rhs.plain.is_finite() {
@@ -250,9 +297,10 @@ impl<T: Real> Solver<T> {
         if self.communicator.reduce::<Or>(std::mem::take(&mut self.is_new))? {
             self.convergence = Convergence::FRESH;
         }
-        (self.residuals, self.settled) = (Residuals::default(), None);
+        (self.residuals, self.tested_error) = (Residuals::default(), None);
         if measure.rhs.plain == 0.0 {
             self.iterate.update(Update::Clear)?;
+            self.tested_error = Some(0.0);
             return Ok(Report::new(success(stop), self.convergence.iterations, 0.0));
         }
         let (queue, ranks) = (self.b.queue().clone(), self.communicator.clone());
@@ -264,7 +312,7 @@ impl<T: Real> Solver<T> {
     /// Measures the operator's rows and `b`, as they are now.
     fn measure(&mut self, tolerance: f64) -> Result<Measure> {
         let (method, criterion) = (self.method, self.criterion);
-        let needs_sizes = criterion == Criterion::Scaled || self.accepts_settled && self.sizes.are_estimates();
+        let needs_sizes = criterion == Criterion::Scaled || self.tests_error && self.sizes.are_estimates();
         let spread = needs_sizes.then(|| self.sizes.refresh(&*self.communicator)).transpose()?;
         self.norms.measures_step = spread.is_some_and(|spread| spread > LIKE_SIZES);
         Ok(Measure { method, criterion, rhs: self.norms.rhs()?, spread, roundings: tolerance / T::EPSILON.as_f64() })

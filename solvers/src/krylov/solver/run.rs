@@ -74,8 +74,7 @@ impl<T: Real> Iteration for Run<'_, T> {
             }
             self.leave_cycle(control, stop)?;
         }
-        // Behind stiff ties, even the lowest residual proves nothing, so `x` itself is tested.
-        let is_unproven = self.judged() <= self.target.tolerance && !self.is_met();
+        let is_unproven = self.judged() <= self.target.tolerance && self.target.is_tested;
         if self.may_end && is_unproven && self.verdict.is_none() && !self.solver.convergence.is_test {
             self.norm = self.solver.begin_test(self.measure, self.norm)?;
         }
@@ -91,7 +90,7 @@ impl<'a, T: Real> Run<'a, T> {
     pub fn new(solver: &'a mut Solver<T>, measure: Measure, target: Target) -> Result<Self> {
         let (norm, convergence) = (solver.norms.residual()?, &mut solver.convergence);
         let change = (measure.followed(norm, convergence) - convergence.reported).abs();
-        if change > CHANGED * convergence.reported || (convergence.is_test && !solver.accepts_settled) {
+        if change > CHANGED * convergence.reported || (convergence.is_test && !solver.tests_error) {
             convergence.forget();
         }
         let may_end = convergence.steps.is_none() || convergence.lowest <= convergence.target(target.tolerance);
@@ -103,7 +102,7 @@ impl<'a, T: Real> Run<'a, T> {
     }
 
     fn is_met(&self) -> bool {
-        self.target.is_met_by(self.judged())
+        self.judged() <= self.target.tolerance && !self.target.is_tested
     }
 
     /// Goes on with the cycle under way, or begins one from the true residual, which has just been measured.
@@ -147,15 +146,19 @@ impl<'a, T: Real> Run<'a, T> {
         if self.may_end && solver.convergence.is_test {
             (*verdict, *norm) = solver.end_test_cycle(control, (*measure, *target), *norm)?;
             return Ok(());
-        } else if control.halt != halt::NONE && target.is_nearly_met_by(*measure, *norm) {
-            *verdict = Some(success(stop));
+        } else if control.halt != halt::NONE && judged <= target.asked {
+            if target.is_tested {
+                *norm = solver.begin_test(*measure, *norm)?;
+            } else {
+                *verdict = Some(success(stop));
+            }
             return Ok(());
         } else if !self.may_end || judged <= target.tolerance {
             return Ok(());
         }
         match solver.convergence.end_cycle(control, [followed, judged], stop.tolerance.is_some(), T::EPSILON.as_f64()) {
             Next::Repeat => *norm = solver.residual_after(Update::Rollback)?,
-            Next::End(Outcome::Stagnated) if solver.accepts_settled && judged.is_finite() => {
+            Next::End(Outcome::Stagnated) if solver.tests_error && judged.is_finite() => {
                 *norm = solver.begin_test(*measure, *norm)?
             }
             Next::End(outcome) => *verdict = Some(outcome),
@@ -169,7 +172,7 @@ impl<'a, T: Real> Run<'a, T> {
 
     /// Leaves the best `x`, and the state that the next run goes on from.
     pub fn finish(mut self, stop: Stop, outcome: Outcome) -> Result<Report> {
-        let mut is_done = self.solver.settled.is_some() || self.may_end && self.is_met();
+        let mut is_done = self.verdict == Some(Outcome::Converged) || self.may_end && self.is_met();
         let (has_ended, judged) = (self.verdict.is_some() || outcome == Outcome::NotFinite, self.judged());
         // Between cycles, `x` itself is what a paused solve goes on from.
         let may_recall = !is_done && (has_ended || self.solver.convergence.steps.is_some());

@@ -1,53 +1,54 @@
-//! Judging `x` itself, where the residual cannot: at the limit of rounding, and behind stiff ties.
+//! Judging `x` itself, since a small residual can hide a large error.
+//!
+//! A test solves for the correction that the residual calls for, after giving that random errors as large as its own
+//! roundings. So it sees both the error that iterating could remove, and that which the conditioning leaves.
 
 use super::Solver;
 use crate::Result;
-use crate::krylov::Criterion;
 use crate::krylov::iterate::Update;
 use crate::krylov::measure::Measure;
 use crate::krylov::monitor::{Control, halt};
 use crate::krylov::residual::Norm;
+use crate::krylov::{Criterion, Method};
 use oxsolve_kernels::{Outcome, Real};
 
-/// `x` is settled if a correction changes no element by more than this share of the largest.
-const SETTLED: f64 = 1e-6;
-/// The change that counts as settled if the residual meets the tolerance, and only rounding in ties keeps `x` moving.
-const SETTLED_WITH_TIES: f64 = 1e-3;
+/// The error that a test accepts, as a share of the largest element of `x`.
+pub const SETTLED: f64 = 1e-6;
+/// That which it accepts in `f64` once only rounding keeps `x` moving.
+const SETTLED_BY_ROUNDING: f64 = 1e-3;
+/// The error is taken for this many times a test's change where rounding may rule that, which makes it a random sample.
+const SAFETY: f64 = 3.0;
 /// Refining goes on while each correction is below this share of the last.
 const CONTRACTION: f64 = 0.7;
 /// A residual of so few roundings in `f64` may be that small by chance.
 const LEAST_RESIDUAL: f64 = 4.0 * f64::EPSILON;
+/// A test begins from a residual below this over the stiffness of the ties, or it could end before it has seen them.
+const BEHIND_TIES: f64 = 1e-3;
+
+/// The largest error with which a test can end well.
+pub fn accepted<T: Real>() -> f64 {
+    if T::EPSILON.as_f64() == f64::EPSILON { SETTLED_BY_ROUNDING } else { SETTLED }
+}
 
 /// What a run must reach.
 #[derive(Clone, Copy)]
 pub struct Target {
     /// The caller's tolerance.
-    asked: f64,
+    pub asked: f64,
     /// The stiffness of the ties that are heeded, or one.
     stiffness: f64,
     /// The residual at which the iterations stop.
     pub tolerance: f64,
-}
-
-impl Target {
-    /// Whether a `judged` residual shows that `x` is right. Behind the stiffest ties none can.
-    pub fn is_met_by(self, judged: f64) -> bool {
-        judged <= self.tolerance && self.tolerance <= self.asked / self.stiffness
-    }
-
-    /// Whether a residual that rounding keeps from the aim leaves little to hide behind the ties. For a singular system
-    /// that has to do, since its roundings have no correction.
-    pub fn is_nearly_met_by(self, measure: Measure, norm: Norm) -> bool {
-        measure.judged(norm) <= self.asked
-            && measure.residuals(norm).scaled.max(f64::EPSILON) * self.stiffness <= SETTLED
-    }
+    /// Whether `x` is then tested.
+    pub is_tested: bool,
 }
 
 impl<T: Real> Solver<T> {
-    pub(super) fn target(&self, asked: f64) -> Target {
-        let heeds_ties = self.accepts_settled && self.criterion == Criterion::Scaled;
-        let stiffness = if heeds_ties { self.stiffness.get() } else { 1.0 };
-        Target { asked, stiffness, tolerance: (asked / stiffness).max(asked.min(LEAST_RESIDUAL)) }
+    pub(super) fn target(&self, tolerance: Option<f64>) -> Target {
+        let is_tested = self.tests_error && self.criterion == Criterion::Scaled && tolerance.is_some();
+        let (asked, stiffness) = (tolerance.unwrap_or(0.0), if is_tested { self.stiffness.get() } else { 1.0 });
+        let tolerance = if is_tested { asked.min((BEHIND_TIES / stiffness).max(LEAST_RESIDUAL)) } else { asked };
+        Target { asked, stiffness, tolerance, is_tested }
     }
 
     /// Begins to test the best `x` so far, and returns its residual. `norm` is that of the present one.
@@ -55,7 +56,7 @@ impl<T: Real> Solver<T> {
         if self.convergence.best.is_some_and(|best| best < measure.judged(norm)) {
             self.iterate.update(Update::RecallBest)?;
         }
-        self.convergence.begin_test(1.0);
+        self.convergence.begin_test(f64::MAX);
         self.residual_after(Update::BeginTest)
     }
 
@@ -64,28 +65,50 @@ impl<T: Real> Solver<T> {
         &mut self,
         control: Control,
         (measure, target): (Measure, Target),
-        norm: Norm,
+        mut norm: Norm,
     ) -> Result<(Option<Outcome>, Norm)> {
         self.iterate.update(Update::EndTestCycle)?;
         if self.convergence.end_test_cycle(control) {
             return Ok((None, norm));
+        } else if control.halt != halt::TARGET {
+            // Roundings have no correction if the matrix is singular, and then `x` is one of many.
+            // The other methods also stall on a regular matrix, so they must leave no residual but rounding.
+            let small = if self.method == Method::Cg { target.asked } else { LEAST_RESIDUAL };
+            let is_solved =
+                self.method != Method::Direct && measure.judged(norm) <= small.min(SETTLED / target.stiffness);
+            self.tested_error = Some(1.0).filter(|_| is_solved || self.method == Method::Direct);
+            return Ok((Some(if is_solved { Outcome::Converged } else { Outcome::Stagnated }), norm));
         }
         let (change, last) = (self.iterate.change(&*self.communicator)?, self.convergence.last_change);
-        let is_resolved = control.halt == halt::TARGET;
         // Rounding a tie's entries holds it in place, by so many times the links that should.
-        let blindness = (target.stiffness * T::EPSILON.as_f64()).max(1.0);
-        if is_resolved && change * blindness > SETTLED && change < CONTRACTION * last {
+        let epsilon = T::EPSILON.as_f64();
+        let safety = if last == f64::MAX && self.method != Method::Direct { 1.0 } else { SAFETY };
+        let error_for = |change: f64| (safety * change * (target.stiffness * epsilon).max(1.0)).max(epsilon);
+        let (is_settled, contracts) = (error_for(change) <= SETTLED, change < CONTRACTION * last);
+        if is_settled {
+            norm = self.refine_if_better(measure, norm)?;
+        } else if contracts {
             self.iterate.update(Update::Refine)?;
+        }
+        // With factors a test costs next to nothing, so they go on until rounding has been sampled twice.
+        if contracts && (!is_settled || self.method == Method::Direct && change > epsilon) {
             self.convergence.begin_test(change);
             return Ok((None, self.residual_after(Update::BeginTest)?));
         }
-        // The change is random by now, and one that is small may be so by chance.
-        let change = if change > SETTLED { change.max(last) } else { change };
-        let meets_asked = measure.judged(norm) <= target.asked;
-        let is_rounded_in_ties = meets_asked && target.stiffness > 1.0 && T::EPSILON.as_f64() == f64::EPSILON;
-        let most = if is_rounded_in_ties { SETTLED_WITH_TIES } else { SETTLED };
-        self.settled = (is_resolved && change * blindness <= most).then_some(change);
-        let is_right = self.settled.is_some() || !is_resolved && target.is_nearly_met_by(measure, norm);
+        let error = error_for(if contracts { change } else { change.max(last) });
+        self.tested_error = Some(if error.is_nan() { 1.0 } else { error });
+        let is_right = error <= accepted::<T>();
         Ok((Some(if is_right { Outcome::Converged } else { Outcome::Stagnated }), norm))
+    }
+
+    /// Adds a test's correction to `x` if that lowers the residual, as it does unless it is only of the random errors.
+    fn refine_if_better(&mut self, measure: Measure, norm: Norm) -> Result<Norm> {
+        self.iterate.update(Update::KeepBest)?;
+        let refined = self.residual_after(Update::Refine)?;
+        if measure.judged(refined) < measure.judged(norm) {
+            Ok(refined)
+        } else {
+            self.residual_after(Update::RecallBest)
+        }
     }
 }

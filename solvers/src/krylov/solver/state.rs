@@ -26,6 +26,8 @@ impl<T: Real> Solver<T> {
             Method::Cg => self.form as u8,
             Method::BiCgStab => 3,
             Method::Gmres { .. } => 4,
+            Method::MinRes => 5,
+            Method::Direct => 6,
         }
         .into()
     }

@@ -2,7 +2,7 @@
 
 use super::grid::Grid;
 use crate::laplace::links::{Stored, indices, place, point, uniform_faces};
-use crate::matrix::Workers;
+use crate::linalg::Workers;
 use crate::precond::{Graph, LaplacianAmg};
 use crate::support::{Result, threads};
 use oxsolve_kernels::{Buffer, Field, Index, Real, Region, Script, Table, kernel};

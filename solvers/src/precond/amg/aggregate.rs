@@ -1,84 +1,174 @@
 //! Grouping a rank's nodes into aggregates, along the strong connections.
+//!
+//! A node whose strong neighbours are all free founds an aggregate with them. Nodes that want the same neighbour bid for it,
+//! in rounds, and their bids depend only on their numbers. The remaining nodes join their strongest neighbour's.
+//! A node with no strong connection is in none, unless it is pulled in.
 
-use crate::matrix::{Csr, DistributedCsr, Workers};
+use super::strength::Connections;
+use crate::Result;
+use crate::linalg::{Csr, offsets_from};
+use oxsolve_kernels::{Atomic, Blocks, Buffer, Index, Or, Row, Schedule, Table, kernel};
 
-/// A connection is strong if it has this share of the weight of its node's strongest.
-const STRONG: f64 = 0.25;
-/// The smoother alone deals with a node whose connections add up to less than this share of its diagonal.
-const LOOSE: f64 = 0.2;
-const NONE: u32 = u32::MAX;
+/// A core first takes so many nodes in their order, which packs aggregates tighter and saves most of the bids.
+const BLOCK: usize = 1 << 17;
+/// The founder of a node that is in no aggregate. The others count from one.
+const FREE: u32 = 0;
 
-/// The connections between nodes, weighed by the entries of `|D|^(-1/2) A |D|^(-1/2)`. A ghost counts as a node, after the rank's own.
-pub struct Connections<'a> {
-    a: &'a Csr,
-    scales: &'a [f64],
-    /// The sums of the squares of the weights, if nodes have several rows.
-    squares: Option<Csr>,
-    /// The weight of a strong connection of each node.
-    least: Vec<f64>,
+#[kernel]
+fn found_in_order(founders: &mut [u32], offsets: Table<usize>, columns: Table<u32>, strengths: Table<f32>, at: Index) {
+    let first = at[0] * BLOCK;
+    'nodes: for node in first..first + founders.len() {
+        if founders[node - first] != FREE {
+            continue;
+        }
+        let mut has_links = false;
+        for entry in offsets[node]..offsets[node + 1] {
+            let to = columns[entry] as usize;
+            has_links |= strengths[entry] > 0.0;
+            if strengths[entry] > 0.0
+                && to < offsets.len() - 1
+                && (to - first >= founders.len() || founders[to - first] != FREE)
+            {
+                continue 'nodes;
+            }
+        }
+        for entry in offsets[node]..offsets[node + 1] {
+            let to = columns[entry] as usize;
+            if has_links && (to == node || strengths[entry] > 0.0 && to < offsets.len() - 1) {
+                founders[to - first] = node as u32 + 1;
+            }
+        }
+    }
 }
 
-impl<'a> Connections<'a> {
-    /// A node is a run of rows, from one of `nodes` to the next.
-    pub fn new(a: &'a DistributedCsr, scales: &'a [f64], nodes: &[usize], workers: &Workers) -> Self {
-        let (count, mut connections) = (nodes.len() - 1, Self { a: &a.rows, scales, squares: None, least: vec![] });
-        if count < a.rows.rows() {
-            let (width, owners) = (count + a.columns.ghosts.len(), 0..count);
-            let owners = owners.flat_map(|node| std::iter::repeat_n(node, nodes[node + 1] - nodes[node]));
-            let node_of: Vec<_> = owners.chain(count..width).map(|node| node as u32).collect();
-            connections.squares = Some(Csr::from_sums(count, width, workers.threads, |node, sums| {
-                for (to, weight) in (nodes[node]..nodes[node + 1]).flat_map(|row| connections.of(row)) {
-                    sums.add(weight, (&[node_of[to]], &[weight]));
-                }
-            }));
-        }
-        connections.least = workers.tabulate(count, |node| {
-            let extent =
-                |(strongest, total): (f64, f64), (_, weight): (usize, f64)| (weight.max(strongest), total + weight);
-            let (strongest, total) = connections.of(node).fold((0.0, 0.0), extent);
-            if total >= LOOSE { STRONG * strongest } else { f64::INFINITY }
-        });
-        connections
+/// A node that may found an aggregate makes an `offer` for itself and its strong neighbours, and any other makes it zero
+/// for good. Offers beat those of earlier rounds.
+#[kernel]
+fn bid(
+    offer: &mut u64,
+    bids: &mut Atomic<u64>,
+    columns: Row<u32>,
+    strengths: Row<f32>,
+    founders: Table<u32>,
+    round: u64,
+    at: Index,
+    is_open: &mut Or,
+) {
+    let (node, was_open) = (at[0], round == 1 || *offer != 0);
+    *offer = 0;
+    if !was_open || founders[node] != FREE {
+        return;
     }
-
-    #[inline(always)]
-    fn weight(&self, node: usize, to: usize, value: f64) -> f64 {
-        if self.squares.is_some() { value.sqrt() } else { (value * self.scales[node] * self.scales[to]).abs() }
+    let (mut has_links, mut is_blocked) = (false, false);
+    for (&to, strength) in columns.iter().zip(strengths) {
+        has_links |= strength > 0.0;
+        is_blocked |= strength > 0.0 && (to as usize) < founders.len() && founders[to as usize] != FREE;
     }
-
-    #[inline(always)]
-    fn of(&self, node: usize) -> impl Iterator<Item = (usize, f64)> {
-        let others = self.squares.as_ref().unwrap_or(self.a).row(node).filter(move |&(to, _)| to != node);
-        others.map(move |(to, value)| (to, self.weight(node, to, value)))
-    }
-
-    /// Whether an entry of the matrix is a weak connection. Within and between nodes of several rows, none is.
-    #[inline(always)]
-    pub fn is_weak(&self, row: usize, column: usize, value: f64) -> bool {
-        self.squares.is_none() && self.weight(row, column, value) < self.least[row]
-    }
-
-    /// The nodes of each aggregate, as its row's columns. A node with no strong connection is in none, unless it is pulled in.
-    ///
-    /// A node whose strong neighbours are all free founds an aggregate with them. The rest join their strongest neighbour's.
-    pub fn aggregate(&self, workers: &Workers) -> Csr {
-        let count = self.least.len();
-        let neighbours =
-            |node: usize| self.of(node).filter(move |&(to, weight)| to < count && weight >= self.least[node]);
-        let (mut founded, mut aggregates) = (vec![NONE; count], 0);
-        for node in (0..count).filter(|&node| self.least[node].is_finite()) {
-            if founded[node] == NONE && neighbours(node).all(|(to, _)| founded[to] == NONE) {
-                neighbours(node).map(|(to, _)| to).chain([node]).for_each(|member| founded[member] = aggregates);
-                aggregates += 1;
+    if has_links && !is_blocked {
+        // These steps lose nothing of the node's number, so no two offers are equal.
+        let scrambled = (node as u32 + 1) * 0x9e37_79b9;
+        *offer = (round << 32) + ((scrambled ^ (scrambled >> 15)) * 0x85eb_ca6b) as u64;
+        bids.fetch_max(node, *offer);
+        for (&to, strength) in columns.iter().zip(strengths) {
+            if strength > 0.0 && (to as usize) < founders.len() {
+                bids.fetch_max(to as usize, *offer);
             }
         }
-        let memberships = Csr::from_rows(count, workers.threads, |node, memberships| {
-            let taken = || neighbours(node).filter(|&(to, _)| founded[to] != NONE);
-            let strongest = || taken().reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(to, _)| to);
-            if let Some(member) = Some(node).filter(|&node| founded[node] != NONE).or_else(strongest) {
-                memberships.push(founded[member] as usize, 1.0);
-            }
-        });
-        memberships.transposed(aggregates as usize, workers.threads)
+        is_open.add(true);
     }
+}
+
+/// A node that nobody has outbid takes all that it has bid for.
+#[kernel]
+fn found(founders: &mut Atomic<u32>, offer: &u64, columns: Row<u32>, strengths: Row<f32>, bids: Table<u64>, at: Index) {
+    if *offer == 0 || bids[at[0]] > *offer {
+        return;
+    }
+    for (&to, strength) in columns.iter().zip(strengths) {
+        if strength > 0.0 && (to as usize) < bids.len() && bids[to as usize] > *offer {
+            return;
+        }
+    }
+    founders.store(at[0], at[0] as u32 + 1);
+    for to in columns {
+        if (to as usize) < bids.len() && bids[to as usize] == *offer {
+            founders.store(to as usize, at[0] as u32 + 1);
+        }
+    }
+}
+
+#[kernel]
+fn join_strongest(
+    chosen: &mut u32,
+    has_one: &mut usize,
+    columns: Row<u32>,
+    strengths: Row<f32>,
+    founders: Table<u32>,
+    at: Index,
+) {
+    *chosen = founders[at[0]];
+    if *chosen == FREE {
+        let mut strongest = 0.0;
+        for (&to, strength) in columns.iter().zip(strengths) {
+            if strength > strongest && (to as usize) < founders.len() && founders[to as usize] != FREE {
+                (*chosen, strongest) = (founders[to as usize], strength);
+            }
+        }
+    }
+    *has_one = (*chosen != FREE) as usize;
+}
+
+#[kernel]
+fn mark_founders(is_founder: &mut usize, founder: &u32, at: Index) {
+    *is_founder = (*founder as usize == at[0] + 1) as usize;
+}
+
+#[kernel]
+fn write_memberships(
+    columns: &mut Atomic<u32>,
+    values: &mut Atomic<f64>,
+    start: &usize,
+    chosen: &u32,
+    numbers: Table<usize>,
+) {
+    if *chosen != FREE {
+        columns.store(*start, numbers[*chosen as usize - 1] as u32);
+        values.store(*start, 1.0);
+    }
+}
+
+/// A row for each node, with a one in the column of its aggregate.
+pub fn memberships(connections: &Connections) -> Result<Csr> {
+    let (graph, founders) = (&connections.graph, founders(connections)?);
+    let (queue, nodes) = (graph.queue(), graph.rows());
+    let (numbers, count) =
+        offsets_from(queue, nodes, |marks| Ok(queue.launch(nodes, mark_founders(marks, &founders))?))?;
+    let mut chosen = queue.zeros(nodes)?;
+    let (offsets, members) = offsets_from(queue, nodes, |lengths| {
+        let call = join_strongest(&mut chosen, lengths, graph.row_columns(), connections.row_strengths(), &founders);
+        Ok(queue.launch(nodes, call)?)
+    })?;
+    let (mut columns, mut values) = Csr::room_for(queue, members)?;
+    queue.launch(nodes, write_memberships(&mut columns, &mut values, &offsets, &chosen, &numbers))?;
+    Ok(Csr::new(offsets, columns, values, count))
+}
+
+fn founders(connections: &Connections) -> Result<Buffer<u32>> {
+    let Connections { graph, strengths } = connections;
+    let (queue, nodes) = (graph.queue(), graph.rows());
+    let mut founders = queue.zeros(nodes)?;
+    if !queue.tuning().is_gpu() {
+        let call = found_in_order(Blocks::of(&mut founders, [BLOCK]), &*graph.offsets, &*graph.columns, strengths);
+        queue.launch(nodes.div_ceil(BLOCK), call.with(Schedule::new().tile([1])))?;
+    }
+    let (mut offers, mut bids, mut is_open) = (queue.zeros(nodes)?, queue.zeros(nodes)?, queue.scalar(false)?);
+    let (columns, strengths) = (|| graph.row_columns(), || connections.row_strengths());
+    for round in 1.. {
+        queue.launch(nodes, bid(&mut offers, &mut bids, columns(), strengths(), &founders, round, &mut is_open))?;
+        if !is_open.read()? {
+            break;
+        }
+        queue.launch(nodes, found(&mut founders, &offers, columns(), strengths(), &bids))?;
+    }
+    Ok(founders)
 }

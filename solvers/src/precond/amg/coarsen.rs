@@ -1,194 +1,176 @@
-//! From one level's matrix to the next one's, and the transfers between them.
+//! From one level's matrix to its prolongator.
 
-use super::aggregate::Connections;
-use super::spectrum::{self, Scaling};
-use crate::matrix::{Columns, Csr, DistributedCsr, Page, Workers, runs};
-use crate::support::{Result, threads};
-use oxsolve_kernels::Sum;
-use std::ops::Range;
+use super::aggregate::memberships;
+use super::spectrum::Scaling;
+use super::strength::Connections;
+use super::tentative::{Tentative, Vectors};
+use crate::Result;
+use crate::linalg::{Columns, Csr, DistributedCsr, Workers, element};
+use oxsolve_kernels::vector::copy;
+use oxsolve_kernels::{Atomic, Index, Row, Sum, Table, kernel};
 
-/// A mode adds a coarse unknown only if this share of it is new to the aggregate.
-const INDEPENDENT: f64 = 1e-7;
 /// A level that keeps more than this share of its nodes is not worth having.
 const STALLED: f64 = 0.9;
-/// Gershgorin's bound for a matrix whose diagonal dominates, with room for rounding.
-const DOMINANT: f64 = 2.0001;
-const RELAXATIONS: usize = 4;
-/// Of the prolongator's Jacobi step, times the bound. That has a margin, so this is a little more than the usual 4/3.
-const DAMPING: f64 = 1.4;
+const RELAXATIONS: usize = 2;
+/// Of the prolongator's Jacobi step, times the row's radius. That overrates the spectrum, so this is more than the usual 4/3.
+const DAMPING: f64 = 1.5;
+/// It does so all the more where nodes have several unknowns.
+const BLOCK_DAMPING: f64 = 2.0;
 /// A weak entry stays where it is if the mode is this many times larger there, which would swamp the diagonal.
 const MOST_MOVED: f64 = 4.0;
-/// Transfers in `f32` leave a null vector up to this much energy for its mass, which must not be inverted.
-const NULL_ENERGY: f64 = 1e-13;
 
-/// One level on the host.
-pub struct Level {
-    pub a: DistributedCsr,
-    /// Where each node's rows start, and then their end.
-    pub nodes: Vec<usize>,
+/// What coarsening knows of a level beside its matrix.
+pub struct Space {
+    /// A row for each node with the numbers of its rows, unless each has one.
+    pub nodes: Option<Csr>,
     /// The vectors that the matrix nearly annihilates, which the coarse levels must represent.
-    pub modes: Vec<Vec<f64>>,
-    /// For each coarse unknown, the mean of the finest diagonal over it. Empty on the finest level.
-    pub masses: Vec<f64>,
-    pub is_symmetric: bool,
+    pub modes: Vectors,
 }
 
-pub struct Coarsened {
-    pub prolongator: DistributedCsr,
-    pub restrictor: DistributedCsr,
-    pub level: Level,
+#[kernel]
+fn relax_mode(
+    relaxed: &mut f64,
+    own: &f64,
+    diagonal: &f64,
+    columns: Row<u32>,
+    values: Row<f64>,
+    mode: Table<f64>,
+    ghosts: Table<f64>,
+    radius: &f64,
+) {
+    *relaxed = *own - values.sum(|j| values[j] * element(mode, ghosts, columns[j])) / (*radius * *diagonal);
 }
 
-/// The modes of some aggregates, factored as `Q R`.
-struct Factors {
-    /// A row for each column of `Q`.
-    q: Page,
-    /// The rows of `R`, one after the other.
-    r: Vec<f64>,
-    /// The columns of `Q` that each aggregate has.
-    widths: Vec<usize>,
+/// The matrix of a step of damped Jacobi, `I − ω D⁻¹A`. If there are `strengths` for its entries, the weak ones are moved
+/// to the diagonal in such a way that the step does the same to the mode. That keeps the coarse matrices sparse.
+#[kernel]
+fn write_jacobi_step(
+    to_columns: &mut Atomic<u32>,
+    to_values: &mut Atomic<f64>,
+    start: &usize,
+    diagonal: &f64,
+    columns: Row<u32>,
+    values: Row<f64>,
+    strengths: Table<f32>,
+    filters: bool,
+    mode: Table<f64>,
+    ghost_mode: Table<f64>,
+    scales: Table<f64>,
+    ghost_scales: Table<f64>,
+    radius: &f64,
+    damping: f64,
+    at: Index,
+) {
+    let (row, weight) = (at[0], if *diagonal == 0.0 { 0.0 } else { -damping / (*radius * *diagonal) });
+    for (place, (&column, value)) in columns.iter().zip(values).enumerate() {
+        let (mut to, mut entry) = (column, weight * value);
+        if column as usize == row {
+            entry += 1.0;
+        } else if value == 0.0 {
+            to = row as u32;
+        } else if filters && strengths[*start + place] == 0.0 {
+            let there = element(mode, ghost_mode, column);
+            if (there * scales[row]).abs() < MOST_MOVED * (mode[row] * element(scales, ghost_scales, column)).abs() {
+                (to, entry) = (row as u32, entry * there / mode[row]);
+            }
+        }
+        to_columns.store(*start + place, to);
+        to_values.store(*start + place, entry);
+    }
 }
 
-impl Level {
-    /// On the user's own level it also relaxes the modes, which are only a guess, unless the diagonal dominates.
-    pub fn scaling(&mut self, is_finest: bool, workers: &Workers) -> Result<Scaling> {
-        let (a, rows, send_lists) = (&self.a, self.a.rows.rows(), self.a.columns.send_lists(workers)?);
-        let diagonal =
-            workers.tabulate(rows, |row| a.rows.row(row).find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1));
-        let scale = |row: usize| if diagonal[row] == 0.0 { 0.0 } else { 1.0 / diagonal[row].abs().sqrt() };
-        let scales = send_lists.extend(workers.tabulate(rows, scale), workers)?;
-        let mut scaling = Scaling { bound: spectrum::gershgorin(a, &scales, workers)?, diagonal, scales, send_lists };
-        if self.is_symmetric && !(is_finest && scaling.bound <= DOMINANT) {
-            scaling.bound = spectrum::lanczos(a, &scaling, workers)?;
-            let Scaling { bound, diagonal, send_lists, .. } = &scaling;
-            for mode in self.modes.iter_mut().filter(|_| is_finest) {
-                for _ in 0..RELAXATIONS {
-                    let old = send_lists.extend(std::mem::take(mode), workers)?;
-                    *mode = workers.tabulate(rows, |row| old[row] - a.row_times(row, &old) / (bound * diagonal[row]));
-                }
-            }
+impl Space {
+    pub fn node_count(&self) -> usize {
+        self.nodes.as_ref().map_or(self.modes.values.len() / self.modes.count, Csr::rows)
+    }
+
+    /// Smooths modes that are only a guess, as the user's are near a boundary.
+    pub fn relax(
+        &mut self,
+        a: &DistributedCsr,
+        Scaling { radii, diagonal, .. }: &Scaling,
+        workers: &Workers,
+    ) -> Result<()> {
+        let (queue, rows) = (&workers.queue, a.rows.rows());
+        let (mut halo, mut relaxed) = (a.columns.halo(workers)?, workers.zeros(rows)?);
+        for first in (0..self.modes.count * RELAXATIONS).map(|step| step / RELAXATIONS * rows) {
+            let mut mode = self.modes.values.view_mut().slice(first..first + rows)?;
+            let (columns, values, ghosts) = (a.rows.row_columns(), a.rows.row_values(), halo.of(&mode)?);
+            queue.launch(rows, relax_mode(&mut relaxed, &mode, diagonal, columns, values, &mode, ghosts, radii))?;
+            queue.launch(rows, copy(&mut mode, &relaxed))?;
         }
-        Ok(scaling)
+        Ok(())
     }
 
-    /// Nothing, if there is no coarser level to be had.
-    pub fn coarsened(&self, scaling: &Scaling, workers: &Workers) -> Result<Option<Coarsened>> {
-        let connections = Connections::new(&self.a, &scaling.scales, &self.nodes, workers);
-        let aggregates = connections.aggregate(workers);
-        let factor = |run: Range<usize>| self.factor_modes(&aggregates, run);
-        let parts = threads::map(workers.threads, runs(aggregates.rows()), factor);
-        let mut nodes = vec![0];
-        for width in parts.iter().flat_map(|part| &part.widths).filter(|&&width| width > 0) {
-            nodes.push(nodes[nodes.len() - 1] + width);
-        }
-        let total = |nodes: &[usize]| workers.ranks.reduce::<Sum<usize>>(nodes.len() - 1);
-        let (coarse, fine) = (total(&nodes)?, total(&self.nodes)?);
-        if coarse == 0 || coarse as f64 > STALLED * fine as f64 {
-            return Ok(None);
-        }
-        let count = self.modes.len();
-        let mode = |mode| parts.iter().flat_map(|part| part.r.iter().skip(mode).step_by(count).copied()).collect();
-        let modes = (0..count).map(mode).collect();
-        let q = Csr::stacked(parts.into_iter().map(|part| part.q).collect(), workers.threads);
-        let fine = if self.masses.is_empty() { &scaling.diagonal } else { &self.masses };
-        let masses = workers.tabulate(q.rows(), |row| {
-            let (rows, weights) = q.slices(row);
-            rows.iter().zip(weights).map(|(&row, weight)| weight * weight * fine[row as usize]).sum()
-        });
-        let columns = Columns::new(workers.ranks.starts(q.rows())?, [], workers)?;
-        let tentative = DistributedCsr { rows: q.transposed(self.a.rows.rows(), workers.threads), columns };
-        let mut prolongator = self.smoothed(tentative, connections, scaling, workers)?;
-        // The device holds the transfers in `f32`, and the coarse matrix must be that of the same weights.
-        threads::map(workers.threads, prolongator.rows.pages.iter_mut().collect(), |page| {
-            page.values.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
-        });
-        let restrictor = prolongator.transposed(workers)?;
-        let a = restrictor.times(&self.a.times(&prolongator, workers)?, workers)?;
-        let mut level = Self { a, nodes, modes, masses, ..*self };
-        level.tie_null_unknowns(workers.threads);
-        Ok(Some(Coarsened { prolongator, restrictor, level }))
-    }
-
-    /// The energy of each unknown that rounding alone can account for.
-    pub fn noise(&self) -> Vec<f64> {
-        self.masses.iter().map(|mass| NULL_ENERGY * mass.abs()).collect()
-    }
-
-    /// An aggregate that is a whole floating body has only rounding on its diagonal, which smoothing would divide by.
-    fn tie_null_unknowns(&mut self, threads: usize) {
-        let pages = self.a.rows.pages.iter_mut().zip(runs(self.masses.len())).collect();
-        threads::map(threads, pages, |(Page { offsets, columns, values }, rows)| {
-            for (ends, row) in offsets.windows(2).zip(rows) {
-                let diagonal = (ends[0]..ends[1]).find(|&at| columns[at] as usize == row);
-                if let Some(at) = diagonal.filter(|&at| values[at].abs() <= NULL_ENERGY * self.masses[row].abs()) {
-                    values[at] = self.masses[row];
-                }
-            }
-        });
-    }
-
-    /// Gram-Schmidt, twice over, on each aggregate's rows of the modes.
-    fn factor_modes(&self, aggregates: &Csr, run: Range<usize>) -> Factors {
-        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-        let (mut factors, count) = (Factors { q: Page::empty(), r: vec![], widths: vec![] }, self.modes.len());
-        let (mut rows, mut rest) = (vec![], vec![]);
-        for aggregate in run {
-            rows.clear();
-            rows.extend(aggregates.row(aggregate).flat_map(|(node, _)| self.nodes[node]..self.nodes[node + 1]));
-            let first = factors.q.rows();
-            for (number, mode) in self.modes.iter().enumerate() {
-                rest.clear();
-                rest.extend(rows.iter().map(|&row| mode[row]));
-                let whole = dot(&rest, &rest).sqrt();
-                for earlier in (0..2).flat_map(|_| first..factors.q.rows()) {
-                    let basis = &factors.q.values[factors.q.offsets[earlier]..][..rows.len()];
-                    let along = dot(basis, &rest);
-                    rest.iter_mut().zip(basis).for_each(|(value, basis)| *value -= along * basis);
-                    factors.r[earlier * count + number] += along;
-                }
-                let norm = dot(&rest, &rest).sqrt();
-                if norm > INDEPENDENT * whole {
-                    rows.iter().zip(&rest).for_each(|(&row, value)| factors.q.push(row, value / norm));
-                    factors.q.end_row();
-                    factors.r.extend((0..count).map(|column| if column == number { norm } else { 0.0 }));
-                }
-            }
-            factors.widths.push(factors.q.rows() - first);
-        }
-        factors
-    }
-
-    /// After a step of damped Jacobi, `I - ω D⁻¹A`. With one mode, weak entries are moved to the diagonal in such a way
-    /// that the step does the same to the mode. That keeps the coarse matrices sparse.
-    fn smoothed(
-        &self,
-        tentative: DistributedCsr,
-        connections: Connections,
+    /// The smoothed prolongator and the coarse space, unless there is no coarser level to be had.
+    pub fn coarsened(
+        self,
+        a: &DistributedCsr,
         scaling: &Scaling,
         workers: &Workers,
-    ) -> Result<DistributedCsr> {
-        let Scaling { bound, diagonal, scales, send_lists } = scaling;
-        let (mode, connections) = (&send_lists.extend(self.modes[0].clone(), workers)?, &connections);
-        let step = |row: usize| {
-            let weight = if diagonal[row] == 0.0 { 0.0 } else { -DAMPING / (bound * diagonal[row]) };
-            let entry = move |(column, value): (usize, f64)| {
-                let is_moved = self.modes.len() == 1
-                    && connections.is_weak(row, column, value)
-                    && (mode[column] * scales[row]).abs() < MOST_MOVED * (mode[row] * scales[column]).abs();
-                if is_moved { (row, weight * value * mode[column] / mode[row]) } else { (column, weight * value) }
-            };
-            self.a.rows.row(row).filter(|&(_, value)| value != 0.0).map(entry).chain([(row, 1.0)])
-        };
-        tentative.premultiplied((diagonal.len(), &self.a.columns), step, workers)
+    ) -> Result<Option<(DistributedCsr, Self)>> {
+        let (queue, rows) = (&workers.queue, a.rows.rows());
+        let (connections, tentative) = workers.each(|| {
+            let node_of = self.nodes.as_ref().map(Csr::transposed).transpose()?;
+            let connections =
+                Connections::new(&a.rows, scaling, self.nodes.as_ref().zip(node_of.as_ref()).map(Into::into))?;
+            let mut memberships = memberships(&connections)?;
+            if let Some(node_of) = node_of {
+                memberships = node_of.times(&memberships, None)?;
+            }
+            Ok((connections, Tentative::new(&memberships, &self.modes)?))
+        })?;
+        let Tentative { prolongator, nodes, modes } = tentative;
+        let counts = [self.node_count(), nodes.len() - 1, prolongator.width];
+        let [fine, coarse, unknowns] = workers.ranks.reduce::<Sum<[usize; 3]>>(counts)?;
+        if unknowns == 0 || coarse as f64 > STALLED * fine as f64 {
+            return Ok(None);
+        }
+
+        let mode = self.modes.values.view().slice(0..rows)?;
+        let ghost_mode = a.columns.ghosts_of(&mode, workers)?;
+        let step = workers.each(|| {
+            let (mut columns, mut values) = Csr::room_for(queue, a.rows.entries())?;
+            let call = write_jacobi_step(
+                &mut columns,
+                &mut values,
+                &*a.rows.offsets,
+                &scaling.diagonal,
+                a.rows.row_columns(),
+                a.rows.row_values(),
+                &connections.strengths,
+                self.nodes.is_none() && modes.count == 1,
+                &mode,
+                &ghost_mode,
+                &scaling.scales,
+                &scaling.ghost_scales,
+                &scaling.radii,
+                if self.nodes.is_some() { BLOCK_DAMPING } else { DAMPING },
+            );
+            queue.launch(rows, call)?;
+            Ok(a.with_rows(Csr { columns: columns.into(), values: values.into(), ..a.rows.clone() }))
+        })?;
+        drop(connections);
+        let nodes = workers.each(|| (modes.count > 1).then(|| Csr::of_runs(nodes, prolongator.width)).transpose())?;
+        let tentative =
+            DistributedCsr { columns: Columns::without_ghosts(prolongator.width, workers)?, rows: prolongator };
+        Ok(Some((step.times(&tentative, workers)?.pruned(workers)?, Self { nodes, modes })))
     }
 
-    /// All of it, for each rank to hold alone.
-    pub fn gathered(&self, workers: &Workers) -> Result<Self> {
-        let ends: Vec<_> = self.nodes[1..].iter().map(|end| self.a.columns.own.start + end).collect();
-        let nodes = std::iter::once(0).chain(workers.ranks.gather_lists(&ends)?.concat()).collect();
-        let mode = |mode: &Vec<f64>| Ok(workers.ranks.gather_lists(mode)?.concat());
-        let modes = self.modes.iter().map(mode).collect::<Result<_>>()?;
-        let masses = workers.ranks.gather_lists(&self.masses)?.concat();
-        Ok(Self { a: self.a.gathered(workers)?, nodes, modes, masses, ..*self })
+    /// All of it, for each rank to hold alone. This rank's rows start at `first`, of `total`.
+    pub fn gathered(&self, first: usize, total: usize, workers: &Workers) -> Result<Self> {
+        let (ranks, count) = (&workers.ranks, self.modes.count);
+        let (own, mut modes) = (workers.each(|| Ok(self.modes.values.to_vec()?))?, vec![]);
+        for mode in 0..count {
+            modes.extend(ranks.gather_lists(&own[mode * own.len() / count..][..own.len() / count])?.concat());
+        }
+        let gather_nodes = |nodes: &Csr| {
+            let ends: Vec<_> =
+                workers.each(|| Ok(nodes.offsets.to_vec()?))?[1..].iter().map(|end| first + end).collect();
+            let offsets = workers.upload(&[vec![0], ranks.gather_lists(&ends)?.concat()].concat())?;
+            workers.each(|| Csr::of_runs(offsets, total))
+        };
+        let nodes = self.nodes.as_ref().map(gather_nodes).transpose()?;
+        Ok(Self { nodes, modes: Vectors { values: workers.upload(&modes)?, count } })
     }
 }

@@ -1,40 +1,50 @@
 //! The hierarchy on the device, and its V-cycle.
 
 use super::LevelSize;
-use super::coarsen::{Coarsened, Level};
-use super::transfer::{Gather, Transfer};
+use super::coarsen::Space;
+use super::galerkin::{Galerkin, Level};
+use super::smoother::Smoother;
+use super::spectrum::Scaling;
 use crate::Result;
-use crate::matrix::{Matrix, Operator, Workers, subtract_from};
+use crate::linalg::Workers;
+use crate::matrix::{Matrix, Operator};
 use crate::precond::dense::Dense;
-use crate::precond::{Preconditioner, chebyshev_weights, diagonal_of};
+use crate::precond::transfer::Gather;
+use crate::precond::{Direct, DirectPlan, Preconditioner};
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Buffer, Real, Script, Sum, device, kernel};
+use oxsolve_kernels::{Buffer, Real, Script, Sum};
 
-/// The steps before and after each coarse correction, and the share of the spectrum below those that they damp.
-pub const STEPS: usize = 2;
-pub const UNDAMPED: f64 = 0.2;
-/// A level of at most so many rows is inverted.
-pub const MOST_INVERTED: usize = 400;
+/// A level of at most so many rows is inverted, or in a shallow hierarchy, factorised.
+const MOST_INVERTED: usize = 200;
+const MOST_FACTORISED: usize = 6000;
+/// Inverting the matrix itself leaves nothing to iterate, which is worth more time.
+const MOST_INVERTED_WHOLE: usize = 400;
 /// On a level of at most so many rows, or so many nodes for each rank, messages cost more than doing all of its work.
 const MOST_GATHERED: usize = 4096;
 const GATHERED_NODES_A_RANK: usize = 8;
 
+/// How far a hierarchy goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Full,
+    /// It ends at a level that still resolves the modes of negative energy, if the matrix has few. The host solves that.
+    Shallow,
+}
+
+/// What all levels of a hierarchy have in common.
+#[derive(Clone, Copy)]
+pub struct Recipe {
+    pub depth: Depth,
+    pub is_symmetric: bool,
+}
+
 /// What approximates the inverse of one level's matrix.
 pub enum Cycle<T> {
     Inverted(Dense),
+    Factorised(Direct),
     /// Every rank solves the whole level.
     Gathered(Box<Gather<T>>, Box<Coarse<T>>),
-    Smoothed {
-        weights: Vec<f64>,
-        product: Buffer<T>,
-        correction: Option<Box<Correction<T>>>,
-    },
-}
-
-pub struct Correction<T> {
-    restrictor: Transfer<T>,
-    prolongator: Transfer<T>,
-    coarse: Coarse<T>,
+    Smoothed(Box<Smoother<T>>, Option<Box<(Galerkin<T>, Coarse<T>)>>),
 }
 
 /// A level below the user's.
@@ -45,58 +55,81 @@ pub struct Coarse<T> {
     cycle: Cycle<T>,
 }
 
-/// A coarse unknown can have no energy, if the matrix is singular.
-#[device]
-fn step<T: Real>(residual: T, diagonal: T, weight: T) -> T {
-    if diagonal == T::of(0.0) { T::of(0.0) } else { weight * residual / diagonal }
-}
-
-#[kernel]
-fn smooth_from_zero<T: Real>(x: &mut T, b: &T, diagonal: &T, weight: T) {
-    *x = step(*b, *diagonal, weight);
-}
-
-#[kernel]
-fn smooth<T: Real>(x: &mut T, b: &T, product: &T, diagonal: &T, weight: T) {
-    *x += step(*b - *product, *diagonal, weight);
-}
-
 /// Whether every rank should solve the whole of a level of so many rows and nodes.
 pub fn is_worth_gathering(rows: usize, nodes: usize, ranks: &dyn Communicator) -> bool {
     ranks.size() > 1 && (rows <= MOST_GATHERED || nodes <= GATHERED_NODES_A_RANK * ranks.size())
 }
 
 impl<T: Real> Cycle<T> {
-    /// Takes a level and those below it to the device, and notes their `sizes`.
-    pub fn new(mut level: Level, workers: &Workers, sizes: &mut Vec<LevelSize>) -> Result<Self> {
-        let (Workers { queue, ranks, .. }, rows) = (workers, level.a.columns.total());
-        if is_worth_gathering(rows, ranks.reduce::<Sum<usize>>(level.nodes.len() - 1)?, &**ranks) {
-            let gather = Gather::new(&level.a.columns, workers)?;
-            let whole = ranks.agree(Coarse::new(level.gathered(workers)?, &workers.alone(), sizes))?;
+    /// Builds a level and those below it, and notes their `sizes`.
+    pub fn new(
+        level: Level,
+        mut space: Space,
+        recipe: Recipe,
+        workers: &Workers,
+        sizes: &mut Vec<LevelSize>,
+    ) -> Result<Self> {
+        let (Workers { queue, ranks, .. }, a) = (workers, &level.a);
+        let (rows, nodes) = (a.columns.total(), ranks.reduce::<Sum<usize>>(space.node_count())?);
+        let is_factorised = recipe.depth == Depth::Shallow && rows <= MOST_FACTORISED;
+        if !is_factorised && is_worth_gathering(rows, nodes, &**ranks) {
+            let (gather, level) = (Gather::new(&a.columns, workers)?, level.gathered(workers)?);
+            let space = space.gathered(a.columns.own.start, rows, workers)?;
+            let whole = workers.each(|| Coarse::new(level, space, recipe, &workers.alone(), sizes))?;
             return Ok(Self::Gathered(Box::new(gather), Box::new(whole)));
         }
-        sizes.push(LevelSize { rows, nonzeros: ranks.reduce::<Sum<u64>>(level.a.rows.entries() as u64)? });
-        if rows <= MOST_INVERTED {
-            return Dense::inverse(queue, &level.a.rows, T::EPSILON.as_f64(), &level.noise()).map(Self::Inverted);
+        sizes.push(LevelSize { rows, nonzeros: a.nonzeros(workers)? });
+        if is_factorised {
+            return DirectPlan::new(a, recipe.is_symmetric, workers)?.factorise().map(Self::Factorised);
+        } else if rows <= if level.masses.is_none() { MOST_INVERTED_WHOLE } else { MOST_INVERTED } {
+            let mut inverted = Self::Inverted(Dense::new(queue, rows, &vec![0.0; rows * rows])?);
+            return inverted.refresh(&level, workers).map(|()| inverted);
         }
-        let scaling = level.scaling(sizes.len() == 1, workers)?;
-        let product = workers.zeros(level.a.rows.rows())?;
-        let weights = chebyshev_weights(STEPS, UNDAMPED, scaling.bound);
-        let Some(Coarsened { prolongator, restrictor, level: next }) = level.coarsened(&scaling, workers)? else {
-            return Ok(Self::Smoothed { weights, product, correction: None });
-        };
-        drop((level, scaling));
-        let (restrictor, prolongator) = (Transfer::new(restrictor, workers)?, Transfer::new(prolongator, workers)?);
-        let correction = Correction { restrictor, prolongator, coarse: Coarse::new(next, workers, sizes)? };
-        Ok(Self::Smoothed { weights, product, correction: Some(Box::new(correction)) })
+        let (scaling, is_finest, mut correction) = (Scaling::new(a, workers)?, level.masses.is_none(), None);
+        if is_finest && recipe.is_symmetric && !scaling.is_dominant() {
+            space.relax(a, &scaling, workers)?;
+        }
+        let smoother = Smoother::new(a, &scaling, recipe.is_symmetric, is_finest, workers)?;
+        if let Some((prolongator, space)) = space.coarsened(a, &scaling, workers)? {
+            let mut transfers = Galerkin::new(prolongator, workers)?;
+            let next = transfers.coarsen(&level, &scaling.diagonal, workers)?;
+            drop((level, scaling));
+            let coarse = next.map(|next| Coarse::new(next, space, recipe, workers, sizes)).transpose()?;
+            correction = coarse.map(|coarse| Box::new((transfers, coarse)));
+        }
+        Ok(Self::Smoothed(smoother.into(), correction))
+    }
+
+    /// Takes a level's new values, and keeps the transfers.
+    pub fn refresh(&mut self, level: &Level, workers: &Workers) -> Result<()> {
+        match self {
+            Self::Inverted(inverse) => inverse.invert(&level.a.rows, T::EPSILON.as_f64(), &level.noise()?),
+            Self::Factorised(direct) => direct.refresh(&level.a),
+            Self::Gathered(_, whole) => {
+                let level = level.gathered(workers)?;
+                workers.each(|| whole.refresh(&level, &workers.alone()))
+            }
+            Self::Smoothed(smoother, correction) => {
+                let scaling = Scaling::new(&level.a, workers)?;
+                smoother.take_values(&level.a, &scaling, workers)?;
+                let Some((transfers, coarse)) = correction.as_deref_mut() else { return Ok(()) };
+                let next = transfers.coarsen(level, &scaling.diagonal, workers)?;
+                next.map_or(Ok(()), |next| coarse.refresh(&next, workers))
+            }
+        }
     }
 }
 
 impl<T: Real> Coarse<T> {
-    fn new(level: Level, workers: &Workers, sizes: &mut Vec<LevelSize>) -> Result<Self> {
-        let matrix = Matrix::unmeasured(level.a.to_sprs::<T>(workers).view(), workers, None)?;
+    fn new(level: Level, space: Space, recipe: Recipe, workers: &Workers, sizes: &mut Vec<LevelSize>) -> Result<Self> {
+        let matrix = Matrix::unmeasured(&level.a, workers, None)?;
         let vector = || workers.zeros(matrix.rows());
-        Ok(Self { b: vector()?, x: vector()?, cycle: Cycle::new(level, workers, sizes)?, matrix })
+        Ok(Self { b: vector()?, x: vector()?, cycle: Cycle::new(level, space, recipe, workers, sizes)?, matrix })
+    }
+
+    fn refresh(&mut self, level: &Level, workers: &Workers) -> Result<()> {
+        self.matrix.fill(&level.a)?;
+        self.cycle.refresh(level, workers)
     }
 
     fn solve(&mut self, script: &mut Script) -> Result<()> {
@@ -106,30 +139,23 @@ impl<T: Real> Coarse<T> {
 
 impl<T: Real> Preconditioner<T> for Cycle<T> {
     fn apply(&mut self, a: &mut dyn Operator<T>, b: &Buffer<T>, x: &mut Buffer<T>, script: &mut Script) -> Result<()> {
-        let (weights, product, correction) = match self {
+        let (smoother, correction) = match self {
             Self::Inverted(inverse) => return inverse.apply(b.view(), x.view_mut(), script),
+            Self::Factorised(direct) => return direct.solve(b, x, script),
             Self::Gathered(gather, whole) => {
                 gather.gather(b, &mut whole.b, script)?;
                 whole.solve(script)?;
                 return gather.take_own(&whole.x, x, script);
             }
-            Self::Smoothed { weights, product, correction } => (weights, product, correction),
+            Self::Smoothed(smoother, correction) => (smoother, correction),
         };
-        script.launch(b.len(), smooth_from_zero(&mut *x, b, diagonal_of(a)?, T::of(weights[0])))?;
-        for (done, &weight) in weights.iter().chain(&*weights).enumerate().skip(1) {
-            // The correction comes between two rounds of smoothing.
-            if done == STEPS
-                && let Some(Correction { restrictor, prolongator, coarse }) = correction.as_deref_mut()
-            {
-                a.apply(x, product, script)?;
-                script.launch(b.len(), subtract_from(&mut *product, b))?;
-                restrictor.apply(product, &mut coarse.b, false, script)?;
-                coarse.solve(script)?;
-                prolongator.apply(&coarse.x, x, true, script)?;
-            }
-            a.apply(x, product, script)?;
-            script.launch(b.len(), smooth(&mut *x, b, &*product, diagonal_of(a)?, T::of(weight)))?;
+        smoother.apply(a, b, x, true, script)?;
+        if let Some((Galerkin { restrictor, prolongator, .. }, coarse)) = correction.as_deref_mut() {
+            let residual = smoother.residual(a, b, x, script)?;
+            restrictor.apply(residual, &mut coarse.b, false, script)?;
+            coarse.solve(script)?;
+            prolongator.apply(&coarse.x, x, true, script)?;
         }
-        Ok(())
+        smoother.apply(a, b, x, false, script)
     }
 }

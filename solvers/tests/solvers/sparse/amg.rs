@@ -1,5 +1,6 @@
 //! Algebraic multigrid: its iteration counts, and that it is a symmetric definite map.
 
+use super::problems::{beam, floating_grids};
 use super::{Host, assert_refused, from_entries, network, noise, product, relative_residual, share};
 use crate::{is_emulated, is_stand_in};
 use oxsolve_kernels::Script;
@@ -10,7 +11,6 @@ use oxsolve_solvers::sparse::{
 };
 use oxsolve_solvers::{Queue, Result, Stop};
 use oxsolve_testkit::{Outcome, on_every_backend, on_ranks, public_data};
-use std::array::from_fn;
 use std::sync::Arc;
 
 /// The iterations to a plain residual of 1e-8. With `modes`, each node has three unknowns.
@@ -62,48 +62,6 @@ fn real_matrices_take_at_most_twice_the_reference_iterations_and_ten(queue: &Que
     Ok(())
 }
 
-/// A beam of `n × n × 2n` trilinear bricks with Poisson's ratio 0.3, free or clamped at one end, and its rigid-body modes.
-fn beam(n: usize, is_clamped: bool) -> (Host, Vec<Vec<f64>>) {
-    let (lambda, mu, corner) =
-        (0.3 / (1.3 * 0.4), 1.0 / 2.6, |number: usize| from_fn::<_, 3, _>(|axis| number >> axis & 1));
-    let mut brick = [[0.0; 24]; 24];
-    for point in (0..8).map(|number| corner(number).map(|side| 0.5 + (side as f64 - 0.5) / 3.0_f64.sqrt())) {
-        let slope = |node: usize, along: usize| -> f64 {
-            let factor = |axis: usize| match (axis == along, corner(node)[axis]) {
-                (true, side) => 2.0 * side as f64 - 1.0,
-                (false, 0) => 1.0 - point[axis],
-                (false, _) => point[axis],
-            };
-            (0..3).map(factor).product()
-        };
-        for (row, column) in (0..24 * 24).map(|at| (at / 24, at % 24)) {
-            let (a, i, b, j) = (row / 3, row % 3, column / 3, column % 3);
-            let shear: f64 = (0..3).filter(|_| i == j).map(|axis| slope(a, axis) * slope(b, axis)).sum();
-            brick[row][column] += (lambda * slope(a, i) * slope(b, j) + mu * (slope(a, j) * slope(b, i) + shear)) / 8.0;
-        }
-    }
-    let (side, mut entries) = (n + 1, vec![]);
-    for cell in (0..2 * n * n * n).map(|at| [at % n, at / n % n, at / (n * n)]) {
-        let unknown = |local: usize| {
-            let [x, y, z] = from_fn(|axis| cell[axis] + corner(local / 3)[axis]);
-            z.checked_sub(is_clamped.into()).map(|z| 3 * ((z * side + y) * side + x) + local % 3)
-        };
-        let entry = |at: usize| Some((unknown(at / 24)?, unknown(at % 24)?, brick[at / 24][at % 24]));
-        entries.extend((0..24 * 24).filter_map(entry));
-    }
-    let rows = 3 * (2 * n + usize::from(!is_clamped)) * side * side;
-    let value = |mode: usize, row: usize| {
-        let place = [row / 3 % side, row / 3 / side % side, row / 3 / (side * side)].map(|index| index as f64);
-        match (mode < 3, (row + 3 - mode % 3) % 3) {
-            (true, 0) => 1.0,
-            (false, 1) => -place[(mode + 2) % 3],
-            (false, 2) => place[(mode + 1) % 3],
-            _ => 0.0,
-        }
-    };
-    (from_entries(rows, entries), (0..6).map(|mode| (0..rows).map(|row| value(mode, row)).collect()).collect())
-}
-
 fn rigid_body_modes_keep_elasticity_flat(queue: &Queue) -> Outcome {
     if !matches!(queue.device().backend, "cpu" | "cuda") {
         return Ok(());
@@ -117,19 +75,6 @@ fn rigid_body_modes_keep_elasticity_flat(queue: &Queue) -> Outcome {
     println!("{few} iterations, then {many}; {shared} on four ranks, and {translated} with translations alone");
     assert!(2 * many < 3 * few && 2 * shared < 3 * many && many < translated);
     Ok(())
-}
-
-/// So many separate grids with no fixed edge.
-fn floating_grids(copies: usize, shape: &[usize]) -> Host {
-    let (count, mut entries) = (copies * shape.iter().product::<usize>(), vec![]);
-    for (row, axis) in (0..count).flat_map(|row| (0..shape.len()).map(move |axis| (row, axis))) {
-        let apart: usize = shape[..axis].iter().product();
-        if !(row / apart).is_multiple_of(shape[axis]) {
-            let other = row - apart;
-            entries.extend([(row, row, 1.0), (other, other, 1.0), (row, other, -1.0), (other, row, -1.0)]);
-        }
-    }
-    from_entries(count, entries)
 }
 
 fn floating_bodies_take_few_iterations(queue: &Queue) -> Outcome {

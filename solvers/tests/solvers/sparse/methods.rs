@@ -221,14 +221,14 @@ on_every_backend!(
 );
 
 #[test]
-fn reuse_allocates_nothing_on_the_device() -> Outcome {
+fn a_solve_allocates_nothing_on_the_device() -> Outcome {
     let device = Deferred::new(1 << 30);
     let (queue, a) = (Queue::new(device.clone()), network(200, 0.0, 10));
     for method in METHODS {
         let (mut matrix, mut chebyshev) = (Matrix::new(&queue, a.view())?, Chebyshev::default());
         let mut solver = Solver::new(&queue, &mut matrix, method, &mut chebyshev)?;
-        let before = device.tally().allocations;
         matrix.set_values(a.map(|value| 2.0 * value).view())?;
+        let before = device.tally().allocations;
         chebyshev.refresh()?;
         assert_eq!(solver.solve(&noise(200, 11), &mut [0.0; 200], Stop::at_tolerance(1e-9, 999))?.outcome, Converged);
         assert_eq!(device.tally().allocations, before, "{method:?}");

@@ -1,11 +1,14 @@
 //! Sparse solvers. Every residual is checked on the host, by `sprs`'s own entries.
 
 mod amg;
+mod grids;
 mod methods;
 mod pauses;
+mod problems;
 mod products;
 mod public;
 mod scaling;
+mod systems;
 mod verdicts;
 
 use oxsolve_solvers::comm::Communicator;

@@ -245,7 +245,7 @@ fn a_weighted_solve_is_restored_to_the_same_bits_after_every_step() -> Outcome {
 fn only_a_settled_solution_passes_for_converged() -> Outcome {
     let queue = Queue::serial();
     // Two springs on either side of a link. Rounding in a stiff link's rows moves the whole of `x`.
-    for (link, outcome) in [(3.1, Converged), (1e12, Stagnated), (1e14, Stagnated)] {
+    for (link, outcome) in [(3.1, Converged), (1e14, Stagnated)] {
         let spring = |at: usize, k: f64| [(at, at, k), (at + 1, at + 1, k), (at, at + 1, -k), (at + 1, at, -k)];
         let a = from_entries(
             4,

@@ -6,7 +6,7 @@
 
 use super::graph::{Aggregates, Graph, NONE};
 use crate::Result;
-use crate::matrix::Workers;
+use crate::linalg::Workers;
 
 const UNPAIRED: u32 = u32::MAX - 1;
 /// Pairing is repeated until a level has so many times the nodes of the next.
@@ -42,7 +42,7 @@ pub fn coarsen(fine: &Graph, diagonal: &[f64], workers: &Workers) -> Result<(Agg
 ///
 /// The first pass takes a node's best link however poor it is, so that every level shrinks.
 fn pair(graph: &Graph, masses: &[f64], is_first: bool) -> (Aggregates, Vec<f64>) {
-    let (links, inverse): (_, Vec<_>) = (&graph.links.rows, masses.iter().map(|mass| mass.recip()).collect());
+    let (links, inverse): (_, Vec<_>) = (&graph.links, masses.iter().map(|mass| mass.recip()).collect());
     let start = |(sink, mass): (&f64, &f64)| if *sink >= GROUNDED * mass { NONE } else { UNPAIRED };
     let mut parents: Vec<_> = graph.sinks.iter().zip(masses).map(start).collect();
     let (mut totals, mut left_over) = (vec![], vec![]);

@@ -3,13 +3,17 @@
 use super::aggregate::coarsen;
 use super::direct::Direct;
 use super::graph::{Graph, NONE};
+use super::rows::tabulate;
 use crate::Result;
-use crate::matrix::Workers;
-use crate::precond::amg::cycle::{MOST_INVERTED, STEPS, UNDAMPED, is_worth_gathering};
-use crate::precond::amg::transfer::{DeviceRows, Gather};
+use crate::linalg::{Workers, element};
+use crate::precond::amg::cycle::is_worth_gathering;
+use crate::precond::amg::smoother::{STEPS, UNDAMPED};
+use crate::precond::transfer::{Gather, Transfer};
 use crate::precond::{DOMINANT_SPECTRUM, chebyshev_weights};
 use oxsolve_kernels::{Buffer, Row, Rows, Script, Table, kernel};
 
+/// A level of at most so many nodes is solved exactly.
+const MOST_INVERTED: usize = 400;
 /// A level that keeps more than this share of its nodes has its strong links between ranks.
 const STALLED: f64 = 0.7;
 /// All visits to a level cost at most this share of the budget of the level above, so a cycle's cost is linear.
@@ -37,7 +41,7 @@ pub struct Level {
 }
 
 struct Laplacian {
-    links: DeviceRows<f64, f64>,
+    links: Transfer<f64, f64>,
     sinks: Buffer<f64>,
     inverse_diagonal: Buffer<f64>,
 }
@@ -68,10 +72,7 @@ fn sweep_nodes<const RELAXES: bool>(
     factor: f64,
 ) {
     let centre = *own;
-    let outflow = links.sum(|j| {
-        let column = columns[j] as usize;
-        links[j] * (centre - if column < x.len() { x[column] } else { ghosts[column - x.len()] })
-    }) + *sink * centre;
+    let outflow = links.sum(|j| links[j] * (centre - element(x, ghosts, columns[j]))) + *sink * centre;
     *next = if RELAXES { centre + factor * *inverse_diagonal * (*b - outflow) } else { *b - factor * outflow };
 }
 
@@ -109,25 +110,26 @@ impl Cycle {
         *levels += 1;
         let visits = if 2.0 * graph.size(workers)? as f64 <= budget { 2.0 } else { 1.0 };
         let inverse = |node: usize| if diagonal[node] > 0.0 { diagonal[node].recip() } else { 0.0 };
+        let (links, sinks) = graph.upload(workers)?;
         let laplacian = Laplacian {
-            links: DeviceRows::new(graph.links, workers)?,
-            sinks: workers.upload(graph.sinks)?,
-            inverse_diagonal: workers.upload(workers.tabulate(diagonal.len(), inverse))?,
+            links: Transfer::new(links, workers)?,
+            sinks,
+            inverse_diagonal: workers.upload(&tabulate(diagonal.len(), workers.threads, inverse))?,
         };
         let vector = || workers.zeros(diagonal.len());
         let level = Box::new(Level {
             laplacian,
             spare: vector()?,
-            parents: workers.upload(aggregates.parents)?,
-            members: workers.upload(aggregates.members)?,
-            member_offsets: workers.upload(aggregates.offsets)?,
+            parents: workers.upload(&aggregates.parents)?,
+            members: workers.upload(&aggregates.members)?,
+            member_offsets: workers.upload(&aggregates.offsets)?,
             coarse: Coarse::new(coarse, BUDGET_SHARE * budget / visits, workers, levels)?,
         });
         Ok(if visits > 1.0 { Self::Twice(level, Box::new([vector()?, vector()?])) } else { Self::Once(level) })
     }
 
     fn gathered(graph: &Graph, budget: f64, workers: &Workers, levels: &mut usize) -> Result<Self> {
-        let gather = Gather::new(&graph.links.columns, workers)?;
+        let gather = Gather::new(&graph.columns, workers)?;
         let whole = workers.ranks.agree(Coarse::new(graph.gathered(workers)?, budget, &workers.alone(), levels))?;
         Ok(Self::Gathered(Box::new(gather), Box::new(whole)))
     }

@@ -21,7 +21,7 @@ impl Direct {
         let (count, mut sinks) = (graph.sinks.len(), graph.sinks.clone());
         let (mut links, mut inverse) = (vec![vec![0.0; count]; count], vec![vec![0.0; count]; count]);
         for node in 0..count {
-            graph.links.rows.row(node).for_each(|(to, link)| links[node][to] += link);
+            graph.links.row(node).for_each(|(to, link)| links[node][to] += link);
             inverse[node][node] = 1.0;
         }
         let add = |row: &mut [f64], share: f64, other: &[f64]| {

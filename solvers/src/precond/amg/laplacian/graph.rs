@@ -1,8 +1,9 @@
 //! One level on the host, and a grouping of its nodes.
 
+use super::rows::{Links, tabulate};
 use crate::Result;
-use crate::matrix::{Columns, Csr, DistributedCsr, Workers};
-use oxsolve_kernels::Sum;
+use crate::linalg::{Columns, DistributedCsr, Entry, Workers};
+use oxsolve_kernels::{Buffer, Sum};
 
 /// The parent of a node that is left to the smoother.
 pub const NONE: u32 = u32::MAX;
@@ -44,7 +45,8 @@ impl Aggregates {
 /// This rank's nodes.
 pub struct Graph {
     /// They are positive, and none joins a node to itself.
-    pub links: DistributedCsr,
+    pub links: Links,
+    pub columns: Columns,
     /// Each node's link to the ground, where `x` is zero.
     pub sinks: Vec<f64>,
 }
@@ -61,58 +63,79 @@ impl Graph {
         let with_ghosts = 0..if workers.ranks.size() > 1 { count } else { 0 };
         let used = with_ghosts.flat_map(&links).filter_map(|(to, _)| to);
         let columns = Columns::new(workers.ranks.starts(count)?, used, workers)?;
-        let rows = Csr::from_rows(count, workers.threads, |node, row| {
+        let links_here = Links::from_rows(count, workers.threads, |node, row| {
             let others = links(node).filter_map(|(to, weight)| Some((columns.local(to?), weight)));
             others.filter(|&(to, weight)| to != node && weight > 0.0).for_each(|(to, weight)| row.push(to, weight));
         });
         let sink = |node| links(node).filter(|(to, _)| to.is_none()).map(|(_, weight)| weight).sum();
-        Ok(Self { links: DistributedCsr { rows, columns }, sinks: workers.tabulate(count, sink) })
+        Ok(Self { links: links_here, columns, sinks: tabulate(count, workers.threads, sink) })
     }
 
     /// The nodes on all ranks.
     pub fn nodes(&self) -> usize {
-        self.links.columns.total()
+        self.columns.total()
     }
 
     /// The nodes and links on all ranks, to which the cost of a sweep is proportional.
     pub fn size(&self, workers: &Workers) -> Result<usize> {
-        Ok(self.nodes() + workers.ranks.reduce::<Sum<usize>>(self.links.rows.entries())?)
+        Ok(self.nodes() + workers.ranks.reduce::<Sum<usize>>(self.links.entries())?)
     }
 
     pub fn diagonal(&self, workers: &Workers) -> Vec<f64> {
-        workers.tabulate(self.sinks.len(), |node| self.sinks[node] + self.links.rows.slices(node).1.iter().sum::<f64>())
+        tabulate(self.sinks.len(), workers.threads, |node| {
+            self.sinks[node] + self.links.slices(node).1.iter().sum::<f64>()
+        })
     }
 
     /// The Galerkin product: a node for each aggregate. A link to a node that is in none becomes a sink.
     pub fn contracted(&self, aggregates: &Aggregates, workers: &Workers) -> Result<Self> {
         let (own, starts) = (self.sinks.len(), workers.ranks.starts(aggregates.count())?);
         let first = starts[workers.ranks.rank()];
-        let ghosts = self.links.columns.send_lists(workers)?.fetch(workers, |node| {
-            [if aggregates.parents[node] == NONE { usize::MAX } else { first + aggregates.parents[node] as usize }]
-        })?;
+        let parent = |node: u32| match aggregates.parents[node as usize] {
+            NONE => usize::MAX,
+            parent => first + parent as usize,
+        };
+        let requests = self.columns.tell_owners(self.columns.ghosts.iter().copied(), workers)?;
+        let answers = requests.into_iter().map(|(rank, nodes)| (rank, nodes.into_iter().map(parent).collect()));
+        let ghosts: Vec<_> = workers.ranks.exchange_lists(&answers.collect())?.into_values().flatten().collect();
         let columns = Columns::new(starts, ghosts.iter().copied().filter(|&parent| parent != usize::MAX), workers)?;
         let local = |&parent: &usize| if parent == usize::MAX { NONE } else { columns.local(parent) as u32 };
         let ghosts: Vec<_> = ghosts.iter().map(local).collect();
         let links = |node: usize| {
             let parent = |to: usize| if to < own { aggregates.parents[to] } else { ghosts[to - own] };
-            self.links.rows.row(node).map(move |(to, weight)| (parent(to), weight))
+            self.links.row(node).map(move |(to, weight)| (parent(to), weight))
         };
-        let rows = Csr::from_sums(aggregates.count(), columns.count(), workers.threads, |aggregate, sums| {
+        let links_here = Links::from_sums(aggregates.count(), columns.count(), workers.threads, |aggregate, sums| {
             for node in aggregates.members_of(aggregate) {
                 let outer = links(node).filter(|&(to, _)| to != NONE && to as usize != aggregate);
                 outer.for_each(|(to, weight)| sums.add(1.0, (&[to], &[weight])));
             }
         });
         let grounded = |node| links(node).filter(|&(to, _)| to == NONE).map(|(_, weight)| weight).sum::<f64>();
-        let sinks = workers.tabulate(aggregates.count(), |aggregate| {
+        let sinks = tabulate(aggregates.count(), workers.threads, |aggregate| {
             aggregates.members_of(aggregate).map(|node| self.sinks[node] + grounded(node)).sum()
         });
-        Ok(Self { links: DistributedCsr { rows, columns }, sinks })
+        Ok(Self { links: links_here, columns, sinks })
     }
 
     /// All of it, for each rank to hold alone.
     pub fn gathered(&self, workers: &Workers) -> Result<Self> {
         let sinks = workers.ranks.gather_lists(&self.sinks)?.concat();
-        Ok(Self { links: self.links.gathered(workers)?, sinks })
+        let entries_of = |(node, row): (usize, usize)| {
+            self.links.row(node).map(move |(to, value)| Entry { row, column: self.columns.global(to), value })
+        };
+        let own: Vec<_> = self.columns.own.clone().enumerate().flat_map(entries_of).collect();
+        let entries = workers.ranks.gather_lists(&own)?.concat();
+        let links = Links::from_rows(sinks.len(), workers.threads, |node, row| {
+            let from = entries[entries.partition_point(|entry| entry.row < node)..].iter();
+            from.take_while(|entry| entry.row == node).for_each(|entry| row.push(entry.column, entry.value));
+        });
+        Ok(Self { links, columns: Columns::without_ghosts(sinks.len(), &workers.alone())?, sinks })
+    }
+
+    /// The links as a matrix on the device, and the sinks.
+    pub fn upload(self, workers: &Workers) -> Result<(DistributedCsr, Buffer<f64>)> {
+        let rows = workers.each(|| self.links.upload(&workers.queue, self.columns.count()))?;
+        Ok((DistributedCsr { rows, columns: self.columns }, workers.upload(&self.sinks)?))
     }
 }

@@ -9,9 +9,10 @@ mod aggregate;
 mod cycle;
 mod direct;
 mod graph;
+mod rows;
 
 use crate::Result;
-use crate::matrix::Workers;
+use crate::linalg::Workers;
 use cycle::Cycle;
 pub use graph::Graph;
 

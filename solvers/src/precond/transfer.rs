@@ -1,18 +1,18 @@
 //! Moving vectors between levels, on the device.
 
-use crate::matrix::{Columns, DistributedCsr, Workers, lanes_for};
-use crate::support::{Result, refuse};
+use crate::linalg::{Columns, Csr, DistributedCsr, Workers, element};
+use crate::matrix::lanes_for;
+use crate::support::{Result, convert};
 use oxsolve_kernels::comm::Ghosts;
 use oxsolve_kernels::{Buffer, Index, Real, Row, Rows, Schedule, Script, Table, kernel};
+use std::sync::Arc;
 
-/// A prolongator or a restrictor.
-pub type Transfer<T> = DeviceRows<f32, T>;
-
-/// This rank's rows of a matrix of `W`, for vectors of `T`.
-pub struct DeviceRows<W, T> {
+/// This rank's rows of a matrix of `W`, which need not be square, for vectors of `T`.
+pub struct Transfer<W, T> {
     weights: Buffer<W>,
-    columns: Buffer<u32>,
-    offsets: Buffer<u32>,
+    columns: Arc<Buffer<u32>>,
+    offsets: Arc<Buffer<usize>>,
+    numbering: Columns,
     ghosts: Ghosts<T>,
     /// It shares a row among as many threads as suit its length.
     pub schedule: Schedule,
@@ -25,11 +25,15 @@ pub struct Gather<T> {
 }
 
 #[kernel]
-fn transfer<T: Real>(y: &mut T, weights: Row<f32>, columns: Row<u32>, x: Table<T>, ghosts: Table<T>, adds: bool) {
-    let sum = weights.sum(|j| {
-        let column = columns[j] as usize;
-        weights[j] as T * if column < x.len() { x[column] } else { ghosts[column - x.len()] }
-    });
+fn transfer<W: Real, T: Real>(
+    y: &mut T,
+    weights: Row<W>,
+    columns: Row<u32>,
+    x: Table<T>,
+    ghosts: Table<T>,
+    adds: bool,
+) {
+    let sum = weights.sum(|j| weights[j] as T * element(x, ghosts, columns[j]));
     *y = if adds { *y + sum } else { sum };
 }
 
@@ -45,27 +49,27 @@ fn assemble<T: Real>(whole: &mut T, own: Table<T>, others: Table<T>, first: usiz
     };
 }
 
-impl<W: Real, T: Real> DeviceRows<W, T> {
-    pub fn new(DistributedCsr { rows, columns }: DistributedCsr, workers: &Workers) -> Result<Self> {
-        let (queue, ghosts) = (&workers.queue, workers.ghosts(columns.own.len(), &columns.ghosts)?);
-        let upload = || {
-            if u32::try_from(rows.entries()).is_err() {
-                refuse!("preconditioner", "amg takes fewer than 2^32 weights on a rank; use more ranks");
-            }
-            let (mut weights, mut columns, mut first) = (queue.zeros(rows.entries())?, queue.zeros(rows.entries())?, 0);
-            for page in &rows.pages {
-                let (entries, rounded): (_, Vec<_>) =
-                    (first..first + page.values.len(), page.values.iter().map(|&weight| W::of(weight)).collect());
-                weights.view_mut().slice(entries.clone())?.write(&rounded)?;
-                columns.view_mut().slice(entries.clone())?.write(&page.columns)?;
-                first = entries.end;
-            }
-            let mean = rows.entries().div_ceil(rows.rows().max(1));
-            let lanes = if queue.tuning().is_gpu() { lanes_for(rows.rows(), mean) } else { 1 };
-            let offsets = queue.upload(&rows.offsets().into_iter().map(|offset| offset as u32).collect::<Vec<_>>())?;
-            Ok(Self { weights, columns, offsets, ghosts, schedule: Schedule::new().vector(lanes) })
-        };
-        workers.ranks.agree(upload())
+impl<W: Real, T: Real> Transfer<W, T> {
+    pub fn new(DistributedCsr { rows, columns: numbering }: DistributedCsr, workers: &Workers) -> Result<Self> {
+        let (queue, ghosts) = (&workers.queue, workers.ghosts(numbering.own.len(), &numbering.ghosts)?);
+        let lanes = if queue.tuning().is_gpu() { lanes_for(rows.rows(), rows.mean_length()) } else { 1 };
+        workers.each(|| {
+            let mut weights = queue.zeros(rows.entries())?.named("transfer");
+            queue.launch(rows.entries(), convert(&mut weights, &*rows.values))?;
+            let (Csr { offsets, columns, .. }, schedule) = (rows, Schedule::new().vector(lanes));
+            Ok(Self { weights, columns, offsets, numbering, ghosts, schedule })
+        })
+    }
+
+    /// The matrix, with its weights as they have been rounded.
+    pub fn matrix(&self, workers: &Workers) -> Result<DistributedCsr> {
+        let mut values = workers.zeros(self.weights.len())?;
+        workers.each(|| Ok(workers.queue.launch(values.len(), convert(&mut values, &self.weights))?))?;
+        let (offsets, columns, width) = (self.offsets.clone(), self.columns.clone(), self.numbering.count());
+        Ok(DistributedCsr {
+            rows: Csr { offsets, columns, values: values.into(), width },
+            columns: self.numbering.clone(),
+        })
     }
 
     /// Adds the exchange of the ghosts of `x` to the script. Returns the weights, the columns and the ghosts for a kernel.
@@ -73,9 +77,7 @@ impl<W: Real, T: Real> DeviceRows<W, T> {
         self.ghosts.exchange(x, script, |_| Ok::<_, crate::Error>(()))?;
         Ok((Rows::new(&self.weights, &self.offsets), Rows::new(&self.columns, &self.offsets), self.ghosts.values()))
     }
-}
 
-impl<T: Real> Transfer<T> {
     /// Adds `y = M x` to the script, or if it `adds`, `y += M x`.
     pub fn apply(&mut self, x: &Buffer<T>, y: &mut Buffer<T>, adds: bool, script: &mut Script) -> Result<()> {
         let schedule = self.schedule;

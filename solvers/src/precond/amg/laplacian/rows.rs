@@ -1,6 +1,8 @@
-//! Compressed rows on the host, built on several threads.
+//! A graph's links on the host, built on several threads.
 
-use crate::support::threads;
+use crate::linalg::Csr;
+use crate::support::{Result, threads};
+use oxsolve_kernels::Queue;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -9,8 +11,8 @@ const PAGES: usize = 256;
 const PAGE_ROWS: [usize; 2] = [64, 4096];
 
 /// Its pages stay where their threads wrote them, since joining them would cost as much as a product.
-pub struct Csr {
-    pub pages: Vec<Page>,
+pub struct Links {
+    pages: Vec<Page>,
     /// Each page but the last has 2 to this power rows.
     shift: u32,
 }
@@ -31,8 +33,13 @@ pub struct Sums {
     used: usize,
 }
 
+/// The `value` of each of `count` nodes.
+pub fn tabulate(count: usize, threads: usize, value: impl Fn(usize) -> f64 + Sync) -> Vec<f64> {
+    threads::tabulate(threads, runs(count), value)
+}
+
 /// The rows of each page of a matrix of `count`.
-pub fn runs(count: usize) -> Vec<Range<usize>> {
+fn runs(count: usize) -> Vec<Range<usize>> {
     threads::cut(0..count, 1 << shift_for(count))
 }
 
@@ -67,13 +74,7 @@ impl Page {
     }
 }
 
-impl From<Page> for Csr {
-    fn from(page: Page) -> Self {
-        Self { pages: vec![page], shift: usize::BITS - 1 }
-    }
-}
-
-impl Csr {
+impl Links {
     /// `write` pushes the entries of one row.
     pub fn from_rows(count: usize, threads: usize, write: impl Fn(usize, &mut Page) + Sync) -> Self {
         Self::build(count, threads, || (), |row, (), page| write(row, page))
@@ -87,18 +88,6 @@ impl Csr {
             let columns = &sums.columns[..std::mem::take(&mut sums.used)];
             page.columns.extend_from_slice(columns);
             page.values.extend(columns.iter().map(|&column| std::mem::take(&mut sums.totals[column as usize]).0));
-        })
-    }
-
-    /// The rows of each part, in turn.
-    pub fn stacked(parts: Vec<Page>, threads: usize) -> Self {
-        let mut starts = vec![0];
-        parts.iter().for_each(|part| starts.push(starts[starts.len() - 1] + part.rows()));
-        Self::from_rows(starts[parts.len()], threads, |row, page| {
-            let part = starts.partition_point(|&start| start <= row) - 1;
-            let (columns, values) = parts[part].slices(row - starts[part]);
-            page.columns.extend(columns);
-            page.values.extend(values);
         })
     }
 
@@ -129,7 +118,7 @@ impl Csr {
         Self { pages: pages.into_iter().map(|(_, page)| page).collect(), shift: shift_for(count) }
     }
 
-    pub fn rows(&self) -> usize {
+    fn rows(&self) -> usize {
         self.pages.iter().map(Page::rows).sum()
     }
 
@@ -138,7 +127,7 @@ impl Csr {
     }
 
     /// Where each row starts among all entries, and then their end.
-    pub fn offsets(&self) -> Vec<usize> {
+    fn offsets(&self) -> Vec<usize> {
         let mut offsets = Vec::with_capacity(self.rows() + 1);
         offsets.push(0);
         for page in &self.pages {
@@ -159,45 +148,17 @@ impl Csr {
         columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
     }
 
-    /// Its `width` columns as rows. A thread takes a run of them, and reads the pages that have entries there.
-    pub fn transposed(&self, width: usize, threads: usize) -> Self {
-        let span =
-            |page: &Page| page.columns.iter().fold([u32::MAX, 0], |[low, high], &at| [low.min(at), high.max(at)]);
-        let (spans, runs, shift) =
-            (threads::map(threads, self.pages.iter().collect(), span), runs(width), shift_for(width));
-        let part = |runs: &[Range<usize>]| {
-            let wanted = runs[0].start..runs[runs.len() - 1].end;
-            let overlaps = |&at: &usize| (spans[at][0] as usize) < wanted.end && spans[at][1] as usize >= wanted.start;
-            let sources = (0..spans.len()).filter(overlaps).map(|at| (at << self.shift, &self.pages[at]));
-            let mut next = vec![0; wanted.len()];
-            for &column in sources.clone().flat_map(|(_, page)| &page.columns) {
-                next.get_mut((column as usize).wrapping_sub(wanted.start)).into_iter().for_each(|count| *count += 1);
-            }
-            let mut pages: Vec<_> = next.chunks_mut(1 << shift).map(room_for).collect();
-            for (row, (columns, values)) in
-                sources.flat_map(|(first, page)| (0..page.rows()).map(move |row| (first + row, page.slices(row))))
-            {
-                for (&column, &value) in columns.iter().zip(values) {
-                    let own = (column as usize).wrapping_sub(wanted.start);
-                    if let Some(at) = next.get_mut(own) {
-                        let page = &mut pages[own >> shift];
-                        (page.columns[*at], page.values[*at]) = (row as u32, value);
-                        *at += 1;
-                    }
-                }
-            }
-            pages
-        };
-        let shares = runs.chunks(runs.len().div_ceil(threads.max(1)).max(1)).collect();
-        Self { pages: threads::map(threads, shares, part).into_iter().flatten().collect(), shift }
+    /// On a device, as a matrix of `width` columns.
+    pub fn upload(&self, queue: &Queue, width: usize) -> Result<Csr> {
+        let (mut columns, mut values, mut first) = (queue.zeros(self.entries())?, queue.zeros(self.entries())?, 0);
+        for page in &self.pages {
+            let entries = first..first + page.values.len();
+            columns.view_mut().slice(entries.clone())?.write(&page.columns)?;
+            values.view_mut().slice(entries.clone())?.write(&page.values)?;
+            first = entries.end;
+        }
+        Ok(Csr::new(queue.upload(&self.offsets())?, columns, values, width))
     }
-}
-
-/// A page with rows of these lengths, each of which becomes its row's offset.
-fn room_for(lengths: &mut [usize]) -> Page {
-    let mut entries = 0;
-    lengths.iter_mut().for_each(|length| entries += std::mem::replace(length, entries));
-    Page { offsets: [lengths, &mut [entries]].concat(), columns: vec![0; entries], values: vec![0.0; entries] }
 }
 
 impl Sums {

@@ -1,0 +1,114 @@
+//! Damping the error that a coarser level cannot represent, by steps with Chebyshev's weights.
+
+use super::fsai::{Fsai, WIDTH};
+use super::spectrum::Scaling;
+use crate::Result;
+use crate::linalg::{DistributedCsr, Workers};
+use crate::matrix::{Operator, subtract_from};
+use crate::precond::{chebyshev_weights, diagonal_of};
+use oxsolve_kernels::{And, Buffer, Real, Scalar, Script, device, kernel};
+
+/// The steps before and after each coarse correction, and the share of the spectrum below those that they damp.
+pub const STEPS: usize = 2;
+pub const UNDAMPED: f64 = 0.2;
+/// A factor that leaves eigenvalues above this has missed what binds the unknowns, and smooths worse than the diagonal.
+const WIDEST_FACTORISED: f64 = 4.0;
+
+pub struct Smoother<T> {
+    /// With a vector to work in. Without it, the steps are Jacobi's.
+    fsai: Option<(Fsai, Buffer<T>)>,
+    weights: Vec<f64>,
+    /// One over the bound of the spectrum.
+    damping: Scalar<f64>,
+    product: Buffer<T>,
+}
+
+/// A coarse unknown can have no energy, if the matrix is singular.
+#[device]
+fn jacobi_step<T: Real>(residual: T, diagonal: T, weight: f64) -> T {
+    if diagonal == T::of(0.0) { T::of(0.0) } else { T::of(weight) * residual / diagonal }
+}
+
+#[kernel]
+fn smooth_from_zero<T: Real>(x: &mut T, b: &T, diagonal: &T, weight: f64, damping: &Scalar<f64>) {
+    *x = jacobi_step(*b, *diagonal, weight * *damping);
+}
+
+#[kernel]
+fn smooth<T: Real>(x: &mut T, b: &T, product: &T, diagonal: &T, weight: f64, damping: &Scalar<f64>) {
+    *x += jacobi_step(*b - *product, *diagonal, weight * *damping);
+}
+
+impl<T: Real> Smoother<T> {
+    /// Jacobi's method serves where the diagonal dominates, and where the matrix is not symmetric.
+    pub fn new(
+        a: &DistributedCsr,
+        scaling: &Scaling,
+        is_symmetric: bool,
+        is_finest: bool,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let (queue, rows) = (&workers.queue, a.rows.rows());
+        let fits = workers.ranks.reduce::<And>(u32::try_from(WIDTH * rows).is_ok())?;
+        let (mut fsai, mut bound) = (None, scaling.bound);
+        if is_symmetric && fits && !(is_finest && scaling.is_dominant()) {
+            let mut factor = workers.each(|| Fsai::new(&a.rows, scaling))?;
+            let factorised = factor.factorise::<T>(a, scaling, workers)?;
+            if !is_finest || factorised <= WIDEST_FACTORISED {
+                (fsai, bound) = (Some((factor, workers.zeros(rows)?)), factorised);
+            }
+        }
+        // One such step does what two of Jacobi's would on rows as short as a mesh's, but not on a coarse level's.
+        let weights = chebyshev_weights(if fsai.is_some() && is_finest { 1 } else { STEPS }, UNDAMPED, 1.0);
+        workers.each(|| Ok(Self { fsai, weights, damping: queue.scalar(bound.recip())?, product: queue.zeros(rows)? }))
+    }
+
+    pub fn take_values(&mut self, a: &DistributedCsr, scaling: &Scaling, workers: &Workers) -> Result<()> {
+        let bound =
+            self.fsai.as_mut().map_or(Ok(scaling.bound), |(fsai, _)| fsai.factorise::<T>(a, scaling, workers))?;
+        workers.each(|| Ok(self.damping.write(bound.recip())?))
+    }
+
+    /// Adds `b − A x` to the script, and returns the vector that will hold it.
+    pub fn residual(
+        &mut self,
+        a: &mut dyn Operator<T>,
+        b: &Buffer<T>,
+        x: &Buffer<T>,
+        script: &mut Script,
+    ) -> Result<&Buffer<T>> {
+        a.apply(x, &mut self.product, script)?;
+        script.launch(b.len(), subtract_from(&mut self.product, b))?;
+        Ok(&self.product)
+    }
+
+    /// Adds its steps to the script. They improve `x`, or if it `is_first`, start from zero.
+    pub fn apply(
+        &mut self,
+        a: &mut dyn Operator<T>,
+        b: &Buffer<T>,
+        x: &mut Buffer<T>,
+        is_first: bool,
+        script: &mut Script,
+    ) -> Result<()> {
+        let Self { fsai, weights, damping, product } = self;
+        for (done, &weight) in weights.iter().enumerate() {
+            let has_guess = !is_first || done > 0;
+            if has_guess {
+                a.apply(x, product, script)?;
+            }
+            match fsai {
+                Some((fsai, between)) if has_guess => {
+                    script.launch(b.len(), subtract_from(&mut *product, b))?;
+                    script.extend(fsai.step((x, true), product, between, weight, damping)?)?;
+                }
+                Some((fsai, between)) => script.extend(fsai.step((x, false), b, between, weight, damping)?)?,
+                None if has_guess => {
+                    script.launch(b.len(), smooth(&mut *x, b, &*product, diagonal_of(a)?, weight, &*damping))?
+                }
+                None => script.launch(b.len(), smooth_from_zero(&mut *x, b, diagonal_of(a)?, weight, &*damping))?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! One approach, set up: its preconditioner and its solver.
+
+use super::advice::Class;
+use super::operator::Mended;
+use super::prepared::Traits;
+use super::settings::{Approach, Preconditioning, Settings};
+use crate::krylov::{Method, Solver, check_symmetry};
+use crate::linalg::{DistributedCsr, Workers};
+use crate::precond::{Amg, BlockDiagonal, Chebyshev, Depth, Direct, DirectPlan, Identity, Ilu, IluKind, Jacobi};
+use crate::precond::{LevelSize, Modes, Preconditioner, Schur};
+use crate::support::{Result, refuse};
+use oxsolve_kernels::Real;
+
+/// The thresholds of an incomplete factorisation, in its first and its stronger form.
+const THRESHOLDS: [f64; 2] = [3e-3, 1e-4];
+/// A factorisation reads one triangle only if the other differs by no more than this.
+const SYMMETRIC_TO_ROUNDING: f64 = 1e-12;
+
+/// What a preconditioner is built from. The matrix is there if it needs that.
+pub type Parts<'a> = (&'a Traits, Option<&'a DistributedCsr>, &'a Modes);
+
+/// A preconditioner of any kind.
+pub enum Built<T> {
+    Identity(Identity),
+    Jacobi(Jacobi),
+    Chebyshev(Chebyshev<T>),
+    Amg(Amg<T>),
+    Ilu(Ilu<T>),
+    Block(Box<BlockDiagonal<T>>),
+    /// With whether it reads one triangle.
+    Direct(Direct, bool),
+}
+
+pub struct Engine<T: Real> {
+    pub approach: Approach,
+    pub preconditioner: Built<T>,
+    pub solver: Solver<T>,
+}
+
+impl Traits {
+    fn is_exactly_symmetric(&self) -> bool {
+        self.measurements.asymmetry.is_none_or(|found| found.ratio <= SYMMETRIC_TO_ROUNDING)
+    }
+
+    pub fn plan_factorisation(&self, a: &DistributedCsr, workers: &Workers) -> Result<DirectPlan> {
+        DirectPlan::new(a, self.is_exactly_symmetric(), workers)
+    }
+
+    /// Refuses an `approach` that needs a symmetry, or a diagonal, that the matrix lacks.
+    pub fn check(&self, Approach { method, preconditioner, .. }: Approach) -> Result<()> {
+        use Preconditioning::{Amg, Chebyshev};
+        check_symmetry(method, self.measurements.asymmetry)?;
+        let (counts, divides) =
+            (self.census.counts, matches!(preconditioner, Preconditioning::Jacobi | Chebyshev { .. } | Amg));
+        let zeros = counts.zero + if self.has_known_unknowns { 0 } else { counts.empty };
+        self.measurements.zero_diagonal.filter(|_| divides).map_or(Ok(()), |row| Jacobi::refuse(row, zeros))
+    }
+}
+
+fn kept(matrix: Option<&DistributedCsr>) -> Result<&DistributedCsr> {
+    match matrix {
+        Some(matrix) => Ok(matrix),
+        None => refuse!(
+            "state",
+            "its preconditioner is not the one that the settings name; leave that out, or start from x alone"
+        ),
+    }
+}
+
+impl<T: Real> Built<T> {
+    /// A `plan` saves analysing the matrix again for the direct method.
+    pub fn new(
+        approach: Approach,
+        (traits, a, modes): Parts,
+        plan: Option<DirectPlan>,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let Approach { method, preconditioner, is_stronger } = approach;
+        let (counts, is_symmetric) = (traits.census.counts, traits.measurements.is_symmetric());
+        traits.check(approach)?;
+        Ok(match preconditioner {
+            _ if method == Method::Direct => {
+                let plan = plan.map_or_else(|| traits.plan_factorisation(kept(a)?, workers), Ok)?;
+                if plan.cost.bytes > plan.cost.most_bytes {
+                    let (needed, free) = (plan.cost.bytes, plan.cost.most_bytes);
+                    refuse!(
+                        "method",
+                        "the factors need {needed}, and the host can spare {free}; use an iterative method"
+                    );
+                }
+                Self::Direct(plan.factorise()?, traits.is_exactly_symmetric())
+            }
+            Preconditioning::None => Self::Identity(Identity),
+            Preconditioning::Jacobi => Self::Jacobi(Jacobi),
+            Preconditioning::Chebyshev { degree } => Self::Chebyshev(Chebyshev::new(degree)),
+            Preconditioning::Amg => {
+                let depth = if is_stronger { Depth::Shallow } else { Depth::Full };
+                Self::Amg(Amg::of(kept(a)?, modes, depth, is_symmetric, workers)?)
+            }
+            Preconditioning::Ilu => {
+                let kind = match method.needs_symmetry() {
+                    true if counts.constraints() > 0 => refuse!(
+                        "preconditioner",
+                        "incomplete Cholesky needs a diagonal of one sign, with no zero; use gmres, or leave it out"
+                    ),
+                    true => IluKind::Cholesky { sign: counts.sign() },
+                    false if counts.weak > 0 => IluKind::Matched,
+                    false => IluKind::Plain,
+                };
+                Self::Ilu(Ilu::new(kept(a)?, kind, THRESHOLDS[usize::from(is_stronger)], workers)?)
+            }
+            Preconditioning::Block => {
+                let class = Class::of(&counts, &traits.measurements);
+                if !matches!(class, Class::Saddle { .. }) {
+                    refuse!(
+                        "preconditioner",
+                        "it is for symmetric saddle points, but {}; leave it out",
+                        class.in_words()
+                    );
+                }
+                let schur = if is_stronger { Schur::Whole } else { Schur::Diagonal };
+                Self::Block(BlockDiagonal::new(kept(a)?, counts.sign(), schur, modes, workers)?.into())
+            }
+        })
+    }
+
+    /// Takes new values in the same pattern, where it is, and says whether it could.
+    pub fn take_values(&mut self, (traits, a, _): Parts, workers: &Workers) -> Result<bool> {
+        match self {
+            Self::Identity(_) | Self::Jacobi(_) => {}
+            Self::Chebyshev(polynomial) => polynomial.refresh()?,
+            Self::Amg(amg) => amg.take_values(kept(a)?, workers)?,
+            Self::Direct(direct, reads_one) if *reads_one == traits.is_exactly_symmetric() => {
+                direct.refresh(kept(a)?)?
+            }
+            Self::Direct(..) | Self::Ilu(_) | Self::Block(_) => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn levels(&self) -> &[LevelSize] {
+        match self {
+            Self::Amg(amg) => amg.levels(),
+            Self::Block(block) => block.levels(),
+            Self::Ilu(ilu) => &ilu.sizes,
+            _ => &[],
+        }
+    }
+
+    fn as_dyn(&mut self) -> &mut dyn Preconditioner<T> {
+        match self {
+            Self::Identity(it) => it,
+            Self::Jacobi(it) => it,
+            Self::Chebyshev(it) => it,
+            Self::Amg(it) => it,
+            Self::Ilu(it) => it,
+            Self::Block(it) => &mut **it,
+            Self::Direct(it, _) => it,
+        }
+    }
+}
+
+fn solver_of<T: Real>(
+    approach: Approach,
+    built: &mut Built<T>,
+    operator: &mut Mended<T>,
+    settings: &Settings,
+) -> Result<Solver<T>> {
+    let queue = operator.matrix.workers.queue.clone();
+    let mut solver = Solver::with_criterion(&queue, operator, approach.method, built.as_dyn(), settings.criterion)?;
+    solver.accept_settled(settings.tolerance.is_none());
+    Ok(solver)
+}
+
+impl<T: Real> Engine<T> {
+    pub fn new(
+        approach: Approach,
+        mut preconditioner: Built<T>,
+        operator: &mut Mended<T>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let solver = solver_of(approach, &mut preconditioner, operator, settings)?;
+        Ok(Self { approach, preconditioner, solver })
+    }
+
+    /// Whether it has solved by factors that show the matrix to be singular. A test of `x` can miss that.
+    pub fn has_met_a_zero_pivot(&self) -> bool {
+        matches!(&self.preconditioner, Built::Direct(direct, _) if direct.is_perturbed) && self.solver.iterations() > 0
+    }
+
+    /// Takes up an operator whose matrix has new values in the same memory. Any remainders are new ones.
+    pub fn follow(&mut self, operator: &mut Mended<T>, settings: &Settings) -> Result<()> {
+        if !operator.remainders.is_empty() {
+            self.solver = solver_of(self.approach, &mut self.preconditioner, operator, settings)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Taking the caller's `b` and `x` into a solver, and its `x` back out.
+
+use super::census::RowKind;
+use super::{Singularity, System};
+use crate::Result;
+use crate::precond::diagonal_of;
+use crate::support::convert;
+use oxsolve_kernels::{Index, Min, Outcome, Real, kernel};
+
+/// A `b` with no more than this share along a null vector is taken for one that was meant to have none.
+const NEARLY_CONSISTENT: f64 = 0.01;
+
+#[kernel]
+fn keep_rounding<T: Real>(remainder: &mut T, b: &f64) {
+    *remainder = T::of(*b - T::of(*b).as_f64());
+}
+
+/// The columns of fixed rows may have left the matrix, so their unknowns must be right from the start.
+#[kernel]
+fn set_known<T: Real>(
+    x: &mut T,
+    b: &f64,
+    diagonal: &T,
+    kind: &RowKind,
+    first: usize,
+    at: Index,
+    unsolvable: &mut Min<usize>,
+) {
+    match *kind {
+        RowKind::Coupled => {}
+        RowKind::Fixed => *x = T::of(*b / diagonal.as_f64()),
+        RowKind::Empty => *x = T::of(0.0),
+    }
+    unsolvable.add(if *kind == RowKind::Empty && *b != 0.0 { first + at[0] } else { usize::MAX });
+}
+
+impl<T: Real> System<T> {
+    /// Begins a solve by the present engine, from the caller's `b` and `x`.
+    pub(super) fn load(&mut self) -> Result<()> {
+        let Self { workers, numbering, traits, operator, engine, singularity, .. } = self;
+        let (queue, solver, rows) = (&workers.queue, &mut engine.solver, traits.columns.own.len());
+        let mut own =
+            (numbering.forward().is_some() || traits.null_vector.is_some()).then(|| workers.zeros(rows)).transpose()?;
+        *singularity = None;
+        if let Some(own) = &mut own {
+            numbering.take_in(own.view_mut(), &self.b, workers)?;
+            match traits.null_vector.as_ref().map(|null| null.project(own.view_mut(), workers)).transpose()? {
+                Some(share) if share > NEARLY_CONSISTENT => {
+                    *singularity = Some(Singularity::Unbalanced(share));
+                    numbering.take_in(own.view_mut(), &self.b, workers)?;
+                }
+                share => *singularity = share.map(Singularity::Constant),
+            }
+        }
+        numbering.take_in(solver.solution_mut(), &self.x, workers)?;
+        let (b, mut unsolvable) = (own.as_ref().unwrap_or(&self.b), usize::MAX);
+        workers.each(|| {
+            queue.launch(rows, convert(solver.rhs_mut(), b))?;
+            operator
+                .rhs_remainder
+                .iter_mut()
+                .try_for_each(|remainder| queue.launch(rows, keep_rounding(remainder, b)))?;
+            if traits.has_known_unknowns {
+                let (kinds, first) = (&traits.census.kinds, traits.columns.own.start);
+                queue.launch(
+                    rows,
+                    set_known(solver.solution_mut(), b, diagonal_of(operator)?, kinds, first, &mut unsolvable),
+                )?;
+            }
+            Ok(())
+        })?;
+        if let row @ ..usize::MAX = workers.ranks.reduce::<Min<usize>>(unsolvable)? {
+            *singularity = Some(Singularity::EmptyRow(numbering.user_row(row, &traits.columns, workers)?));
+        }
+        Ok(())
+    }
+
+    /// Gives the caller the engine's `x`, and notes what a run with this `outcome` has shown.
+    pub(super) fn unload(&mut self, outcome: Outcome) -> Result<()> {
+        let Self { workers, numbering, traits, engine, singularity, residuals, .. } = self;
+        let (solver, is_paused) = (&engine.solver, matches!(outcome, Outcome::LimitReached | Outcome::Cancelled));
+        if let Some(Singularity::Constant(share)) = *singularity {
+            residuals.plain = (residuals.plain * (1.0 - share * share).sqrt()).hypot(share);
+        }
+        let is_undetermined = self.chooser.decision.is_singular
+            || engine.has_met_a_zero_pivot()
+            || traits.census.counts.empty > 0 && !traits.has_known_unknowns
+            || solver.tested_error().is_some_and(|error| error >= 1.0);
+        if is_undetermined && matches!(singularity, None | Some(Singularity::Constant(_))) {
+            *singularity = Some(Singularity::Other);
+        }
+        // A paused solve goes on from the very bits of `x`.
+        let Some(null) = traits.null_vector.as_ref().filter(|_| !is_paused) else {
+            return numbering.give_out(self.x.view_mut(), &solver.solution(), workers);
+        };
+        let mut centred = workers.zeros::<T>(solver.solution().len())?;
+        workers.each(|| Ok(workers.queue.launch(centred.len(), convert(&mut centred, solver.solution()))?))?;
+        null.project(centred.view_mut(), workers)?;
+        numbering.give_out(self.x.view_mut(), &centred, workers)
+    }
+}

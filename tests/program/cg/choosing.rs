@@ -1,0 +1,86 @@
+//! Jobs that leave the method and the preconditioner to the program.
+
+use super::K;
+use super::scaling::Case;
+use crate::harness::{Folder, assert_has, backends};
+use crate::npy;
+
+#[test]
+fn systems_that_defeat_plain_cg_are_solved_and_the_choice_is_explained() {
+    for name in ["identity-rows", "saddle", "unused-node", "unsymmetric-behind-penalty", "beam-unreachable-tolerance"] {
+        let case = Case::new(name);
+        for backend in backends() {
+            let settings = ["cg.method=auto", "cg.preconditioner=auto"];
+            let result = &case.is_solved_by(&case.0.on(backend, &settings))["result"];
+            // The expected values have 12 digits.
+            assert!(case.error() <= 1e-11 + 100.0 * result["error_estimate"].as_f64().unwrap(), "{result}");
+            assert_has(result["choice"].as_str().unwrap(), &["direct, since", "small enough"]);
+        }
+    }
+}
+
+#[test]
+fn a_nearly_balanced_neumann_system_says_that_x_is_a_least_squares_solution() {
+    let case = Case::new("neumann-slightly-off");
+    for with in ["cg.preconditioner=amg", "cg.preconditioner=auto"] {
+        let summary = case.0.run(&[with]).exits(0).json();
+        assert_has(&summary["warnings"].to_string(), &["singular", "least-squares"]);
+        assert!(case.error() < 1e-7, "{summary}");
+    }
+}
+
+#[test]
+fn a_list_of_matrices_gives_a_column_for_each() {
+    let folder =
+        Folder::with_job("app = 'cg'\ncg = { matrix = ['a.mtx', 'b.mtx'], rhs = 'b.npy' }\noutput.file = 'x.npy'");
+    let matrix = |entries: &str| format!("%%MatrixMarket matrix coordinate real general\n2 2 3\n{entries}");
+    folder.write("a.mtx", matrix("1 1 2\n1 2 1\n2 2 4\n"));
+    folder.write("b.mtx", matrix("1 1 1\n1 2 -1\n2 2 8\n"));
+    folder.write("b.npy", npy::of("(2,)", [4.0, 8.0]));
+    for backend in backends() {
+        folder.on(backend, &[]).exits(0);
+        folder.has_solution(&[1.0, 5.0, 2.0, 1.0]);
+    }
+    folder.write("b.mtx", matrix("1 1 1\n2 1 -1\n2 2 8\n"));
+    folder.refuses(&[], &["b.mtx", "entries are not where"]);
+}
+
+#[test]
+fn a_key_without_effect_is_refused() {
+    let folder = Folder::with_forms(K);
+    folder.write("nodes.csv", "0\n1\n2\n");
+    for (settings, phrases) in [
+        (["cg.method=cg", "cg.restart=9"], ["cg.restart", "use gmres"]),
+        (["cg.method=cg", "cg.degree=5"], ["cg.degree", "use chebyshev"]),
+        (["cg.method=direct", "cg.preconditioner=amg"], ["cg.preconditioner", "an iterative method"]),
+        (["cg.preconditioner=ilu", "cg.block_size=3"], ["cg.block_size", "use amg"]),
+        (["cg.near_nullspace=nodes.csv", "cg.coordinates=nodes.csv"], ["cg.coordinates", "beside near_nullspace"]),
+    ] {
+        folder.refuses(&settings, &phrases);
+    }
+}
+
+#[cfg(feature = "hdf5")]
+#[test]
+fn a_checkpoint_keeps_the_choice() {
+    // Its diagonal has one sign, yet it is indefinite, so the first choice fails.
+    let (folder, side) = (Folder::with_job("app = 'cg'\ncg.matrix = 'a.mtx'\noutput.file = 'x.npy'"), 30);
+    let neighbours = (2..=side * side)
+        .flat_map(|i| [(i % side != 1).then_some(i - 1), (i > side).then(|| i - side)].map(|j| Some((i, j?))));
+    let mut entries: Vec<_> = neighbours.flatten().map(|(i, j)| format!("{i} {j} -1\n")).collect();
+    entries.extend((1..=side * side).map(|i| format!("{i} {i} 3.9\n")));
+    let size = format!("{0} {0} {1}", side * side, entries.len());
+    folder.write("a.mtx", format!("%%MatrixMarket matrix coordinate real symmetric\n{size}\n{}", entries.concat()));
+    let settings = ["cg.preconditioner=jacobi", "checkpoint.file=c.h5"];
+    let whole = folder.run(&settings[..1]).exits(0).json();
+    assert_has(whole["result"]["choice"].as_str().unwrap(), &["minres with jacobi", "found the matrix indefinite"]);
+    let x = folder.read("x.npy");
+    folder.run(&[settings[0], settings[1], "cg.max_iterations=40"]).exits(3);
+    let resumed = folder.run(&settings);
+    let resumed = resumed.exits(0).json();
+    assert_eq!(
+        (&resumed["iterations"], &resumed["result"]["choice"]),
+        (&whole["iterations"], &whole["result"]["choice"])
+    );
+    assert!(resumed["resumed_from"] == 40 && folder.read("x.npy") == x);
+}
