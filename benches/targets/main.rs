@@ -14,6 +14,7 @@ mod ports;
 mod ranks;
 mod small;
 mod sparse;
+mod systems;
 mod table;
 
 use oxsolve_kernels::Queue;
@@ -29,6 +30,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("ports-cpu", ports::cpu),
             ("passes-cpu", |table, _| passes::cpu(table)),
             ("sparse-cpu", |table, _| sparse::cpu(table)),
+            ("systems-cpu", systems::cpu),
             ("multigrid-cpu", |table, _| multigrid::cpu(table)),
             ("md-cpu", |table, _| md::cpu(table)),
         ],
@@ -51,6 +53,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("ports-gpu", ports::gpu),
             ("passes-gpu", passes::gpu),
             ("sparse-gpu", sparse::gpu),
+            ("systems-gpu", systems::gpu),
             ("multigrid-gpu", |table, _| multigrid::gpu(table)),
             ("md-gpu", md::gpu),
         ],

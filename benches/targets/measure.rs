@@ -230,8 +230,14 @@ impl Yardstick {
 
     /// With `mpirun`'s own binding.
     pub fn run_on(&self, ranks: usize, arguments: &str) -> Result<Printed> {
-        let mut launcher = oxsolve_testkit::mpirun(ranks, self.0.path().join("yardstick"));
+        self.run_within(ranks, arguments, 1e6)
+    }
+
+    /// The same, which fails after so many `seconds`.
+    pub fn run_within(&self, ranks: usize, arguments: &str, seconds: f64) -> Result<Printed> {
+        let mut launcher = oxsolve_testkit::mpirun(ranks, "timeout");
         launcher.env_remove("OMPI_MCA_hwloc_base_binding_policy").env("OMP_NUM_THREADS", "1");
+        launcher.args(["--signal=KILL", &seconds.to_string()]).arg(self.0.path().join("yardstick"));
         output(launcher.args(arguments.split_whitespace())).map(Printed)
     }
 }

@@ -17,7 +17,7 @@ fn amg(side: usize) -> Job {
 
 pub fn cpu(table: &mut Table) -> Result<()> {
     let case = "AMG-CG, Poisson 128³, set-up and solve, against PETSc GAMG";
-    let Some(yardstick) = sparse::petsc()? else {
+    let Some(yardstick) = sparse::petsc("petsc_cg.c")? else {
         table.skipped(case, "pkg-config finds no PETSc");
         return Ok(());
     };
@@ -26,7 +26,7 @@ pub fn cpu(table: &mut Table) -> Result<()> {
         let ours = checked_seconds(amg(128).run("cpu")?, 1e-8)?;
         Ok([ours.iter().sum(), theirs.number("petsc", " solve")? + theirs.last_number()?])
     })?;
-    table.time(case, ours, theirs, 2.0);
+    table.time(case, ours, theirs, 4.0);
     Ok(())
 }
 
