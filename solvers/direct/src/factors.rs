@@ -6,7 +6,6 @@ use crate::ldlt::Ldlt;
 use crate::lu::Lu;
 use crate::memory::reserved;
 use crate::scaling::Scales;
-use crate::substitution::MOST_SIDES;
 use std::sync::Arc;
 
 pub enum Triangles {
@@ -29,7 +28,7 @@ pub struct Factors {
 impl Factors {
     /// All that goes with the triangles: the analysis, scales and work vectors.
     pub(crate) fn other_bytes(analysis: &Analysis) -> u64 {
-        analysis.bytes() + 8 * ((2 * MOST_SIDES + 8) * analysis.rows() + MOST_SIDES * analysis.most_height()) as u64
+        analysis.bytes() + 8 * (10 * analysis.rows() + analysis.most_height()) as u64
     }
 
     pub(crate) fn new(analysis: &Arc<Analysis>, scales: &Scales, triangles: Triangles) -> Result<Self> {
@@ -37,48 +36,38 @@ impl Factors {
             Triangles::Ldlt(_) => ("LDLT", false, 1, analysis.most_height()),
             Triangles::Lu(lu) => ("LU", lu.is_perturbed, 2, lu.most_height()),
         };
-        let (work, local) = (reserved(vectors * MOST_SIDES * analysis.rows())?, reserved(MOST_SIDES * height)?);
+        let (work, local) = (reserved(vectors * analysis.rows())?, reserved(height)?);
         Ok(Self { analysis: analysis.clone(), scales: scales.try_clone()?, triangles, name, is_perturbed, work, local })
     }
 
-    /// Replaces each right-hand side `b` in `columns`, one after the other, by the `x` of `A x = b`.
+    /// Replaces the right-hand side `b` by the `x` of `A x = b`. Nothing is allocated.
     ///
     /// If `b` is finite so is `x`: an unknown that overflows is given as zero, and the residual shows it.
     ///
-    /// # Cost
-    /// One read of the factors serves up to eight right-hand sides. Nothing is allocated.
-    ///
     /// # Panics
-    /// If the length of `columns` is not a multiple of the number of rows.
-    pub fn solve(&mut self, columns: &mut [f64]) {
+    /// If its length is not the number of rows.
+    pub fn solve(&mut self, b: &mut [f64]) {
         let Self { analysis, scales, triangles, work, local, .. } = self;
-        let (n, len) = (analysis.rows(), columns.len());
-        assert_eq!(len.checked_rem(n).unwrap_or(len), 0, "{len} numbers are not whole right-hand sides of {n} rows");
-        for batch in columns.chunks_mut(MOST_SIDES * n.max(1)) {
-            work.resize(batch.len() * if matches!(triangles, Triangles::Lu(_)) { 2 } else { 1 }, 0.0);
-            let (sides, unknowns) = work.split_at_mut(batch.len());
-            for (side, b) in sides.chunks_exact_mut(n).zip(batch.chunks_exact(n)) {
-                for ((&place, scale), value) in analysis.row_places.iter().zip(&scales.rows).zip(b) {
-                    side[place as usize] = value * scale;
-                }
+        assert_eq!(b.len(), analysis.rows(), "a right-hand side has a number for each row");
+        work.resize(b.len() * if matches!(triangles, Triangles::Lu(_)) { 2 } else { 1 }, 0.0);
+        let (side, unknowns) = work.split_at_mut(b.len());
+        for ((&place, scale), value) in analysis.row_places.iter().zip(&scales.rows).zip(&*b) {
+            side[place as usize] = value * scale;
+        }
+        let solved = match triangles {
+            Triangles::Ldlt(ldlt) => {
+                ldlt.solve(analysis, side, local);
+                side
             }
-            let solved = match triangles {
-                Triangles::Ldlt(ldlt) => {
-                    ldlt.solve(analysis, sides, local);
-                    sides
-                }
-                Triangles::Lu(lu) => {
-                    lu.solve(n, sides, unknowns, local);
-                    unknowns
-                }
-            };
-            for (solved, x) in solved.chunks_exact(n).zip(batch.chunks_exact_mut(n)) {
-                let was_finite = x.iter().all(|value| value.is_finite());
-                for ((&place, scale), value) in analysis.column_places.iter().zip(&scales.columns).zip(x) {
-                    let unknown = solved[place as usize] * scale;
-                    *value = if was_finite && !unknown.is_finite() { 0.0 } else { unknown };
-                }
+            Triangles::Lu(lu) => {
+                lu.solve(side, unknowns, local);
+                unknowns
             }
+        };
+        let was_finite = b.iter().all(|value| value.is_finite());
+        for ((&place, scale), value) in analysis.column_places.iter().zip(&scales.columns).zip(b) {
+            let unknown = solved[place as usize] * scale;
+            *value = if was_finite && !unknown.is_finite() { 0.0 } else { unknown };
         }
     }
 

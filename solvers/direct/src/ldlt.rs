@@ -71,23 +71,19 @@ impl Ldlt {
         blocks.flat_map(|((_, width, below), panel)| panel.iter().step_by(width + below.len() + 1).copied())
     }
 
-    pub fn solve(&self, analysis: &Analysis, sides: &mut [f64], local: &mut Vec<f64>) {
-        let n = analysis.rows();
+    pub fn solve(&self, analysis: &Analysis, side: &mut [f64], local: &mut Vec<f64>) {
         for ((start, width, below), panel) in analysis.blocks().zip(self.panels(analysis)) {
-            let (places, height) = ((start..start + width).chain(below.iter().copied()), width + below.len());
-            gather(sides, n, places.clone(), local);
-            forward(panel, height, local);
-            scatter(sides, n, places, local, height);
+            let places = (start..start + width).chain(below.iter().copied());
+            gather(side, places.clone(), local);
+            forward(panel, local);
+            scatter(side, places, local);
         }
         for ((start, width, below), panel) in analysis.blocks().zip(self.panels(analysis)).rev() {
-            let height = width + below.len();
-            gather(sides, n, (start..start + width).chain(below.iter().copied()), local);
-            for (pivot, column) in panel.chunks_exact(height).enumerate().rev() {
-                for side in local.chunks_mut(height) {
-                    side[pivot] = side[pivot] / column[pivot] - dot(&column[pivot + 1..], &side[pivot + 1..]);
-                }
+            gather(side, (start..start + width).chain(below.iter().copied()), local);
+            for (pivot, column) in panel.chunks_exact(local.len()).enumerate().rev() {
+                local[pivot] = local[pivot] / column[pivot] - dot(&column[pivot + 1..], &local[pivot + 1..]);
             }
-            scatter(sides, n, start..start + width, local, height);
+            scatter(side, start..start + width, local);
         }
     }
 }

@@ -135,36 +135,32 @@ impl Lu {
         if is_finite { Ok(()) } else { Err(Error::Singular) }
     }
 
-    /// Overwrites `sides`, which are in the order of rows. The `unknowns` are in the order of columns.
-    pub fn solve(&self, n: usize, sides: &mut [f64], unknowns: &mut [f64], local: &mut Vec<f64>) {
+    /// Overwrites the `side`, which is in the order of rows. The `unknowns` are in the order of columns.
+    pub fn solve(&self, side: &mut [f64], unknowns: &mut [f64], local: &mut Vec<f64>) {
         let shapes = self.shapes.iter().map(|&(pivots, size)| (pivots as usize, size as usize));
         let (mut place, mut value) = (0, 0);
         for (pivots, size) in shapes.clone() {
             let rows = widened(&self.places[place..][..size]);
-            gather(sides, n, rows.clone(), local);
-            forward(&self.values[value..][..pivots * size], size, local);
-            scatter(sides, n, rows, local, size);
+            gather(side, rows.clone(), local);
+            forward(&self.values[value..][..pivots * size], local);
+            scatter(side, rows, local);
             (place, value) = (place + 2 * size, value + pivots * (2 * size - pivots));
         }
         for (pivots, size) in shapes.rev() {
             (place, value) = (place - 2 * size, value - pivots * (2 * size - pivots));
             let (rows, columns) = self.places[place..][..2 * size].split_at(size);
             let (panel, rest) = self.values[value..].split_at(pivots * size);
-            gather(unknowns, n, widened(columns), local);
+            gather(unknowns, widened(columns), local);
             for pivot in 0..pivots {
                 let upper = &rest[pivot * (size - pivots)..][..size - pivots];
-                for (x, side) in local.chunks_mut(size).zip(sides.chunks(n)) {
-                    x[pivot] = side[rows[pivot] as usize] - dot(upper, &x[pivots..]);
-                }
+                local[pivot] = side[rows[pivot] as usize] - dot(upper, &local[pivots..]);
             }
             for (pivot, column) in panel.chunks_exact(size).enumerate().rev() {
-                for x in local.chunks_mut(size) {
-                    let unknown = x[pivot] / column[pivot];
-                    x[pivot] = unknown;
-                    subtract(&mut x[..pivot], unknown, column);
-                }
+                let unknown = local[pivot] / column[pivot];
+                local[pivot] = unknown;
+                subtract(&mut local[..pivot], unknown, column);
             }
-            scatter(unknowns, n, widened(&columns[..pivots]), local, size);
+            scatter(unknowns, widened(&columns[..pivots]), local);
         }
     }
 

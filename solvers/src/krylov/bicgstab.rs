@@ -10,7 +10,7 @@
 //! `s` takes the place of `r`. Inner products are weighted, and `r̂` is stored with the squares of the weights in it.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Advance, RecordedSteps, Recurrence, System};
+use super::recurrence::{Advance, RecordedSteps, Recurrence, Workspace};
 use super::residual::rescale;
 use super::weights::{Weights, weight};
 use crate::support::{Result, slots, wide_dot};
@@ -137,50 +137,50 @@ pub struct BiCgStab<T> {
 }
 
 impl<T: Real> BiCgStab<T> {
-    pub fn new(system: &mut System<T>) -> Result<Self> {
-        let (queue, rows) = (system.queue, system.x.len());
-        let (mut r, mut shadow) = (system.vector("r")?, system.vector("shadow residual")?);
-        let (mut p, v) = (system.vector("p")?, system.vector("v")?);
-        let (along_p, along_s) = (system.vector("preconditioned p")?, system.vector("preconditioned s")?);
+    pub fn new(work: &mut Workspace<T>) -> Result<Self> {
+        let (queue, rows) = (work.queue, work.x.len());
+        let (mut r, mut shadow) = (work.vector("r")?, work.vector("shadow residual")?);
+        let (mut p, v) = (work.vector("p")?, work.vector("v")?);
+        let (along_p, along_s) = (work.vector("preconditioned p")?, work.vector("preconditioned s")?);
         let (sums, state, scale) = (queue.zeros(5)?, queue.scalar(Coefficients::default())?, queue.scalar(1.0)?);
 
-        let (mut begin, mut last_turn) = (system.script(), system.script());
-        begin.launch(rows, rescale(&mut r, &*system.scratch, &scale))?;
-        let sizes = system.sizes.or(system.operator, &r);
-        begin.launch(rows, bicgstab_shadow(&mut shadow, &r, sizes, &system.monitor.weights))?;
+        let (mut begin, mut last_turn) = (work.script(), work.script());
+        begin.launch(rows, rescale(&mut r, &*work.scratch, &scale))?;
+        let sizes = work.sizes.or(work.operator, &r);
+        begin.launch(rows, bicgstab_shadow(&mut shadow, &r, sizes, &work.monitor.weights))?;
         begin.launch(rows, copy(&mut p, &r))?;
-        let call = bicgstab_turn(&mut *system.x, &mut r, &mut p, &along_p, &along_s, &v, &*system.scratch, &state);
+        let call = bicgstab_turn(&mut *work.x, &mut r, &mut p, &along_p, &along_s, &v, &*work.scratch, &state);
         let turn = Launch::new(rows, call)?;
         last_turn.extend([turn.clone()])?;
         let (begin, last_turn) = (begin.compile()?, last_turn.compile()?);
         Ok(Self { r, shadow, p, v, along_p, along_s, sums, state, scale, begin, turn, last_turn })
     }
 
-    fn step(&mut self, system: &mut System<T>, script: &mut Script) -> Result<()> {
+    fn step(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
         let Self { r, shadow, p, v, along_p, along_s, sums, state, turn, .. } = self;
-        system.precondition(Some(p), along_p, script)?;
-        system.operator.apply(along_p, v, script)?;
+        work.precondition(Some(p), along_p, script)?;
+        work.operator.apply(along_p, v, script)?;
         script.launch(r.len(), wide_dot(&*shadow, &*v, sums.view_mut().slice(0..1)?))?;
         script.sum_over_ranks(sums.view_mut().slice(0..1)?);
-        let Monitor { control, halted, .. } = system.monitor;
+        let Monitor { control, halted, .. } = work.monitor;
         script.launch(1, bicgstab_step_length(&mut *state, &*sums, control, halted))?;
         script.launch(r.len(), bicgstab_descend(&mut *r, &*v, &*state))?;
 
-        system.precondition(Some(r), along_s, script)?;
-        system.operator.apply(along_s, system.scratch, script)?;
+        work.precondition(Some(r), along_s, script)?;
+        work.operator.apply(along_s, work.scratch, script)?;
         let [s_s, t_s, t_t, shadow_s, shadow_t] = slots(sums, 0)?;
-        let (t, sizes, weights) = (&*system.scratch, system.sizes.or(system.operator, r), &system.monitor.weights);
+        let (t, sizes, weights) = (&*work.scratch, work.sizes.or(work.operator, r), &work.monitor.weights);
         script.launch(r.len(), bicgstab_sums(&*r, t, &*shadow, sizes, weights, s_s, t_s, t_t, shadow_s, shadow_t))?;
         script.sum_over_ranks(sums.view_mut());
-        let Monitor { control, halted, log, .. } = system.monitor;
+        let Monitor { control, halted, log, .. } = work.monitor;
         script.launch(1, bicgstab_conclude(state, &*sums, control, halted, log))?;
         Ok(script.extend([turn.clone()])?)
     }
 }
 
 impl<T: Real> Recurrence<T> for BiCgStab<T> {
-    fn record_steps(&mut self, system: &mut System<T>) -> Result<Box<dyn Advance>> {
-        Ok(Box::new(RecordedSteps::new(system, 1, |system, _, script| self.step(system, script))?))
+    fn record_steps(&mut self, work: &mut Workspace<T>) -> Result<Box<dyn Advance>> {
+        Ok(Box::new(RecordedSteps::new(work, 1, |work, _, script| self.step(work, script))?))
     }
 
     fn begin(&mut self, norm: f64, scale: f64) -> Result<()> {

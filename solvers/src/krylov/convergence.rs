@@ -11,6 +11,10 @@ const PROGRESS: f64 = 0.9;
 const CREEP: f64 = 1.0 - 1e-6;
 /// A test of whether `x` is settled has seen all of the residual once this share of it is left.
 pub const RESOLVED: f64 = 1e-6;
+/// It also gets down to this share of the roundings, since an unknown that they can move has as small a residual.
+const OF_ROUNDINGS: f64 = 0.03;
+/// For that it goes up to this much further.
+const FURTHEST: f64 = 1e-4;
 /// A cycle of a test makes progress if it leaves less than this share.
 const TEST_PROGRESS: f64 = 0.99;
 
@@ -41,7 +45,7 @@ pub struct Convergence {
     pub share: f64,
     /// Whether the cycle only tests if `x` is settled.
     pub is_test: bool,
-    /// The residual that the test began from, or zero before its first cycle.
+    /// The residual that the test resolves, which is at most the one that it began from. It is zero until that is known.
     test_start: f64,
     /// The share by which the last test has changed `x`. Before a first test it is the greatest number.
     pub last_change: f64,
@@ -86,6 +90,13 @@ impl Convergence {
     /// Begins a test of whether `x` is settled.
     pub fn begin_test(&mut self, last_change: f64) {
         *self = Self { iterations: self.iterations, is_test: true, last_change, ..Self::FRESH };
+    }
+
+    /// Makes a test whose first cycle is about to begin see `roundings` of this size, however large its residual is.
+    pub fn resolve(&mut self, roundings: f64) {
+        if self.test_start == 0.0 {
+            self.test_start = (OF_ROUNDINGS * roundings / RESOLVED).max(FURTHEST * self.start).min(self.start);
+        }
     }
 
     /// Ends a cycle of a test, and says whether another can resolve more of its residual.

@@ -3,7 +3,7 @@
 //! The error is `(M⁻¹A)⁻¹ z`, where `z = M⁻¹ r`. If the residual takes `n` iterations to fall by the factor e, the modes
 //! that the method has met span a condition number of about `(2n)²`. A mode that it has not met goes unseen.
 
-use super::recurrence::System;
+use super::recurrence::Workspace;
 use super::weights::RowSizes;
 use crate::Result;
 use crate::precond::Form;
@@ -23,15 +23,15 @@ pub struct RoughEstimate {
 
 impl RoughEstimate {
     /// It measures the residual in the scratch vector. The rows' `sizes` stand for `M` if it is no more than a diagonal.
-    pub fn new<T: Real>(system: &mut System<T>, x: &Buffer<T>, sizes: &RowSizes<T>) -> Result<Self> {
-        let (mut largest, mut script) = (system.queue.scalar([0.0; 2])?, system.script());
-        let mut z = (system.preconditioner.form() == Form::General).then(|| system.vector("step")).transpose()?;
+    pub fn new<T: Real>(work: &mut Workspace<T>, x: &Buffer<T>, sizes: &RowSizes<T>) -> Result<Self> {
+        let (mut largest, mut script) = (work.queue.scalar([0.0; 2])?, work.script());
+        let mut z = (work.preconditioner.form() == Form::General).then(|| work.vector("step")).transpose()?;
         if let Some(z) = &mut z {
-            system.preconditioner.apply(system.operator, system.scratch, z, &mut script)?;
+            work.preconditioner.apply(work.operator, work.scratch, z, &mut script)?;
         }
-        let sizes = sizes.of(system.operator);
+        let sizes = sizes.of(work.operator);
         script
-            .launch(x.len(), largest_step(z.as_ref().unwrap_or(system.scratch), sizes, z.is_none(), x, &mut largest))?;
+            .launch(x.len(), largest_step(z.as_ref().unwrap_or(work.scratch), sizes, z.is_none(), x, &mut largest))?;
         Ok(Self { largest, measure: script.compile()? })
     }
 

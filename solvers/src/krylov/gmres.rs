@@ -6,7 +6,7 @@
 //! Inner products are weighted.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Advance, RecordedSteps, Recurrence, System};
+use super::recurrence::{Advance, RecordedSteps, Recurrence, Workspace};
 use super::residual::rescale;
 use super::weights::{Weights, weight};
 use crate::support::{Result, refuse, slots};
@@ -166,14 +166,14 @@ fn column_start(column: usize) -> usize {
 }
 
 impl<T: Real> Gmres<T> {
-    pub fn new(system: &mut System<T>, restart: usize) -> Result<Self> {
+    pub fn new(work: &mut Workspace<T>, restart: usize) -> Result<Self> {
         if !(1..=MAX_RESTART).contains(&restart) {
             refuse!("restart", "it cannot be {restart}; give 1 to {MAX_RESTART}");
         }
-        let (queue, rows, room) = (system.queue, system.x.len(), (restart + 1).next_multiple_of(GROUP));
+        let (queue, rows, room) = (work.queue, work.x.len(), (restart + 1).next_multiple_of(GROUP));
         let mut space = KrylovSpace {
-            basis: (0..=restart).map(|_| system.vector("basis")).collect::<Result<_>>()?,
-            preconditioned: system.vector("z")?,
+            basis: (0..=restart).map(|_| work.vector("basis")).collect::<Result<_>>()?,
+            preconditioned: work.vector("z")?,
             projections: [queue.zeros(room)?, queue.zeros(room)?],
             weights: (0..room / GROUP).map(|_| queue.scalar([T::ZERO; GROUP + 1])).collect::<Result<_, _>>()?,
             triangle: queue.zeros(column_start(restart))?,
@@ -184,15 +184,15 @@ impl<T: Real> Gmres<T> {
         };
         let norm = queue.scalar(1.0)?;
 
-        let mut begin = system.script();
-        begin.launch(rows, rescale(&mut space.basis[0], &*system.scratch, &space.normaliser))?;
+        let mut begin = work.script();
+        begin.launch(rows, rescale(&mut space.basis[0], &*work.scratch, &space.normaliser))?;
 
-        let mut correct = system.script();
+        let mut correct = work.script();
         let KrylovSpace { basis, preconditioned, projections, weights, one, .. } = &mut space;
-        correct.launch(rows, fill(&mut *system.scratch, T::ZERO))?;
-        subtract(system.scratch, &basis[..restart], &projections[0], weights, [one, one], &mut correct)?;
-        system.precondition(None, preconditioned, &mut correct)?;
-        correct.launch(rows, rescale(&mut *system.x, &*preconditioned, &norm))?;
+        correct.launch(rows, fill(&mut *work.scratch, T::ZERO))?;
+        subtract(work.scratch, &basis[..restart], &projections[0], weights, [one, one], &mut correct)?;
+        work.precondition(None, preconditioned, &mut correct)?;
+        correct.launch(rows, rescale(&mut *work.x, &*preconditioned, &norm))?;
 
         let on_host = (vec![0.0; space.triangle.len()], vec![[0.0; 2]; restart], vec![0.0; room]);
         Ok(Self { space, norm, begin: begin.compile()?, correct: correct.compile()?, on_host })
@@ -205,13 +205,13 @@ fn groups<T>(vectors: &[Buffer<T>]) -> impl ExactSizeIterator<Item = [&Buffer<T>
 }
 
 fn project<T: Real>(
-    system: &System<T>,
+    work: &Workspace<T>,
     w: &Buffer<T>,
     onto: &[Buffer<T>],
     sums: &mut Buffer<f64>,
     script: &mut Script,
 ) -> Result<()> {
-    let (sizes, weights) = (system.sizes.or(system.operator, w), &system.monitor.weights);
+    let (sizes, weights) = (work.sizes.or(work.operator, w), &work.monitor.weights);
     for (group, [v0, v1, v2, v3, v4, v5, v6, v7]) in groups(onto).enumerate() {
         let [h0, h1, h2, h3, h4, h5, h6, h7] = slots(sums, group * GROUP)?;
         let call = gmres_project(w, sizes, weights, v0, v1, v2, v3, v4, v5, v6, v7, h0, h1, h2, h3, h4, h5, h6, h7);
@@ -243,18 +243,18 @@ fn subtract<T: Real>(
 
 impl<T: Real> KrylovSpace<T> {
     /// Adds the vector after that of `step` to the basis.
-    fn extend(&mut self, system: &mut System<T>, step: usize, script: &mut Script) -> Result<()> {
+    fn extend(&mut self, work: &mut Workspace<T>, step: usize, script: &mut Script) -> Result<()> {
         let Self { basis, preconditioned, projections: [first, second], weights, normaliser, one, .. } = self;
         let (old, [w, ..]) = basis.split_at_mut(step + 1) else { unreachable!("the basis has a vector to spare") };
-        system.precondition(Some(&old[step]), preconditioned, script)?;
-        system.operator.apply(preconditioned, w, script)?;
-        project(system, w, old, first, script)?;
+        work.precondition(Some(&old[step]), preconditioned, script)?;
+        work.operator.apply(preconditioned, w, script)?;
+        project(work, w, old, first, script)?;
         subtract(w, old, first, weights, [one, one], script)?;
-        project(system, &basis[step + 1], &basis[..=step + 1], second, script)?;
+        project(work, &basis[step + 1], &basis[..=step + 1], second, script)?;
 
         let column = self.triangle.view_mut().slice(column_start(step)..column_start(step + 1))?;
         let (earlier, rotation) = self.rotations.view_mut().split_at(0, step)?;
-        let (Monitor { control, halted, log, .. }, epsilon) = (&mut *system.monitor, T::EPSILON.as_f64());
+        let (Monitor { control, halted, log, .. }, epsilon) = (&mut *work.monitor, T::EPSILON.as_f64());
         let (state, scale) = (&mut self.state, &mut *normaliser);
         let rotate =
             gmres_rotate(column, rotation, &earlier, &*first, &*second, state, scale, epsilon, control, halted, log);
@@ -265,11 +265,9 @@ impl<T: Real> KrylovSpace<T> {
 }
 
 impl<T: Real> Recurrence<T> for Gmres<T> {
-    fn record_steps(&mut self, system: &mut System<T>) -> Result<Box<dyn Advance>> {
+    fn record_steps(&mut self, work: &mut Workspace<T>) -> Result<Box<dyn Advance>> {
         let restart = self.space.rotations.len();
-        Ok(Box::new(RecordedSteps::new(system, restart, |system, step, script| {
-            self.space.extend(system, step, script)
-        })?))
+        Ok(Box::new(RecordedSteps::new(work, restart, |work, step, script| self.space.extend(work, step, script))?))
     }
 
     fn begin(&mut self, norm: f64, scale: f64) -> Result<()> {

@@ -10,7 +10,7 @@
 //! also carries `r` itself for the stop test.
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Advance, RecordedSteps, Recurrence, System};
+use super::recurrence::{Advance, RecordedSteps, Recurrence, Workspace};
 use super::residual::rescale;
 use super::weights::{Weights, weight};
 use crate::precond::{Form, diagonal_of};
@@ -127,15 +127,15 @@ pub struct MinRes<T> {
 
 /// Adds `z = M⁻¹ v` and their dot product. A diagonal of both signs is taken by its magnitude.
 fn precondition<T: Real>(
-    system: &mut System<T>,
+    work: &mut Workspace<T>,
     (v, z): (&Buffer<T>, &mut Buffer<T>),
     sums: &mut Buffer<f64>,
     script: &mut Script,
 ) -> Result<()> {
-    if system.preconditioner.form() == Form::Diagonal {
-        script.launch(v.len(), divide_by_magnitude(&mut *z, v, diagonal_of(system.operator)?))?;
+    if work.preconditioner.form() == Form::Diagonal {
+        script.launch(v.len(), divide_by_magnitude(&mut *z, v, diagonal_of(work.operator)?))?;
     } else {
-        system.preconditioner.apply(system.operator, v, z, script)?;
+        work.preconditioner.apply(work.operator, v, z, script)?;
     }
     script.launch(v.len(), wide_dot(v, &*z, sums.view_mut().slice(LENGTH..LENGTH + 1)?))?;
     script.sum_over_ranks(sums.view_mut().slice(LENGTH..LENGTH + 1)?);
@@ -143,33 +143,32 @@ fn precondition<T: Real>(
 }
 
 impl<T: Real> MinRes<T> {
-    pub fn new(system: &mut System<T>) -> Result<Self> {
-        let (queue, rows, vector) = (system.queue, system.x.len(), |name| system.vector(name));
+    pub fn new(work: &mut Workspace<T>) -> Result<Self> {
+        let (queue, rows, vector) = (work.queue, work.x.len(), |name| work.vector(name));
         let mut vectors = [vector("r")?, vector("v")?, vector("v")?, vector("z")?, vector("w")?, vector("w")?];
         let (next_z, mut sums) = (vector("z")?, queue.zeros(3)?);
-        let (state, scale, mut begin) = (queue.scalar(Coefficients::default())?, queue.scalar(1.0)?, system.script());
+        let (state, scale, mut begin) = (queue.scalar(Coefficients::default())?, queue.scalar(1.0)?, work.script());
         let [r, earlier_v, v, z, earlier_w, w] = &mut vectors;
-        begin.launch(rows, rescale(&mut *r, &*system.scratch, &scale))?;
+        begin.launch(rows, rescale(&mut *r, &*work.scratch, &scale))?;
         begin.launch(rows, copy(&mut *v, &*r))?;
         [earlier_v, earlier_w, w].into_iter().try_for_each(|vector| begin.launch(rows, fill(vector, T::ZERO)))?;
-        precondition(system, (v, z), &mut sums, &mut begin)?;
+        precondition(work, (v, z), &mut sums, &mut begin)?;
         Ok(Self { vectors, next_z, sums, state, scale, begin: begin.compile()? })
     }
 
-    fn step(&mut self, system: &mut System<T>, script: &mut Script) -> Result<()> {
+    fn step(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
         let Self { vectors: [r, earlier_v, v, z, earlier_w, w], next_z, sums, state, .. } = self;
         let (rows, at) = (r.len(), |place: usize| place..place + 1);
-        system.operator.apply_and_dot(z, system.scratch, sums.view_mut().slice(at(CURVATURE))?, script)?;
+        work.operator.apply_and_dot(z, work.scratch, sums.view_mut().slice(at(CURVATURE))?, script)?;
         script.sum_over_ranks(sums.view_mut().slice(at(CURVATURE))?);
         script.launch(1, minres_project(&mut *state, sums.view().slice(at(CURVATURE))?))?;
-        script.launch(rows, minres_lanczos(earlier_v, &mut *v, &*system.scratch, &*state))?;
-        precondition(system, (v, next_z), sums, script)?;
+        script.launch(rows, minres_lanczos(earlier_v, &mut *v, &*work.scratch, &*state))?;
+        precondition(work, (v, next_z), sums, script)?;
 
-        let Monitor { control, halted, log, weights } = system.monitor;
+        let Monitor { control, halted, log, weights } = work.monitor;
         script.launch(1, minres_rotate(&mut *state, sums.view().slice(at(LENGTH))?, &mut *control, &mut *halted))?;
-        let ([squared], sizes) = (slots(sums, SQUARED)?, system.sizes.or(system.operator, v));
-        let update =
-            minres_update(&mut *system.x, r, earlier_w, w, z, &*next_z, &*v, sizes, &*state, &*weights, squared);
+        let ([squared], sizes) = (slots(sums, SQUARED)?, work.sizes.or(work.operator, v));
+        let update = minres_update(&mut *work.x, r, earlier_w, w, z, &*next_z, &*v, sizes, &*state, &*weights, squared);
         script.launch(rows, update)?;
         script.sum_over_ranks(sums.view_mut().slice(at(SQUARED))?);
         Ok(script.launch(1, minres_conclude(&*state, &*sums, control, halted, log))?)
@@ -177,8 +176,8 @@ impl<T: Real> MinRes<T> {
 }
 
 impl<T: Real> Recurrence<T> for MinRes<T> {
-    fn record_steps(&mut self, system: &mut System<T>) -> Result<Box<dyn Advance>> {
-        Ok(Box::new(RecordedSteps::new(system, 1, |system, _, script| self.step(system, script))?))
+    fn record_steps(&mut self, work: &mut Workspace<T>) -> Result<Box<dyn Advance>> {
+        Ok(Box::new(RecordedSteps::new(work, 1, |work, _, script| self.step(work, script))?))
     }
 
     fn begin(&mut self, _: f64, scale: f64) -> Result<()> {

@@ -12,7 +12,7 @@ const SEVERAL: u64 = 16;
 
 pub trait Recurrence<T>: Send {
     /// Compiles the method's steps.
-    fn record_steps(&mut self, system: &mut System<T>) -> Result<Box<dyn Advance>>;
+    fn record_steps(&mut self, work: &mut Workspace<T>) -> Result<Box<dyn Advance>>;
 
     /// Begins a cycle from the true residual, which has this weighted `norm`, and is to be multiplied by `scale`.
     fn begin(&mut self, norm: f64, scale: f64) -> Result<()>;
@@ -45,7 +45,7 @@ pub trait Advance: Send {
 }
 
 /// All that a method's scripts can use.
-pub struct System<'a, T> {
+pub struct Workspace<'a, T> {
     pub queue: &'a Queue,
     pub operator: &'a mut dyn Operator<T>,
     pub preconditioner: &'a mut dyn Preconditioner<T>,
@@ -73,7 +73,7 @@ fn weigh<T: Real>(z: &mut T, r: &T, size: &T, weights: &Scalar<Weights>) {
     *z = T::of(r.as_f64() * weight(*size, *weights));
 }
 
-impl<T: Real> System<'_, T> {
+impl<T: Real> Workspace<'_, T> {
     pub fn vector(&self, name: &str) -> Result<Buffer<T>> {
         Ok(self.queue.zeros(self.x.len())?.named(name))
     }
@@ -104,12 +104,12 @@ pub struct RecordedSteps {
 impl RecordedSteps {
     /// `write` adds the step at a place in the cycle. There are so many `kinds` of them, which take turns.
     pub fn new<T: Real>(
-        system: &mut System<T>,
+        work: &mut Workspace<T>,
         kinds: usize,
-        mut write: impl FnMut(&mut System<T>, usize, &mut Script) -> Result<()>,
+        mut write: impl FnMut(&mut Workspace<T>, usize, &mut Script) -> Result<()>,
     ) -> Result<Self> {
-        let (blank, budget) = (system.script().unless(&system.monitor.halted), system.queue.tuning().batch_bytes);
-        let mut record = |length| Steps::record(&blank, kinds, length, |script, place, _| write(system, place, script));
+        let (blank, budget) = (work.script().unless(&work.monitor.halted), work.queue.tuning().batch_bytes);
+        let mut record = |length| Steps::record(&blank, kinds, length, |script, place, _| write(work, place, script));
         let singles = record(1)?;
         let batch = (budget / singles.bytes(kinds / 2).max(1)).clamp(1, LOG as u64);
         let repeats = kinds == 1 && batch >= SEVERAL && !singles.involve_host();

@@ -84,6 +84,7 @@ pub struct Norms {
     of_rhs: Routine,
     of_residual: Routine,
     of_perturbed: Routine,
+    of_terms: Routine,
     seed: Scalar<u64>,
     /// Measure `D⁻¹r` and `x`, if the diagonal is to be trusted.
     of_step_and_x: Option<[Routine; 2]>,
@@ -120,8 +121,8 @@ impl Norms {
             None => None,
         };
         let (of_rhs, of_residual) = (finish(of_rhs, b, sizes)?, finish(of_residual, residual, sizes)?);
-        let of_perturbed = finish(of_perturbed, residual, sizes)?;
-        Ok(Self { squares, of_rhs, of_residual, of_perturbed, seed, of_step_and_x, measures_step: false })
+        let (of_perturbed, of_terms) = (finish(of_perturbed, residual, sizes)?, finish(script(), best, sizes)?);
+        Ok(Self { squares, of_rhs, of_residual, of_perturbed, of_terms, seed, of_step_and_x, measures_step: false })
     }
 
     /// The norms of `b`.
@@ -142,6 +143,12 @@ impl Norms {
         self.seed.write(seed)?;
         self.of_perturbed.run()?;
         self.read_with_step()
+    }
+
+    /// The norms of the terms whose roundings have just been added.
+    pub fn terms(&mut self) -> Result<Norm> {
+        self.of_terms.run()?;
+        read(&self.squares)
     }
 
     fn read_with_step(&mut self) -> Result<Norm> {

@@ -3,7 +3,7 @@
 use super::Preconditioner;
 use crate::linalg::{DistributedCsr, Workers};
 use crate::matrix::Operator;
-use crate::support::{Error, Result, convert};
+use crate::support::{Error, Result, convert, refuse};
 use oxsolve_direct::{Factors, Plan};
 use oxsolve_kernels::{Buffer, Bytes, Or, Real, Script, available_host_memory};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -99,7 +99,10 @@ impl DirectPlan {
     }
 
     pub fn factorise(self) -> Result<Direct> {
-        let Self { workers, starts, whole, .. } = self;
+        let Self { workers, starts, whole, cost: DirectCost { bytes, most_bytes, .. } } = self;
+        if bytes > most_bytes {
+            refuse!("method", "the factors need {bytes}, and the host can spare {most_bytes}; use another method");
+        }
         let (rank, (plan, matrix)) = (workers.ranks.rank(), whole.unzip());
         let (own, total) = (starts[rank + 1] - starts[rank], starts[starts.len() - 1]);
         let (on_device, on_host) = (workers.zeros(own)?, vec![0.0; if rank == 0 { total } else { own }]);

@@ -12,7 +12,10 @@ use super::{Amg, Depth, LevelSize, Modes, Preconditioner};
 use crate::Result;
 use crate::linalg::{Csr, DistributedCsr, Workers, element};
 use crate::matrix::{Matrix, Operator};
-use oxsolve_kernels::{Atomic, Buffer, Index, Plain, Real, Row, Script, Table, kernel};
+use oxsolve_kernels::{Atomic, Buffer, Index, Plain, Real, Row, Script, Sum, Table, kernel};
+
+/// An unknown that is in many constraints couples them all. The complement is not formed from more terms than this for each entry.
+const MOST_TERMS: usize = 100;
 
 /// What stands for the Schur complement `C + B K⁻¹Bᵀ`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,9 +100,15 @@ impl<T: Real> BlockDiagonal<T> {
             };
             workers.each(|| Ok(a.with_rows(a.rows.with_values(write)?.without_zeros()?)))
         };
-        let added = match schur {
-            Schur::Whole => pick(Part::Lower)?.times(&pick(Part::Upper)?, workers)?,
-            Schur::Diagonal => workers.each(|| {
+        let whole = || -> Result<_> {
+            let (lower, upper) = (pick(Part::Lower)?, pick(Part::Upper)?);
+            let counts = [workers.each(|| lower.rows.terms(&upper.rows))?, a.rows.entries()];
+            let [terms, entries] = workers.ranks.reduce::<Sum<[usize; 2]>>(counts)?;
+            (terms <= MOST_TERMS * entries).then(|| lower.times(&upper, workers)).transpose()
+        };
+        let added = match if schur == Schur::Whole { whole()? } else { None } {
+            Some(product) => product,
+            None => workers.each(|| {
                 let (mut sums, (columns, values)) = (queue.zeros(rows)?, entries());
                 queue.launch(rows, sum_squares_over_pivots(&mut sums, columns, values, diagonal, ghosts, sign))?;
                 Ok(a.with_rows(Csr::of_diagonal(sums, a.rows.width)?))

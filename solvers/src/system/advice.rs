@@ -15,6 +15,8 @@ const FEW_ENTRIES: u64 = 500_000;
 const FEW_FLOPS: f64 = 5e9;
 /// Up to so many entries, a GPU takes hundreds of iterations with Jacobi in the time that setting multigrid up would take.
 pub const FEW_FOR_A_GPU: u64 = 4_000_000;
+/// So does any device if a row is a hub of more entries than the first of these, or rows have the second on average.
+const LONG_ROWS: [usize; 2] = [1000, 300];
 const JACOBI_ITERATIONS: f64 = 1500.0;
 /// GMRES needs a longer cycle where multigrid leaves an eigenvalue for each mode of negative energy.
 const RESTARTS: [usize; 2] = [30, 100];
@@ -38,7 +40,7 @@ const ANALYSING_RATE: f64 = 3e6;
 const PRODUCTS: f64 = 8.0;
 const GPU_LATENCY: f64 = 3e-4;
 
-pub const DIRECT: Approach = Approach { method: Method::Direct, preconditioner: With::None, is_stronger: false };
+pub const DIRECT: Approach = Approach { method: Method::Direct, preconditioner: With::None, is_second_form: false };
 
 /// What a matrix looks like.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,16 +55,24 @@ pub enum Class {
     },
     /// Symmetric, and without a diagonal to speak of.
     Indefinite,
+    /// Not symmetric, with a diagonal that dominates every row.
+    UnsymmetricDominant,
     NearlySymmetric,
-    Unsymmetric,
+    Unsymmetric {
+        has_diagonal: bool,
+    },
 }
 
 impl Class {
     pub fn of(counts: &Counts, measurements: &Measurements) -> Self {
         let (constraints, coupled) = (counts.constraints(), counts.coupled());
+        let has_diagonal = measurements.zero_diagonal.is_none();
         match measurements.asymmetry.filter(|_| !measurements.is_symmetric()) {
-            Some(found) if found.ratio < NEARLY_SYMMETRIC && constraints + counts.weak == 0 => Self::NearlySymmetric,
-            Some(_) => Self::Unsymmetric,
+            Some(_) if has_diagonal && counts.dominant == coupled => Self::UnsymmetricDominant,
+            Some(found) if has_diagonal && found.ratio < NEARLY_SYMMETRIC && constraints + counts.weak == 0 => {
+                Self::NearlySymmetric
+            }
+            Some(_) => Self::Unsymmetric { has_diagonal },
             None if constraints == 0 && counts.dominant == coupled => Self::Dominant,
             None if constraints == 0 => Self::Definite,
             None if 2 * constraints <= coupled => {
@@ -79,7 +89,8 @@ impl Class {
             Self::Saddle { .. } => "the matrix is a symmetric saddle point",
             Self::Indefinite => "the matrix is symmetric and indefinite",
             Self::NearlySymmetric => "the matrix is nearly symmetric",
-            Self::Unsymmetric => "the matrix is not symmetric",
+            Self::UnsymmetricDominant => "the matrix is not symmetric, and its diagonal dominates",
+            Self::Unsymmetric { .. } => "the matrix is not symmetric",
         }
     }
 
@@ -91,7 +102,7 @@ impl Class {
     pub fn approaches(self, settings: &Settings, model: Model) -> Vec<Approach> {
         let [gmres, long_gmres] =
             RESTARTS.map(|restart| Method::Gmres { restart: settings.restart.unwrap_or(restart) });
-        let approach = |method, preconditioner, is_stronger| Approach { method, preconditioner, is_stronger };
+        let approach = |method, preconditioner, is_second_form| Approach { method, preconditioner, is_second_form };
         let mut all = match self {
             Self::Dominant => vec![approach(Method::Cg, With::Jacobi, false), approach(gmres, With::Jacobi, false)],
             Self::Definite => vec![approach(Method::Cg, With::Amg, false), approach(long_gmres, With::Amg, true)],
@@ -99,23 +110,28 @@ impl Class {
                 [!is_elliptic, is_elliptic].map(|is_whole| approach(Method::MinRes, With::Block, is_whole)).into()
             }
             Self::NearlySymmetric => vec![approach(gmres, With::Amg, false)],
-            Self::Indefinite | Self::Unsymmetric => vec![],
+            Self::UnsymmetricDominant => vec![approach(gmres, With::Jacobi, false)],
+            Self::Indefinite | Self::Unsymmetric { .. } => vec![],
         };
-        if self == Self::Definite
-            && model.is_gpu
-            && model.entries <= FEW_FOR_A_GPU
-            && settings.stopping_residual().is_some()
-        {
-            all.insert(0, approach(Method::Cg, With::Jacobi, false));
+        // Where setting anything better up is dear, Jacobi gets a trial.
+        let trial = match self {
+            Self::Definite if model.has_long_rows() || model.is_gpu && model.entries <= FEW_FOR_A_GPU => {
+                Some(Method::Cg)
+            }
+            Self::NearlySymmetric | Self::Unsymmetric { has_diagonal: true } if model.has_long_rows() => Some(gmres),
+            _ => None,
+        };
+        if let Some(method) = trial.filter(|_| settings.stopping_residual().is_some()) {
+            all.insert(0, approach(method, With::Jacobi, false));
         }
-        all.extend([false, true].map(|is_stronger| approach(gmres, With::Ilu, is_stronger)));
+        all.extend([false, true].map(|is_second_form| approach(gmres, With::Ilu, is_second_form)));
         let suited =
             |method: Method| if method.needs_symmetry() && !self.may_be_definite() { With::None } else { With::Jacobi };
         match (settings.method, settings.preconditioner) {
             (Some(Method::Direct), _) => vec![DIRECT],
             (Some(method), Some(named)) => {
                 let first = all.iter().find(|known| known.preconditioner == named);
-                vec![approach(method, named, named == With::Block && first.is_some_and(|first| first.is_stronger))]
+                vec![approach(method, named, named == With::Block && first.is_some_and(|first| first.is_second_form))]
             }
             (Some(method), None) => {
                 let is_definite = |known: &Approach| known.method == Method::Cg || known.method == method;
@@ -132,7 +148,8 @@ impl Class {
                 if self.may_be_definite() && all.first().is_none_or(|first| first.method != Method::Cg) {
                     all.insert(0, approach(Method::Cg, named, false));
                 }
-                let is_symmetric = !matches!(self, Self::NearlySymmetric | Self::Unsymmetric);
+                let is_symmetric =
+                    !matches!(self, Self::UnsymmetricDominant | Self::NearlySymmetric | Self::Unsymmetric { .. });
                 if all.iter().all(|known| known.method == Method::Cg) {
                     let takes_minres = is_symmetric && matches!(named, With::None | With::Jacobi);
                     all.push(approach(if takes_minres { Method::MinRes } else { gmres }, named, false));
@@ -149,6 +166,7 @@ impl Class {
 pub struct Model {
     pub rows: usize,
     pub entries: u64,
+    pub longest_row: usize,
     pub is_gpu: bool,
 }
 
@@ -183,6 +201,10 @@ pub fn is_cheap(cost: DirectCost) -> bool {
 impl Model {
     pub fn is_small(self) -> bool {
         self.entries <= FEW_ENTRIES
+    }
+
+    fn has_long_rows(self) -> bool {
+        self.longest_row > LONG_ROWS[0] || self.entries > (LONG_ROWS[1] * self.rows) as u64
     }
 
     fn seconds_for(self, iterations: f64) -> f64 {

@@ -61,6 +61,7 @@ pub struct Census {
     /// The largest magnitude of all, and the row, of those that are not empty, whose own is the least.
     pub largest: f64,
     pub smallest: Located<f64>,
+    pub longest_row: usize,
 }
 
 #[kernel]
@@ -73,6 +74,7 @@ fn count_rows(
     counts: &mut Sum<Counts>,
     largest: &mut Max<f64>,
     smallest: &mut ArgMin<f64>,
+    longest: &mut Max<usize>,
 ) {
     let (mut diagonal, mut sum, mut others, mut size) = (0.0, 0.0, 0.0, 0.0);
     for (&column, value) in columns.iter().zip(values) {
@@ -100,18 +102,21 @@ fn count_rows(
         balanced: coupled(sum.abs() < BALANCED * diagonal.abs()),
     });
     largest.add(size);
+    longest.add(values.len());
     smallest.add(if size > 0.0 { size } else { f64::MAX }, first + at[0]);
 }
 
 impl Census {
     pub fn new(a: &DistributedCsr, workers: &Workers) -> Result<Self> {
         let (rows, ranks, mut kinds) = (&a.rows, &workers.ranks, workers.zeros(a.rows.rows())?);
-        let (mut counts, mut largest, mut smallest) = (Counts::default(), 0.0, Located::default());
+        let (mut counts, mut largest, mut smallest, mut longest) = (Counts::default(), 0.0, Located::default(), 0);
         let (columns, values, first) = (rows.row_columns(), rows.row_values(), a.columns.own.start);
-        let call = count_rows(&mut kinds, columns, values, first, &mut counts, &mut largest, &mut smallest);
+        let call =
+            count_rows(&mut kinds, columns, values, first, &mut counts, &mut largest, &mut smallest, &mut longest);
         workers.each(|| Ok(workers.queue.launch(rows.rows(), call)?))?;
         let (counts, largest) = (ranks.reduce::<Sum<Counts>>(counts)?, ranks.reduce::<Max<f64>>(largest)?);
-        Ok(Self { kinds, counts, largest: largest.max(0.0), smallest: ranks.reduce::<ArgMin<f64>>(smallest)? })
+        let (smallest, longest_row) = (ranks.reduce::<ArgMin<f64>>(smallest)?, ranks.reduce::<Max<usize>>(longest)?);
+        Ok(Self { kinds, counts, largest: largest.max(0.0), smallest, longest_row })
     }
 }
 

@@ -1,8 +1,8 @@
 //! One approach, set up: its preconditioner and its solver.
 
 use super::advice::Class;
-use super::operator::Mended;
-use super::prepared::Traits;
+use super::mending::Properties;
+use super::operator::SystemOperator;
 use super::settings::{Approach, Preconditioning, Settings};
 use crate::krylov::{Method, Solver, check_symmetry};
 use crate::linalg::{DistributedCsr, Workers};
@@ -16,11 +16,17 @@ const THRESHOLDS: [f64; 2] = [3e-3, 1e-4];
 /// A factorisation reads one triangle only if the other differs by no more than this.
 const SYMMETRIC_TO_ROUNDING: f64 = 1e-12;
 
-/// What a preconditioner is built from. The matrix is there if it needs that.
-pub type Parts<'a> = (&'a Traits, Option<&'a DistributedCsr>, &'a Modes);
+/// What a preconditioner is built from.
+pub struct Inputs {
+    pub workers: Workers,
+    pub properties: Properties,
+    /// The mended matrix, if an approach may need it.
+    pub matrix: Option<DistributedCsr>,
+    pub modes: Modes,
+}
 
 /// A preconditioner of any kind.
-pub enum Built<T> {
+pub enum AnyPreconditioner<T> {
     Identity(Identity),
     Jacobi(Jacobi),
     Chebyshev(Chebyshev<T>),
@@ -33,21 +39,17 @@ pub enum Built<T> {
 
 pub struct Engine<T: Real> {
     pub approach: Approach,
-    pub preconditioner: Built<T>,
+    pub preconditioner: AnyPreconditioner<T>,
     pub solver: Solver<T>,
 }
 
-impl Traits {
+impl Properties {
     fn is_exactly_symmetric(&self) -> bool {
         self.measurements.asymmetry.is_none_or(|found| found.ratio <= SYMMETRIC_TO_ROUNDING)
     }
 
-    pub fn plan_factorisation(&self, a: &DistributedCsr, workers: &Workers) -> Result<DirectPlan> {
-        DirectPlan::new(a, self.is_exactly_symmetric(), workers)
-    }
-
     /// Refuses an `approach` that needs a symmetry, or a diagonal, that the matrix lacks.
-    pub fn check(&self, Approach { method, preconditioner, .. }: Approach) -> Result<()> {
+    fn check(&self, Approach { method, preconditioner, .. }: Approach) -> Result<()> {
         use Preconditioning::{Amg, Chebyshev};
         check_symmetry(method, self.measurements.asymmetry)?;
         let (counts, divides) =
@@ -57,45 +59,39 @@ impl Traits {
     }
 }
 
-fn kept(matrix: Option<&DistributedCsr>) -> Result<&DistributedCsr> {
-    match matrix {
-        Some(matrix) => Ok(matrix),
-        None => refuse!(
-            "state",
-            "its preconditioner is not the one that the settings name; leave that out, or start from x alone"
-        ),
+impl Inputs {
+    pub fn plan_factorisation(&self) -> Result<DirectPlan> {
+        DirectPlan::new(self.matrix()?, self.properties.is_exactly_symmetric(), &self.workers)
+    }
+
+    fn matrix(&self) -> Result<&DistributedCsr> {
+        match &self.matrix {
+            Some(matrix) => Ok(matrix),
+            None => refuse!(
+                "state",
+                "its preconditioner is not the one that the settings name; leave that out, or start from x alone"
+            ),
+        }
     }
 }
 
-impl<T: Real> Built<T> {
-    /// A `plan` saves analysing the matrix again for the direct method.
-    pub fn new(
-        approach: Approach,
-        (traits, a, modes): Parts,
-        plan: Option<DirectPlan>,
-        workers: &Workers,
-    ) -> Result<Self> {
-        let Approach { method, preconditioner, is_stronger } = approach;
-        let (counts, is_symmetric) = (traits.census.counts, traits.measurements.is_symmetric());
-        traits.check(approach)?;
+impl<T: Real> AnyPreconditioner<T> {
+    fn new(approach: Approach, plan: Option<DirectPlan>, inputs: &Inputs) -> Result<Self> {
+        let Inputs { workers, properties, modes, .. } = inputs;
+        let Approach { method, preconditioner, is_second_form } = approach;
+        let (counts, is_symmetric) = (properties.census.counts, properties.measurements.is_symmetric());
+        properties.check(approach)?;
         Ok(match preconditioner {
             _ if method == Method::Direct => {
-                let plan = plan.map_or_else(|| traits.plan_factorisation(kept(a)?, workers), Ok)?;
-                if plan.cost.bytes > plan.cost.most_bytes {
-                    let (needed, free) = (plan.cost.bytes, plan.cost.most_bytes);
-                    refuse!(
-                        "method",
-                        "the factors need {needed}, and the host can spare {free}; use an iterative method"
-                    );
-                }
-                Self::Direct(plan.factorise()?, traits.is_exactly_symmetric())
+                let plan = plan.map_or_else(|| inputs.plan_factorisation(), Ok)?;
+                Self::Direct(plan.factorise()?, properties.is_exactly_symmetric())
             }
             Preconditioning::None => Self::Identity(Identity),
             Preconditioning::Jacobi => Self::Jacobi(Jacobi),
             Preconditioning::Chebyshev { degree } => Self::Chebyshev(Chebyshev::new(degree)),
             Preconditioning::Amg => {
-                let depth = if is_stronger { Depth::Shallow } else { Depth::Full };
-                Self::Amg(Amg::of(kept(a)?, modes, depth, is_symmetric, workers)?)
+                let depth = if is_second_form { Depth::Shallow } else { Depth::Full };
+                Self::Amg(Amg::of(inputs.matrix()?, modes, depth, is_symmetric, workers)?)
             }
             Preconditioning::Ilu => {
                 let kind = match method.needs_symmetry() {
@@ -107,10 +103,10 @@ impl<T: Real> Built<T> {
                     false if counts.weak > 0 => IluKind::Matched,
                     false => IluKind::Plain,
                 };
-                Self::Ilu(Ilu::new(kept(a)?, kind, THRESHOLDS[usize::from(is_stronger)], workers)?)
+                Self::Ilu(Ilu::new(inputs.matrix()?, kind, THRESHOLDS[usize::from(is_second_form)], workers)?)
             }
             Preconditioning::Block => {
-                let class = Class::of(&counts, &traits.measurements);
+                let class = Class::of(&counts, &properties.measurements);
                 if !matches!(class, Class::Saddle { .. }) {
                     refuse!(
                         "preconditioner",
@@ -118,24 +114,30 @@ impl<T: Real> Built<T> {
                         class.in_words()
                     );
                 }
-                let schur = if is_stronger { Schur::Whole } else { Schur::Diagonal };
-                Self::Block(BlockDiagonal::new(kept(a)?, counts.sign(), schur, modes, workers)?.into())
+                let schur = if is_second_form { Schur::Whole } else { Schur::Diagonal };
+                Self::Block(BlockDiagonal::new(inputs.matrix()?, counts.sign(), schur, modes, workers)?.into())
             }
         })
     }
 
     /// Takes new values in the same pattern, where it is, and says whether it could.
-    pub fn take_values(&mut self, (traits, a, _): Parts, workers: &Workers) -> Result<bool> {
+    fn take_values(&mut self, inputs: &Inputs) -> Result<bool> {
+        let Inputs { workers, properties, .. } = inputs;
         match self {
             Self::Identity(_) | Self::Jacobi(_) => {}
             Self::Chebyshev(polynomial) => polynomial.refresh()?,
-            Self::Amg(amg) => amg.take_values(kept(a)?, workers)?,
-            Self::Direct(direct, reads_one) if *reads_one == traits.is_exactly_symmetric() => {
-                direct.refresh(kept(a)?)?
+            Self::Amg(amg) => amg.take_values(inputs.matrix()?, workers)?,
+            Self::Direct(direct, reads_one) if *reads_one == properties.is_exactly_symmetric() => {
+                direct.refresh(inputs.matrix()?)?
             }
             Self::Direct(..) | Self::Ilu(_) | Self::Block(_) => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Whether it then differs from one that is set up for those values.
+    pub fn keeps_parts(&self) -> bool {
+        matches!(self, Self::Amg(_) | Self::Direct(..))
     }
 
     pub fn levels(&self) -> &[LevelSize] {
@@ -162,8 +164,8 @@ impl<T: Real> Built<T> {
 
 fn solver_of<T: Real>(
     approach: Approach,
-    built: &mut Built<T>,
-    operator: &mut Mended<T>,
+    built: &mut AnyPreconditioner<T>,
+    operator: &mut SystemOperator<T>,
     settings: &Settings,
 ) -> Result<Solver<T>> {
     let queue = operator.matrix.workers.queue.clone();
@@ -173,26 +175,44 @@ fn solver_of<T: Real>(
 }
 
 impl<T: Real> Engine<T> {
+    /// A `plan` saves analysing the matrix again for the direct method.
     pub fn new(
         approach: Approach,
-        mut preconditioner: Built<T>,
-        operator: &mut Mended<T>,
+        plan: Option<DirectPlan>,
+        inputs: &Inputs,
+        operator: &mut SystemOperator<T>,
         settings: &Settings,
     ) -> Result<Self> {
+        let mut preconditioner = AnyPreconditioner::new(approach, plan, inputs)?;
         let solver = solver_of(approach, &mut preconditioner, operator, settings)?;
         Ok(Self { approach, preconditioner, solver })
     }
 
     /// Whether it has solved by factors that show the matrix to be singular. A test of `x` can miss that.
     pub fn has_met_a_zero_pivot(&self) -> bool {
-        matches!(&self.preconditioner, Built::Direct(direct, _) if direct.is_perturbed) && self.solver.iterations() > 0
+        matches!(&self.preconditioner, AnyPreconditioner::Direct(direct, _) if direct.is_perturbed)
+            && self.solver.iterations() > 0
     }
 
-    /// Takes up an operator whose matrix has new values in the same memory. Any remainders are new ones.
-    pub fn follow(&mut self, operator: &mut Mended<T>, settings: &Settings) -> Result<()> {
+    /// Whether a test has found that roundings leave `x` undetermined.
+    pub fn has_found_no_correction(&self) -> bool {
+        self.solver.tested_error().is_some_and(|error| error >= 1.0)
+    }
+
+    /// Takes the new values that the `operator` has in the same memory, and says whether it could.
+    pub fn take_values(
+        &mut self,
+        inputs: &Inputs,
+        operator: &mut SystemOperator<T>,
+        settings: &Settings,
+    ) -> Result<bool> {
+        if inputs.properties.check(self.approach).is_err() || !self.preconditioner.take_values(inputs)? {
+            return Ok(false);
+        }
+        // Remainders are made anew.
         if !operator.remainders.is_empty() {
             self.solver = solver_of(self.approach, &mut self.preconditioner, operator, settings)?;
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! ```text
 //! upload the rows, and renumber them if their order is poor            numbering
-//! count their kinds, and mend what would defeat a good method          census, prepared
+//! count their kinds, and mend what would defeat a good method          census, mending
 //! list the approaches that suit the matrix                             advice
 //! for each b:  run the present approach                                engine
-//!              review it now and then, and move on if it fails         choosing
+//!              review it now and then, and move on if it fails         run, choosing
 //! ```
 
 mod advice;
@@ -15,7 +15,8 @@ mod engine;
 mod null_space;
 mod numbering;
 mod operator;
-mod prepared;
+mod mending;
+mod run;
 mod settings;
 mod state;
 mod vectors;
@@ -30,11 +31,11 @@ use crate::matrix::{Asymmetry, Operator};
 use crate::precond::{Amg, LevelSize, Modes};
 use crate::support::{Result, check_tolerance, refuse};
 use choosing::Chooser;
-use engine::Engine;
+use engine::{Engine, Inputs};
+use mending::Mended;
 use numbering::Numbering;
-use operator::Mended;
-use oxsolve_kernels::{Buffer, Or, Outcome, Progress, Queue, Real, Report, View, ViewMut};
-use prepared::{Prepared, Traits};
+use operator::SystemOperator;
+use oxsolve_kernels::{Buffer, Outcome, Progress, Queue, Real, Report, View, ViewMut};
 use sprs::{CsMatBase, CsMatViewI, SpIndex};
 use std::ops::{ControlFlow, Deref, Range};
 use std::thread::Scope;
@@ -45,12 +46,20 @@ const MOST_REHEARSED: usize = 1 << 25;
 /// Solves `A x = b` with the default [`Settings`], so that `x` is right to about 10⁻⁶ of its largest element.
 ///
 /// # Errors
-/// Those of [`System::new`], or if no such `x` was found. A [`System`] says why, and keeps the best that it has.
+/// Those of [`System::new`], or if no such `x` was found. That includes one of many solutions, and a least-squares one. A [`System`] says why, and keeps the best that it has.
 pub fn solve<I: SpIndex, P: SpIndex>(queue: &Queue, matrix: CsMatViewI<f64, I, P>, b: &[f64]) -> Result<Vec<f64>> {
     let (mut system, mut x) = (System::<f64>::new(queue, matrix, Settings::default())?, vec![0.0; matrix.rows()]);
     let Report { outcome, value, .. } = system.solve(b, &mut x)?;
     let error = system.error_estimate()?;
-    if outcome != Outcome::Converged {
+    if let Some(Singularity::Constant(share) | Singularity::Unbalanced(share)) = system.singularity
+        && share > SETTLED
+    {
+        refuse!(
+            "matrix",
+            "it leaves a constant undetermined, and b is out of balance by {share:.0e}; balance the sources, or use a \
+             `System` for the least-squares solution"
+        );
+    } else if outcome != Outcome::Converged || system.singularity == Some(Singularity::Other) {
         refuse!(
             "matrix",
             "it is singular, or too ill-conditioned: the best x leaves a relative residual of {value:.1e}, and an error of \
@@ -94,16 +103,12 @@ fn free<'scope>(rows: impl Send + 'scope, queue: &Queue, scope: &'scope Scope<'s
 /// [`Error::Problem`](crate::Error::Problem) names a setting that does not suit the matrix. Not converging is an outcome,
 /// and no error. On ranks, every rank makes the same calls, and if one is refused, all are.
 pub struct System<T: Real = f64> {
-    workers: Workers,
     settings: Settings,
     uploader: Uploader,
     nonzeros: u64,
     numbering: Numbering,
-    modes: Modes,
-    traits: Traits,
-    /// The prepared matrix, while an approach may need it.
-    matrix: Option<DistributedCsr>,
-    operator: Mended<T>,
+    inputs: Inputs,
+    operator: SystemOperator<T>,
     chooser: Chooser,
     engine: Engine<T>,
     /// In the caller's order.
@@ -123,9 +128,10 @@ pub struct System<T: Real = f64> {
 #[non_exhaustive]
 pub enum Singularity {
     /// The matrix annihilates a constant, on all of its coupled unknowns or on the multipliers of a saddle point. This
-    /// share of the norm of `b` lies along it. `x` is the least-squares solution, with a mean of zero there.
+    /// share of the norm of `b` lies along it. `x` is the least-squares solution, with a mean of zero there. If the matrix
+    /// is not symmetric, the share is zero, and `b` must be consistent.
     Constant(f64),
-    /// The same, but the share is over a hundredth, so there is no solution.
+    /// The same, but the sum of `b` there is this share of its magnitudes, and over a hundredth. There is no solution.
     Unbalanced(f64),
     /// This row is empty, but `b` is not zero there, so there is no solution.
     EmptyRow(usize),
@@ -179,7 +185,8 @@ impl<T: Real> System<T> {
         let workers = settings.options.workers(queue);
         if workers.is_alone() && rows.nnz() <= MOST_REHEARSED {
             let has_levels = settings.may_use_multigrid() && rows.nnz() as u64 > advice::FEW_FOR_A_GPU;
-            let sample = if has_levels { Amg::<T>::sample_launch(queue)? } else { Mended::<T>::sample_launch(queue)? };
+            let sample =
+                if has_levels { Amg::<T>::sample_launch(queue)? } else { SystemOperator::<T>::sample_launch(queue)? };
             // Any error comes again.
             queue.rehearse(&sample, |host| drop(Self::new(host, rows.view(), settings.clone())))?;
         }
@@ -219,24 +226,23 @@ impl<T: Real> System<T> {
         if !settings.may_build() {
             uploader.forget_pattern();
         }
-        let prepared =
-            Prepared::new::<T>(numbering.of_matrix(a, &workers)?, !settings.is_textbook(), &numbering, &workers)?;
-        let mut operator = Mended::new(&prepared, settings.options.layout, &workers)?;
-        let Prepared { a, traits, .. } = prepared;
-        let mut chooser = Chooser::new(&traits, &a, &settings, &workers)?;
-        let matrix = settings.may_build().then_some(a);
-        let engine = chooser.first_engine((&traits, matrix.as_ref(), &modes), &mut operator, &settings)?;
+        let mended =
+            Mended::new::<T>(numbering.of_matrix(a, &workers)?, !settings.is_textbook(), &numbering, &workers)?;
+        let mut operator = SystemOperator::new(&mended, settings.options.layout, &workers)?;
+        let Mended { a, properties, .. } = mended;
+        let inputs = Inputs { matrix: settings.may_build().then(|| a.clone()), properties, modes, workers };
+        let mut chooser = Chooser::new(&a, &inputs, &settings)?;
+        drop(a);
+        let engine =
+            chooser.start(&inputs, |approach, plan| Engine::new(approach, plan, &inputs, &mut operator, &settings))?;
         Ok(Self {
-            b: workers.zeros(own_rows)?.named("b"),
-            x: workers.zeros(own_rows)?.named("x"),
-            workers,
+            b: inputs.workers.zeros(own_rows)?.named("b"),
+            x: inputs.workers.zeros(own_rows)?.named("x"),
             settings,
             uploader,
             nonzeros,
             numbering,
-            modes,
-            traits,
-            matrix,
+            inputs,
             operator,
             chooser,
             engine,
@@ -256,29 +262,34 @@ impl<T: Real> System<T> {
     /// If the entries are other ones or a value is not finite, which leaves the system as it was. After any other error of
     /// [`new`](Self::new), it needs new values before it runs again.
     pub fn set_values<V: Real, I: SpIndex, P: SpIndex>(&mut self, rows: CsMatViewI<V, I, P>) -> Result<()> {
-        self.workers.queue.clone().recycling(|| {
+        self.inputs.workers.queue.clone().recycling(|| {
             let a = HostRows::of(rows, |rows| self.uploader.upload_again(rows))?;
             self.take_values(a)
         })
     }
 
     fn take_values(&mut self, a: DistributedCsr) -> Result<()> {
-        let Self { workers, settings, numbering, modes, operator, chooser, engine, .. } = self;
-        let prepared =
-            Prepared::new::<T>(numbering.of_matrix(a, workers)?, !settings.is_textbook(), numbering, workers)?;
-        let next = Chooser::new(&prepared.traits, &prepared.a, settings, workers)?;
-        next.check(&prepared.traits)?;
-        let is_kept = operator.take_values(&prepared, settings.options.layout)?;
-        let Prepared { a, traits, .. } = prepared;
-        (self.traits, self.matrix, self.is_new) = (traits, settings.may_build().then_some(a), true);
-        let parts = (&self.traits, self.matrix.as_ref(), &*modes);
-        chooser.take_values(next, is_kept, engine, parts, operator, settings)
+        let Self { settings, numbering, inputs, operator, chooser, engine, .. } = self;
+        let a = numbering.of_matrix(a, &inputs.workers)?;
+        let mended = Mended::new::<T>(a, !settings.is_textbook(), numbering, &inputs.workers)?;
+        let is_kept = operator.take_values(&mended, settings.options.layout)?;
+        let Mended { a, properties, .. } = mended;
+        (inputs.properties, inputs.matrix, self.is_new) = (properties, settings.may_build().then(|| a.clone()), true);
+        let next = Chooser::new(&a, inputs, settings)?;
+        if is_kept && chooser.agrees_with(&next) && engine.take_values(inputs, operator, settings)? {
+            chooser.decision.is_stale = engine.preconditioner.keeps_parts();
+        } else {
+            *chooser = next;
+            *engine =
+                chooser.start(inputs, |approach, plan| Engine::new(approach, plan, inputs, operator, settings))?;
+        }
+        Ok(())
     }
 
     /// Solves for this rank's part of `b`, from the guess in `x`, which the best iterate replaces.
     pub fn solve(&mut self, b: &[f64], x: &mut [T]) -> Result<Report> {
         let written = self.set_rhs(b).and_then(|()| self.uploader.write(self.x.view_mut(), x));
-        self.workers.ranks.agree(written)?;
+        self.inputs.workers.ranks.agree(written)?;
         let report = self.run(self.settings.max_iterations, |_| ControlFlow::Continue(()))?;
         self.x.read(x)?;
         Ok(report)
@@ -290,60 +301,13 @@ impl<T: Real> System<T> {
     /// [`Singularity`] with no solution gives `NotPositiveDefinite` at once.
     ///
     /// # Errors
-    /// If `b` is not finite, or the next approach does not fit. Not converging is no error.
+    /// If `b` is not finite. Not converging is no error.
     pub fn run(
         &mut self,
         max_iterations: u64,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Report> {
         self.run_with(max_iterations, &mut progress)
-    }
-
-    fn run_with(
-        &mut self,
-        max_iterations: u64,
-        progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Report> {
-        self.exported.clear();
-        if self.workers.ranks.reduce::<Or>(std::mem::take(&mut self.is_new))? {
-            self.chooser.decision.earlier_iterations = 0;
-            self.load()?;
-        }
-        let is_unsolvable = matches!(self.singularity, Some(Singularity::Unbalanced(_) | Singularity::EmptyRow(_)));
-        let end = self.iterations().saturating_add(if is_unsolvable { 0 } else { max_iterations });
-        let outcome = loop {
-            let (earlier, mut is_cancelled) = (self.chooser.decision.earlier_iterations, false);
-            let review = self.chooser.next_review(self.engine.solver.iterations());
-            let max_iterations = end.min(earlier.saturating_add(review)) - self.iterations();
-            let report = self.engine.solver.run(self.settings.stop(max_iterations), |batch| {
-                progress(Progress::new(earlier + batch.iterations, batch.values)).map_break(|()| is_cancelled = true)
-            })?;
-            self.residuals = self.engine.solver.residuals();
-            let is_refuted = self.settings.tolerance.is_none() && self.engine.has_met_a_zero_pivot();
-            match if is_refuted && report.outcome == Outcome::Converged { Outcome::Stagnated } else { report.outcome } {
-                _ if is_unsolvable => break Outcome::NotPositiveDefinite,
-                Outcome::Converged | Outcome::Completed => break report.outcome,
-                Outcome::LimitReached | Outcome::Cancelled => {
-                    if report.iterations == review {
-                        self.review()?;
-                    }
-                    if self.iterations() == end {
-                        break report.outcome;
-                    } else if self.workers.ranks.reduce::<Or>(is_cancelled)? {
-                        break Outcome::Cancelled;
-                    }
-                }
-                failure if !self.move_on(failure)? => break failure,
-                _ => {}
-            }
-        };
-        self.unload(outcome)?;
-        Ok(Report::new(outcome, self.iterations(), self.residuals.plain))
-    }
-
-    /// Those of the present solve, over all approaches.
-    fn iterations(&self) -> u64 {
-        self.chooser.decision.earlier_iterations + self.engine.solver.iterations()
     }
 
     /// Copies this rank's part of `b` from the host. The next run is a new solve, whose guess is the current `x`.
@@ -413,7 +377,11 @@ impl<T: Real> System<T> {
             nonzeros: self.nonzeros,
             asymmetry: self.operator.asymmetry(),
             tie_stiffness: self.operator.matrix.tie_stiffness(),
-            empty_rows: if self.traits.has_known_unknowns { self.traits.census.counts.empty } else { 0 },
+            empty_rows: if self.inputs.properties.has_known_unknowns {
+                self.inputs.properties.census.counts.empty
+            } else {
+                0
+            },
             levels: self.engine.preconditioner.levels(),
             singularity: self.singularity,
         }

@@ -1,4 +1,4 @@
-//! A constant that a symmetric matrix leaves undetermined, as with Neumann edges alone, or the pressure of an enclosed flow.
+//! A constant that a matrix leaves undetermined, as with Neumann edges alone, or the pressure of an enclosed flow.
 
 use super::census::{Census, RowKind};
 use crate::Result;
@@ -7,6 +7,8 @@ use oxsolve_kernels::{And, ArgMax, Buffer, Index, Located, Max, Real, Row, Sum, 
 
 /// A row annihilates a vector if its terms cancel to within this share.
 const CANCELLED: f64 = 1e-13;
+/// All rows together must cancel to this share. A small shift, as in `K + εM`, adds up where roundings do not.
+const CANCELLED_IN_ALL: f64 = 2.0 * f64::EPSILON;
 
 pub struct NullVector {
     /// One for the unknowns that it moves, and zero for the rest.
@@ -15,11 +17,21 @@ pub struct NullVector {
     pub pin: Located<f64>,
 }
 
+/// How much of a vector lies along a null vector.
+#[derive(Default)]
+pub struct Part {
+    /// Of its norm.
+    pub share: f64,
+    /// Its sum there, as a share of all of its magnitudes. Unlike the share, that is one for a lone source on any mesh.
+    pub imbalance: f64,
+}
+
 #[kernel]
 fn indicate(indicator: &mut f64, kind: &RowKind, diagonal: &f64, sign: f64) {
     *indicator = if *kind == RowKind::Coupled && sign * *diagonal <= 0.0 { 1.0 } else { 0.0 };
 }
 
+/// The rows of the other unknowns may hold nothing but noise in its columns, so they are judged by the `peaks` of all.
 #[kernel]
 fn test_null_vector(
     own: &f64,
@@ -30,6 +42,8 @@ fn test_null_vector(
     first: usize,
     at: Index,
     is_null: &mut And,
+    totals: &mut Sum<[f64; 2]>,
+    peaks: &mut Max<[f64; 2]>,
     largest: &mut ArgMax<f64>,
 ) {
     let (mut sum, mut gross, mut size) = (0.0, 0.0, 0.0);
@@ -37,7 +51,9 @@ fn test_null_vector(
         let term = value * element(indicator, ghosts, column);
         (sum, gross, size) = (sum + term, gross + term.abs(), if value.abs() > size { value.abs() } else { size });
     }
-    is_null.add(sum.abs() <= CANCELLED * gross);
+    is_null.add(*own * sum.abs() <= CANCELLED * gross);
+    totals.add([*own * sum, *own * gross]);
+    peaks.add([sum.abs(), gross]);
     largest.add(*own * size, first + at[0]);
 }
 
@@ -47,9 +63,9 @@ fn largest_magnitude<T: Real>(v: &T, largest: &mut Max<f64>) {
 }
 
 #[kernel]
-fn sum_moments<T: Real>(v: &T, indicator: &f64, unit: f64, moments: &mut Sum<[f64; 3]>) {
+fn sum_moments<T: Real>(v: &T, indicator: &f64, unit: f64, moments: &mut Sum<[f64; 4]>) {
     let value = v.as_f64() / unit;
-    moments.add([*indicator, *indicator * value, value * value]);
+    moments.add([*indicator, *indicator * value, value * value, value.abs()]);
 }
 
 #[kernel]
@@ -69,25 +85,39 @@ impl NullVector {
         workers.each(|| Ok(queue.launch(rows, indicate(&mut indicator, kinds, &a.rows.diagonal()?, sign))?))?;
         let (ghosts, mut is_null, mut largest) = (a.columns.ghosts_of(&indicator, workers)?, false, Located::default());
         let (columns, values, first) = (a.rows.row_columns(), a.rows.row_values(), a.columns.own.start);
-        let call =
-            test_null_vector(&indicator, columns, values, &indicator, &ghosts, first, &mut is_null, &mut largest);
+        let (mut totals, mut peaks) = ([0.0; 2], [0.0; 2]);
+        let call = test_null_vector(
+            &indicator,
+            columns,
+            values,
+            &indicator,
+            &ghosts,
+            first,
+            &mut is_null,
+            &mut totals,
+            &mut peaks,
+            &mut largest,
+        );
         workers.each(|| Ok(queue.launch(rows, call)?))?;
         let Located { index, value } = workers.ranks.reduce::<ArgMax<f64>>(largest)?;
         let pin = Located { index, value: value * if is_saddle { -counts.sign() } else { counts.sign() } };
+        let [sum, gross] = workers.ranks.reduce::<Sum<[f64; 2]>>(totals)?;
+        let [worst, grossest] = workers.ranks.reduce::<Max<[f64; 2]>>(peaks)?;
+        let is_null = is_null && sum.abs() <= CANCELLED_IN_ALL * gross && worst <= CANCELLED * grossest;
         Ok(workers.ranks.reduce::<And>(is_null)?.then_some(Self { indicator, pin }))
     }
 
-    /// Takes its part out of `v`, and returns the share of the norm which that was.
-    pub fn project<T: Real>(&self, mut v: ViewMut<T, 1>, workers: &Workers) -> Result<f64> {
-        let (Workers { queue, ranks, .. }, mut largest, mut moments) = (workers, 0.0, [0.0; 3]);
+    /// Takes its part out of `v`.
+    pub fn project<T: Real>(&self, mut v: ViewMut<T, 1>, workers: &Workers) -> Result<Part> {
+        let (Workers { queue, ranks, .. }, mut largest, mut moments) = (workers, 0.0, [0.0; 4]);
         workers.each(|| Ok(queue.launch(v.len(), largest_magnitude(&v, &mut largest))?))?;
         let unit = ranks.reduce::<Max<f64>>(largest)?;
         if !unit.is_normal() {
-            return Ok(0.0);
+            return Ok(Part::default());
         }
         workers.each(|| Ok(queue.launch(v.len(), sum_moments(&v, &self.indicator, unit, &mut moments))?))?;
-        let [count, sum, squares] = ranks.reduce::<Sum<[f64; 3]>>(moments)?;
+        let [count, sum, squares, magnitudes] = ranks.reduce::<Sum<[f64; 4]>>(moments)?;
         workers.each(|| Ok(queue.launch(v.len(), subtract_mean(&mut v, &self.indicator, sum / count * unit))?))?;
-        Ok(sum.abs() / (count * squares).sqrt())
+        Ok(Part { share: sum.abs() / (count * squares).sqrt(), imbalance: sum.abs() / magnitudes })
     }
 }

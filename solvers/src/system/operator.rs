@@ -1,6 +1,6 @@
-//! An operator that iterates with a prepared matrix, and whose residual is that of the user's own values.
+//! An operator that iterates with a mended matrix, and whose residual is that of the user's own values.
 
-use super::prepared::{Prepared, is_narrow};
+use super::mending::{Mended, is_narrow};
 use crate::linalg::Workers;
 use crate::matrix::{Asymmetry, Layout, Matrix, Operator, fingerprint};
 use crate::support::{Result, Slot, convert};
@@ -8,7 +8,7 @@ use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{And, Buffer, Launch, Queue, Real, Script, kernel};
 use std::sync::Arc;
 
-pub struct Mended<T> {
+pub struct SystemOperator<T> {
     pub matrix: Matrix<T>,
     /// They add up to the user's matrix less that one.
     pub remainders: Vec<Matrix<T>>,
@@ -23,12 +23,12 @@ fn add_wide<S: Real>(total: &mut f64, part: &S, sign: f64) {
     *total += sign * part.as_f64();
 }
 
-impl<T: Real> Mended<T> {
-    pub fn new(prepared: &Prepared, layout: Option<Layout>, workers: &Workers) -> Result<Self> {
-        let mut matrix = Matrix::unmeasured(&prepared.a, workers, layout)?;
-        matrix.note(&prepared.traits.measurements);
+impl<T: Real> SystemOperator<T> {
+    pub fn new(mended: &Mended, layout: Option<Layout>, workers: &Workers) -> Result<Self> {
+        let mut matrix = Matrix::unmeasured(&mended.a, workers, layout)?;
+        matrix.note(&mended.properties.measurements);
         let rhs_remainder = is_narrow::<T>().then(|| workers.zeros(matrix.rows())).transpose()?;
-        let (remainders, mended_pattern) = Self::remainders(prepared, workers)?;
+        let (remainders, mended_pattern) = Self::remainders(mended, workers)?;
         Ok(Self { matrix, remainders, rhs_remainder, mended_pattern })
     }
 
@@ -37,28 +37,25 @@ impl<T: Real> Mended<T> {
         Ok(Launch::new(1, add_wide(&mut queue.zeros(1)?, &queue.zeros::<T>(1)?, 1.0))?)
     }
 
-    fn remainders(
-        Prepared { a, remainders, .. }: &Prepared,
-        workers: &Workers,
-    ) -> Result<(Vec<Matrix<T>>, Option<u64>)> {
+    fn remainders(Mended { a, remainders, .. }: &Mended, workers: &Workers) -> Result<(Vec<Matrix<T>>, Option<u64>)> {
         let pattern = workers.each(|| (!remainders.is_empty()).then(|| fingerprint(a)).transpose())?;
         Ok((remainders.iter().map(|part| Matrix::unmeasured(part, workers, None)).collect::<Result<_>>()?, pattern))
     }
 
     /// Takes new values of the user's pattern, and says whether the matrix has kept its own, and so its memory.
-    pub fn take_values(&mut self, prepared: &Prepared, layout: Option<Layout>) -> Result<bool> {
+    pub fn take_values(&mut self, mended: &Mended, layout: Option<Layout>) -> Result<bool> {
         let workers = &self.matrix.workers.clone();
-        let (remainders, pattern) = Self::remainders(prepared, workers)?;
+        let (remainders, pattern) = Self::remainders(mended, workers)?;
         if !workers.ranks.reduce::<And>(pattern == self.mended_pattern)? {
-            return Self::new(prepared, layout, workers).map(|new| *self = new).map(|()| false);
+            return Self::new(mended, layout, workers).map(|new| *self = new).map(|()| false);
         }
         self.remainders = remainders;
-        self.matrix.note(&prepared.traits.measurements);
-        self.matrix.fill(&prepared.a).map(|()| true)
+        self.matrix.note(&mended.properties.measurements);
+        self.matrix.fill(&mended.a).map(|()| true)
     }
 }
 
-impl<T: Real> Operator<T> for Mended<T> {
+impl<T: Real> Operator<T> for SystemOperator<T> {
     fn rows(&self) -> usize {
         self.matrix.rows()
     }

@@ -35,7 +35,7 @@ pub struct Approach {
     pub preconditioner: Preconditioning,
     /// Whether the preconditioner is in its second form: multigrid that stops at a few thousand rows, a factorisation
     /// that drops less, or a block preconditioner with all of its Schur complement.
-    pub is_stronger: bool,
+    pub is_second_form: bool,
 }
 
 impl Preconditioning {
@@ -54,7 +54,7 @@ impl Preconditioning {
 
 impl std::fmt::Display for Approach {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let form = match (self.is_stronger, self.preconditioner) {
+        let form = match (self.is_second_form, self.preconditioner) {
             (_, Preconditioning::None) => return formatter.write_str(self.method.name()),
             (false, _) => "",
             (true, Preconditioning::Amg) => " over a factorised level",

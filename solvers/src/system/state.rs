@@ -1,8 +1,9 @@
 //! Saving a paused solve with its approach, and taking it up again.
 
+use super::engine::Inputs;
 use super::{Decision, System};
 use crate::Result;
-use oxsolve_kernels::{Buffer, Real, View, ViewMut};
+use oxsolve_kernels::{Buffer, Or, Real, View, ViewMut};
 
 /// What a paused [`System`] needs, beside `b` and `x`, to go on as if there had been no pause.
 #[non_exhaustive]
@@ -21,11 +22,11 @@ impl<T: Real> System<T> {
     /// What [`restore`](Self::restore) takes, for a checkpoint. If the rows have been renumbered, it holds copies of the
     /// method's vectors until the next run.
     pub fn state(&mut self) -> Result<SystemState<'_, T>> {
-        if self.workers.ranks.reduce::<oxsolve_kernels::Or>(self.is_new)? {
+        if self.inputs.workers.ranks.reduce::<Or>(self.is_new)? {
             self.chooser.decision.earlier_iterations = 0;
             self.engine.solver.rhs_mut();
         }
-        let Self { workers, numbering, engine, chooser, exported, x, .. } = self;
+        let Self { inputs: Inputs { workers, .. }, numbering, engine, chooser, exported, x, .. } = self;
         let mut state = engine.solver.state()?;
         if numbering.forward().is_some() {
             exported.clear();
@@ -47,18 +48,21 @@ impl<T: Real> System<T> {
     /// Takes up the state of a system of the same matrix, on any backend and ranks, with the approach of its `decision`.
     /// Write `b` and `x` first. `read` fills this rank's part of the state's vector of each number. With no `numbers`,
     /// the approach starts again from `x`.
+    ///
+    /// A [stale](Decision::is_stale) one goes on with the same bits only if this system has been set up for the same earlier
+    /// values. Restore the decision to those, as one that is not stale, before giving it the present ones.
     pub fn restore(
         &mut self,
         decision: Decision,
         numbers: &[f64],
         mut read: impl FnMut(usize, ViewMut<T, 1>) -> Result<()>,
     ) -> Result<()> {
-        if decision.approach != self.engine.approach {
-            self.set_up(decision.approach)?;
+        if decision.approach != self.engine.approach || self.chooser.decision.is_stale && !decision.is_stale {
+            self.engine = self.set_up(decision.approach, None)?;
         }
         (self.chooser.decision, self.is_new) = (decision, false);
         self.load()?;
-        let Self { workers, numbering, engine, x, .. } = self;
+        let Self { inputs: Inputs { workers, .. }, numbering, engine, x, .. } = self;
         if numbers.is_empty() {
             return Ok(());
         }

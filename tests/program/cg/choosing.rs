@@ -43,6 +43,8 @@ fn a_list_of_matrices_gives_a_column_for_each() {
     }
     folder.write("b.mtx", matrix("1 1 1\n2 1 -1\n2 2 8\n"));
     folder.refuses(&[], &["b.mtx", "entries are not where"]);
+    folder.write("b.mtx", matrix("1 1 1\n2 2 8\n").replace("2 2 3", "2 2 2"));
+    folder.refuses(&[], &["b.mtx", "it has 2 entries", "zeros stored"]);
 }
 
 #[test]
@@ -60,17 +62,54 @@ fn a_key_without_effect_is_refused() {
     }
 }
 
+/// The matrix of a grid of 30 x 30, with -1 for each neighbour.
+#[cfg(feature = "hdf5")]
+fn grid(diagonal: impl Fn(usize) -> f64) -> String {
+    let side = 30;
+    let neighbours = (2..=side * side)
+        .flat_map(|i| [(i % side != 1).then_some(i - 1), (i > side).then(|| i - side)].map(|j| Some((i, j?))));
+    let mut entries: Vec<_> = neighbours.flatten().map(|(i, j)| format!("{i} {j} -1\n")).collect();
+    entries.extend((1..=side * side).map(|i| format!("{i} {i} {}\n", diagonal(i))));
+    let size = format!("{0} {0} {1}", side * side, entries.len());
+    format!("%%MatrixMarket matrix coordinate real symmetric\n{size}\n{}", entries.concat())
+}
+
+#[cfg(feature = "hdf5")]
+#[test]
+fn a_job_that_leaves_the_choice_open_takes_up_any_checkpoint() {
+    for named in [["cg.method=gmres", "cg.preconditioner=chebyshev"], ["cg.method=cg", "cg.preconditioner=amg"]] {
+        let folder = Folder::with_job("app = 'cg'\ncg.matrix.poisson = [30, 30]\ncheckpoint.file = 'c.h5'");
+        folder.run(&[named[0], named[1], "cg.max_iterations=3"]).exits(3);
+        let resumed = folder.run(&[]).exits(0).json();
+        assert!(resumed["resumed_from"] == 3 && named[0].ends_with(resumed["result"]["method"].as_str().unwrap()));
+        assert_has(resumed["result"]["choice"].as_str().unwrap(), &["the checkpoint was written with it"]);
+    }
+}
+
+#[cfg(feature = "hdf5")]
+#[test]
+fn a_list_resumes_with_the_preconditioner_that_it_had() {
+    let job =
+        "app = 'cg'\ncg = { matrix = ['a.mtx', 'b.mtx', 'c.mtx'], preconditioner = 'amg' }\noutput.file = 'x.npy'";
+    let folder = Folder::with_job(job);
+    // The first is of another class, so the second is set up anew. The third keeps its transfers, and takes longest.
+    for (name, shift, step) in [("a.mtx", 9.0, 0.0), ("b.mtx", 4.0, 0.1), ("c.mtx", 3.99, 0.0)] {
+        folder.write(name, grid(|row| shift + step * (row % 5) as f64));
+    }
+    let (whole, x) = (folder.run(&[]).exits(0).json(), folder.read("x.npy"));
+    let limit = whole["result"]["columns"][2]["iterations"].as_u64().unwrap() - 1;
+    let paused = folder.run(&["checkpoint.file=c.h5", &format!("cg.max_iterations={limit}")]).exits(3).json();
+    assert_eq!(paused["iterations"], whole["iterations"].as_u64().unwrap() - 1);
+    let resumed = folder.run(&["checkpoint.file=c.h5"]).exits(0).json();
+    assert!(resumed["resumed_from"] == paused["iterations"] && folder.read("x.npy") == x);
+}
+
 #[cfg(feature = "hdf5")]
 #[test]
 fn a_checkpoint_keeps_the_choice() {
     // Its diagonal has one sign, yet it is indefinite, so the first choice fails.
-    let (folder, side) = (Folder::with_job("app = 'cg'\ncg.matrix = 'a.mtx'\noutput.file = 'x.npy'"), 30);
-    let neighbours = (2..=side * side)
-        .flat_map(|i| [(i % side != 1).then_some(i - 1), (i > side).then(|| i - side)].map(|j| Some((i, j?))));
-    let mut entries: Vec<_> = neighbours.flatten().map(|(i, j)| format!("{i} {j} -1\n")).collect();
-    entries.extend((1..=side * side).map(|i| format!("{i} {i} 3.9\n")));
-    let size = format!("{0} {0} {1}", side * side, entries.len());
-    folder.write("a.mtx", format!("%%MatrixMarket matrix coordinate real symmetric\n{size}\n{}", entries.concat()));
+    let folder = Folder::with_job("app = 'cg'\ncg.matrix = 'a.mtx'\noutput.file = 'x.npy'");
+    folder.write("a.mtx", grid(|_| 3.9));
     let settings = ["cg.preconditioner=jacobi", "checkpoint.file=c.h5"];
     let whole = folder.run(&settings[..1]).exits(0).json();
     assert_has(whole["result"]["choice"].as_str().unwrap(), &["minres with jacobi", "found the matrix indefinite"]);

@@ -33,7 +33,8 @@ fn every_method_and_preconditioner_solves_a_generated_matrix() {
     let folder = Folder::with_job(by_jacobi_cg(CUBE));
     let count = |settings: &[&str]| folder.run(settings).exits(0).json()["iterations"].as_u64().unwrap();
     assert!(count(&["cg.method=gmres", "cg.restart=3"]) > 2 * count(&["cg.method=gmres", "cg.restart=80"]));
-    assert!(count(&["cg.preconditioner=chebyshev", "cg.degree=9"]) < count(&["cg.preconditioner=chebyshev"]));
+    let by_chebyshev = |degree| count(&["cg.preconditioner=chebyshev", "cg.tolerance=1e-8", degree]);
+    assert!(by_chebyshev("cg.degree=9") < by_chebyshev("cg.degree=3"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use oxsolve_kernels::vector::fill;
 use oxsolve_kernels::{Or, Outcome};
-use oxsolve_solvers::sparse::System;
+use oxsolve_solvers::sparse::{Decision, System};
 use oxsolve_solvers::{Progress, Real, Report, Stop, Values};
 use serde::Deserialize;
 use serde_json::json;
@@ -25,6 +25,8 @@ pub struct Columns<T: Real> {
     records: Vec<Record>,
     /// The column that is on the device. The others' vectors are on the host.
     current: usize,
+    /// The column whose matrix the preconditioner was last set up for.
+    origin: usize,
 }
 
 fn clear_solution<T: Real>(system: &mut System<T>) -> Result<(), Error> {
@@ -35,16 +37,24 @@ fn clear_solution<T: Real>(system: &mut System<T>) -> Result<(), Error> {
 impl<T: Real> Columns<T> {
     pub fn new(mut problem: Problem<T>, goal: Goal) -> Result<Self, Error> {
         problem.warnings.extend(report::warnings(&problem));
-        let mut columns = Self { records: vec![Record::default(); problem.solutions.len()], problem, goal, current: 0 };
+        let mut columns =
+            Self { records: vec![Record::default(); problem.solutions.len()], problem, goal, current: 0, origin: 0 };
         columns.load().map(|()| columns)
     }
 
     fn load(&mut self) -> Result<(), Error> {
         self.problem.load(self.current)?;
+        self.note_origin();
         let Problem { system, solutions, .. } = &mut self.problem;
         match std::mem::take(&mut solutions[self.current]) {
             guess if guess.is_empty() => clear_solution(system),
             guess => Ok(system.solution_mut().write(&guess)?),
+        }
+    }
+
+    fn note_origin(&mut self) {
+        if !self.problem.system.decision().is_stale {
+            self.origin = self.current;
         }
     }
 
@@ -81,7 +91,8 @@ impl<T: Real> Columns<T> {
             // No file can hold what is there.
             clear_solution(system)?;
         }
-        Ok(reader.ranks.reduce::<Or>(pauses)?)
+        self.note_origin();
+        Ok(self.problem.reader.ranks.reduce::<Or>(pauses)?)
     }
 }
 
@@ -94,7 +105,7 @@ impl<T: Real> Solver for Columns<T> {
         let Problem { system, reader, solutions, .. } = &mut self.problem;
         let (rows, method) = (system.own_rows(), system.state()?);
         let vectors = method.vectors.into_iter().map(|vector| Part::of_view(vector, [rows.start]));
-        let decision = decision::Saved::of(method.decision);
+        let decision = decision::Saved::of(method.decision, self.origin);
         let scalars =
             json!({"columns": self.records, "current": self.current, "numbers": method.numbers, "decision": decision});
         let solution = solution(solutions, self.current, Column::Device(method.solution), rows.clone());
@@ -114,11 +125,16 @@ impl<T: Real> Solver for Columns<T> {
             )));
         }
         let (Reader { ranks, settings, .. }, rows) = (&self.problem.reader, self.problem.system.own_rows());
-        let decision = decision::read(&saved, settings).ok_or_else(misfit)?;
+        let (decision, origin) = decision::read(&saved, settings).ok_or_else(misfit)?;
         let read = |array: &dyn Values| columns_of::<T>(array, rows.clone()).map(|(columns, _)| columns);
         let vectors = saved.vectors(&[settings.rows])?;
         self.problem.solutions = ranks.agree(read(&saved.solution()?).map_err(Error::Failed))?;
+        if let Some(origin) = origin {
+            self.problem.load(origin)?;
+            self.problem.system.restore(Decision { is_stale: false, ..decision.clone() }, &[], |_, _| Ok(()))?;
+        }
         self.load()?;
+        self.origin = origin.unwrap_or(self.current);
         // Without all of its numbers, a method starts again from `x`.
         let numbers = Vec::<Option<f64>>::deserialize(&saved.scalars["numbers"]).map_err(|_| misfit())?;
         let numbers = numbers.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();

@@ -87,7 +87,7 @@ pub struct Settings {
     table: Entry,
 }
 
-const AUTO: &str = "auto";
+pub const AUTO: &str = "auto";
 const DEFAULT_RESTART: usize = 30;
 const DEFAULT_DEGREE: usize = 3;
 

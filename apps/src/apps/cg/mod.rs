@@ -87,7 +87,19 @@ impl<T: Real> App for CgApp<T> {
     }
 
     fn definition(&self, show: ShowFile) -> Value {
-        self.settings.to_json(&self.settings.rhs, show)
+        let Settings { rhs, method, preconditioner, .. } = &*self.settings;
+        let mut definition = self.settings.to_json(rhs, show);
+        // A choice that is left open leaves its own keys open too.
+        for (key, is_open) in [
+            ("restart", method.is_none()),
+            ("degree", preconditioner.is_none()),
+            ("block_size", preconditioner.is_none()),
+        ] {
+            if is_open && definition[key].is_null() {
+                definition[key] = job::AUTO.into();
+            }
+        }
+        definition
     }
 
     fn benchmark_settings(&self) -> Value {

@@ -2,7 +2,7 @@
 
 use oxsolve_kernels::Outcome;
 use oxsolve_solvers::Real;
-use oxsolve_solvers::sparse::{Approach, Criterion, Findings, LevelSize, Method, Preconditioning, System};
+use oxsolve_solvers::sparse::{Approach, Criterion, Decision, Findings, LevelSize, Method, Preconditioning, System};
 use serde_json::json;
 
 use super::job::{Settings, Target};
@@ -36,11 +36,12 @@ pub fn warnings<T: Real>(Problem { system, reader, .. }: &Problem<T>) -> Vec<Str
     [of_asymmetry, of_ties, of_empty].into_iter().flatten().collect()
 }
 
-/// What to try if the solve by this `approach` has failed.
-fn cure<T: Real>(settings: &Settings, Approach { method, preconditioner, .. }: Approach) -> &'static str {
+/// What to try if the solve by this `decision` has failed.
+fn cure<T: Real>(settings: &Settings, decision: &Decision) -> &'static str {
+    let Approach { method, preconditioner, .. } = decision.approach;
     match (settings.method, settings.preconditioner) {
         _ if is_narrow::<T>() => "try precision = \"f64\"",
-        _ if method == Method::Direct => "check the boundary conditions and the units",
+        _ if method == Method::Direct || decision.is_singular => "check the boundary conditions and the units",
         (None, None) => "check the boundary conditions and the units, or try method = \"direct\"",
         (None, _) => "leave the preconditioner out, so that one is chosen",
         (_, Some(_)) if preconditioner != Preconditioning::Ilu => {
@@ -52,7 +53,7 @@ fn cure<T: Real>(settings: &Settings, Approach { method, preconditioner, .. }: A
 
 fn reason<T: Real>(record: &Record, Problem { system, reader, .. }: &Problem<T>) -> String {
     let (&Settings { target, max_iterations: limit, .. }, approach) = (&*reader.settings, system.decision().approach);
-    let (residual, cure) = (record.judged(target.criterion), cure::<T>(&reader.settings, approach));
+    let (residual, cure) = (record.judged(target.criterion), cure::<T>(&reader.settings, system.decision()));
     let name =
         if record.residual.is_some_and(|plain| plain != residual) { "scaled residual" } else { "relative residual" };
     let at = format!("after {}", words::counted(record.iterations, "iteration"));
@@ -62,7 +63,7 @@ fn reason<T: Real>(record: &Record, Problem { system, reader, .. }: &Problem<T>)
         (None, _) => "not finished".into(),
         (_, Some(Singular::Unbalanced(share))) => format!(
             "the matrix is singular, not positive definite: it leaves a constant undetermined, and there is no solution, \
-             since {share:.0e} of b lies along that; balance the sources, or hold an unknown fixed"
+             since b is out of balance by {share:.0e}; balance the sources, or hold an unknown fixed"
         ),
         (_, Some(Singular::EmptyRow(row))) => format!(
             "the matrix is singular, not positive definite: row {} is empty, and there is no solution, since b is not zero \
@@ -122,7 +123,9 @@ fn reason<T: Real>(record: &Record, Problem { system, reader, .. }: &Problem<T>)
         (Some(_), _) => format!("the values are not finite {at}: they have overflowed; rescale the system"),
     };
     let (has_failed, findings) = (outcome.is_some_and(|outcome| Status::of(outcome).exit() != 0), system.findings());
-    if let Some(stiffness) =
+    if has_failed && matches!(record.singular, Some(Singular::Constant(_))) && findings.asymmetry.is_some() {
+        reason += ". The matrix leaves a constant undetermined, so there is a solution only if the sources balance";
+    } else if let Some(stiffness) =
         findings.tie_stiffness.filter(|_| has_failed && target.tests_error && target.criterion == Criterion::Scaled)
     {
         reason += &format!(
@@ -152,6 +155,9 @@ fn caveat(record: &Record, target: Target) -> Option<String> {
             "the matrix is so ill-conditioned that rounding leaves x uncertain by about {error:.0e} of its largest element; \
              a lower penalty or contrast gives more digits"
         )),
+        (Some(Singular::Constant(_)), _) if record.rhs_norm != Some(0.0) => {
+            Some("the matrix is singular: it leaves a constant undetermined; x is the solution whose mean is zero".into())
+        }
         _ => None,
     }
 }

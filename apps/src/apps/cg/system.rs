@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayD, Axis};
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Max, Queue};
+use oxsolve_kernels::{Max, Or, Queue, Sum};
 use oxsolve_solvers::sparse::sprs::{CsMatI, SpIndex};
 use oxsolve_solvers::sparse::{self, Options, System, Unknowns, files, poisson, row_sums, scatter};
 use oxsolve_solvers::{Error as SolverError, Real, Values};
@@ -54,6 +54,7 @@ impl<T: Real> Problem<T> {
             }
             MatrixSource::Poisson(shape) => reader.set_up(queue, poisson::<T, u64>(shape, share, threads), options),
         }?;
+        reader.check_list(system.findings().nonzeros)?;
         let mut warnings: Vec<_> = settings.rhs.iter().chain(&settings.initial).filter_map(Source::doubt).collect();
         let rhs = reader.rhs::<T>(0, sums, system.own_rows(), &mut warnings)?;
         let solutions = reader.guesses(system.own_rows())?;
@@ -90,6 +91,25 @@ impl Reader {
             &*self.ranks,
             self.ranks.agree(read.map_err(|error| Error::from(source.file.place.refuse(error))))?,
         )?)
+    }
+
+    /// Refuses a matrix of a list that lacks the first one's count of `nonzeros`, before any is solved. Only a file whose
+    /// header has another count is read for that.
+    fn check_list(&self, nonzeros: u64) -> Result<(), Error> {
+        let listed = |source: &Source| files::read_header(&source.file.path).map(|header| header.entries).ok();
+        let Some((first, rest @ [_, ..])) = self.settings.matrices().split_first() else { return Ok(()) };
+        let expected = listed(first);
+        for source in rest {
+            if self.ranks.reduce::<Or>(listed(source) != expected)? {
+                let found = self.ranks.reduce::<Sum<u64>>(self.matrix(source)?.nnz() as u64)?;
+                if found != nonzeros {
+                    let cure = "list matrices of one pattern, with zeros stored where need be";
+                    let fault = format_args!("it has {found} entries, and the first matrix {nonzeros}; {cure}");
+                    return Err(source.file.refuse(fault).into());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Empty unless they are the right-hand side. They are added on the host, so that `b` has the same bits everywhere.

@@ -11,7 +11,7 @@ fn the_second_difference_has_its_greens_function() {
             let entries = grid(n, 1, 2.0, 0.0).into_iter().map(|(row, column, value)| (row, column, sign * value));
             let mut factors = Matrix::new(n, entries).factors(is_symmetric);
             let mut inverse: Vec<_> = (0..n * n).map(|at| f64::from(at / n == at % n)).collect();
-            factors.solve(&mut inverse);
+            (0..n).for_each(|column| factors.solve(&mut inverse[column * n..][..n]));
             let green = |at: usize| (((at / n).min(at % n) + 1) * (n - (at / n).max(at % n))) as f64 / (n + 1) as f64;
             assert!(distance(&inverse, &(0..n * n).map(|at| sign * green(at)).collect::<Vec<_>>()) < 1e-13);
             assert_eq!((factors.name(), factors.is_perturbed()), (name, false));
@@ -160,14 +160,14 @@ fn a_plan_serves_new_values() {
 }
 
 #[test]
-fn the_bits_depend_on_neither_the_thread_nor_the_other_sides() {
+fn the_bits_depend_on_no_thread() {
     for wind in [0.0, 3.0] {
         let a = Matrix::new(1600, grid(40, 40, 3.9, wind));
-        let (mut together, mut apart) = (ramp(11 * 1600), ramp(11 * 1600));
-        a.factors(wind == 0.0).solve(&mut together);
+        let (mut here, mut there) = (ramp(1600), ramp(1600));
+        a.factors(wind == 0.0).solve(&mut here);
         let mut factors: Factors = std::thread::spawn(move || a.factors(wind == 0.0)).join().unwrap();
-        apart.chunks_mut(1600).for_each(|side| factors.solve(side));
-        assert!(together == apart);
+        factors.solve(&mut there);
+        assert!(here == there);
     }
 }
 

@@ -13,7 +13,7 @@
 mod resident;
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
-use super::recurrence::{Advance, RecordedSteps, Recurrence, System};
+use super::recurrence::{Advance, RecordedSteps, Recurrence, Workspace};
 use super::residual::rescale;
 use super::weights::{Weights, weight};
 use crate::precond::{Form, diagonal_of};
@@ -151,6 +151,16 @@ fn cg_conclude(
     *halted = control.halt != halt::NONE;
 }
 
+/// Halts ahead of the preconditioner, whose last run would be wasted.
+#[kernel]
+fn cg_halt_early(squared: &f64, control: &mut Control, halted: &mut bool, log: &mut Atomic<f64>) {
+    let next = counted(*control, squared.sqrt(), halt::NONE);
+    if next.halt != halt::NONE {
+        (*control, *halted) = (next, true);
+        log.store(slot(next), next.residual);
+    }
+}
+
 #[kernel]
 fn cg_turn<T: Real>(x: &mut T, p: &mut T, z: &T, state: &Scalar<Coefficients>) {
     *x = advanced(*x, *p, *state);
@@ -170,26 +180,26 @@ pub struct Cg<T> {
 }
 
 impl<T: Real> Cg<T> {
-    pub fn new(system: &mut System<T>) -> Result<Self> {
-        let (queue, rows) = (system.queue, system.x.len());
-        let mut r = (system.preconditioner.form() == Form::General).then(|| system.vector("r")).transpose()?;
+    pub fn new(work: &mut Workspace<T>) -> Result<Self> {
+        let (queue, rows) = (work.queue, work.x.len());
+        let mut r = (work.preconditioner.form() == Form::General).then(|| work.vector("r")).transpose()?;
         let (mut sums, state, scale) = (queue.zeros(3)?, queue.scalar(Coefficients::default())?, queue.scalar(1.0)?);
-        let (mut p, mut z) = (system.vector("p")?, system.vector("z")?);
+        let (mut p, mut z) = (work.vector("p")?, work.vector("z")?);
 
-        let (mut begin, first) = (system.script(), r.as_mut().unwrap_or(&mut p));
-        begin.launch(rows, rescale(&mut *first, &*system.scratch, &scale))?;
-        system.preconditioner.apply(system.operator, first, &mut z, &mut begin)?;
+        let (mut begin, first) = (work.script(), r.as_mut().unwrap_or(&mut p));
+        begin.launch(rows, rescale(&mut *first, &*work.scratch, &scale))?;
+        work.preconditioner.apply(work.operator, first, &mut z, &mut begin)?;
         begin.launch(rows, wide_dot(&*first, &z, sums.view_mut().slice(RHO..RHO + 1)?))?;
         begin.sum_over_ranks(sums.view_mut().slice(RHO..RHO + 1)?);
         begin.launch(rows, copy(&mut p, &z))?;
-        let mut last_turn = system.script();
-        last_turn.launch(rows, cg_turn(&mut *system.x, &mut p, &z, &state))?;
+        let mut last_turn = work.script();
+        last_turn.launch(rows, cg_turn(&mut *work.x, &mut p, &z, &state))?;
         Ok(Self { p, z, r, sums, state, scale, begin: begin.compile()?, last_turn: last_turn.compile()? })
     }
 
-    fn step(&mut self, system: &mut System<T>, script: &mut Script) -> Result<()> {
+    fn step(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
         let Self { p, z, r, sums, state, .. } = self;
-        let System { operator, preconditioner, x, scratch: q, monitor, sizes, .. } = system;
+        let Workspace { operator, preconditioner, x, scratch: q, monitor, sizes, .. } = work;
         let (rows, form, at) = (x.len(), preconditioner.form(), |place: usize| place..place + 1);
         let Monitor { control, halted, log, weights } = monitor;
 
@@ -198,10 +208,14 @@ impl<T: Real> Cg<T> {
         script
             .launch(1, cg_step_length(&mut *state, sums.view().slice(at(CURVATURE))?, &mut *control, &mut *halted))?;
 
-        let ([squared, rho], q, weights) = (slots(sums, SQUARED)?, &**q, &*weights);
+        let ([mut squared, rho], q, weights) = (slots(sums, SQUARED)?, &**q, &*weights);
         let sizes = sizes.or(*operator, q);
         if let Some(r) = r {
-            script.launch(rows, cg_descend(&mut *r, q, sizes, &*state, weights, squared))?;
+            script.launch(rows, cg_descend(&mut *r, q, sizes, &*state, weights, squared.view_mut()))?;
+            // On ranks that would take another round of sums.
+            if operator.communicator().size() == 1 {
+                script.launch(1, cg_halt_early(&squared, &mut *control, &mut *halted, &mut *log))?;
+            }
             preconditioner.apply(*operator, r, z, script)?;
             script.launch(rows, wide_dot(&*r, &*z, rho))?;
         } else if form == Form::Diagonal {
@@ -218,12 +232,12 @@ impl<T: Real> Cg<T> {
 }
 
 impl<T: Real> Recurrence<T> for Cg<T> {
-    fn record_steps(&mut self, system: &mut System<T>) -> Result<Box<dyn Advance>> {
+    fn record_steps(&mut self, work: &mut Workspace<T>) -> Result<Box<dyn Advance>> {
         #[cfg(feature = "cuda")]
-        if let Some(resident) = resident::Resident::new(system, self)? {
+        if let Some(resident) = resident::Resident::new(work, self)? {
             return Ok(Box::new(resident));
         }
-        Ok(Box::new(RecordedSteps::new(system, 1, |system, _, script| self.step(system, script))?))
+        Ok(Box::new(RecordedSteps::new(work, 1, |work, _, script| self.step(work, script))?))
     }
 
     fn begin(&mut self, _: f64, scale: f64) -> Result<()> {

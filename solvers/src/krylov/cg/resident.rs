@@ -7,7 +7,7 @@
 use super::{Cg, Coefficients, advanced, descended, trouble, turned, with_rho, with_step_length};
 use crate::Result;
 use crate::krylov::monitor::{Control, LOG, counted, slot};
-use crate::krylov::recurrence::{Advance, System};
+use crate::krylov::recurrence::{Advance, Workspace};
 use crate::krylov::weights::{Weights, weight};
 use crate::matrix::MOST_RESIDENT;
 use crate::precond::Form;
@@ -34,15 +34,15 @@ pub struct Resident {
 
 impl Resident {
     /// `None` if the system is not of that kind.
-    pub fn new<T: Real>(system: &mut System<T>, cg: &mut Cg<T>) -> Result<Option<Self>> {
-        let (queue, form) = (system.queue, system.preconditioner.form());
-        let is_alone_on_gpu = queue.device().backend == "cuda" && system.operator.communicator().size() == 1;
-        let rows = system.operator.as_matrix().and_then(|matrix| matrix.whole_rows());
-        let (Some(rows), Some(diagonal), true) = (rows, system.operator.diagonal(), is_alone_on_gpu) else {
+    pub fn new<T: Real>(work: &mut Workspace<T>, cg: &mut Cg<T>) -> Result<Option<Self>> {
+        let (queue, form) = (work.queue, work.preconditioner.form());
+        let is_alone_on_gpu = queue.device().backend == "cuda" && work.operator.communicator().size() == 1;
+        let rows = work.operator.as_matrix().and_then(|matrix| matrix.whole_rows());
+        let (Some(rows), Some(diagonal), true) = (rows, work.operator.diagonal(), is_alone_on_gpu) else {
             return Ok(None);
         };
-        let sizes = system.sizes.or(system.operator, diagonal);
-        let agree = [rows.patterns.len(), diagonal.len(), sizes.len()] == [system.x.len(); 3];
+        let sizes = work.sizes.or(work.operator, diagonal);
+        let agree = [rows.patterns.len(), diagonal.len(), sizes.len()] == [work.x.len(); 3];
         let suits = form != Form::General && !diagonal.is_empty() && agree;
         if !suits || diagonal.len() > MOST_RESIDENT[0] || rows.values.len() > MOST_RESIDENT[1] {
             return Ok(None);
@@ -52,7 +52,7 @@ impl Resident {
             |threads| Some((threads, first_rows(offsets, threads).filter(|firsts| firsts.len() <= MAX_BLOCKS + 1)?));
         let Some((threads, first_rows)) = THREADS.into_iter().find_map(cut) else { return Ok(None) };
 
-        let source = source::<T>(threads, form == Form::Diagonal, system.sizes.0.is_some());
+        let source = source::<T>(threads, form == Form::Diagonal, work.sizes.0.is_some());
         let kernel = CudaKernel::compile(queue, &source, "cg_resident")?;
         let grid = Grid::new(first_rows.len() as u32 - 1, threads as u32).cooperative();
         if !kernel.fits_at_once(grid)? {
@@ -60,8 +60,8 @@ impl Resident {
         }
         let (first_rows, mut boards) = (queue.upload(&first_rows)?, queue.zeros::<u64>(BOARD_WORDS)?);
         let mut published = queue.zeros::<[T; 2]>(diagonal.len())?;
-        let (mut state, mut control) = (cg.state.view_mut(), system.monitor.control.view_mut());
-        let weights = system.monitor.weights.view_mut();
+        let (mut state, mut control) = (cg.state.view_mut(), work.monitor.control.view_mut());
+        let weights = work.monitor.weights.view_mut();
         let arguments = Arguments::new()
             .read(&first_rows)
             .read(&rows.values)
@@ -71,14 +71,14 @@ impl Resident {
             .read(diagonal)
             .read(sizes)
             .read(&weights)
-            .write(system.x)
+            .write(work.x)
             .write(&mut cg.p)
             .write(&mut cg.z)
             .write(&mut published)
             .write(&mut boards)
             .write(&mut state)
             .write(&mut control)
-            .write(&mut system.monitor.log);
+            .write(&mut work.monitor.log);
         Ok(Some(Self { queue: queue.clone(), kernel, grid, arguments: arguments.into_owned(), round: 0 }))
     }
 }

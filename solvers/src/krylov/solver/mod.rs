@@ -16,7 +16,7 @@ use super::iterate::{Iterate, Update};
 use super::measure::{LIKE_SIZES, Measure};
 use super::minres::MinRes;
 use super::monitor::Monitor;
-use super::recurrence::{Advance, Recurrence, Sizes, System};
+use super::recurrence::{Advance, Recurrence, Sizes, Workspace};
 use super::residual::{Norm, Norms};
 use super::weights::RowSizes;
 use super::{Criterion, Method, REFINEMENTS, Residuals};
@@ -140,7 +140,7 @@ impl<T: Real> Solver<T> {
             let norms =
                 Norms::new(queue, operator, (own_rows, &sizes), (&mut iterate, &b), &mut scratch, trusts_diagonal)?;
             let mut monitor = Monitor::new(queue)?;
-            let system = &mut System {
+            let work = &mut Workspace {
                 queue,
                 operator,
                 preconditioner,
@@ -150,14 +150,14 @@ impl<T: Real> Solver<T> {
                 sizes: Sizes((criterion == Criterion::Scaled).then_some(&sizes)),
             };
             let mut recurrence: Box<dyn Recurrence<T>> = match method {
-                Method::Cg => Box::new(Cg::new(system)?),
-                Method::MinRes => Box::new(MinRes::new(system)?),
-                Method::Direct => Box::new(Gmres::new(system, REFINEMENTS)?),
-                Method::BiCgStab => Box::new(BiCgStab::new(system)?),
-                Method::Gmres { restart } => Box::new(Gmres::new(system, restart)?),
+                Method::Cg => Box::new(Cg::new(work)?),
+                Method::MinRes => Box::new(MinRes::new(work)?),
+                Method::Direct => Box::new(Gmres::new(work, REFINEMENTS)?),
+                Method::BiCgStab => Box::new(BiCgStab::new(work)?),
+                Method::Gmres { restart } => Box::new(Gmres::new(work, restart)?),
             };
-            let steps = recurrence.record_steps(system)?;
-            let rough_estimate = RoughEstimate::new(system, &iterate.x, &sizes)?;
+            let steps = recurrence.record_steps(work)?;
+            let rough_estimate = RoughEstimate::new(work, &iterate.x, &sizes)?;
             Ok((iterate, b, sizes, norms, recurrence, steps, monitor, rough_estimate))
         };
         let (iterate, b, sizes, norms, recurrence, steps, monitor, rough_estimate) = communicator.agree(build())?;
@@ -242,7 +242,7 @@ impl<T: Real> Solver<T> {
     }
 
     /// With `true`, the aim is a right `x`, and not a small residual. Once that meets the tolerance or has stagnated, it is
-    /// given random errors as large as its own roundings, and a correction is solved for. That takes about 70% more iterations.
+    /// given random errors as large as its own roundings, and a correction is solved for. That takes up to twice the iterations.
     ///
     /// The run has `Converged` if the correction shows an error of at most 10⁻⁶. A larger one is added, and the test
     /// repeated, for as long as they shrink. In `f64`, an error of 10⁻³ is then accepted too, as all that the conditioning

@@ -122,6 +122,10 @@ impl<'a, T: Real> Run<'a, T> {
             (convergence.start, convergence.lowest, convergence.share) =
                 (start, start, measure.share(residual, convergence));
             (convergence.scale, first_norm) = (scale, Some(norm));
+            // Rows are summed in `f64`, so a narrower `x` cannot follow their roundings.
+            if convergence.is_test && T::EPSILON.as_f64() == f64::EPSILON {
+                convergence.resolve(f64::EPSILON * measure.followed(solver.norms.terms()?, convergence));
+            }
         }
         let (weights, unit) = measure.weights_and_unit(convergence);
         solver.monitor.weights.write(weights)?;

@@ -24,6 +24,8 @@ const CONTRACTION: f64 = 0.7;
 const LEAST_RESIDUAL: f64 = 4.0 * f64::EPSILON;
 /// A test begins from a residual below this over the stiffness of the ties, or it could end before it has seen them.
 const BEHIND_TIES: f64 = 1e-3;
+/// Rounding in ties that are stiffer may rule the error, and one sample of it can be small by chance.
+const SAMPLED_ONCE: f64 = 5e7;
 
 /// The largest error with which a test can end well.
 pub fn accepted<T: Real>() -> f64 {
@@ -91,7 +93,8 @@ impl<T: Real> Solver<T> {
             self.iterate.update(Update::Refine)?;
         }
         // With factors a test costs next to nothing, so they go on until rounding has been sampled twice.
-        if contracts && (!is_settled || self.method == Method::Direct && change > epsilon) {
+        let samples_again = self.method == Method::Direct || last == f64::MAX && target.stiffness > SAMPLED_ONCE;
+        if contracts && (!is_settled || samples_again && change > epsilon) {
             self.convergence.begin_test(change);
             return Ok((None, self.residual_after(Update::BeginTest)?));
         }

@@ -15,7 +15,13 @@ pub(super) fn open(file: File, file_bytes: u64, wanted: Wanted) -> Parsed<Opened
     let mut npz = Npz { zip: ZipArchive::new(BufReader::new(file)).map_err(unzipping)?, file_bytes };
     let has_rhs = npz.has("b");
     if ["format", "indptr", "offsets", "row", "coords"].iter().any(|name| npz.has(name)) && npz.has("data") {
-        return if wanted == Wanted::Vectors && has_rhs { npz.dense("b") } else { Ok(npz.sparse()?.with_rhs(has_rhs)) };
+        return match npz.has("format") {
+            _ if wanted == Wanted::Vectors && has_rhs => npz.dense("b"),
+            true => Ok(npz.sparse()?.with_rhs(has_rhs)),
+            false => {
+                Err("its arrays do not say their format; write the matrix with scipy.sparse.save_npz(file, A)".into())
+            }
+        };
     }
     let variables = npz.variables()?;
     let saving = if wanted == Wanted::Matrix { "scipy.sparse.save_npz(file, A)" } else { "numpy.savez(file, b=b)" };

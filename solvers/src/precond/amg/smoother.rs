@@ -11,6 +11,8 @@ use oxsolve_kernels::{And, Buffer, Real, Scalar, Script, device, kernel};
 /// The steps before and after each coarse correction, and the share of the spectrum below those that they damp.
 pub const STEPS: usize = 2;
 pub const UNDAMPED: f64 = 0.2;
+/// On a level of more rows, a second step with a factor costs more than the iterations that it saves.
+const MOST_SMOOTHED_TWICE: usize = 5000;
 /// A factor that leaves eigenvalues above this has missed what binds the unknowns, and smooths worse than the diagonal.
 const WIDEST_FACTORISED: f64 = 4.0;
 
@@ -58,8 +60,8 @@ impl<T: Real> Smoother<T> {
                 (fsai, bound) = (Some((factor, workers.zeros(rows)?)), factorised);
             }
         }
-        // One such step does what two of Jacobi's would on rows as short as a mesh's, but not on a coarse level's.
-        let weights = chebyshev_weights(if fsai.is_some() && is_finest { 1 } else { STEPS }, UNDAMPED, 1.0);
+        let is_once = fsai.is_some() && (is_finest || a.columns.total() > MOST_SMOOTHED_TWICE);
+        let weights = chebyshev_weights(if is_once { 1 } else { STEPS }, UNDAMPED, 1.0);
         workers.each(|| Ok(Self { fsai, weights, damping: queue.scalar(bound.recip())?, product: queue.zeros(rows)? }))
     }
 

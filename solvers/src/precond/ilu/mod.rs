@@ -21,7 +21,7 @@ use super::transfer::Transfer;
 use super::{Direct, DirectPlan, LevelSize, Preconditioner};
 use crate::linalg::{Columns, DistributedCsr, Entry, Workers, element};
 use crate::matrix::Operator;
-use crate::support::{Result, convert};
+use crate::support::{Result, convert, refuse};
 use dropping::Dropping;
 use elimination::Elimination;
 use oxsolve_kernels::{Buffer, Real, Row, Script, Table, kernel};
@@ -30,6 +30,8 @@ use oxsolve_kernels::{Buffer, Real, Row, Script, Table, kernel};
 const MOST_FACTORISED: usize = 3000;
 /// So is one of which a level would leave more than this share.
 const STALLED: f64 = 0.997;
+/// That may take up to so many flops, which is about a minute.
+const MOST_FLOPS: f64 = 3e12;
 /// While rows are on average this much longer than the matrix's own, each level drops more, by that factor.
 const MOST_GROWTH: usize = 40;
 const TIGHTENING: f64 = 1.2;
@@ -125,7 +127,15 @@ impl<T: Real> Ilu<T> {
             a = dropping.apply(&a.times(&prolongator, workers)?, &kept, threshold, workers)?;
             levels.push(Level::new(inverse_pivots, restrictor, prolongator, workers)?);
         }
-        let last = DirectPlan::new(&a, sign != 0.0, workers)?.factorise()?;
+        let plan = DirectPlan::new(&a, sign != 0.0, workers)?;
+        if plan.cost.flops > MOST_FLOPS {
+            let rows = a.columns.total();
+            refuse!(
+                "preconditioner",
+                "ilu is left with {rows} rows that it cannot eliminate side by side; use another"
+            );
+        }
+        let last = plan.factorise()?;
         let is_spoilt = must_stay_definite && !last.is_cholesky && !levels.is_empty();
         Ok((!is_spoilt).then_some(Self { levels, last, sizes }))
     }

@@ -8,6 +8,7 @@ mod problems;
 mod products;
 mod public;
 mod scaling;
+mod singular;
 mod systems;
 mod verdicts;
 

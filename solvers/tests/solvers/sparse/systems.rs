@@ -1,11 +1,11 @@
 //! Systems that choose their own solver. Each `b` is made from a known `x`.
 
-use super::problems::{beam, floating_grids, shuffled, square, stokes, with_unit_rows};
+use super::problems::{beam, shuffled, square, stokes, with_unit_rows};
 use super::{Host, assert_refused, from_entries, noise, product};
 use crate::{carry_on, is_emulated, is_stand_in};
-use oxsolve_solvers::Outcome::{Converged, LimitReached, NotPositiveDefinite};
+use oxsolve_solvers::Outcome::{Converged, LimitReached};
 use oxsolve_solvers::sparse::Preconditioning::{self as With, Amg, Block, Ilu, Jacobi};
-use oxsolve_solvers::sparse::{self, Decision, Method, Settings, Singularity, System, Unknowns};
+use oxsolve_solvers::sparse::{Decision, Method, Settings, Singularity, System, Unknowns};
 use oxsolve_solvers::sparse::{files::read_matrix, split_rows};
 use oxsolve_solvers::{Queue, Report, Result};
 use oxsolve_testkit::{Outcome, on_every_backend, on_ranks, public_data};
@@ -13,14 +13,14 @@ use oxsolve_testkit::{Outcome, on_every_backend, on_ranks, public_data};
 const GMRES: Method = Method::Gmres { restart: 30 };
 
 #[derive(Debug)]
-struct Verdict {
-    report: Report,
-    estimate: f64,
-    decision: Decision,
-    singularity: Option<Singularity>,
+pub struct Verdict {
+    pub report: Report,
+    pub estimate: f64,
+    pub decision: Decision,
+    pub singularity: Option<Singularity>,
 }
 
-fn solve(queue: &Queue, ranks: usize, a: &Host, b: &[f64], settings: &Settings) -> Result<(Verdict, Vec<f64>)> {
+pub fn solve(queue: &Queue, ranks: usize, a: &Host, b: &[f64], settings: &Settings) -> Result<(Verdict, Vec<f64>)> {
     let parts = on_ranks(ranks, |ranks| -> Result<_> {
         let rows = split_rows(a.view(), ranks.size())[ranks.rank()].clone();
         let mut system = System::new(queue, a.slice_outer(rows.clone()), settings.clone().on_ranks(ranks))?;
@@ -35,14 +35,14 @@ fn solve(queue: &Queue, ranks: usize, a: &Host, b: &[f64], settings: &Settings) 
 }
 
 /// As a share of the largest element.
-fn error(x: &[f64], right: &[f64]) -> f64 {
+pub fn error(x: &[f64], right: &[f64]) -> f64 {
     let largest = |values: &mut dyn Iterator<Item = f64>| values.map(f64::abs).max_by(f64::total_cmp).unwrap();
     largest(&mut x.iter().zip(right).map(|(x, right)| x - right)) / largest(&mut right.iter().copied())
 }
 
 /// The smooth part of its `x` hides behind the rough one in the residual.
 #[track_caller]
-fn is_solved(queue: &Queue, ranks: usize, a: &Host, settings: &Settings) -> Verdict {
+pub fn is_solved(queue: &Queue, ranks: usize, a: &Host, settings: &Settings) -> Verdict {
     let right: Vec<_> = noise(a.rows(), 7).iter().map(|value| 1.0 + value).collect();
     let (verdict, x) = solve(queue, ranks, a, &product(a, &right), settings).unwrap();
     let error = error(&x, &right);
@@ -51,7 +51,7 @@ fn is_solved(queue: &Queue, ranks: usize, a: &Host, settings: &Settings) -> Verd
     verdict
 }
 
-fn named(method: Method, preconditioner: With) -> Settings {
+pub fn named(method: Method, preconditioner: With) -> Settings {
     Settings::default().method(method).preconditioner(preconditioner)
 }
 
@@ -141,39 +141,6 @@ fn every_real_public_matrix_is_solved_within_its_estimate() -> Outcome {
     Ok(())
 }
 
-fn a_floating_body_gets_its_least_squares_solution(queue: &Queue) -> Outcome {
-    let (a, mut right) = (floating_grids(1, &[17, 19]), noise(17 * 19, 3));
-    let mean = right.iter().sum::<f64>() / right.len() as f64;
-    right.iter_mut().for_each(|value| *value -= mean);
-    let off_by = |amount: f64| Vec::from_iter(product(&a, &right).iter().map(|value| value + amount));
-    for (ranks, settings) in [(1, Settings::default()), (3, Settings::default()), (2, named(Method::Cg, Amg))] {
-        let (verdict, x) = solve(queue, ranks, &a, &off_by(1e-4), &settings)?;
-        assert!(verdict.report.outcome == Converged && error(&x, &right) < 1e-6, "{verdict:?}");
-        assert!(matches!(verdict.singularity, Some(Singularity::Constant(share)) if share > 1e-5));
-        let (verdict, _) = solve(queue, ranks, &a, &off_by(1.0), &settings)?;
-        assert_eq!(verdict.report.outcome, NotPositiveDefinite);
-        assert!(matches!(verdict.singularity, Some(Singularity::Unbalanced(_))));
-    }
-    Ok(())
-}
-
-#[test]
-fn a_singular_matrix_gives_no_wrong_answer() -> Outcome {
-    let (queue, unused) = (Queue::serial(), from_entries(3, [(0, 0, 2.0), (2, 2, 4.0)]));
-    assert_eq!(sparse::solve(&queue, unused.view(), &[2.0, 0.0, 2.0])?, [1.0, 0.0, 0.5]);
-    let (verdict, _) = solve(&queue, 2, &unused, &[2.0, 1.0, 2.0], &Settings::default())?;
-    assert_eq!(verdict.singularity, Some(Singularity::EmptyRow(1)));
-    // The second unknown is used, but has no equation.
-    let unheld = from_entries(3, [(0, 0, 2.0), (0, 1, 1.0), (2, 1, 1.0), (2, 2, 4.0)]);
-    for settings in [Settings::default(), named(GMRES, With::None), Settings::default().tolerance(1e-6)] {
-        let (verdict, _) = solve(&queue, 1, &unheld, &[3.0, 0.0, 5.0], &settings)?;
-        assert_eq!((verdict.singularity, verdict.estimate), (Some(Singularity::Other), 1.0));
-    }
-    let twice = from_entries(2, [(0, 0, 1.0), (0, 1, 2.0), (1, 0, 3.0), (1, 1, 6.0)]);
-    assert_refused(sparse::solve(&queue, twice.view(), &[1.0, 1.0]), &["singular", "boundary conditions"]);
-    Ok(())
-}
-
 fn new_values_are_solved_for_by_every_approach(queue: &Queue) -> Outcome {
     let n = if is_stand_in(queue) { 17 } else { 60 };
     let right = noise(n * n, 5);
@@ -233,6 +200,28 @@ fn coordinates_give_the_rigid_body_modes_though_unknowns_are_removed() -> Outcom
 }
 
 #[test]
+fn a_hub_gets_a_trial_of_jacobi() {
+    // The ranks of pages that each link to the next, and to one of three.
+    let size = 180_000;
+    let links =
+        (0..size).flat_map(|page| [(page, page, 1.0), ((page + 1) % size, page, -0.4), (page % 3, page, -0.45)]);
+    let decision = is_solved(&Queue::serial(), 1, &from_entries(size, links), &Settings::default()).decision;
+    assert_eq!((decision.approach.preconditioner, decision.reasons.len()), (Jacobi, 1));
+}
+
+#[test]
+fn a_change_of_approach_at_the_limit_leaves_a_true_estimate() -> Outcome {
+    let a = stokes(180);
+    let right: Vec<_> = noise(a.rows(), 7).iter().map(|value| 1.0 + value).collect();
+    let within =
+        |limit| solve(&Queue::cpu(Some(2))?, 1, &a, &product(&a, &right), &Settings::default().max_iterations(limit));
+    let (verdict, x) = within(within(999)?.0.decision.earlier_iterations)?;
+    assert!(verdict.report.outcome == LimitReached && verdict.decision.reasons.len() == 2, "{verdict:?}");
+    assert!(error(&x, &right) <= 100.0 * verdict.estimate, "{verdict:?}");
+    Ok(())
+}
+
+#[test]
 fn an_approach_that_does_not_suit_the_matrix_is_refused() {
     let new = |a: Host, method, with| System::<f64>::new(&Queue::serial(), a, named(method, with));
     assert_refused(new(square(9, 0.0, 5.0), Method::MinRes, Jacobi), &["not symmetric"]);
@@ -244,7 +233,6 @@ fn an_approach_that_does_not_suit_the_matrix_is_refused() {
 on_every_backend!(
     each_kind_of_large_system_gets_an_approach_that_suits_it,
     each_named_approach_solves_what_it_is_for,
-    a_floating_body_gets_its_least_squares_solution,
     new_values_are_solved_for_by_every_approach,
     a_renumbered_system_resumes_with_the_same_bits,
 );

@@ -10,15 +10,15 @@ use crate::matrix::{Asymmetry, Measurements};
 use crate::support::{Result, refuse};
 use oxsolve_kernels::{Atomic, Buffer, Index, Located, Or, Real, Row, Table, kernel};
 
-pub struct Prepared {
+pub struct Mended {
     pub a: DistributedCsr,
     /// They add up to the user's matrix less `a`.
     pub remainders: Vec<DistributedCsr>,
-    pub traits: Traits,
+    pub properties: Properties,
 }
 
-/// What is known of a prepared matrix.
-pub struct Traits {
+/// What is known of a mended matrix.
+pub struct Properties {
     pub columns: Columns,
     /// Rows in it are numbered as the user does.
     pub measurements: Measurements,
@@ -93,32 +93,34 @@ fn write_roundings<T: Real>(rounding: &mut f64, value: &f64) {
     *rounding = *value - T::of(*value).as_f64();
 }
 
-impl Prepared {
+impl Mended {
     /// For iterations in `T`. With `mends`, it takes out the columns of fixed rows, fills empty rows, and holds one
     /// unknown of a null vector in place.
     pub fn new<T: Real>(a: DistributedCsr, mends: bool, numbering: &Numbering, workers: &Workers) -> Result<Self> {
         let (census, measurements) = (Census::new(&a, workers)?, Measurements::new(&a, workers)?);
         let (columns, has_known_unknowns) = (a.columns.clone(), mends && has_unused_unknowns(&a, &census, workers)?);
-        let traits = Traits { columns, measurements, census, is_lifted: false, has_known_unknowns, null_vector: None };
-        let mut prepared = Self { a, remainders: vec![], traits };
-        prepared.check_range::<T>(numbering, workers)?;
+        let properties =
+            Properties { columns, measurements, census, is_lifted: false, has_known_unknowns, null_vector: None };
+        let mut mended = Self { a, remainders: vec![], properties };
+        mended.check_range::<T>(numbering, workers)?;
         if mends {
-            prepared.lift_fixed_rows(workers)?;
-            prepared.fill_diagonal(has_known_unknowns, workers)?;
+            mended.lift_fixed_rows(workers)?;
+            mended.fill_diagonal(has_known_unknowns, workers)?;
         }
-        prepared.round::<T>(workers)?;
-        let Traits { columns, measurements: Measurements { asymmetry, zero_diagonal, .. }, .. } = &mut prepared.traits;
+        mended.round::<T>(workers)?;
+        let Properties { columns, measurements: Measurements { asymmetry, zero_diagonal, .. }, .. } =
+            &mut mended.properties;
         let user_row = |row| numbering.user_row(row, columns, workers);
         *zero_diagonal = zero_diagonal.map(user_row).transpose()?;
         if let Some(Asymmetry { row, column, .. }) = asymmetry {
             (*row, *column) = (user_row(*row)?, user_row(*column)?);
         }
-        Ok(prepared)
+        Ok(mended)
     }
 
     /// Refuses a row that would vanish in `T`, since no residual would show that its equation is not met.
     fn check_range<T: Real>(&self, numbering: &Numbering, workers: &Workers) -> Result<()> {
-        let Census { largest, smallest: Located { index, value }, .. } = self.traits.census;
+        let Census { largest, smallest: Located { index, value }, .. } = self.properties.census;
         let (name, vanishes) = (T::NAME, |size: f64| size > 0.0 && !T::of(size).is_normal());
         if T::of(largest).is_infinite() {
             refuse!("matrix", "its largest entry reaches {largest:e}, too large for {name}; rescale it");
@@ -133,11 +135,12 @@ impl Prepared {
 
     /// A fixed unknown is known from the start, so its column can move to the right-hand side.
     fn lift_fixed_rows(&mut self, workers: &Workers) -> Result<()> {
-        let (Some(asymmetry), 1..) = (self.traits.measurements.asymmetry, self.traits.census.counts.fixed) else {
+        let (Some(asymmetry), 1..) = (self.properties.measurements.asymmetry, self.properties.census.counts.fixed)
+        else {
             return Ok(());
         };
         let (queue, a) = (&workers.queue, &self.a.rows);
-        let [is_fixed, ghosts] = marks(&self.a, &self.traits.census, RowKind::Fixed, workers)?;
+        let [is_fixed, ghosts] = marks(&self.a, &self.properties.census, RowKind::Fixed, workers)?;
         let pick = |keeps| {
             a.with_values(|to| {
                 let call =
@@ -151,25 +154,24 @@ impl Prepared {
             self.remainders.push(self.a.with_rows(workers.each(|| pick(true)?.without_zeros())?));
             let counts = Census::new(&lifted, workers)?.counts;
             // A row that was coupled to fixed unknowns alone keeps its kind, since its own is not known from the start.
-            (self.a, self.traits.measurements, self.traits.census.counts) = (lifted, measurements, counts);
-            (self.traits.is_lifted, self.traits.has_known_unknowns) = (true, true);
+            (self.a, self.properties.measurements, self.properties.census.counts) = (lifted, measurements, counts);
+            (self.properties.is_lifted, self.properties.has_known_unknowns) = (true, true);
         }
         Ok(())
     }
 
     fn fill_diagonal(&mut self, fills_empty: bool, workers: &Workers) -> Result<()> {
-        if self.traits.measurements.is_symmetric() {
-            self.traits.null_vector = NullVector::find(&self.a, &self.traits.census, workers)?;
-        }
-        let Census { kinds, counts, largest, .. } = &self.traits.census;
-        if !fills_empty && self.traits.null_vector.is_none() {
+        self.properties.null_vector = NullVector::find(&self.a, &self.properties.census, workers)?;
+        let Census { kinds, counts, largest, .. } = &self.properties.census;
+        if !fills_empty && self.properties.null_vector.is_none() {
             return Ok(());
         }
         let (rows, for_empty) = (
             self.a.columns.own.clone(),
             f64::from(fills_empty) * counts.sign() * if *largest > 0.0 { *largest } else { 1.0 },
         );
-        let pin = self.traits.null_vector.as_ref().map_or(Located { index: usize::MAX, value: 0.0 }, |null| null.pin);
+        let pin =
+            self.properties.null_vector.as_ref().map_or(Located { index: usize::MAX, value: 0.0 }, |null| null.pin);
         let pin = Located { index: pin.index.wrapping_sub(rows.start), ..pin };
         let additions = |factor: f64| {
             workers.each(|| {
@@ -182,7 +184,7 @@ impl Prepared {
         let sum = self.a.plus(&added, workers)?;
         self.a = sum.with_rows(workers.each(|| sum.rows.sorted())?);
         self.remainders.push(taken_back);
-        self.traits.measurements = Measurements::new(&self.a, workers)?;
+        self.properties.measurements = Measurements::new(&self.a, workers)?;
         Ok(())
     }
 
