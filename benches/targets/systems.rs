@@ -7,6 +7,7 @@ use crate::{Result, Table};
 use oxsolve_kernels::{Outcome, Queue};
 use oxsolve_solvers::sparse::sprs::{CsMatI, TriMatI};
 use oxsolve_solvers::sparse::{Criterion, Method, Preconditioning, Settings, System, files, row_sums};
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
@@ -76,6 +77,32 @@ fn on_gpu(a: &Host, settings: &Settings) -> Result<[f64; 4]> {
     })
 }
 
+/// The seconds that four right-hand sides take by default when they share the matrix's reads, and in turn.
+fn four_sides(queue: &Queue, a: &Host) -> Result<[f64; 2]> {
+    let b = row_sums(a.view(), 2);
+    let new = |shares| System::<f64>::new(queue, a.view(), Settings::default().share_reads(shares));
+    let (mut shared, mut alone) = (new(true)?, new(false)?);
+    medians(|| {
+        let [together, in_turn] = [&mut shared, &mut alone].map(|system| {
+            let mut seconds = timed(|| system.look_ahead([(&b[..], &[][..]); 3]))?.0 + solve(system, &b)?.0;
+            for _ in 0..3 {
+                seconds += match system.take_next() {
+                    true => {
+                        let (seconds, x) = timed(|| {
+                            system.run(9999, |_| ControlFlow::Continue(()))?;
+                            Ok(system.solution().to_vec()?)
+                        })?;
+                        agree("x", x[b.len() / 2], 1.0, 1e-6).map(|()| seconds)?
+                    }
+                    false => solve(system, &b)?.0,
+                };
+            }
+            Result::Ok(seconds)
+        });
+        Ok([together?, in_turn?])
+    })
+}
+
 /// The Laplacian of a cube cut into tetrahedra, with random weights and one face held. Node `i` is row `order[i]`.
 fn mesh(side: usize, order: &[usize]) -> Host {
     let (mut random, mut entries) = (fastrand::Rng::with_seed(1), TriMatI::new((order.len(), order.len())));
@@ -107,7 +134,9 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     table.time("Jacobi-CG, Poisson 256³, set-up against solve", set_up, solve, 2.0);
 
     let mut order: Vec<_> = (0..126_usize.pow(3)).collect();
-    let natural = on_gpu(&mesh(126, &order), &amg)?;
+    let in_order = mesh(126, &order);
+    let (natural, [together, in_turn]) = (on_gpu(&in_order, &amg)?, four_sides(queue, &in_order)?);
+    table.listed("Four right-hand sides on a mesh of 2 million nodes, against in turn", together, in_turn);
     fastrand::Rng::with_seed(2).shuffle(&mut order);
     let random = on_gpu(&mesh(126, &order), &amg)?;
     let [natural, random] = [natural, random].map(|[set_up, solve, ..]| 1e3 * (set_up + solve));
@@ -158,6 +187,8 @@ fn best_of_petsc(
 }
 
 pub fn cpu(table: &mut Table, queue: &Queue) -> Result<()> {
+    let [together, in_turn] = four_sides(queue, &mesh(80, &Vec::from_iter(0..80_usize.pow(3))))?;
+    table.listed("Four right-hand sides on a mesh of 512,000 nodes, against in turn", together, in_turn);
     let case = "The gallery at 200,000 rows, with default settings, against PETSc";
     let Some(yardstick) = petsc("petsc_file.c")? else {
         table.skipped(case, "pkg-config finds no PETSc");

@@ -16,7 +16,7 @@
 //! - [`files`] reads and writes matrices, [`poisson`] makes one, and [`scatter`] shares one among ranks.
 
 pub use crate::krylov::{Criterion, MAX_RESTART, Method, Residuals, Solver, State};
-pub use crate::matrix::{Asymmetry, Layout, MAX_ROWS, Matrix, OnGrid, Operator, Options};
+pub use crate::matrix::{Asymmetry, Layout, MAX_ROWS, Matrix, OnGrid, Operator, Options, Pair};
 pub use crate::matrix::{files, poisson, poisson_nonzeros, row_sums, scatter, split_rows};
 pub use crate::precond::{
     Amg, Chebyshev, Identity, Jacobi, LevelSize, MAX_DEGREE, MAX_MODES, Preconditioner, Unknowns,

@@ -92,6 +92,20 @@ impl Script {
         Ok(())
     }
 
+    /// Adds all of another script, whose launches keep their own flag.
+    ///
+    /// # Errors
+    /// If this script has such a flag too.
+    pub fn append(&mut self, other: Self) -> Result<()> {
+        for segment in other.segments {
+            match segment {
+                Segment::Device(launches) => self.extend(launches)?,
+                Segment::Host(work) => self.segments.push(Segment::Host(work)),
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the launches that `write` adds do nothing while `flag` is true on the device.
     ///
     /// # Errors

@@ -24,7 +24,7 @@ mod weights;
 
 pub use gmres::MAX_RESTART;
 pub use solver::{Solver, State};
-pub(crate) use {residual::scale_for, solver::SETTLED, solver::check_symmetry};
+pub(crate) use {residual::scale_for, solver::Lockstep, solver::SETTLED, solver::check_symmetry};
 
 /// A Krylov method. Each is preconditioned so that the residual which it follows is `b - A x` itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

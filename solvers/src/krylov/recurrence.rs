@@ -1,5 +1,6 @@
 //! What each method provides, and what it is built from.
 
+use super::cg::Cg;
 use super::monitor::{Control, LOG, Monitor};
 use super::weights::{RowSizes, Weights, weight};
 use crate::Result;
@@ -13,6 +14,11 @@ const SEVERAL: u64 = 16;
 pub trait Recurrence<T>: Send {
     /// Compiles the method's steps.
     fn record_steps(&mut self, work: &mut Workspace<T>) -> Result<Box<dyn Advance>>;
+
+    /// Conjugate gradients can also take their steps together with those of other solvers.
+    fn as_cg(&mut self) -> Option<&mut Cg<T>> {
+        None
+    }
 
     /// Begins a cycle from the true residual, which has this weighted `norm`, and is to be multiplied by `scale`.
     fn begin(&mut self, norm: f64, scale: f64) -> Result<()>;

@@ -1,11 +1,12 @@
 //! Choosing how to hold the bulk of a matrix, from its row lengths.
 
+use super::operator::{Pair, TOGETHER};
 use super::rowwise::{MOST_RESIDENT, Rowwise};
 use super::sliced::{ON_GPU, ON_HOST, Sliced, Slicing};
 use super::split::Split;
 use crate::linalg::DistributedCsr;
 use crate::support::{Result, Slot, refuse};
-use oxsolve_kernels::{Buffer, Launch, Real};
+use oxsolve_kernels::{Buffer, Launch, Real, kernel};
 
 const MAX_LANES: usize = 32;
 /// With fewer, a team spends more on merging and idle lanes than it gains from adjacent loads.
@@ -44,6 +45,11 @@ pub enum Bulk<T> {
     Wide(Rowwise<T, u64>),
     Warps(Sliced<T, ON_GPU>),
     Lanes(Sliced<T, ON_HOST>),
+}
+
+#[kernel]
+fn interleave<T: Real>(together: &mut [T; TOGETHER], x: [&T; TOGETHER]) {
+    *together = std::array::from_fn(|vector| *x[vector]);
 }
 
 impl<T: Real> Bulk<T> {
@@ -121,6 +127,24 @@ impl<T: Real> Bulk<T> {
                 vec![slices.by_slices(x, y, spare)?, slices.by_rows(x.len() / ON_HOST * ON_HOST, x, y, dot)?]
             }
         })
+    }
+
+    /// The launches of several products that share one read of the matrix. The vectors are first interleaved in `x`, so that
+    /// they also share each gather.
+    pub fn products(&self, pairs: &mut [Pair<T>; TOGETHER], x: &mut Buffer<T>) -> Result<Vec<Launch>> {
+        let (count, given) = (pairs[0].0.len(), pairs.each_ref().map(|pair| pair.0));
+        let mut launches = vec![Launch::new(count, interleave(x.view_mut().chunked()?, given))?];
+        let mut y = pairs.each_mut().map(|pair| &mut *pair.1);
+        match self {
+            Self::Narrow(rows) => launches.push(rows.products(x, y)?),
+            Self::Wide(rows) => launches.push(rows.products(x, y)?),
+            Self::Warps(slices) => launches.push(slices.by_rows_together(0, x, y)?),
+            Self::Lanes(slices) => {
+                launches.push(slices.by_slices_together(x, y.each_mut().map(|y| &mut **y))?);
+                launches.push(slices.by_rows_together(count / ON_HOST * ON_HOST, x, y)?);
+            }
+        }
+        Ok(launches)
     }
 }
 

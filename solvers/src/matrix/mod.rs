@@ -20,16 +20,18 @@ mod ties;
 
 pub use layout::Layout;
 pub use on_grid::OnGrid;
-pub use operator::{Asymmetry, Operator};
+pub use operator::{Asymmetry, Operator, Pair};
 pub use poisson::{poisson, poisson_nonzeros, row_sums};
 pub use ranks::{scatter, split_rows};
-pub(crate) use {checks::*, layout::lanes_for, operator::subtract_from, rowwise::MOST_RESIDENT, ties::Stiffness};
+#[cfg(feature = "cuda")]
+pub(crate) use rowwise::MOST_RESIDENT;
+pub(crate) use {checks::*, layout::lanes_for, operator::TOGETHER, operator::subtract_from, ties::Stiffness};
 
 use crate::linalg::{DistributedCsr, HostRows, Uploader, Workers};
 use crate::support::{Result, Slot, refuse, slots, threads};
 use layout::Bulk;
 use oxsolve_kernels::comm::{Communicator, Ghosts, OneProcess};
-use oxsolve_kernels::{Buffer, Bytes, Index, Queue, Real, Row, Script, Table, kernel};
+use oxsolve_kernels::{Buffer, Bytes, Index, Launch, Queue, Real, Row, Script, Table, kernel};
 use pieces::Pieces;
 use split::{Rest, Split};
 use sprs::{CsMatViewI, SpIndex};
@@ -111,11 +113,18 @@ pub struct Matrix<T> {
     /// Rows with more entries than this in the rank's own columns are not in the bulk.
     longest: usize,
     bulk: Bulk<T>,
+    outliers: Outliers<T>,
+    /// Room for the vectors that share a product, once some have.
+    interleaved: Option<Buffer<T>>,
+    /// What each part adds to `xᵀA x`.
+    dots: Buffer<f64>,
+}
+
+/// The entries that are not in the bulk.
+struct Outliers<T> {
     long: Option<Pieces<T>>,
     remote: Option<Pieces<T>>,
     ghosts: Ghosts<T>,
-    /// What each part adds to `xᵀA x`.
-    dots: Buffer<f64>,
 }
 
 impl<T: Real> Matrix<T> {
@@ -163,9 +172,8 @@ impl<T: Real> Matrix<T> {
                 row_sizes: queue.zeros(rows)?.named("row sizes"),
                 longest: split.longest,
                 bulk,
-                long: pieces(Rest::Long)?,
-                remote: pieces(Rest::Remote)?,
-                ghosts,
+                outliers: Outliers { long: pieces(Rest::Long)?, remote: pieces(Rest::Remote)?, ghosts },
+                interleaved: None,
                 dots: queue.zeros(4)?,
             };
             matrix.write_values(&split).map(|()| matrix)
@@ -212,7 +220,7 @@ impl<T: Real> Matrix<T> {
 
     fn write_values(&mut self, split: &Split) -> Result<()> {
         self.bulk.fill(split)?;
-        for (pieces, rest) in [(&mut self.long, Rest::Long), (&mut self.remote, Rest::Remote)] {
+        for (pieces, rest) in [(&mut self.outliers.long, Rest::Long), (&mut self.outliers.remote, Rest::Remote)] {
             if let Some((pieces, part)) = pieces.as_mut().zip(split.rest(rest)?) {
                 pieces.fill(&part)?;
             }
@@ -254,7 +262,7 @@ impl<T: Real> Matrix<T> {
     #[cfg(feature = "cuda")]
     pub(crate) fn whole_rows(&self) -> Option<&rowwise::Rowwise<T, u32>> {
         match &self.bulk {
-            Bulk::Narrow(rows) if self.long.is_none() && self.remote.is_none() => Some(rows),
+            Bulk::Narrow(rows) if self.outliers.is_empty() => Some(rows),
             _ => None,
         }
     }
@@ -267,19 +275,41 @@ impl<T: Real> Matrix<T> {
         dot: Option<Slot>,
         script: &mut Script,
     ) -> Result<()> {
-        if [x.len(), y.len()] != [self.rows(); 2] {
-            let (rows, x, y) = (self.rows(), x.len(), y.len());
-            refuse!("matrix", "has {rows} rows here, but the vectors have {x} and {y}; make them agree");
-        }
+        self.check_lengths(x.len(), y.len())?;
         let [of_bulk, of_slices, of_long, of_remote] = slots(&mut self.dots, 0)?;
         let (of_bulk, total) = match dot {
-            Some(dot) if self.bulk.has_two_parts() || self.long.is_some() || self.remote.is_some() => {
-                (Some(of_bulk), Some(dot))
-            }
+            Some(dot) if self.bulk.has_two_parts() || !self.outliers.is_empty() => (Some(of_bulk), Some(dot)),
             dot => (dot, None),
         };
+        let bulk = self.bulk.product(x, y, of_bulk, of_slices)?;
+        self.outliers.add(x, y, bulk, [of_long, of_remote], script)?;
+        total.map_or(Ok(()), |total| Ok(script.launch(1, add_dots(total, &self.dots))?))
+    }
+
+    fn check_lengths(&self, x: usize, y: usize) -> Result<()> {
+        match self.rows() {
+            rows if [x, y] == [rows; 2] => Ok(()),
+            rows => refuse!("matrix", "has {rows} rows here, but the vectors have {x} and {y}; make them agree"),
+        }
+    }
+}
+
+impl<T: Real> Outliers<T> {
+    fn is_empty(&self) -> bool {
+        self.long.is_none() && self.remote.is_none()
+    }
+
+    /// Adds their product with `x` to `y`, after the launches of the `bulk`, which run while the ghosts travel.
+    fn add<S: Real>(
+        &mut self,
+        x: &Buffer<T>,
+        y: &mut Buffer<S>,
+        bulk: Vec<Launch>,
+        [of_long, of_remote]: [Slot; 2],
+        script: &mut Script,
+    ) -> Result<()> {
         self.ghosts.exchange(x, script, |script| {
-            script.extend(self.bulk.product(x, y, of_bulk, of_slices)?)?;
+            script.extend(bulk)?;
             if let Some(long) = &mut self.long {
                 script.extend(long.added_product(x, x, y, of_long)?)?;
             }
@@ -288,7 +318,7 @@ impl<T: Real> Matrix<T> {
         if let Some(remote) = &mut self.remote {
             script.extend(remote.added_product(self.ghosts.values(), x, y, of_remote)?)?;
         }
-        total.map_or(Ok(()), |total| Ok(script.launch(1, add_dots(total, &self.dots))?))
+        Ok(())
     }
 }
 
@@ -315,6 +345,19 @@ impl<T: Real> Operator<T> for Matrix<T> {
 
     fn apply(&mut self, x: &Buffer<T>, y: &mut Buffer<T>, script: &mut Script) -> Result<()> {
         self.multiply(x, y, None, script)
+    }
+
+    fn apply_to_all(&mut self, pairs: &mut [Pair<T>], script: &mut Script) -> Result<()> {
+        pairs.iter().try_for_each(|(x, y)| self.check_lengths(x.len(), y.len()))?;
+        let (groups, rest) = pairs.as_chunks_mut();
+        for group in groups {
+            let room = self.interleaved.take().map_or_else(|| script.queue().zeros(TOGETHER * self.rows()), Ok)?;
+            let mut bulk = self.bulk.products(group, self.interleaved.insert(room))?;
+            for (x, y) in group {
+                self.outliers.add(x, y, std::mem::take(&mut bulk), slots(&mut self.dots, 2)?, script)?;
+            }
+        }
+        rest.iter_mut().try_for_each(|(x, y)| self.apply(x, y, script))
     }
 
     fn apply_and_dot(&mut self, x: &Buffer<T>, y: &mut Buffer<T>, dot: Slot, script: &mut Script) -> Result<()> {

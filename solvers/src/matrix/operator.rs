@@ -6,6 +6,12 @@ use oxsolve_kernels::comm::{Communicator, OneProcess};
 use oxsolve_kernels::{Buffer, Real, Script, kernel};
 use std::sync::Arc;
 
+/// So many vectors share a read of a stored matrix.
+pub const TOGETHER: usize = 4;
+
+/// A vector, and the one for its product.
+pub type Pair<'a, T> = (&'a Buffer<T>, &'a mut Buffer<T>);
+
 /// A square matrix, known by what it does to a vector.
 ///
 /// Its methods compute nothing: they add launches to a [`Script`], which a solver compiles into its iterations and
@@ -46,6 +52,11 @@ pub trait Operator<T: Real> {
 
     /// Adds `y = A x` to the script. It must assign every element of `y`.
     fn apply(&mut self, x: &Buffer<T>, y: &mut Buffer<T>, script: &mut Script) -> Result<()>;
+
+    /// Adds `y = A x` for each pair, with the bits of [`apply`](Self::apply). A stored matrix is read once for four.
+    fn apply_to_all(&mut self, pairs: &mut [Pair<T>], script: &mut Script) -> Result<()> {
+        pairs.iter_mut().try_for_each(|(x, y)| self.apply(x, y, script))
+    }
 
     /// Adds `y = A x` to the script, and leaves this rank's part of `xᵀy` in the one element of `dot`.
     /// Fusing the two saves a pass.

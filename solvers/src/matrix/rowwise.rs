@@ -1,5 +1,6 @@
 //! CSR, with the column indices shared among rows of the same shape.
 
+use super::operator::TOGETHER;
 use super::patterns::share;
 use super::split::Split;
 use crate::linalg::offsets_from;
@@ -52,6 +53,25 @@ fn multiply_rows_and_dot<T: Real, S: Real, O: Integer>(
 }
 
 #[kernel]
+fn multiply_rows_together<T: Real, O: Integer>(
+    y: [&mut T; TOGETHER],
+    values: Row<T>,
+    pattern: &O,
+    steps: Table<u32>,
+    x: Table<[T; TOGETHER]>,
+    at: Index,
+) {
+    let sums = values.sum(|j| {
+        let factors = x[(at[0] as u32 + steps[*pattern as usize + j]) as usize];
+        let terms: [T; TOGETHER] = std::array::from_fn(|vector| values[j] * factors[vector]);
+        terms
+    });
+    for vector in 0..TOGETHER {
+        *y[vector] = sums[vector];
+    }
+}
+
+#[kernel]
 fn write_row_steps(steps: &mut Atomic<u32>, start: &usize, length: &u32, columns: Row<u32>, at: Index) {
     for place in 0..*length as usize {
         steps.store(*start + place, columns[place] - at[0] as u32);
@@ -91,6 +111,13 @@ impl<T: Real, O: Integer> Rowwise<T, O> {
             None => multiply_rows(y, values, &self.patterns, &self.steps, x),
         };
         Ok(Launch::new(x.len(), call.with(Schedule::new().vector(self.lanes)))?)
+    }
+
+    /// Of several vectors, whose elements are interleaved in `x`.
+    pub fn products(&self, x: &Buffer<T>, y: [&mut Buffer<T>; TOGETHER]) -> Result<Launch> {
+        let (rows, values) = (self.patterns.len(), Rows::new(&self.values, &self.offsets));
+        let call = multiply_rows_together(y, values, &self.patterns, &self.steps, x.view().chunked()?);
+        Ok(Launch::new(rows, call.with(Schedule::new().vector(self.lanes)))?)
     }
 }
 

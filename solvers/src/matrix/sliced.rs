@@ -3,6 +3,7 @@
 //! On a GPU a thread takes a row, and a warp's loads are adjacent. On the host a point is a whole slice, whose rows
 //! are the lanes of vector instructions, so there is one loop, and one branch to guess, for all of them.
 
+use super::operator::TOGETHER;
 use super::patterns::share;
 use super::split::Split;
 use crate::linalg::{Csr, offsets_from};
@@ -146,6 +147,54 @@ fn multiply_slices<T: Real, S: Real, const H: usize>(
         pairs[lane % 2] += own[lane].as_f64() * sums[lane].as_f64();
     }
     dot.add(pairs[0] + pairs[1]);
+}
+
+#[kernel]
+fn multiply_sliced_together<T: Real, const H: usize>(
+    y: [&mut T; TOGETHER],
+    offsets: Table<u32>,
+    shapes: Table<SliceShape>,
+    values: Table<T>,
+    steps: Table<u32>,
+    x: Table<[T; TOGETHER]>,
+    at: Index,
+) {
+    let (row, slice, lane, mut sums) = (at[0], at[0] / H, at[0] % H, [T::of(0.0); TOGETHER]);
+    let (start, pattern) = (offsets[slice] as usize, shapes[slice].steps as usize);
+    for k in 0..offsets[slice + 1] as usize - start {
+        let (value, factors) =
+            (values[(start + k) * H + lane], x[(row as u32 + steps[(pattern + k) * H + lane]) as usize]);
+        for vector in 0..TOGETHER {
+            sums[vector] += value * factors[vector];
+        }
+    }
+    for vector in 0..TOGETHER {
+        *y[vector] = sums[vector];
+    }
+}
+
+#[kernel]
+fn multiply_slices_together<T: Real, const H: usize>(
+    y: [&mut [T; H]; TOGETHER],
+    shape: &SliceShape,
+    values: Row<[T; H]>,
+    steps: Table<[u32; H]>,
+    x: Table<[T; TOGETHER]>,
+    at: Index,
+) {
+    let (first, pattern, mut sums) = ((at[0] * H) as u32, shape.steps as usize, [[T::of(0.0); TOGETHER]; H]);
+    for k in 0..values.len() {
+        let (value, step) = (values[k], steps[pattern + k]);
+        for lane in 0..H {
+            let factors = x[(first + lane as u32 + step[lane]) as usize];
+            for vector in 0..TOGETHER {
+                sums[lane][vector] += value[lane] * factors[vector];
+            }
+        }
+    }
+    for vector in 0..TOGETHER {
+        *y[vector] = from_fn(|lane| sums[lane][vector]);
+    }
 }
 
 /// Finds the slice's widest row, which leads it, and whether that row's diagonals stay within the vector in every lane.
@@ -313,11 +362,26 @@ impl<T: Real, const H: usize> Sliced<T, H> {
         Ok(Launch::new(first..x.len(), call)?)
     }
 
+    /// The same for several vectors, whose elements are interleaved in `x`.
+    pub fn by_rows_together(&self, first: usize, x: &Buffer<T>, y: [&mut Buffer<T>; TOGETHER]) -> Result<Launch> {
+        let (Self { offsets, shapes, values, steps }, x) = (self, x.view().chunked()?);
+        Ok(Launch::new(first..x.len(), multiply_sliced_together::<T, H>(y, offsets, shapes, values, steps, x))?)
+    }
+
     /// Multiplies the whole slices, a point each.
     pub fn by_slices<S: Real>(&self, x: &Buffer<T>, y: &mut Buffer<S>, dot: Slot) -> Result<Launch> {
         let (values, steps) = (self.values.view().chunked()?, self.steps.view().chunked()?);
         let (own, y) = (x.view().chunked()?, y.view_mut().chunked()?);
         let call = multiply_slices::<T, S, H>(y, own, &self.shapes, Rows::new(&values, &self.offsets), steps, x, dot);
         Ok(Launch::new(x.len() / H, call)?)
+    }
+
+    pub fn by_slices_together(&self, x: &Buffer<T>, y: [&mut Buffer<T>; TOGETHER]) -> Result<Launch> {
+        let (values, steps, x) = (self.values.view().chunked()?, self.steps.view().chunked()?, x.view().chunked()?);
+        let ([y0, y1, y2, y3], values) = (y.map(|y| y.view_mut().chunked()), Rows::new(&values, &self.offsets));
+        Ok(Launch::new(
+            x.len() / H,
+            multiply_slices_together::<T, H>([y0?, y1?, y2?, y3?], &self.shapes, values, steps, x),
+        )?)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) use {
 };
 
 use crate::Result;
-use crate::matrix::Operator;
+use crate::matrix::{Operator, Pair};
 use oxsolve_kernels::vector::copy;
 use oxsolve_kernels::{Buffer, Queue, Real, Script};
 
@@ -38,6 +38,11 @@ pub trait Preconditioner<T: Real> {
 
     /// Adds `z = M⁻¹ r` to the script, where `a` is the operator. It must assign every element of `z`.
     fn apply(&mut self, a: &mut dyn Operator<T>, r: &Buffer<T>, z: &mut Buffer<T>, script: &mut Script) -> Result<()>;
+
+    /// Adds `z = M⁻¹ r` for each pair, with the bits of [`apply`](Self::apply). They may share their products with `a`.
+    fn apply_to_all(&mut self, a: &mut dyn Operator<T>, pairs: &mut [Pair<T>], script: &mut Script) -> Result<()> {
+        pairs.iter_mut().try_for_each(|(r, z)| self.apply(a, r, z, script))
+    }
 
     /// Whether it divides by the diagonal, so that new values of a [`Matrix`](crate::sparse::Matrix) must leave no zero
     /// there.

@@ -29,6 +29,8 @@ pub struct Decision {
     pub is_singular: bool,
     /// Whether the preconditioner has kept parts that were made for other values of the matrix.
     pub is_stale: bool,
+    /// Whether it has served an earlier right-hand side that could share its reads. It then stays unless it fails.
+    pub is_proven: bool,
 }
 
 /// A move to an approach.
@@ -81,7 +83,14 @@ impl Chooser {
         }
         let approach = approaches[0];
         Ok(Self {
-            decision: Decision { approach, reasons, earlier_iterations: 0, is_singular: false, is_stale: false },
+            decision: Decision {
+                approach,
+                reasons,
+                earlier_iterations: 0,
+                is_singular: false,
+                is_stale: false,
+                is_proven: false,
+            },
             class,
             approaches,
             may_factorise: settings.method.is_none() && settings.preconditioner.is_none(),
@@ -128,7 +137,7 @@ impl Chooser {
 
     /// Records the move to an `approach`, from one that has spent so many `iterations`.
     pub fn note(&mut self, approach: Approach, reason: String, iterations: u64) {
-        (self.decision.approach, self.decision.is_stale) = (approach, false);
+        (self.decision.approach, self.decision.is_stale, self.decision.is_proven) = (approach, false, false);
         self.decision.reasons.push(reason);
         self.decision.earlier_iterations += iterations;
     }
@@ -148,7 +157,11 @@ impl Chooser {
         let has_choices = self.decision.is_stale || self.may_factorise || self.following().is_some();
         // One that is not in the list has come from a checkpoint, and stays unless it fails.
         let is_chosen = self.decision.approach != DIRECT && self.approaches.contains(&self.decision.approach);
-        if self.goal.is_some() && has_choices && is_chosen { advice::next_review(iterations) } else { u64::MAX }
+        if self.goal.is_some() && has_choices && is_chosen && !self.decision.is_proven {
+            advice::next_review(iterations)
+        } else {
+            u64::MAX
+        }
     }
 
     /// Leaves the present approach if it promises to take longer than another.

@@ -1,6 +1,7 @@
 //! One approach, set up: its preconditioner and its solver.
 
 use super::advice::Class;
+use super::ahead::Ahead;
 use super::mending::Properties;
 use super::operator::SystemOperator;
 use super::settings::{Approach, Preconditioning, Settings};
@@ -41,6 +42,7 @@ pub struct Engine<T: Real> {
     pub approach: Approach,
     pub preconditioner: AnyPreconditioner<T>,
     pub solver: Solver<T>,
+    pub ahead: Option<Ahead<T>>,
 }
 
 impl Properties {
@@ -149,7 +151,7 @@ impl<T: Real> AnyPreconditioner<T> {
         }
     }
 
-    fn as_dyn(&mut self) -> &mut dyn Preconditioner<T> {
+    pub fn as_dyn(&mut self) -> &mut dyn Preconditioner<T> {
         match self {
             Self::Identity(it) => it,
             Self::Jacobi(it) => it,
@@ -185,7 +187,11 @@ impl<T: Real> Engine<T> {
     ) -> Result<Self> {
         let mut preconditioner = AnyPreconditioner::new(approach, plan, inputs)?;
         let solver = solver_of(approach, &mut preconditioner, operator, settings)?;
-        Ok(Self { approach, preconditioner, solver })
+        Ok(Self { approach, preconditioner, solver, ahead: None })
+    }
+
+    pub fn another_solver(&mut self, operator: &mut SystemOperator<T>, settings: &Settings) -> Result<Solver<T>> {
+        solver_of(self.approach, &mut self.preconditioner, operator, settings)
     }
 
     /// Whether it has solved by factors that show the matrix to be singular. A test of `x` can miss that.
@@ -211,8 +217,11 @@ impl<T: Real> Engine<T> {
         }
         // Remainders are made anew.
         if !operator.remainders.is_empty() {
-            self.solver = solver_of(self.approach, &mut self.preconditioner, operator, settings)?;
+            self.solver = self.another_solver(operator, settings)?;
         }
+        // What has been solved for the old values is forgotten.
+        self.ahead = None;
+        self.solver.rhs_mut();
         Ok(true)
     }
 }

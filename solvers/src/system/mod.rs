@@ -6,9 +6,11 @@
 //! list the approaches that suit the matrix                             advice
 //! for each b:  run the present approach                                engine
 //!              review it now and then, and move on if it fails         run, choosing
+//!              give the next ones a head start                         ahead
 //! ```
 
 mod advice;
+mod ahead;
 mod census;
 mod choosing;
 mod engine;
@@ -30,6 +32,7 @@ use crate::linalg::{DistributedCsr, HostRows, Uploader, Workers};
 use crate::matrix::{Asymmetry, Operator};
 use crate::precond::{Amg, LevelSize, Modes};
 use crate::support::{Result, check_tolerance, refuse};
+use ahead::HeadStart;
 use choosing::Chooser;
 use engine::{Engine, Inputs};
 use mending::Mended;
@@ -116,6 +119,8 @@ pub struct System<T: Real = f64> {
     x: Buffer<T>,
     /// Whether this rank has been given a new `b`, `x` or matrix since the last run.
     is_new: bool,
+    /// That of a new `b` which has waited for its turn.
+    head_start: Option<HeadStart>,
     /// What the last run has left.
     residuals: Residuals,
     singularity: Option<Singularity>,
@@ -137,6 +142,12 @@ pub enum Singularity {
     EmptyRow(usize),
     /// It is singular to working precision in another way. If `x` has converged, it is one solution of many.
     Other,
+}
+
+impl Singularity {
+    fn has_no_solution(self) -> bool {
+        matches!(self, Self::Unbalanced(_) | Self::EmptyRow(_))
+    }
 }
 
 /// What set-up and the last run have found out.
@@ -229,6 +240,8 @@ impl<T: Real> System<T> {
         let mended =
             Mended::new::<T>(numbering.of_matrix(a, &workers)?, !settings.is_textbook(), &numbering, &workers)?;
         let mut operator = SystemOperator::new(&mended, settings.options.layout, &workers)?;
+        let [rows, entries] = [mended.a.columns.total(), nonzeros as usize].map(|all| all / workers.ranks.size());
+        operator.is_shared = settings.shares_reads && ahead::is_worth_sharing::<T>(rows, entries as u128);
         let Mended { a, properties, .. } = mended;
         let inputs = Inputs { matrix: settings.may_build().then(|| a.clone()), properties, modes, workers };
         let mut chooser = Chooser::new(&a, &inputs, &settings)?;
@@ -247,6 +260,7 @@ impl<T: Real> System<T> {
             chooser,
             engine,
             is_new: true,
+            head_start: None,
             residuals: Residuals::default(),
             singularity: None,
             exported: vec![],
@@ -269,15 +283,16 @@ impl<T: Real> System<T> {
     }
 
     fn take_values(&mut self, a: DistributedCsr) -> Result<()> {
+        self.renew();
         let Self { settings, numbering, inputs, operator, chooser, engine, .. } = self;
         let a = numbering.of_matrix(a, &inputs.workers)?;
         let mended = Mended::new::<T>(a, !settings.is_textbook(), numbering, &inputs.workers)?;
         let is_kept = operator.take_values(&mended, settings.options.layout)?;
         let Mended { a, properties, .. } = mended;
-        (inputs.properties, inputs.matrix, self.is_new) = (properties, settings.may_build().then(|| a.clone()), true);
+        (inputs.properties, inputs.matrix) = (properties, settings.may_build().then(|| a.clone()));
         let next = Chooser::new(&a, inputs, settings)?;
         if is_kept && chooser.agrees_with(&next) && engine.take_values(inputs, operator, settings)? {
-            chooser.decision.is_stale = engine.preconditioner.keeps_parts();
+            (chooser.decision.is_stale, chooser.decision.is_proven) = (engine.preconditioner.keeps_parts(), false);
         } else {
             *chooser = next;
             *engine =
@@ -310,9 +325,14 @@ impl<T: Real> System<T> {
         self.run_with(max_iterations, &mut progress)
     }
 
+    /// Makes the next run a new solve.
+    fn renew(&mut self) {
+        (self.is_new, self.head_start) = (true, None);
+    }
+
     /// Copies this rank's part of `b` from the host. The next run is a new solve, whose guess is the current `x`.
     pub fn set_rhs(&mut self, b: &[f64]) -> Result<()> {
-        self.is_new = true;
+        self.renew();
         self.uploader.write(self.b.view_mut(), b)
     }
 
@@ -324,13 +344,13 @@ impl<T: Real> System<T> {
     /// `b` to write and `x` to read, for a kernel that makes one step's right-hand side from the last step's solution.
     /// The next run is a new solve.
     pub fn rhs_and_solution(&mut self) -> (ViewMut<'_, f64, 1>, View<'_, T, 1>) {
-        self.is_new = true;
+        self.renew();
         (self.b.view_mut(), self.x.view())
     }
 
     /// `x`, to write a guess to. The next run is a new solve.
     pub fn solution_mut(&mut self) -> ViewMut<'_, T, 1> {
-        self.is_new = true;
+        self.renew();
         self.x.view_mut()
     }
 

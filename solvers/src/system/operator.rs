@@ -2,8 +2,8 @@
 
 use super::mending::{Mended, is_narrow};
 use crate::linalg::Workers;
-use crate::matrix::{Asymmetry, Layout, Matrix, Operator, fingerprint};
-use crate::support::{Result, Slot, convert};
+use crate::matrix::{Asymmetry, Layout, Matrix, Operator, Pair, fingerprint};
+use crate::support::{Result, Slot, convert, wide_dot};
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{And, Buffer, Launch, Queue, Real, Script, kernel};
 use std::sync::Arc;
@@ -14,6 +14,8 @@ pub struct SystemOperator<T> {
     pub remainders: Vec<Matrix<T>>,
     /// What rounding has taken from `b`, unless `T` is `f64`.
     pub rhs_remainder: Option<Buffer<T>>,
+    /// Whether several right-hand sides may share its products. They cannot fuse a dot product, and then none does.
+    pub is_shared: bool,
     /// A hash of the matrix's pattern, if that is not the user's.
     mended_pattern: Option<u64>,
 }
@@ -29,7 +31,7 @@ impl<T: Real> SystemOperator<T> {
         matrix.note(&mended.properties.measurements);
         let rhs_remainder = is_narrow::<T>().then(|| workers.zeros(matrix.rows())).transpose()?;
         let (remainders, mended_pattern) = Self::remainders(mended, workers)?;
-        Ok(Self { matrix, remainders, rhs_remainder, mended_pattern })
+        Ok(Self { matrix, remainders, rhs_remainder, is_shared: false, mended_pattern })
     }
 
     /// A launch that only systems have, by which to tell whether a GPU has set one up before.
@@ -47,7 +49,9 @@ impl<T: Real> SystemOperator<T> {
         let workers = &self.matrix.workers.clone();
         let (remainders, pattern) = Self::remainders(mended, workers)?;
         if !workers.ranks.reduce::<And>(pattern == self.mended_pattern)? {
-            return Self::new(mended, layout, workers).map(|new| *self = new).map(|()| false);
+            return Self::new(mended, layout, workers)
+                .map(|new| *self = Self { is_shared: self.is_shared, ..new })
+                .map(|()| false);
         }
         self.remainders = remainders;
         self.matrix.note(&mended.properties.measurements);
@@ -65,7 +69,15 @@ impl<T: Real> Operator<T> for SystemOperator<T> {
     }
 
     fn apply_and_dot(&mut self, x: &Buffer<T>, y: &mut Buffer<T>, dot: Slot, script: &mut Script) -> Result<()> {
-        self.matrix.apply_and_dot(x, y, dot, script)
+        if !self.is_shared {
+            return self.matrix.apply_and_dot(x, y, dot, script);
+        }
+        self.apply(x, y, script)?;
+        Ok(script.launch(x.len(), wide_dot(x, &*y, dot))?)
+    }
+
+    fn apply_to_all(&mut self, pairs: &mut [Pair<T>], script: &mut Script) -> Result<()> {
+        self.matrix.apply_to_all(pairs, script)
     }
 
     fn residual(&mut self, x: &Buffer<T>, b: &Buffer<T>, r: &mut Buffer<T>, script: &mut Script) -> Result<()> {

@@ -1,12 +1,13 @@
 //! One run of a system: of the present engine, and of those that the chooser turns to.
 
+use super::ahead::HeadStart;
 use super::choosing::{Chooser, Step};
 use super::engine::{Engine, Inputs};
 use super::{Approach, Singularity, System};
 use crate::Result;
 use crate::precond::DirectPlan;
 use oxsolve_kernels::vector::fill;
-use oxsolve_kernels::{Or, Outcome, Progress, Real, Report};
+use oxsolve_kernels::{And, Or, Outcome, Progress, Real, Report};
 use std::ops::ControlFlow;
 
 impl<T: Real> System<T> {
@@ -17,23 +18,21 @@ impl<T: Real> System<T> {
     ) -> Result<Report> {
         self.exported.clear();
         let ranks = self.inputs.workers.ranks.clone();
-        if ranks.reduce::<Or>(std::mem::take(&mut self.is_new))? {
-            self.chooser.decision.earlier_iterations = 0;
-            self.load()?;
-            self.centre_guess()?;
-        }
-        let is_unsolvable = matches!(self.singularity, Some(Singularity::Unbalanced(_) | Singularity::EmptyRow(_)));
-        let (end, mut is_cancelled) = (self.iterations().saturating_add(max_iterations), false);
+        let HeadStart { log, report: mut ended } = self.begin(max_iterations)?;
+        let is_unsolvable = self.singularity.is_some_and(Singularity::has_no_solution);
+        let end = self.iterations().saturating_add(max_iterations - log.len() as u64);
+        let mut is_cancelled = !log.is_empty() && progress(Progress::new(self.iterations(), &log)).is_break();
+        is_cancelled = ranks.reduce::<Or>(is_cancelled)?;
         let outcome = loop {
             let earlier = self.chooser.decision.earlier_iterations;
             let review = self.chooser.next_review(self.engine.solver.iterations());
             // Even with no iterations, an engine measures its `x`.
             let last = if is_unsolvable || is_cancelled { 0 } else { end.min(earlier.saturating_add(review)) };
-            let report =
-                self.engine.solver.run(self.settings.stop(last.saturating_sub(self.iterations())), |batch| {
-                    progress(Progress::new(earlier + batch.iterations, batch.values))
-                        .map_break(|()| is_cancelled = true)
-                })?;
+            let stop = self.settings.stop(last.saturating_sub(self.iterations()));
+            let forward = |batch: Progress| {
+                progress(Progress::new(earlier + batch.iterations, batch.values)).map_break(|()| is_cancelled = true)
+            };
+            let report = ended.take().map_or_else(|| self.engine.run(stop, forward), Ok)?;
             (self.residuals, is_cancelled) = (self.engine.solver.residuals(), ranks.reduce::<Or>(is_cancelled)?);
             let is_refuted = self.settings.tolerance.is_none() && self.engine.has_met_a_zero_pivot();
             let outcome = match report.outcome {
@@ -56,6 +55,21 @@ impl<T: Real> System<T> {
         };
         self.unload(outcome)?;
         Ok(Report::new(outcome, self.iterations(), self.residuals.plain))
+    }
+
+    /// Begins a new solve if there is one, and returns its head start unless that has more than so many iterations.
+    fn begin(&mut self, max_iterations: u64) -> Result<HeadStart> {
+        let (ranks, none) = (self.inputs.workers.ranks.clone(), HeadStart { log: vec![], report: None });
+        let head_start = self.head_start.take().filter(|start| start.log.len() as u64 <= max_iterations);
+        if !ranks.reduce::<Or>(std::mem::take(&mut self.is_new))? {
+            return Ok(none);
+        }
+        self.chooser.decision.earlier_iterations = 0;
+        if ranks.reduce::<And>(head_start.is_some())? {
+            return Ok(head_start.unwrap_or(none));
+        }
+        self.note_a_further_side();
+        self.load().and_then(|()| self.centre_guess()).map(|()| none)
     }
 
     /// Those of the present solve, over all approaches.

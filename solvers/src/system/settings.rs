@@ -75,6 +75,7 @@ pub struct Settings {
     pub(super) criterion: Criterion,
     pub(super) tolerance: Option<f64>,
     pub(super) max_iterations: u64,
+    pub(super) shares_reads: bool,
     pub(super) unknowns: Unknowns,
     pub(super) options: Options,
 }
@@ -112,6 +113,12 @@ impl Settings {
     /// The limit of [`System::solve`](super::System::solve), over all methods that it tries. The default is 100,000.
     pub fn max_iterations(self, max_iterations: u64) -> Self {
         Self { max_iterations, ..self }
+    }
+
+    /// With `true`, the system can [look ahead](super::System::look_ahead) to further right-hand sides. A lone one then
+    /// takes a little longer.
+    pub fn share_reads(self, shares_reads: bool) -> Self {
+        Self { shares_reads, ..self }
     }
 
     /// What multigrid is told about the unknowns. By default their blocks are found from the pattern.
@@ -161,6 +168,7 @@ impl Default for Settings {
             criterion: Criterion::default(),
             tolerance: None,
             max_iterations: 100_000,
+            shares_reads: false,
             unknowns: Unknowns::default(),
             options: Options::default(),
         }

@@ -23,6 +23,8 @@ impl<T: Real> System<T> {
     /// method's vectors until the next run.
     pub fn state(&mut self) -> Result<SystemState<'_, T>> {
         if self.inputs.workers.ranks.reduce::<Or>(self.is_new)? {
+            self.note_a_further_side();
+            self.renew();
             self.chooser.decision.earlier_iterations = 0;
             self.engine.solver.rhs_mut();
         }

@@ -47,6 +47,26 @@ fn a_list_of_matrices_gives_a_column_for_each() {
     folder.refuses(&[], &["b.mtx", "it has 2 entries", "zeros stored"]);
 }
 
+#[cfg(feature = "hdf5")]
+#[test]
+fn columns_that_share_a_large_matrix_end_as_if_solved_in_turn() {
+    let job = "app = 'cg'\ncg = { matrix = 'a.mtx', rhs = 'b.npy' }\n\
+               output = { file = 'x.npy', history = 'h.csv' }";
+    let (folder, mut random) = (Folder::with_job(job), fastrand::Rng::with_seed(1));
+    let (rows, banner) = (20_000, "%%MatrixMarket matrix coordinate real symmetric");
+    let band = (1..=rows)
+        .flat_map(|i| (i..=rows.min(i + 55)).map(move |j| format!("{j} {i} {}\n", if i == j { 300 } else { -1 })));
+    let entries = Vec::from_iter(band);
+    folder.write("a.mtx", format!("{banner}\n{rows} {rows} {}\n{}", entries.len(), entries.concat()));
+    folder.write("b.npy", npy::of("(20000, 5)", (0..5 * rows).map(|_| random.f64())));
+    let files = |settings: &[&str]| {
+        folder.run(settings).exits(0);
+        [folder.read("x.npy"), folder.read("h.csv")]
+    };
+    // A pause that is due within a column's limit keeps it from looking ahead.
+    assert!(files(&[]) == files(&["checkpoint.file=c.h5", "checkpoint.every=1000"]));
+}
+
 #[test]
 fn a_key_without_effect_is_refused() {
     let folder = Folder::with_forms(K);

@@ -1,5 +1,7 @@
 //! Solving for one column after another, with pauses for checkpoints.
 
+use std::ops::Range;
+
 use oxsolve_kernels::vector::fill;
 use oxsolve_kernels::{Or, Outcome};
 use oxsolve_solvers::sparse::{Decision, System};
@@ -27,6 +29,8 @@ pub struct Columns<T: Real> {
     current: usize,
     /// The column whose matrix the preconditioner was last set up for.
     origin: usize,
+    /// The columns that the system has taken ahead of their turn.
+    ahead: Range<usize>,
 }
 
 fn clear_solution<T: Real>(system: &mut System<T>) -> Result<(), Error> {
@@ -37,12 +41,23 @@ fn clear_solution<T: Real>(system: &mut System<T>) -> Result<(), Error> {
 impl<T: Real> Columns<T> {
     pub fn new(mut problem: Problem<T>, goal: Goal) -> Result<Self, Error> {
         problem.warnings.extend(report::warnings(&problem));
-        let mut columns =
-            Self { records: vec![Record::default(); problem.solutions.len()], problem, goal, current: 0, origin: 0 };
+        let mut columns = Self {
+            records: vec![Record::default(); problem.solutions.len()],
+            problem,
+            goal,
+            current: 0,
+            origin: 0,
+            ahead: 0..0,
+        };
         columns.load().map(|()| columns)
     }
 
     fn load(&mut self) -> Result<(), Error> {
+        if self.ahead.next() == Some(self.current) && self.problem.system.take_next() {
+            self.problem.solutions[self.current] = vec![];
+            return Ok(());
+        }
+        self.ahead = 0..0;
         self.problem.load(self.current)?;
         self.note_origin();
         let Problem { system, solutions, .. } = &mut self.problem;
@@ -50,6 +65,19 @@ impl<T: Real> Columns<T> {
             guess if guess.is_empty() => clear_solution(system),
             guess => Ok(system.solution_mut().write(&guess)?),
         }
+    }
+
+    /// Lets the next columns share the current one's reads, if so many `iterations` are sure to finish them all.
+    fn look_ahead(&mut self, iterations: u64) -> Result<(), Error> {
+        let next = self.current + 1..self.current + 1 + System::<T>::AHEAD;
+        let are_new = self.records.get(next.clone()).is_some_and(|next| next.iter().all(|it| it.rhs_norm.is_none()));
+        let have_time = iterations / System::<T>::AHEAD as u64 >= self.goal.limit;
+        // A column that has had a head start itself would soon leave the others.
+        let may_share = self.ahead == (0..0) && self.problem.reader.settings.shares_reads();
+        if may_share && are_new && have_time && self.problem.look_ahead(next.start)? {
+            self.ahead = next;
+        }
+        Ok(())
     }
 
     fn note_origin(&mut self) {
@@ -78,6 +106,7 @@ impl<T: Real> Columns<T> {
             self.current = column;
             self.load()?;
         }
+        self.look_ahead(end - *done)?;
         let (record, Problem { system, reader, .. }, mut pauses) =
             (&mut self.records[column], &mut self.problem, false);
         let (allowed, before) = ((self.goal.limit - record.iterations).min(end - *done), *done);
@@ -181,7 +210,7 @@ fn solution<'a, T: Real>(
     on_host: &'a [Vec<T>],
     current: usize,
     on_device: Column<'a, T>,
-    rows: std::ops::Range<usize>,
+    rows: Range<usize>,
 ) -> Part<'a> {
     let mut columns: Vec<_> = on_host.iter().map(|values| Column::Host(values)).collect();
     columns[current] = on_device;

@@ -1,7 +1,7 @@
 //! What a job costs: its memory at the peak, and its flops and bytes as if the matrix were plain CSR.
 
 use oxsolve_kernels::Bytes;
-use oxsolve_solvers::sparse::{Amg, MAX_ROWS, Matrix, Method, Preconditioning, Solver};
+use oxsolve_solvers::sparse::{Amg, MAX_ROWS, Matrix, Method, Preconditioning, Solver, System};
 use oxsolve_solvers::{Error, Real, Result};
 use serde_json::Value;
 
@@ -38,7 +38,8 @@ pub fn footprint<T: Real>(settings: &Settings, ranks: usize) -> Result<Footprint
     let wide_residual = if is_narrow::<T>() { 5 * vector } else { 0 };
     // A choice that is left open is taken for the usual one, and any factorisation for a hierarchy.
     let (method, on_device) = (settings.method.unwrap_or(Method::Cg), csr(size_of::<f64>()));
-    let vectors = Solver::<T>::bytes_needed(rows, method).0 + wide_vector + vector + polynomial + wide_residual;
+    let ahead = if settings.shares_reads() { System::<T>::bytes_ahead(rows, entries).0 } else { 0 };
+    let vectors = Solver::<T>::bytes_needed(rows, method).0 + ahead + wide_vector + vector + polynomial + wide_residual;
     let [hierarchy, building] = match settings.preconditioner {
         Some(Preconditioning::None | Preconditioning::Jacobi | Preconditioning::Chebyshev { .. }) => [0; 2],
         _ => Amg::<T>::bytes_needed(rows, entries).map(|bytes| bytes.0 + on_device),

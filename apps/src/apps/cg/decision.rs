@@ -16,6 +16,7 @@ pub struct Saved {
     reasons: Vec<String>,
     earlier_iterations: u64,
     is_singular: bool,
+    is_proven: bool,
     /// The matrix of a list that the preconditioner was set up for, unless that is the present one.
     origin: Option<usize>,
 }
@@ -23,7 +24,7 @@ pub struct Saved {
 impl Saved {
     /// `origin` is the matrix that the system had at the last set-up.
     pub fn of(decision: Decision, origin: usize) -> Self {
-        let Decision { approach, reasons, earlier_iterations, is_singular, is_stale } = decision;
+        let Decision { approach, reasons, earlier_iterations, is_singular, is_stale, is_proven } = decision;
         let Approach { method, preconditioner, is_second_form } = approach;
         Self {
             method: method.name().into(),
@@ -34,6 +35,7 @@ impl Saved {
             reasons,
             earlier_iterations,
             is_singular,
+            is_proven,
             origin: is_stale.then_some(origin),
         }
     }
@@ -54,13 +56,14 @@ pub fn read(checkpoint: &Checkpoint, settings: &Settings) -> Option<(Decision, O
             ..Saved::default()
         },
     };
-    let Saved { is_second_form, mut reasons, earlier_iterations, is_singular, origin, .. } = saved;
+    let Saved { is_second_form, mut reasons, earlier_iterations, is_singular, is_proven, origin, .. } = saved;
     if reasons.is_empty() && settings.chooses() {
         reasons.push("the checkpoint was written with it".into());
     }
     let method = methods(saved.restart).into_iter().find(|(name, _)| *name == saved.method)?.1?;
     let preconditioner = preconditioners(saved.degree).into_iter().find(|(name, _)| *name == saved.preconditioner)?.1?;
     let approach = Approach { method, preconditioner, is_second_form };
-    let decision = Decision { approach, reasons, earlier_iterations, is_singular, is_stale: origin.is_some() };
+    let decision =
+        Decision { approach, reasons, earlier_iterations, is_singular, is_proven, is_stale: origin.is_some() };
     origin.is_none_or(|origin| origin < settings.matrices().len()).then_some((decision, origin))
 }

@@ -1,7 +1,7 @@
 //! The job's `[cg]` table.
 
 use oxsolve_solvers::sparse::{self, Criterion, MAX_DEGREE, MAX_MODES, MAX_RESTART, Method, Preconditioning};
-use oxsolve_solvers::sparse::{files, poisson_nonzeros};
+use oxsolve_solvers::sparse::{System, files, poisson_nonzeros};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
@@ -223,6 +223,13 @@ impl Settings {
     /// The number of systems: one for each matrix of a list, or else for each right-hand side.
     pub fn columns(&self) -> usize {
         if self.matrices().len() > 1 { self.matrices().len() } else { self.rhs.first().map_or(1, Source::columns) }
+    }
+
+    /// Whether enough columns of one matrix may be solved by CG to share its reads.
+    pub fn shares_reads(&self) -> bool {
+        self.matrices().len() <= 1
+            && self.columns() > System::<f64>::AHEAD
+            && self.method.is_none_or(|it| it == Method::Cg)
     }
 
     /// The right-hand side, if the job names one.

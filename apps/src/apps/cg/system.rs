@@ -61,6 +61,13 @@ impl<T: Real> Problem<T> {
         Ok(Self { system, reader, matrix: 0, rhs, solutions, warnings })
     }
 
+    /// Offers the system the columns from `first` on, and says whether it has taken them.
+    pub fn look_ahead(&mut self, first: usize) -> Result<bool, Error> {
+        Ok(self
+            .system
+            .look_ahead(std::array::from_fn(|at| (&self.rhs[first + at][..], &self.solutions[first + at][..])))?)
+    }
+
     /// Gives the system the matrix and the right-hand side of a `column`.
     pub fn load(&mut self, column: usize) -> Result<(), Error> {
         let Self { system, reader, rhs, warnings, .. } = self;
@@ -128,6 +135,7 @@ impl Reader {
         let (first, sums) = (self.ranks.starts(own.rows())?[self.ranks.rank()], self.row_sums(&own));
         let Settings { method, restart, preconditioner, target, .. } = *self.settings;
         let mut chosen = sparse::Settings::default().criterion(target.criterion).on_ranks(options);
+        chosen = chosen.share_reads(self.settings.shares_reads());
         chosen = method.into_iter().fold(chosen, sparse::Settings::method);
         chosen = restart.into_iter().fold(chosen, sparse::Settings::restart);
         chosen = preconditioner.into_iter().fold(chosen, sparse::Settings::preconditioner);

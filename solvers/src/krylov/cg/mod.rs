@@ -16,6 +16,7 @@ use super::monitor::{Control, Monitor, counted, halt, slot};
 use super::recurrence::{Advance, RecordedSteps, Recurrence, Workspace};
 use super::residual::rescale;
 use super::weights::{Weights, weight};
+use crate::matrix::Pair;
 use crate::precond::{Form, diagonal_of};
 use crate::support::{Result, slots, wide_dot};
 use oxsolve_kernels::vector::copy;
@@ -198,36 +199,68 @@ impl<T: Real> Cg<T> {
     }
 
     fn step(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
-        let Self { p, z, r, sums, state, .. } = self;
-        let Workspace { operator, preconditioner, x, scratch: q, monitor, sizes, .. } = work;
-        let (rows, form, at) = (x.len(), preconditioner.form(), |place: usize| place..place + 1);
-        let Monitor { control, halted, log, weights } = monitor;
+        let curvature = self.sums.view_mut().slice(CURVATURE..CURVATURE + 1)?;
+        work.operator.apply_and_dot(&self.p, work.scratch, curvature, script)?;
+        self.descend(work, script)?;
+        if let Some((r, z)) = self.preconditioned() {
+            work.preconditioner.apply(work.operator, r, z, script)?;
+        }
+        self.turn(work, script)
+    }
 
-        operator.apply_and_dot(p, q, sums.view_mut().slice(at(CURVATURE))?, script)?;
-        script.sum_over_ranks(sums.view_mut().slice(at(CURVATURE))?);
-        script
-            .launch(1, cg_step_length(&mut *state, sums.view().slice(at(CURVATURE))?, &mut *control, &mut *halted))?;
+    /// A step starts by multiplying it into the scratch vector.
+    pub fn direction(&self) -> &Buffer<T> {
+        &self.p
+    }
+
+    /// Adds this rank's part of `pᵀq`, unless the product has.
+    pub fn measure_curvature(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
+        let curvature = self.sums.view_mut().slice(CURVATURE..CURVATURE + 1)?;
+        Ok(script.launch(self.p.len(), wide_dot(&self.p, &*work.scratch, curvature))?)
+    }
+
+    /// Adds the part of a step between the product and the preconditioner.
+    pub fn descend(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
+        let Self { z, r, sums, state, .. } = self;
+        let Workspace { operator, preconditioner, scratch: q, monitor, sizes, .. } = work;
+        let (Monitor { control, halted, log, weights }, rows) = (monitor, z.len());
+        script.sum_over_ranks(sums.view_mut().slice(CURVATURE..CURVATURE + 1)?);
+        let curvature = sums.view().slice(CURVATURE..CURVATURE + 1)?;
+        script.launch(1, cg_step_length(&mut *state, curvature, &mut *control, &mut *halted))?;
 
         let ([mut squared, rho], q, weights) = (slots(sums, SQUARED)?, &**q, &*weights);
         let sizes = sizes.or(*operator, q);
         if let Some(r) = r {
-            script.launch(rows, cg_descend(&mut *r, q, sizes, &*state, weights, squared.view_mut()))?;
+            script.launch(rows, cg_descend(r, q, sizes, &*state, weights, squared.view_mut()))?;
             // On ranks that would take another round of sums.
             if operator.communicator().size() == 1 {
-                script.launch(1, cg_halt_early(&squared, &mut *control, &mut *halted, &mut *log))?;
+                script.launch(1, cg_halt_early(&squared, control, halted, log))?;
             }
-            preconditioner.apply(*operator, r, z, script)?;
-            script.launch(rows, wide_dot(&*r, &*z, rho))?;
-        } else if form == Form::Diagonal {
+        } else if preconditioner.form() == Form::Diagonal {
             let diagonal = diagonal_of(*operator)?;
-            script.launch(rows, cg_descend_jacobi(&mut *z, q, diagonal, sizes, &*state, weights, squared, rho))?;
+            script.launch(rows, cg_descend_jacobi(z, q, diagonal, sizes, &*state, weights, squared, rho))?;
         } else {
-            script.launch(rows, cg_descend_plain(&mut *z, q, sizes, &*state, weights, squared, rho))?;
+            script.launch(rows, cg_descend_plain(z, q, sizes, &*state, weights, squared, rho))?;
+        }
+        Ok(())
+    }
+
+    /// `r` and `z`, unless the descent has applied the preconditioner.
+    pub fn preconditioned(&mut self) -> Option<Pair<'_, T>> {
+        Some((self.r.as_ref()?, &mut self.z))
+    }
+
+    /// Adds the rest of a step.
+    pub fn turn(&mut self, work: &mut Workspace<T>, script: &mut Script) -> Result<()> {
+        let (Self { p, z, r, sums, state, .. }, at) = (self, |place: usize| place..place + 1);
+        let (Monitor { control, halted, log, .. }, rows) = (&mut *work.monitor, z.len());
+        if let Some(r) = r {
+            script.launch(rows, wide_dot(&*r, &*z, sums.view_mut().slice(at(RHO))?))?;
         }
         script.sum_over_ranks(sums.view_mut().slice(SQUARED..RHO + 1)?);
         let (squared, rho) = (sums.view().slice(at(SQUARED))?, sums.view().slice(at(RHO))?);
         script.launch(1, cg_conclude(&mut *state, squared, rho, control, halted, log))?;
-        Ok(script.launch(rows, cg_turn(&mut **x, p, &*z, &*state))?)
+        Ok(script.launch(rows, cg_turn(&mut *work.x, p, &*z, &*state))?)
     }
 }
 
@@ -238,6 +271,10 @@ impl<T: Real> Recurrence<T> for Cg<T> {
             return Ok(Box::new(resident));
         }
         Ok(Box::new(RecordedSteps::new(work, 1, |work, _, script| self.step(work, script))?))
+    }
+
+    fn as_cg(&mut self) -> Option<&mut Self> {
+        Some(self)
     }
 
     fn begin(&mut self, _: f64, scale: f64) -> Result<()> {

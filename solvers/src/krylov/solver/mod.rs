@@ -1,11 +1,12 @@
 //! The solver that users hold: its set-up, and the checks before a run.
 
+mod lockstep;
 mod run;
 mod settling;
 mod state;
 
-pub(crate) use settling::SETTLED;
 pub use state::State;
+pub(crate) use {lockstep::Lockstep, settling::SETTLED};
 
 use super::bicgstab::BiCgStab;
 use super::cg::Cg;
@@ -64,6 +65,7 @@ pub struct Solver<T: Real> {
     communicator: Arc<dyn Communicator>,
     iterate: Iterate<T>,
     b: Buffer<T>,
+    scratch: Buffer<T>,
     method: Method,
     criterion: Criterion,
     form: Form,
@@ -158,9 +160,10 @@ impl<T: Real> Solver<T> {
             };
             let steps = recurrence.record_steps(work)?;
             let rough_estimate = RoughEstimate::new(work, &iterate.x, &sizes)?;
-            Ok((iterate, b, sizes, norms, recurrence, steps, monitor, rough_estimate))
+            Ok((iterate, b, scratch, sizes, norms, recurrence, steps, monitor, rough_estimate))
         };
-        let (iterate, b, sizes, norms, recurrence, steps, monitor, rough_estimate) = communicator.agree(build())?;
+        let (iterate, b, scratch, sizes, norms, recurrence, steps, monitor, rough_estimate) =
+            communicator.agree(build())?;
         let mut requirements = vec![];
         if let Some(matrix) = operator.as_matrix() {
             requirements.extend(method.needs_symmetry().then(|| matrix.requirements.symmetry.clone()));
@@ -172,6 +175,7 @@ impl<T: Real> Solver<T> {
             communicator,
             iterate,
             b,
+            scratch,
             method,
             criterion,
             form: preconditioner.form(),
@@ -288,6 +292,16 @@ impl<T: Real> Solver<T> {
     /// # Errors
     /// If `b` is not finite, or the tolerance is negative or NaN. Not converging is no error.
     pub fn run(&mut self, stop: Stop, progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+        let (queue, ranks) = (self.b.queue().clone(), self.communicator.clone());
+        let Some(mut run) = self.begin_run(stop)? else {
+            return Ok(Report::new(success(stop), self.convergence.iterations, 0.0));
+        };
+        let outcome = drive(&mut run, &queue, &*ranks, stop, progress)?;
+        run.finish(stop, outcome)
+    }
+
+    /// There is none if `b` is zero, and then so is `x`.
+    fn begin_run(&mut self, stop: Stop) -> Result<Option<Run<'_, T>>> {
         let target = self.target(stop.tolerance);
         let measure = self.measure(target.tolerance)?;
         check_tolerance(stop)?;
@@ -301,12 +315,9 @@ impl<T: Real> Solver<T> {
         if measure.rhs.plain == 0.0 {
             self.iterate.update(Update::Clear)?;
             self.tested_error = Some(0.0);
-            return Ok(Report::new(success(stop), self.convergence.iterations, 0.0));
+            return Ok(None);
         }
-        let (queue, ranks) = (self.b.queue().clone(), self.communicator.clone());
-        let mut run = Run::new(self, measure, target)?;
-        let outcome = drive(&mut run, &queue, &*ranks, stop, progress)?;
-        run.finish(stop, outcome)
+        Run::new(self, measure, target).map(Some)
     }
 
     /// Measures the operator's rows and `b`, as they are now.

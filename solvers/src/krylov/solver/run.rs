@@ -51,19 +51,10 @@ impl<T: Real> Iteration for Run<'_, T> {
     }
 
     fn advance(&mut self, stop: Stop, log: &mut Vec<f64>) -> Result<()> {
-        if self.control.is_none() {
-            self.enter_cycle()?;
-        }
-        let (Solver { convergence, recurrence, steps, monitor, batch, .. }, mut room) = (&mut *self.solver, [0.0; LOG]);
-        let done = convergence.steps.unwrap_or(0);
-        let count = stop.max_iterations.min(*batch).min(recurrence.period() - done);
-        steps.run(done, count)?;
-        let (control, values) = monitor.read(done, &mut room)?;
-        (convergence.steps, self.control) = (Some(control.steps), Some(control));
-        convergence.iterations += values.len() as u64;
-        convergence.lowest = values.iter().copied().fold(convergence.lowest, f64::min);
-        log.extend_from_slice(values);
-        Ok(())
+        let done = self.prepare_steps()?;
+        let Solver { recurrence, steps, batch, .. } = &mut *self.solver;
+        steps.run(done, stop.max_iterations.min(*batch).min(recurrence.period() - done))?;
+        self.read_steps(log)
     }
 
     fn judge(&mut self, stop: Stop, is_cancelled: bool) -> Result<Option<Outcome>> {
@@ -95,6 +86,25 @@ impl<'a, T: Real> Run<'a, T> {
         }
         let may_end = convergence.steps.is_none() || convergence.lowest <= convergence.target(target.tolerance);
         Ok(Self { solver, measure, target, norm, may_end, verdict: None, control: None })
+    }
+
+    /// Makes the recurrence ready for more steps, and returns those of its cycle so far.
+    pub fn prepare_steps(&mut self) -> Result<u64> {
+        if self.control.is_none() {
+            self.enter_cycle()?;
+        }
+        Ok(self.solver.convergence.steps.unwrap_or(0))
+    }
+
+    /// Waits for the steps that have been started, and appends their residuals to the `log`.
+    pub fn read_steps(&mut self, log: &mut Vec<f64>) -> Result<()> {
+        let (Solver { convergence, monitor, .. }, mut room) = (&mut *self.solver, [0.0; LOG]);
+        let (control, values) = monitor.read(convergence.steps.unwrap_or(0), &mut room)?;
+        (convergence.steps, self.control) = (Some(control.steps), Some(control));
+        convergence.iterations += values.len() as u64;
+        convergence.lowest = values.iter().copied().fold(convergence.lowest, f64::min);
+        log.extend_from_slice(values);
+        Ok(())
     }
 
     fn judged(&self) -> f64 {

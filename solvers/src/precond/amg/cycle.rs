@@ -7,10 +7,10 @@ use super::smoother::Smoother;
 use super::spectrum::Scaling;
 use crate::Result;
 use crate::linalg::Workers;
-use crate::matrix::{Matrix, Operator};
+use crate::matrix::{Matrix, Operator, Pair};
 use crate::precond::dense::Dense;
 use crate::precond::transfer::Gather;
-use crate::precond::{Direct, DirectPlan, Preconditioner};
+use crate::precond::{Direct, DirectPlan};
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Buffer, Real, Script, Sum};
 
@@ -100,6 +100,32 @@ impl<T: Real> Cycle<T> {
         Ok(Self::Smoothed(smoother.into(), correction))
     }
 
+    /// Adds `x ≈ A⁻¹ b` for each pair. They share the products of this level, and take turns below it.
+    pub fn apply(&mut self, a: &mut dyn Operator<T>, pairs: &mut [Pair<T>], script: &mut Script) -> Result<()> {
+        match self {
+            Self::Inverted(inverse) => {
+                pairs.iter_mut().try_for_each(|(b, x)| inverse.apply(b.view(), x.view_mut(), script))
+            }
+            Self::Factorised(direct) => pairs.iter_mut().try_for_each(|(b, x)| direct.solve(b, x, script)),
+            Self::Gathered(gather, whole) => pairs.iter_mut().try_for_each(|(b, x)| {
+                gather.gather(b, &mut whole.b, script)?;
+                whole.solve(script)?;
+                gather.take_own(&whole.x, x, script)
+            }),
+            Self::Smoothed(smoother, correction) => {
+                smoother.apply(a, pairs, true, script)?;
+                if let Some((Galerkin { restrictor, prolongator, .. }, coarse)) = correction.as_deref_mut() {
+                    for (residual, (_, x)) in smoother.residuals(a, pairs, script)?.iter().zip(&mut *pairs) {
+                        restrictor.apply(residual, &mut coarse.b, false, script)?;
+                        coarse.solve(script)?;
+                        prolongator.apply(&coarse.x, x, true, script)?;
+                    }
+                }
+                smoother.apply(a, pairs, false, script)
+            }
+        }
+    }
+
     /// Takes a level's new values, and keeps the transfers.
     pub fn refresh(&mut self, level: &Level, workers: &Workers) -> Result<()> {
         match self {
@@ -133,29 +159,6 @@ impl<T: Real> Coarse<T> {
     }
 
     fn solve(&mut self, script: &mut Script) -> Result<()> {
-        self.cycle.apply(&mut self.matrix, &self.b, &mut self.x, script)
-    }
-}
-
-impl<T: Real> Preconditioner<T> for Cycle<T> {
-    fn apply(&mut self, a: &mut dyn Operator<T>, b: &Buffer<T>, x: &mut Buffer<T>, script: &mut Script) -> Result<()> {
-        let (smoother, correction) = match self {
-            Self::Inverted(inverse) => return inverse.apply(b.view(), x.view_mut(), script),
-            Self::Factorised(direct) => return direct.solve(b, x, script),
-            Self::Gathered(gather, whole) => {
-                gather.gather(b, &mut whole.b, script)?;
-                whole.solve(script)?;
-                return gather.take_own(&whole.x, x, script);
-            }
-            Self::Smoothed(smoother, correction) => (smoother, correction),
-        };
-        smoother.apply(a, b, x, true, script)?;
-        if let Some((Galerkin { restrictor, prolongator, .. }, coarse)) = correction.as_deref_mut() {
-            let residual = smoother.residual(a, b, x, script)?;
-            restrictor.apply(residual, &mut coarse.b, false, script)?;
-            coarse.solve(script)?;
-            prolongator.apply(&coarse.x, x, true, script)?;
-        }
-        smoother.apply(a, b, x, false, script)
+        self.cycle.apply(&mut self.matrix, &mut [(&self.b, &mut self.x)], script)
     }
 }

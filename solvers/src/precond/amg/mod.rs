@@ -20,7 +20,7 @@ pub(crate) use {cycle::Depth, unknowns::Modes};
 
 use super::{Jacobi, Preconditioner};
 use crate::linalg::{DistributedCsr, Workers};
-use crate::matrix::{Matrix, Operator};
+use crate::matrix::{Matrix, Operator, Pair};
 use crate::support::{Result, refuse};
 use cycle::{Cycle, Recipe};
 use galerkin::Level;
@@ -148,6 +148,10 @@ impl<T: Real> Preconditioner<T> for Amg<T> {
     }
 
     fn apply(&mut self, a: &mut dyn Operator<T>, r: &Buffer<T>, z: &mut Buffer<T>, script: &mut Script) -> Result<()> {
-        self.cycle.apply(a, r, z, script)
+        self.cycle.apply(a, &mut [(r, z)], script)
+    }
+
+    fn apply_to_all(&mut self, a: &mut dyn Operator<T>, pairs: &mut [Pair<T>], script: &mut Script) -> Result<()> {
+        self.cycle.apply(a, pairs, script)
     }
 }

@@ -4,7 +4,7 @@ use super::fsai::{Fsai, WIDTH};
 use super::spectrum::Scaling;
 use crate::Result;
 use crate::linalg::{DistributedCsr, Workers};
-use crate::matrix::{Operator, subtract_from};
+use crate::matrix::{Operator, Pair, subtract_from};
 use crate::precond::{chebyshev_weights, diagonal_of};
 use oxsolve_kernels::{And, Buffer, Real, Scalar, Script, device, kernel};
 
@@ -22,7 +22,8 @@ pub struct Smoother<T> {
     weights: Vec<f64>,
     /// One over the bound of the spectrum.
     damping: Scalar<f64>,
-    product: Buffer<T>,
+    /// One for each of the vectors that are smoothed together.
+    products: Vec<Buffer<T>>,
 }
 
 /// A coarse unknown can have no energy, if the matrix is singular.
@@ -62,7 +63,9 @@ impl<T: Real> Smoother<T> {
         }
         let is_once = fsai.is_some() && (is_finest || a.columns.total() > MOST_SMOOTHED_TWICE);
         let weights = chebyshev_weights(if is_once { 1 } else { STEPS }, UNDAMPED, 1.0);
-        workers.each(|| Ok(Self { fsai, weights, damping: queue.scalar(bound.recip())?, product: queue.zeros(rows)? }))
+        workers.each(|| {
+            Ok(Self { fsai, weights, damping: queue.scalar(bound.recip())?, products: vec![queue.zeros(rows)?] })
+        })
     }
 
     pub fn take_values(&mut self, a: &DistributedCsr, scaling: &Scaling, workers: &Workers) -> Result<()> {
@@ -71,44 +74,55 @@ impl<T: Real> Smoother<T> {
         workers.each(|| Ok(self.damping.write(bound.recip())?))
     }
 
-    /// Adds `b − A x` to the script, and returns the vector that will hold it.
-    pub fn residual(
-        &mut self,
-        a: &mut dyn Operator<T>,
-        b: &Buffer<T>,
-        x: &Buffer<T>,
-        script: &mut Script,
-    ) -> Result<&Buffer<T>> {
-        a.apply(x, &mut self.product, script)?;
-        script.launch(b.len(), subtract_from(&mut self.product, b))?;
-        Ok(&self.product)
+    /// Adds each `A x` to the script.
+    fn multiply(&mut self, a: &mut dyn Operator<T>, pairs: &[Pair<T>], script: &mut Script) -> Result<()> {
+        while self.products.len() < pairs.len() {
+            self.products.push(script.queue().zeros(a.rows())?);
+        }
+        a.apply_to_all(&mut Vec::from_iter(pairs.iter().map(|(_, x)| &**x).zip(&mut self.products)), script)
     }
 
-    /// Adds its steps to the script. They improve `x`, or if it `is_first`, start from zero.
+    /// Adds each `b − A x` to the script, and returns the vectors that will hold them.
+    pub fn residuals(
+        &mut self,
+        a: &mut dyn Operator<T>,
+        pairs: &[Pair<T>],
+        script: &mut Script,
+    ) -> Result<&[Buffer<T>]> {
+        self.multiply(a, pairs, script)?;
+        for (product, (b, _)) in self.products.iter_mut().zip(pairs) {
+            script.launch(b.len(), subtract_from(product, *b))?;
+        }
+        Ok(&self.products)
+    }
+
+    /// Adds its steps to the script. They improve each `x`, or if it `is_first`, start from zero.
     pub fn apply(
         &mut self,
         a: &mut dyn Operator<T>,
-        b: &Buffer<T>,
-        x: &mut Buffer<T>,
+        pairs: &mut [Pair<T>],
         is_first: bool,
         script: &mut Script,
     ) -> Result<()> {
-        let Self { fsai, weights, damping, product } = self;
-        for (done, &weight) in weights.iter().enumerate() {
-            let has_guess = !is_first || done > 0;
+        for step in 0..self.weights.len() {
+            let has_guess = !is_first || step > 0;
             if has_guess {
-                a.apply(x, product, script)?;
+                self.multiply(a, pairs, script)?;
             }
-            match fsai {
-                Some((fsai, between)) if has_guess => {
-                    script.launch(b.len(), subtract_from(&mut *product, b))?;
-                    script.extend(fsai.step((x, true), product, between, weight, damping)?)?;
+            let (weight, Self { fsai, damping, products, .. }) = (self.weights[step], &mut *self);
+            for (column, (b, x)) in pairs.iter_mut().enumerate() {
+                let (b, x) = (*b, &mut **x);
+                match fsai {
+                    Some((fsai, between)) if has_guess => {
+                        script.launch(b.len(), subtract_from(&mut products[column], b))?;
+                        script.extend(fsai.step((x, true), &products[column], between, weight, damping)?)?;
+                    }
+                    Some((fsai, between)) => script.extend(fsai.step((x, false), b, between, weight, damping)?)?,
+                    None if has_guess => {
+                        script.launch(b.len(), smooth(x, b, &products[column], diagonal_of(a)?, weight, &*damping))?
+                    }
+                    None => script.launch(b.len(), smooth_from_zero(x, b, diagonal_of(a)?, weight, &*damping))?,
                 }
-                Some((fsai, between)) => script.extend(fsai.step((x, false), b, between, weight, damping)?)?,
-                None if has_guess => {
-                    script.launch(b.len(), smooth(&mut *x, b, &*product, diagonal_of(a)?, weight, &*damping))?
-                }
-                None => script.launch(b.len(), smooth_from_zero(&mut *x, b, diagonal_of(a)?, weight, &*damping))?,
             }
         }
         Ok(())

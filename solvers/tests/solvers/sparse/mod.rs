@@ -1,5 +1,6 @@
 //! Sparse solvers. Every residual is checked on the host, by `sprs`'s own entries.
 
+mod ahead;
 mod amg;
 mod grids;
 mod methods;

@@ -35,6 +35,16 @@ fn check_product(queue: &Queue, matrix: &mut Matrix<f64>, a: &Host) -> Result<()
     let (expected, (found, dot)) = (product(a, &x), multiply(queue, matrix, &x)?);
     assert!(found.iter().all(|y| y == &expected[matrix.own_rows()]), "{} rows, {:?}", a.rows(), matrix.layout());
     assert_eq!(dot, x.iter().zip(&expected).map(|(x, y)| x * y).sum::<f64>());
+
+    let times =
+        |vector: &[f64], factor: u8| Vec::from_iter(vector[matrix.own_rows()].iter().map(|it| f64::from(factor) * it));
+    let (mut script, wanted) =
+        (Script::new(queue, matrix.communicator()), Vec::from_iter((1..6).map(|k| times(&expected, k))));
+    let upload = |k| queue.upload(&times(&x, k));
+    let (xs, mut ys): (Vec<_>, Vec<_>) = (1..6).map(|k| Ok((upload(k)?, upload(9)?))).collect::<Result<_>>()?;
+    matrix.apply_to_all(&mut Vec::from_iter(xs.iter().zip(&mut ys)), &mut script)?;
+    script.compile()?.run()?;
+    assert!(ys.iter().zip(&wanted).all(|(y, wanted)| y.to_vec().unwrap() == *wanted), "{:?}", matrix.layout());
     Ok(())
 }
 
