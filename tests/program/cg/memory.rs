@@ -6,7 +6,9 @@ use crate::harness::{Folder, Outcome, assert_has, binary};
 
 /// Runs `job.toml` with so many megabytes of address space.
 fn run_within(folder: &Folder, megabytes: usize) -> Outcome {
-    let script = format!("ulimit -v {}; exec \"$0\" run job.toml --json --backend serial", megabytes << 10);
+    // Now and then glibc reserves 64 MB of it for a thread's own arena.
+    let script =
+        format!("ulimit -v {}; MALLOC_ARENA_MAX=1 exec \"$0\" run job.toml --json --backend serial", megabytes << 10);
     Outcome::of(Command::new("sh").current_dir(folder.path("")).args(["-c", &script]).arg(binary()))
 }
 
