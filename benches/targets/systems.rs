@@ -5,7 +5,7 @@ use crate::measure::{Yardstick, agree, medians, output};
 use crate::sparse::{csr_and_vectors, cube, petsc};
 use crate::{Result, Table};
 use oxsolve_kernels::{Outcome, Queue};
-use oxsolve_solvers::sparse::sprs::{CsMatI, TriMatI};
+use oxsolve_solvers::sparse::sprs::{CsMatI, TriMatI, kronecker_product};
 use oxsolve_solvers::sparse::{Criterion, Method, Preconditioning, Settings, System, files, row_sums};
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -77,8 +77,12 @@ fn on_gpu(a: &Host, settings: &Settings) -> Result<[f64; 4]> {
     })
 }
 
-/// The seconds that four right-hand sides take by default when they share the matrix's reads, and in turn.
-fn four_sides(queue: &Queue, a: &Host) -> Result<[f64; 2]> {
+/// The seconds that four right-hand sides take by default when they share the matrix's reads, and in turn. The matrix
+/// has three coupled unknowns at each node of a [`mesh`].
+fn four_sides(queue: &Queue, side: usize) -> Result<[f64; 2]> {
+    let coupling =
+        Host::new((3, 3), vec![0, 3, 6, 9], [0, 1, 2].repeat(3), [4.0, 1.0, 1.0, 1.0].repeat(3)[..9].to_vec());
+    let a = kronecker_product(mesh(side, &Vec::from_iter(0..side.pow(3))).view(), coupling.view());
     let b = row_sums(a.view(), 2);
     let new = |shares| System::<f64>::new(queue, a.view(), Settings::default().share_reads(shares));
     let (mut shared, mut alone) = (new(true)?, new(false)?);
@@ -134,14 +138,14 @@ pub fn gpu(table: &mut Table, queue: &Queue) -> Result<()> {
     table.time("Jacobi-CG, Poisson 256³, set-up against solve", set_up, solve, 2.0);
 
     let mut order: Vec<_> = (0..126_usize.pow(3)).collect();
-    let in_order = mesh(126, &order);
-    let (natural, [together, in_turn]) = (on_gpu(&in_order, &amg)?, four_sides(queue, &in_order)?);
-    table.listed("Four right-hand sides on a mesh of 2 million nodes, against in turn", together, in_turn);
+    let natural = on_gpu(&mesh(126, &order), &amg)?;
     fastrand::Rng::with_seed(2).shuffle(&mut order);
     let random = on_gpu(&mesh(126, &order), &amg)?;
     let [natural, random] = [natural, random].map(|[set_up, solve, ..]| 1e3 * (set_up + solve));
     let case = format!("AMG-CG, a mesh of 2 million nodes, numbered at random ({random:.0} ms) over in order");
     table.at_most(&case, "times", random / natural, 1.3);
+    let [together, in_turn] = four_sides(queue, 80)?;
+    table.listed("Four right-hand sides, 1.5 million rows of 45 entries, against in turn", together, in_turn);
     Ok(())
 }
 
@@ -187,8 +191,8 @@ fn best_of_petsc(
 }
 
 pub fn cpu(table: &mut Table, queue: &Queue) -> Result<()> {
-    let [together, in_turn] = four_sides(queue, &mesh(80, &Vec::from_iter(0..80_usize.pow(3))))?;
-    table.listed("Four right-hand sides on a mesh of 512,000 nodes, against in turn", together, in_turn);
+    let [together, in_turn] = four_sides(queue, 40)?;
+    table.listed("Four right-hand sides, 192,000 rows of 45 entries, against in turn", together, in_turn);
     let case = "The gallery at 200,000 rows, with default settings, against PETSc";
     let Some(yardstick) = petsc("petsc_file.c")? else {
         table.skipped(case, "pkg-config finds no PETSc");

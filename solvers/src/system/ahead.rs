@@ -14,8 +14,8 @@ use std::ops::ControlFlow;
 
 /// A rank's matrix of fewer entries stays in the cache, or is multiplied sooner than the host can look at a step.
 const LEAST_ENTRIES: u128 = 1 << 21;
-/// With shorter rows, interleaving the vectors costs more than reading the matrix.
-const LEAST_MEAN_LENGTH: u128 = 12;
+/// With shorter rows, interleaving the vectors can cost more than reading the matrix.
+const LEAST_MEAN_LENGTH: u128 = 20;
 
 /// The right-hand sides that wait for their turn.
 pub struct Ahead<T: Real> {
