@@ -57,11 +57,11 @@ fn scramble_signs<T: Real>(scrambled: &mut T, x: &T, seed: &Scalar<u64>, at: Ind
     *scrambled = T::of(noise(!(at[0] as u64 + *seed))) * *x;
 }
 
-/// Adds about one rounding of the row's `terms`, and takes off what is `solved`. Rows are summed in `f64` whatever the
+/// Adds about so many `roundings` of the row's `terms`, and takes off what is `solved`. Rows are summed in `f64` whatever the
 /// precision.
 #[kernel]
-fn add_rounding<T: Real>(r: &mut T, terms: &T, solved: &T, seed: &Scalar<u64>, at: Index) {
-    *r = T::of(r.as_f64() + f64::EPSILON * noise(at[0] as u64 + *seed) * terms.as_f64() - solved.as_f64());
+fn add_rounding<T: Real>(r: &mut T, terms: &T, solved: &T, seed: &Scalar<u64>, roundings: &Scalar<f64>, at: Index) {
+    *r = T::of(r.as_f64() + *roundings * f64::EPSILON * noise(at[0] as u64 + *seed) * terms.as_f64() - solved.as_f64());
 }
 
 #[kernel]
@@ -86,6 +86,7 @@ pub struct Norms {
     of_perturbed: Routine,
     of_terms: Routine,
     seed: Scalar<u64>,
+    roundings: Scalar<f64>,
     /// Measure `D⁻¹r` and `x`, if the diagonal is to be trusted.
     of_step_and_x: Option<[Routine; 2]>,
     pub measures_step: bool,
@@ -103,11 +104,11 @@ impl Norms {
     ) -> Result<Self> {
         let [of_rhs, mut of_residual, mut of_perturbed] = [(); 3].map(|()| Script::new(queue, operator.communicator()));
         operator.residual(x, b, residual, &mut of_residual)?;
-        let (mut squares, seed, x) = (queue.zeros(6)?, queue.scalar(0)?, &*x);
+        let (mut squares, seed, roundings, x) = (queue.zeros(6)?, queue.scalar(0)?, queue.scalar(1.0)?, &*x);
         of_perturbed.launch(rows, scramble_signs(&mut *correction, x, &seed))?;
         operator.apply(correction, best, &mut of_perturbed)?;
         operator.apply(base, correction, &mut of_perturbed)?;
-        of_perturbed.launch(rows, add_rounding(&mut *residual, &*best, &*correction, &seed))?;
+        of_perturbed.launch(rows, add_rounding(&mut *residual, &*best, &*correction, &seed, &roundings))?;
         let sizes = sizes.of(operator);
         let mut finish = |mut script: Script, vector: &Buffer<T>, sizes: &Buffer<T>| {
             let [s0, s1, s2, s3, s4, s5] = slots(&mut squares, 0)?;
@@ -122,7 +123,17 @@ impl Norms {
         };
         let (of_rhs, of_residual) = (finish(of_rhs, b, sizes)?, finish(of_residual, residual, sizes)?);
         let (of_perturbed, of_terms) = (finish(of_perturbed, residual, sizes)?, finish(script(), best, sizes)?);
-        Ok(Self { squares, of_rhs, of_residual, of_perturbed, of_terms, seed, of_step_and_x, measures_step: false })
+        Ok(Self {
+            squares,
+            of_rhs,
+            of_residual,
+            of_perturbed,
+            of_terms,
+            seed,
+            roundings,
+            of_step_and_x,
+            measures_step: false,
+        })
     }
 
     /// The norms of `b`.
@@ -137,9 +148,10 @@ impl Norms {
         self.read_with_step()
     }
 
-    /// The norms of the last residual, with random errors as large as the roundings in computing it, and less `A`
+    /// The norms of the last residual, with random errors as large as so many `roundings` in computing it, and less `A`
     /// times a test's correction so far. It overwrites the cycle's correction and the best `x`.
-    pub fn perturb_residual(&mut self, seed: u64) -> Result<Norm> {
+    pub fn perturb_residual(&mut self, seed: u64, roundings: f64) -> Result<Norm> {
+        self.roundings.write(roundings)?;
         self.seed.write(seed)?;
         self.of_perturbed.run()?;
         self.read_with_step()

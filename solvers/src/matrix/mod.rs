@@ -365,7 +365,7 @@ impl<T: Real> Operator<T> for Matrix<T> {
     }
 
     fn residual(&mut self, x: &Buffer<T>, b: &Buffer<T>, r: &mut Buffer<T>, script: &mut Script) -> Result<()> {
-        if size_of::<T>() == size_of::<f64>() {
+        if !crate::is_narrow::<T>() {
             self.multiply(x, r, None, script)?;
             return Ok(script.launch(b.len(), subtract_from(r, b))?);
         }

@@ -219,6 +219,11 @@ pub(crate) fn upload<T: Real, const D: usize>(
     Ok(())
 }
 
+/// Whether `T` has fewer digits than the `f64` in which problems are given.
+pub fn is_narrow<T>() -> bool {
+    size_of::<T>() < size_of::<f64>()
+}
+
 #[inline]
 pub(crate) fn representable<T: Real>(setting: &'static str, value: f64) -> Result<()> {
     if !T::of(value).is_finite() {

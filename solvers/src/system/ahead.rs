@@ -47,7 +47,7 @@ pub struct HeadStart {
 
 /// Whether right-hand sides gain by sharing a rank's `rows` and `entries`. In `f32` each would need its own remainder.
 pub fn is_worth_sharing<T>(rows: usize, entries: u128) -> bool {
-    entries >= LEAST_ENTRIES.max(LEAST_MEAN_LENGTH * rows as u128) && !super::mending::is_narrow::<T>()
+    entries >= LEAST_ENTRIES.max(LEAST_MEAN_LENGTH * rows as u128) && !crate::is_narrow::<T>()
 }
 
 impl<T: Real> Engine<T> {

@@ -7,7 +7,7 @@ use super::null_space::NullVector;
 use super::numbering::Numbering;
 use crate::linalg::{Columns, Csr, DistributedCsr, Workers, element};
 use crate::matrix::{Asymmetry, Measurements};
-use crate::support::{Result, refuse};
+use crate::support::{Result, is_narrow, refuse};
 use oxsolve_kernels::{Atomic, Buffer, Index, Located, Or, Real, Row, Table, kernel};
 
 pub struct Mended {
@@ -202,9 +202,4 @@ impl Mended {
         }
         Ok(())
     }
-}
-
-/// Whether `T` has fewer digits than set-up works with.
-pub fn is_narrow<T>() -> bool {
-    size_of::<T>() < size_of::<f64>()
 }

@@ -1,6 +1,7 @@
 //! An operator that iterates with a mended matrix, and whose residual is that of the user's own values.
 
-use super::mending::{Mended, is_narrow};
+use super::mending::Mended;
+use crate::is_narrow;
 use crate::linalg::Workers;
 use crate::matrix::{Asymmetry, Layout, Matrix, Operator, Pair, fingerprint};
 use crate::support::{Result, Slot, convert, wide_dot};

@@ -1,12 +1,12 @@
 //! What a job costs: its memory at the peak, and its flops and bytes as if the matrix were plain CSR.
 
 use oxsolve_kernels::Bytes;
+use oxsolve_solvers::is_narrow;
 use oxsolve_solvers::sparse::{Amg, MAX_ROWS, Matrix, Method, Preconditioning, Solver, System};
 use oxsolve_solvers::{Error, Real, Result};
 use serde_json::Value;
 
 use super::job::{Settings, methods};
-use super::system::is_narrow;
 use crate::formats::fields::Source;
 use crate::model::{Footprint, Summary, Work};
 

@@ -2,12 +2,13 @@
 
 use oxsolve_kernels::Outcome;
 use oxsolve_solvers::Real;
+use oxsolve_solvers::is_narrow;
 use oxsolve_solvers::sparse::{Approach, Criterion, Decision, Findings, LevelSize, Method, Preconditioning, System};
 use serde_json::json;
 
 use super::job::{Settings, Target};
 use super::record::{Record, Singular};
-use super::system::{Problem, is_narrow};
+use super::system::Problem;
 use crate::model::{Results, Status};
 use crate::util::words;
 

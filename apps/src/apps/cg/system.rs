@@ -231,11 +231,6 @@ impl Reader {
     }
 }
 
-/// Whether `T` has fewer digits than files are read with.
-pub fn is_narrow<T>() -> bool {
-    size_of::<T>() < size_of::<f64>()
-}
-
 /// Refuses `count` values of up to `largest` that would all vanish in `T`, or whose norm might overflow.
 fn check_size<T: Real>(largest: f64, count: usize) -> Result<(), String> {
     if T::of(largest).is_infinite() || (largest * (count as f64).sqrt()).is_infinite() {

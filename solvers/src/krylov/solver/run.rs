@@ -16,7 +16,7 @@ use crate::krylov::measure::Measure;
 use crate::krylov::monitor::{Control, LOG, halt};
 use crate::krylov::residual::Norm;
 use crate::precond::Form;
-use crate::{Error, Result};
+use crate::{Error, Result, is_narrow};
 use oxsolve_kernels::{Iteration, Outcome, Real, Report, Stop};
 
 /// A residual that has moved by this share since the last run shows that the operator has changed.
@@ -117,10 +117,10 @@ impl<'a, T: Real> Run<'a, T> {
 
     /// Goes on with the cycle under way, or begins one from the true residual, which has just been measured.
     fn enter_cycle(&mut self) -> Result<()> {
-        let (solver, measure) = (&mut *self.solver, self.measure);
+        let (roundings, measure, solver) = (self.solver.roundings(), self.measure, &mut *self.solver);
         let residual = if solver.convergence.is_test && solver.convergence.steps.is_none() {
             // With the same errors in each test, refining would converge to the solution of the perturbed system.
-            solver.norms.perturb_residual(solver.convergence.last_change.to_bits() >> 8)?
+            solver.norms.perturb_residual(solver.convergence.last_change.to_bits() >> 8, roundings)?
         } else {
             self.norm
         };
@@ -133,8 +133,8 @@ impl<'a, T: Real> Run<'a, T> {
                 (start, start, measure.share(residual, convergence));
             (convergence.scale, first_norm) = (scale, Some(norm));
             // Rows are summed in `f64`, so a narrower `x` cannot follow their roundings.
-            if convergence.is_test && T::EPSILON.as_f64() == f64::EPSILON {
-                convergence.resolve(f64::EPSILON * measure.followed(solver.norms.terms()?, convergence));
+            if convergence.is_test && !is_narrow::<T>() {
+                convergence.resolve(roundings * f64::EPSILON * measure.followed(solver.norms.terms()?, convergence));
             }
         }
         let (weights, unit) = measure.weights_and_unit(convergence);

@@ -4,12 +4,12 @@
 //! roundings. So it sees both the error that iterating could remove, and that which the conditioning leaves.
 
 use super::Solver;
-use crate::Result;
 use crate::krylov::iterate::Update;
 use crate::krylov::measure::Measure;
 use crate::krylov::monitor::{Control, halt};
 use crate::krylov::residual::Norm;
 use crate::krylov::{Criterion, Method};
+use crate::{Result, is_narrow};
 use oxsolve_kernels::{Outcome, Real};
 
 /// The error that a test accepts, as a share of the largest element of `x`.
@@ -24,12 +24,12 @@ const CONTRACTION: f64 = 0.7;
 const LEAST_RESIDUAL: f64 = 4.0 * f64::EPSILON;
 /// A test begins from a residual below this over the stiffness of the ties, or it could end before it has seen them.
 const BEHIND_TIES: f64 = 1e-3;
-/// Rounding in ties that are stiffer may rule the error, and one sample of it can be small by chance.
-const SAMPLED_ONCE: f64 = 5e7;
+/// The first test is often the only one, and one sample of rounding can be small by chance. So its errors are larger.
+const FIRST_ROUNDINGS: f64 = 32.0;
 
 /// The largest error with which a test can end well.
 pub fn accepted<T: Real>() -> f64 {
-    if T::EPSILON.as_f64() == f64::EPSILON { SETTLED_BY_ROUNDING } else { SETTLED }
+    if is_narrow::<T>() { SETTLED } else { SETTLED_BY_ROUNDING }
 }
 
 /// What a run must reach.
@@ -51,6 +51,11 @@ impl<T: Real> Solver<T> {
         let (asked, stiffness) = (tolerance.unwrap_or(0.0), if is_tested { self.stiffness.get() } else { 1.0 });
         let tolerance = if is_tested { asked.min((BEHIND_TIES / stiffness).max(LEAST_RESIDUAL)) } else { asked };
         Target { asked, stiffness, tolerance, is_tested }
+    }
+
+    /// The size of the random errors of the test under way.
+    pub(super) fn roundings(&self) -> f64 {
+        if self.convergence.last_change == f64::MAX && self.method != Method::Direct { FIRST_ROUNDINGS } else { 1.0 }
     }
 
     /// Begins to test the best `x` so far, and returns its residual. `norm` is that of the present one.
@@ -84,7 +89,7 @@ impl<T: Real> Solver<T> {
         let (change, last) = (self.iterate.change(&*self.communicator)?, self.convergence.last_change);
         // Rounding a tie's entries holds it in place, by so many times the links that should.
         let epsilon = T::EPSILON.as_f64();
-        let safety = if last == f64::MAX && self.method != Method::Direct { 1.0 } else { SAFETY };
+        let safety = (SAFETY / self.roundings()).max(1.0);
         let error_for = |change: f64| (safety * change * (target.stiffness * epsilon).max(1.0)).max(epsilon);
         let (is_settled, contracts) = (error_for(change) <= SETTLED, change < CONTRACTION * last);
         if is_settled {
@@ -93,9 +98,9 @@ impl<T: Real> Solver<T> {
             self.iterate.update(Update::Refine)?;
         }
         // With factors a test costs next to nothing, so they go on until rounding has been sampled twice.
-        let samples_again = self.method == Method::Direct || last == f64::MAX && target.stiffness > SAMPLED_ONCE;
-        if contracts && (!is_settled || samples_again && change > epsilon) {
-            self.convergence.begin_test(change);
+        if contracts && (!is_settled || self.method == Method::Direct && change > epsilon) {
+            // The next test takes larger errors out of `x` again, which does not show that refining has ended.
+            self.convergence.begin_test(change * self.roundings());
             return Ok((None, self.residual_after(Update::BeginTest)?));
         }
         let error = error_for(if contracts { change } else { change.max(last) });

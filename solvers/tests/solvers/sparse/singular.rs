@@ -113,4 +113,19 @@ fn two_nearly_equal_rows_among_many_are_seen() -> Outcome {
     Ok(())
 }
 
+/// Rounding alone decides the island's level, and a test's one sample of that can be small by chance.
+#[test]
+fn the_estimate_covers_a_barely_held_island() -> Outcome {
+    let island = floating_grids(1, &[3, 3]);
+    for side in 20..140 {
+        let (grid, first) = (square(side, -0.5, 0.0), side * side);
+        let held = entries(&island).chain((0..9).map(|row| (row, row, 1e-12)));
+        let a = from_entries(first + 9, entries(&grid).chain(held.map(|(i, j, a)| (first + i, first + j, a))));
+        let right = [noise(first, 1), vec![1.0; 9]].concat();
+        let (verdict, x) = solve(&Queue::serial(), 1, &a, &product(&a, &right), &named(Method::Cg, Amg))?;
+        assert!(error(&x, &right) <= 100.0 * verdict.estimate, "{side}: {verdict:?}");
+    }
+    Ok(())
+}
+
 on_every_backend!(a_floating_body_gets_its_least_squares_solution);
