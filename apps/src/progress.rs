@@ -21,6 +21,8 @@ pub struct ProgressBar {
     started: Instant,
     recalled: u64,
     next_report: Duration,
+    /// What the last batch added to the quantity, and the one before.
+    rises: [f64; 2],
 }
 
 impl ProgressBar {
@@ -37,6 +39,7 @@ impl ProgressBar {
             bar,
             started: Instant::now(),
             recalled,
+            rises: [0.0; 2],
         }
     }
 
@@ -47,6 +50,8 @@ impl ProgressBar {
 
     /// Takes the values of consecutive iterations, the first of which is `first`.
     pub fn advance(&mut self, first: u64, values: &[f64]) {
+        let rise = values.last().zip(self.forecast.latest).map_or(0.0, |(value, (_, last))| value - last);
+        self.rises = [rise, self.rises[0]];
         self.forecast.record(first, values);
         let elapsed = self.started.elapsed();
         if let Some(&value) = values.last()
@@ -58,14 +63,21 @@ impl ProgressBar {
         }
     }
 
+    /// The step that will reach the `end`, if those to come stay as they are or, if they grow, keep pace with the `time`.
+    fn last_step(&self, done: u64, time: f64, end: f64) -> u64 {
+        let [last, before] = self.rises;
+        let left = if last > 1.0001 * before { (end / time).ln() / (last / time).ln_1p() } else { (end - time) / last };
+        done.saturating_add(left.ceil() as u64).min(self.goal.limit)
+    }
+
     fn report(&mut self, done: u64, value: f64, elapsed: Duration) {
         let total = match self.goal.tolerance {
             Some(tolerance) => self.forecast.last_iteration(tolerance, self.goal.limit),
-            None => self.goal.limit,
+            None => self.goal.end.map_or(self.goal.limit, |end| self.last_step(done, value, end)),
         };
         let seconds_left = elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / (done - self.recalled) as f64;
         let left = FormattedDuration(Duration::from_secs(seconds_left.ceil() as u64));
-        let about = if self.goal.tolerance.is_some() { "~" } else { "" };
+        let about = if self.goal.tolerance.or(self.goal.end).is_some() { "~" } else { "" };
         let line = format!("iteration {done} of {about}{total}, {} {value:.3e}, {left} left", self.goal.quantity);
         self.next_report = elapsed
             + match &self.bar {

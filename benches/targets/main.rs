@@ -5,6 +5,7 @@
 mod cpu;
 mod footprint;
 mod gpu;
+mod heat;
 mod md;
 mod measure;
 mod model;
@@ -32,6 +33,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("sparse-cpu", |table, _| sparse::cpu(table)),
             ("systems-cpu", systems::cpu),
             ("multigrid-cpu", |table, _| multigrid::cpu(table)),
+            ("heat-cpu", |table, _| heat::cpu(table)),
             ("md-cpu", |table, _| md::cpu(table)),
         ],
     ),
@@ -55,6 +57,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("sparse-gpu", sparse::gpu),
             ("systems-gpu", systems::gpu),
             ("multigrid-gpu", |table, _| multigrid::gpu(table)),
+            ("heat-gpu", |table, _| heat::gpu(table)),
             ("md-gpu", md::gpu),
         ],
     ),

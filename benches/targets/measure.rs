@@ -59,6 +59,10 @@ impl Job {
         output(Command::new(program()).args(["new", app])).map(Self)
     }
 
+    pub fn of(text: String) -> Self {
+        Self(text)
+    }
+
     pub fn plate() -> Self {
         Self("app = 'laplace'\n[laplace]\nsize = [1000, 1000]\nmethod = 'jacobi'\ntolerance = 0.01\nsweeps_per_pass = 1\n".to_owned())
     }

@@ -65,7 +65,13 @@ impl<T: Real> App for Rod<T> {
     }
 
     fn goal(&self) -> Goal {
-        Goal { quantity: "hottest", quantity_in_words: "highest temperature", tolerance: None, limit: self.steps }
+        Goal {
+            quantity: "hottest",
+            quantity_in_words: "highest temperature",
+            tolerance: None,
+            limit: self.steps,
+            end: None,
+        }
     }
 
     fn settings(&self, _: ShowFile) -> Value {

@@ -57,7 +57,7 @@ fn wrong_types_and_ranges_say_what_is_expected() {
 
 #[test]
 fn impossible_sizes_are_refused() {
-    for size in ["[0, 4]", "[-3, 4]", "[nan, 4]", "[3.5, 4]", "[3]", "[1, 2, 3, 4]", "8", "[1e30, 4]"] {
+    for size in ["[0, 4]", "[-3, 4]", "[nan, 4]", "[3.5, 4]", "[]", "[1, 2, 3, 4]", "8", "[1e30, 4]"] {
         let job = PLATE.replace("[3, 4]", size);
         Folder::with_job(job).refuses(&[], &["job.toml:3: laplace.size: expected"]);
     }

@@ -23,7 +23,7 @@ fn the_json_has_the_documented_fields() {
     assert_eq!(keys(&summary["seconds"]), "setup solve output");
     assert_eq!(keys(&summary["transfers"]), "to_device_bytes to_host_bytes");
     let result = &summary["result"];
-    assert_eq!(keys(result), "max_change relative_residual imbalance sum min max max_at heat_flow");
+    assert_eq!(keys(result), "max_change relative_residual imbalance sum min max max_at heat_flow energy");
     assert_eq!(keys(&result["heat_flow"]), "top bottom left right");
 }
 

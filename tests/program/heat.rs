@@ -127,7 +127,7 @@ fn bad_regions_and_edges_are_refused_where_they_are_written() {
     ] {
         folder.refuses(&[&format!("laplace.region=[{{{region}}}]")], &[&["laplace.region"], phrases].concat());
     }
-    folder.refuses(&["laplace.boundary.top={flux=1,h=2}"], &["both `flux` and `h`"]);
+    folder.refuses(&["laplace.boundary.top={face=1,h=2}"], &["both `face` and `h`"]);
     folder.refuses(&["laplace.boundary.top={h=-2,ambient=1}"], &["laplace.boundary.top.h", "at least 0"]);
     folder.refuses(&["laplace.conductivity=0"], &["laplace.conductivity", "positive"]);
     folder.refuses(&["laplace.boundary.left=insulated"], &["must balance", "2.4"]);

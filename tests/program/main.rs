@@ -14,6 +14,8 @@ mod features;
 mod field_files;
 mod harness;
 mod heat;
+mod heat_in_time;
+mod heat_problems;
 mod himeno;
 mod images;
 mod interruptions;

@@ -43,6 +43,17 @@ pub trait Solver {
         Ok(vec![])
     }
 
+    /// For a picture: a number for the region that each point of a lattice lies in, in C order, or none at all.
+    /// `places` has the rising coordinates of the points along each axis.
+    fn regions_at(&self, _places: &[&[f64]]) -> Result<Vec<u16>, Error> {
+        Ok(vec![])
+    }
+
+    /// Writes the outputs that are the app's own. Every rank is asked, and only rank zero gives their outcomes.
+    fn write_further(&self, _ending: &Ending) -> Result<Vec<Written>, Error> {
+        Ok(vec![])
+    }
+
     /// What set-up found that the user should know.
     fn warnings(&self) -> &[String] {
         &[]
@@ -95,10 +106,14 @@ pub trait Solver {
     fn write(&mut self, ending: Ending) -> Result<Vec<Written>, Error> {
         let Ending { ranks, job, outputs, summary, history, has_solution } = ending;
         let datasets = self.datasets()?;
+        let regions_at =
+            |places: &[&[f64]]| self.regions_at(places).map_err(|error| std::io::Error::other(error.to_string()));
         let outcomes = self.solution()?.collect(ranks, &job.layout.shape, |solution| {
-            outputs.map(|outputs| outputs.write(has_solution.then_some(solution), &datasets, summary, history))
+            outputs.map(|outputs| {
+                outputs.write(has_solution.then_some(solution), &datasets, &regions_at, summary, history)
+            })
         })?;
-        Ok(outcomes.flatten().unwrap_or_default())
+        Ok([outcomes.flatten().unwrap_or_default(), self.write_further(&ending)?].concat())
     }
 }
 

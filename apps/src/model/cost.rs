@@ -71,6 +71,8 @@ pub enum Agreement {
     Rounding,
     /// To an error that falls with the residual.
     Cycles,
+    /// To the error of the steps in time, which rounding may choose differently.
+    Steps,
     /// Rounding parts the iterates, and they meet again only as they converge. Some preconditioners change with the ranks,
     /// and from the host to a GPU.
     Krylov {

@@ -10,6 +10,8 @@ pub struct Goal {
     pub quantity_in_words: &'static str,
     pub tolerance: Option<f64>,
     pub limit: u64,
+    /// If the quantity is a time: where it ends, unless the limit comes first.
+    pub end: Option<f64>,
 }
 
 impl Goal {

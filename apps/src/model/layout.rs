@@ -22,8 +22,12 @@ impl Layout {
     /// That of a field of one to three axes with unit spacing, which has every kind of output.
     pub fn of_field(name: &'static str, shape: &[usize], place: &Place) -> Self {
         let axes = shape.len();
-        let geometry =
-            Geometry { spacing: vec![1.0; axes], origin: vec![0.0; axes], axis_names: &["i", "j", "k"][..axes] };
+        let geometry = Geometry {
+            spacing: vec![1.0; axes],
+            origin: vec![0.0; axes],
+            planes: vec![vec![]; axes],
+            axis_names: &["i", "j", "k"][..axes],
+        };
         Self {
             name,
             shape: shape.to_vec(),
@@ -44,10 +48,33 @@ impl Layout {
 
 /// Where the points of a grid lie. Each list has an item for each axis.
 pub struct Geometry {
+    /// The mean.
     pub spacing: Vec<f64>,
-    /// The position of the first point.
+    /// The position of the first point, if the cells are equal.
     pub origin: Vec<f64>,
+    /// Otherwise, where each cell starts, and then their end.
+    pub planes: Vec<Vec<f64>>,
     pub axis_names: &'static [&'static str],
+}
+
+impl Geometry {
+    pub fn is_graded(&self) -> bool {
+        self.planes.iter().any(|planes| !planes.is_empty())
+    }
+
+    /// Where each of so many `cells` along an axis starts, and then their end.
+    pub fn faces(&self, axis: usize, cells: usize) -> Vec<f64> {
+        let equal = |face: usize| (self.origin[axis] - 0.5 * self.spacing[axis]) + face as f64 * self.spacing[axis];
+        (0..=cells).map(|face| self.planes[axis].get(face).copied().unwrap_or_else(|| equal(face))).collect()
+    }
+
+    /// The centre of a cell along an axis.
+    pub fn centre(&self, axis: usize, cell: usize) -> f64 {
+        match self.planes[axis].get(cell..cell + 2) {
+            Some(faces) => 0.5 * (faces[0] + faces[1]),
+            None => self.origin[axis] + cell as f64 * self.spacing[axis],
+        }
+    }
 }
 
 /// How ranks share a problem.
@@ -79,6 +106,8 @@ pub struct OutputKinds {
 pub enum Picture {
     /// A plane of the solution.
     HeatMap,
+    /// A solution of one axis, as a curve.
+    Profile,
     /// The monitored value of each iteration.
     Residuals,
     /// The app draws it.

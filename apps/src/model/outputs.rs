@@ -73,7 +73,7 @@ impl OutputTable {
                 _ => return Err(slice.entry.expected("an index, or a table like { axis = 1, index = 20 }")),
             },
         };
-        if shape.len() == 3 && self.image.is_some() {
+        if shape.len() == 3 && self.image.is_some() && outputs.picture == Some(Picture::HeatMap) {
             let index = index.map_or(Ok(shape[axis] / 2), |index| index.count(0..=shape[axis] - 1))?;
             self.plane = Some(Slice { axis, index });
         }

@@ -60,7 +60,8 @@ impl RunOptions {
 
     /// The ranks along each axis, with zero where that is to be chosen.
     pub fn ranks_per_axis<const D: usize>(&self) -> [usize; D] {
-        from_fn(|axis| self.partition.as_ref().map_or(0, |(counts, _)| counts[axis]))
+        let count = |axis: usize, counts: &[usize]| (axis + counts.len()).checked_sub(D).map_or(1, |own| counts[own]);
+        from_fn(|axis| self.partition.as_ref().map_or(0, |(counts, _)| count(axis, counts)))
     }
 }
 

@@ -220,11 +220,12 @@ impl Summary {
             let lines: Vec<_> = match (value, self.series.as_ref().filter(|series| series.key == name)) {
                 (_, Some(series)) => records(series.len(), |at| series.record(at)),
                 (Value::Object(members), _) => {
-                    members.iter().map(|(member, value)| format!("{member:7}{}", in_words(value))).collect()
+                    members.iter().map(|(member, value)| format!("{member:6} {}", in_words(value))).collect()
                 }
                 (Value::Array(items), _) if items.iter().all(Value::is_object) => {
                     records(items.len(), |at| items[at].clone())
                 }
+                (Value::Array(rows), _) if rows.iter().all(Value::is_array) => rows.iter().map(shortened).collect(),
                 _ => vec![value.to_string()],
             };
             rows.extend(once(name.as_str()).chain(repeat("")).zip(lines));
@@ -235,6 +236,16 @@ impl Summary {
             rows.push(("wrote", words::list(paths, "and")));
         }
         console::table(&rows)
+    }
+}
+
+/// A list, or its ends if it is long.
+fn shortened(list: &Value) -> String {
+    match list.as_array().map(Vec::as_slice) {
+        Some([first, between @ .., last]) if between.len() > MOST_RECORDS => {
+            format!("[{first}, ... --json has the {} between, {last}]", between.len())
+        }
+        _ => list.to_string(),
     }
 }
 

@@ -78,10 +78,15 @@ impl<'a> Archive<'a> {
     ) -> Self {
         arrays
             .insert(0, NamedArray { name: job.layout.name.into(), shape: job.layout.shape.clone(), values: solution });
+        let planes = job.layout.geometry.iter().flat_map(|geometry| geometry.planes.iter().enumerate());
+        let graded = planes.filter(|(_, planes)| !planes.is_empty());
+        arrays.extend(
+            graded.map(|(axis, planes)| NamedArray::on_host(&format!("planes/{axis}"), ndarray::aview1(planes))),
+        );
         let element = |values: &Stream| if values.precision == Precision::F32 { Element::F32 } else { Element::F64 };
         let mut datasets: Vec<_> =
             arrays.iter().map(|it| Dataset::new(&it.name, element(&it.values), &it.shape)).collect();
-        if let Some(geometry) = &job.layout.geometry {
+        if let Some(geometry) = job.layout.geometry.as_ref().filter(|geometry| !geometry.is_graded()) {
             let axes = [("spacing", &geometry.spacing), ("origin", &geometry.origin)];
             datasets[0].attributes = axes.map(|(name, axes)| (name, Attribute::Numbers(axes.clone()))).into();
         }

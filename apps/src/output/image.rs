@@ -2,15 +2,18 @@
 
 use std::io::{self, Write};
 
-use ndarray::Array2;
+use ndarray::{Array2, ShapeBuilder};
 
 use super::history::History;
 use super::solution::Solution;
 use crate::model::{Goal, Layout, Slice, Summary};
-use crate::plot::{self, HeatMap, Residuals, Side};
+use crate::plot::{self, Curve, HeatMap, Panel, Residuals, Side};
 
 /// An image reads no more points than this along an axis.
 const MAX_SAMPLES: usize = 1024;
+
+/// See [`Solver::regions_at`](crate::app::Solver::regions_at).
+pub type RegionsAt<'a> = &'a dyn Fn(&[&[f64]]) -> io::Result<Vec<u16>>;
 
 /// Picks its points out of a field that is on its way to a file, so that they leave a GPU once.
 pub struct Samples {
@@ -58,17 +61,46 @@ impl Samples {
     }
 }
 
-/// Draws the plane `at` an iteration, as seen from the front, the top or the right, whichever faces it.
+/// The time or the iteration that a run has reached.
+fn moment(summary: &Summary) -> String {
+    summary.result["time"]
+        .as_f64()
+        .map_or(format!("Iteration {}", summary.iterations), |time| format!("Time {}", plot::label(time, 6, time)))
+}
+
+/// Draws a field of one axis as a curve, which is thinned as it is read.
+pub fn write_profile(out: impl Write, field: &Solution, layout: &Layout, summary: &Summary) -> io::Result<()> {
+    let (geometry, mut cells, mut points) = (layout.geometry.as_ref().expect("only a grid has a profile"), 0.., vec![]);
+    field.for_each_block(&mut |values| {
+        let block: Vec<_> =
+            values.iter().zip(&mut cells).map(|(&value, cell)| [geometry.centre(0, cell), value]).collect();
+        points.extend(plot::envelope(&block, layout.shape[0] as u64));
+        Ok(())
+    })?;
+    let curves = vec![Curve { name: String::new(), points }];
+    plot::write_panels(
+        out,
+        &moment(summary),
+        &[Panel { x_label: geometry.axis_names[0].into(), y_label: layout.name.into(), curves }],
+    )
+}
+
+/// Draws a plane with the outlines of its regions, as seen from the front, the top or the right, whichever faces it.
 ///
 /// Rows run down, so the edge `top` is at the top. Seen from the top, `front` is at the bottom, so planes run up.
-pub fn write_heat_map(out: impl Write, field: &Solution, layout: &Layout, samples: Samples, at: u64) -> io::Result<()> {
+pub fn write_heat_map(
+    out: impl Write,
+    field: &Solution,
+    layout: &Layout,
+    samples: Samples,
+    regions_at: RegionsAt,
+    summary: &Summary,
+) -> io::Result<()> {
     let geometry = layout.geometry.as_ref().expect("only a grid has a heat map");
     let (Samples { slice, axes, steps, counts, values, .. }, rows) = (samples, layout.shape.len() - 2);
     let side = |axis: usize| Side {
         name: geometry.axis_names[axis],
-        points: layout.shape[axis],
-        origin: geometry.origin[axis],
-        spacing: geometry.spacing[axis],
+        faces: geometry.faces(axis, layout.shape[axis]),
         step: steps[axis],
     };
     // They are fetched only now, unless all have been offered.
@@ -79,14 +111,27 @@ pub fn write_heat_map(out: impl Write, field: &Solution, layout: &Layout, sample
     }
     let place = slice.map(|Slice { axis, index }| format!(", {}", side(axis).describe(index)));
     let map = HeatMap {
-        title: format!("Iteration {at}{}", place.unwrap_or_default()),
+        title: format!("{}{}", moment(summary), place.unwrap_or_default()),
         quantity: layout.name,
         vertical: side(vertical),
         horizontal: side(horizontal),
         runs_down: vertical == rows,
         samples: values.view(),
     };
-    map.write_png(out)
+    // Each pixel's region, from a lattice whose axes are the field's.
+    let (pixels, across) = (map.places(), slice.map(|slice| [geometry.centre(slice.axis, slice.index)]));
+    let places = |axis| {
+        if axis == vertical {
+            &pixels[0][..]
+        } else if axis == horizontal {
+            &pixels[1]
+        } else {
+            across.as_slice().as_flattened()
+        }
+    };
+    let regions = regions_at(&Vec::from_iter((0..layout.shape.len()).map(places)))?;
+    let shape = pixels.each_ref().map(Vec::len).set_f(vertical > horizontal);
+    map.write_png(out, Array2::from_shape_vec(shape, regions).ok())
 }
 
 /// Draws the whole history, which is thinned as it is read, and the residual that was recomputed at its end.

@@ -2,10 +2,12 @@
 
 mod archive;
 mod claim;
+mod frames;
 mod history;
 mod image;
 mod lock;
 mod solution;
+pub mod vectors;
 mod writing;
 mod xdmf;
 
@@ -19,6 +21,7 @@ use oxsolve_kernels::profile::Profile;
 use crate::formats::{Destination, hdf5};
 use crate::model::{HistoryKind, JobInfo, Picture};
 pub use archive::{Archive, NamedArray, Stream};
+pub use frames::Frames;
 pub use history::History;
 use lock::Lock;
 pub use solution::{Column, Gathers, Part};

@@ -56,6 +56,29 @@ impl<'a> Part<'a> {
         Self { block, read: Box::new(read), precision: Precision::of::<T>() }
     }
 
+    /// As a field whose last axis has `count` values for each point: those of the `components`, and then zeroes. It cannot
+    /// be sampled.
+    pub fn interleaved<T: Real, const D: usize>(
+        components: Vec<View<'a, T, D>>,
+        count: usize,
+        start: [usize; D],
+    ) -> Self {
+        let parts: Vec<_> = components.into_iter().map(|view| Self::of_view(view, start)).collect();
+        let points = parts[0].block;
+        let block = points.along(2, count * points.start()[2]..count * points.end()[2]);
+        let read = move |part: Region<3>, steps| {
+            let (first, end) = (part.start()[2], part.end()[2]);
+            let points = part.along(2, first / count..end.div_ceil(count));
+            let all = parts.iter().map(|part| (part.read)(points, steps)).collect::<KernelResult<Vec<_>>>()?;
+            let value = |row: usize, at: usize| {
+                all.get(at % count).map_or(0.0, |values| values[row + at / count - first / count])
+            };
+            let rows = (0..points.len()).step_by(points.shape()[2].max(1));
+            Ok(rows.flat_map(|row| (first..end).map(move |at| value(row, at))).collect())
+        };
+        Self { block, read: Box::new(read), precision: Precision::of::<T>() }
+    }
+
     /// These `rows` of each of one or more vectors. It cannot be sampled.
     pub fn of_columns<T: Real>(columns: Vec<Column<'a, T>>, rows: Range<usize>) -> Self {
         let (down, across) = if columns.len() == 1 { (2, 1) } else { (1, 2) };

@@ -6,7 +6,7 @@ use ndarray::ArrayD;
 use oxsolve_kernels::comm::OneProcess;
 use oxsolve_solvers::sparse::files::ArrayWriter;
 
-use super::image::{self, Samples};
+use super::image::{self, RegionsAt, Samples};
 use super::solution::{Solution, Visit};
 use super::{Archive, History, NamedArray, Outputs, Stream, Written, xdmf};
 use crate::formats::Destination;
@@ -26,6 +26,7 @@ impl Outputs<'_> {
         &self,
         solution: Option<&Solution>,
         further: Datasets,
+        regions_at: RegionsAt,
         summary: &Summary,
         history: Option<&History>,
     ) -> Vec<Written> {
@@ -42,8 +43,11 @@ impl Outputs<'_> {
             outcomes.extend([to.describe(written)].into_iter().chain(description));
         }
         if let (Some(to), Some(solution), Some(samples)) = (&self.image, solution, samples) {
-            let written = to.write(|out| image::write_heat_map(out, solution, layout, samples, summary.iterations));
+            let written = to.write(|out| image::write_heat_map(out, solution, layout, samples, regions_at, summary));
             outcomes.push(to.describe(written));
+        }
+        if let (Some(to), Some(solution)) = (image(Picture::Profile), solution) {
+            outcomes.push(to.describe(to.write(|out| image::write_profile(out, solution, layout, summary))));
         }
         if let (Some(to), Some(history)) = (image(Picture::Residuals), history) {
             outcomes.push(to.describe(to.write(|out| image::write_residuals(out, history, *goal, summary))));

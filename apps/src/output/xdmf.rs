@@ -10,8 +10,9 @@ use crate::model::{Geometry, JobInfo};
 use crate::util::{Refusal, text, words};
 
 const HEAD: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Xdmf Version=\"2.0\">\n  <Domain>\n";
-const LINES: usize = 15;
-const MAX_BYTES: u64 = 4096;
+/// Those of a file for equal cells, and for graded ones.
+const LINES: [usize; 2] = [15, 16];
+const MAX_BYTES: u64 = 1 << 26;
 
 /// The XDMF file that goes beside `result`.
 pub fn beside(result: &NamedFile) -> Result<NamedFile, Refusal> {
@@ -24,12 +25,18 @@ pub fn beside(result: &NamedFile) -> Result<NamedFile, Refusal> {
 /// Whether the file at `path` is as [`write`] makes one for `result`.
 pub fn describes(path: &Path, result: &NamedFile) -> bool {
     let text = path.is_file().then(|| text::read_at_most(path, MAX_BYTES).ok()).flatten().flatten().unwrap_or_default();
-    text.starts_with(HEAD) && text.lines().count() == LINES && text.contains(&format!(">./{}:/", escaped_name(result)))
+    text.starts_with(HEAD)
+        && LINES.contains(&text.lines().count())
+        && text.contains(&format!(">./{}:/", escaped_name(result)))
 }
 
 fn escaped_name(result: &NamedFile) -> String {
-    let name = result.path.file_name().unwrap_or_default().to_string_lossy();
-    name.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    escaped(&result.path.file_name().unwrap_or_default().to_string_lossy())
+}
+
+/// As XML has it, in an element or an attribute.
+pub fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 /// Describes the field of `result`. The last axis is x, and a plane is a volume one point thick, which readers
@@ -40,16 +47,26 @@ pub fn write(out: &mut impl Write, result: &NamedFile, job: &JobInfo, geometry: 
     }
     let (name, layout) = (escaped_name(result), &job.layout);
     let (shape, quantity, bytes) = (spaced(in_three_axes(&layout.shape, 1)), layout.name, job.precision.bytes());
-    let [origin, spacing] = [(&geometry.origin, 0.0), (&geometry.spacing, 1.0)]
-        .map(|(values, filler)| spaced(in_three_axes(values, filler).map(words::number)));
+    let item = |values: &[f64]| {
+        let (count, values) = (values.len(), Vec::from_iter(values.iter().copied().map(words::number)).join(" "));
+        format!(
+            "        <DataItem Format=\"XML\" NumberType=\"Float\" Precision=\"8\" Dimensions=\"{count}\">{values}</DataItem>\n"
+        )
+    };
+    let centres = |axis: usize| Vec::from_iter((0..layout.shape[axis]).map(|cell| geometry.centre(axis, cell)));
+    let (topology, kind, items) = if geometry.is_graded() {
+        let axes = [1, 2, 3].map(|back| item(&layout.shape.len().checked_sub(back).map_or(vec![0.0], centres)));
+        ("3DRectMesh", "VXVYVZ", axes.concat())
+    } else {
+        let axes = [in_three_axes(&geometry.origin, 0.0), in_three_axes(&geometry.spacing, 1.0)];
+        ("3DCoRectMesh", "ORIGIN_DXDYDZ", axes.map(|values| item(&values)).concat())
+    };
     write!(
         out,
         r#"{HEAD}    <Grid Name="{quantity}" GridType="Uniform">
-      <Topology TopologyType="3DCoRectMesh" Dimensions="{shape}"/>
-      <Geometry GeometryType="ORIGIN_DXDYDZ">
-        <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{origin}</DataItem>
-        <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{spacing}</DataItem>
-      </Geometry>
+      <Topology TopologyType="{topology}" Dimensions="{shape}"/>
+      <Geometry GeometryType="{kind}">
+{items}      </Geometry>
       <Attribute Name="{quantity}" AttributeType="Scalar" Center="Node">
         <DataItem Format="HDF" NumberType="Float" Precision="{bytes}" Dimensions="{shape}">./{name}:/{quantity}</DataItem>
       </Attribute>

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use plotters::prelude::*;
 
 use super::axis::{Axis, label};
@@ -14,15 +14,15 @@ const LONG_SIDE: f64 = 800.0;
 const SHORTEST_SIDE: f64 = 50.0;
 const BAR_WIDTH: i32 = 20;
 const SHORTEST_BAR: i32 = 200;
+/// It stands out from every colour of the map.
+const OUTLINE: RGBColor = RGBColor(80, 220, 255);
 const NOT_FINITE: RGBColor = RGBColor(128, 128, 128);
 
-/// One axis of a field: `points` cells, each `spacing` long.
+/// One axis of a field.
 pub struct Side {
     pub name: &'static str,
-    pub points: usize,
-    /// The centre of the first cell.
-    pub origin: f64,
-    pub spacing: f64,
+    /// Where each cell starts, and then their end.
+    pub faces: Vec<f64>,
     /// Points from one sample to the next.
     pub step: usize,
 }
@@ -30,18 +30,28 @@ pub struct Side {
 impl Side {
     /// Says where the centre of cell `index` lies.
     pub fn describe(&self, index: usize) -> String {
-        let centre = self.origin + index as f64 * self.spacing;
+        let centre = 0.5 * (self.faces[index] + self.faces[index + 1]);
         format!("{} = {}", self.name, label(centre, 9, centre))
     }
 
-    fn axis(&self) -> Axis {
-        Axis::spanning([-0.5, self.points as f64 - 0.5].map(|cells| self.origin + cells * self.spacing))
+    fn ends(&self) -> [f64; 2] {
+        [self.faces[0], self.faces[self.faces.len() - 1]]
     }
 
-    /// The sample under each of `pixels`.
+    fn axis(&self) -> Axis {
+        Axis::spanning(self.ends())
+    }
+
+    /// The middle of each of so many `pixels`.
+    fn places(&self, pixels: i32) -> Vec<f64> {
+        let ([first, last], share) = (self.ends(), |pixel| (f64::from(pixel) + 0.5) / f64::from(pixels));
+        (0..pixels).map(|pixel| first + share(pixel) * (last - first)).collect()
+    }
+
+    /// The sample under each.
     fn samples(&self, pixels: i32) -> Vec<usize> {
-        let point = |pixel| (f64::from(pixel) + 0.5) / f64::from(pixels) * self.points as f64;
-        (0..pixels).map(|pixel| point(pixel) as usize / self.step).collect()
+        let inner = &self.faces[1..self.faces.len() - 1];
+        self.places(pixels).into_iter().map(|place| inner.partition_point(|&face| face <= place) / self.step).collect()
     }
 }
 
@@ -59,12 +69,28 @@ pub struct HeatMap<'a> {
 }
 
 impl HeatMap<'_> {
-    /// Writes the picture. Its title also says if the plane is sampled or stretched.
-    pub fn write_png(&self, out: impl Write) -> io::Result<()> {
+    /// The pixels across and up that would show it to scale.
+    fn to_scale(&self) -> [f64; 2] {
+        let [across, up] = [&self.horizontal, &self.vertical].map(Side::ends).map(|[first, last]| last - first);
+        [across / up, up / across].map(|ratio| (LONG_SIDE * ratio.min(1.0)).round())
+    }
+
+    fn size(&self) -> [i32; 2] {
+        self.to_scale().map(|side| side.max(SHORTEST_SIDE) as i32)
+    }
+
+    /// The middle of each pixel along the vertical axis, and along the horizontal one.
+    pub fn places(&self) -> [Vec<f64>; 2] {
+        let [width, height] = self.size();
+        [self.vertical.places(height), self.horizontal.places(width)]
+    }
+
+    /// Writes the picture, with a line wherever the `regions` of two of its [places](Self::places) differ.
+    ///
+    /// Its title also says if the plane is sampled or stretched.
+    pub fn write_png(&self, out: impl Write, regions: Option<Array2<u16>>) -> io::Result<()> {
         let (vertical, horizontal, mut title) = (&self.vertical, &self.horizontal, self.title.clone());
-        let aspect = horizontal.points as f64 / vertical.points as f64 * (horizontal.spacing / vertical.spacing);
-        let to_scale = [aspect, aspect.recip()].map(|ratio| (LONG_SIDE * ratio.min(1.0)).round());
-        let [width, height] = to_scale.map(|side| side.max(SHORTEST_SIDE) as i32);
+        let (to_scale, [width, height]) = (self.to_scale(), self.size());
         if vertical.step > 1 || horizontal.step > 1 {
             title += &format!(", one point in {} × {}", vertical.step, horizontal.step);
         }
@@ -84,13 +110,19 @@ impl HeatMap<'_> {
         write_png(out, &title, size, |page| {
             let axes = [(x, horizontal.name), (y, vertical.name)];
             let plot = frame(page, (corner, [width, height]), axes, (LabelAreaPosition::Left, room))?;
-            let (mut rows, columns) = (vertical.samples(height), horizontal.samples(width));
-            if !self.runs_down {
-                rows.reverse();
-            }
+            let (rows, columns) = (vertical.samples(height), horizontal.samples(width));
             paint(&plot, |x, y| {
-                let value = self.samples[[rows[y], columns[x]]];
-                if value.is_finite() { colour(values.fraction(value)) } else { NOT_FINITE }
+                let y = if self.runs_down { y } else { rows.len() - 1 - y };
+                let parts = |regions: &Array2<u16>| {
+                    [[y + 1, x], [y, x + 1]]
+                        .iter()
+                        .any(|&next| regions.get(next).is_some_and(|&it| it != regions[[y, x]]))
+                };
+                match self.samples[[rows[y], columns[x]]] {
+                    _ if regions.as_ref().is_some_and(parts) => OUTLINE,
+                    value if value.is_finite() => colour(values.fraction(value)),
+                    _ => NOT_FINITE,
+                }
             })?;
 
             let axes = [(Axis::default(), ""), (values.clone(), self.quantity)];
@@ -128,7 +160,7 @@ mod tests {
     use super::*;
 
     fn side(points: usize, spacing: f64) -> Side {
-        Side { name: "x", points, origin: spacing / 2.0, spacing, step: 1 }
+        Side { name: "x", faces: (0..=points).map(|face| face as f64 * spacing).collect(), step: 1 }
     }
 
     #[test]
@@ -141,11 +173,11 @@ mod tests {
     #[test]
     fn values_that_are_not_finite_are_grey_and_the_rest_span_the_colours() {
         let samples = ndarray::array![[f64::MIN, f64::NAN], [f64::NEG_INFINITY, f64::MAX]];
-        for spacing in [1e-310, 1.0, f64::MAX] {
+        for spacing in [1e-310, 1.0, f64::MAX / 2.0] {
             let (vertical, horizontal, samples) = (side(2, spacing), side(2, spacing), samples.view());
             let map = HeatMap { title: String::new(), quantity: "", vertical, horizontal, runs_down: true, samples };
             let mut file = Vec::new();
-            map.write_png(&mut file).unwrap();
+            map.write_png(&mut file, None).unwrap();
             let mut reader = png::Decoder::new(io::Cursor::new(file)).read_info().unwrap();
             let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
             reader.next_frame(&mut pixels).unwrap();

@@ -7,5 +7,6 @@ mod curves;
 mod figure;
 mod heat_map;
 
+pub use axis::label;
 pub use curves::{Curve, Panel, Residuals, envelope, write_panels};
 pub use heat_map::{HeatMap, Side};

@@ -64,7 +64,7 @@ impl Problem<'_> {
         let Coefficients::Given(arrays) = &self.coefficients else { return Ok(()) };
         let mut named = ARRAYS.into_iter().zip(arrays.iter());
         named.try_for_each(|(name, data)| {
-            representable::<T>(name, data.statistics(name, self.size, &OneProcess)?.largest)
+            representable::<T>(name, data.statistics(name, self.size, &OneProcess)?.largest())
         })
     }
 

@@ -1,11 +1,12 @@
 //! The Jacobi solver.
 
-use super::equations::{Equations, Start};
+use super::edge::wrapping;
+use super::equations::Equations;
 use super::kernels::{average, conduct, relax};
 use super::links::Line;
-use super::scheme::Scheme;
+use super::scheme::{Regime, Scheme};
 use super::{Problem, Summary};
-use crate::{Data, Result};
+use crate::support::{Data, Result, refuse};
 use oxsolve_kernels::comm::{Domain, Partition, Split};
 use oxsolve_kernels::{
     Boundary, Bytes, Field, Or, Outcome, Progress, Queue, Real, Report, Schedule, Stencil, Stop, View,
@@ -24,11 +25,11 @@ use std::ops::ControlFlow;
 ///
 /// # Cost
 /// Two arrays, and a third if the source varies. A pass of several sweeps reads one and writes the other.
-/// Several materials, or an edge on the face, take `D + 1` more.
+/// Several materials, or an edge on the face, take `D + 1` more, and fixed or fluid regions two beside those.
 /// The number of sweeps to a given error grows as `N²`.
 ///
 /// # Errors
-/// What [`Problem::check`] finds, or too little memory. Not converging is an [`Outcome`], and no error.
+/// What [`check`](Self::check) finds, or too little memory. Not converging is an [`Outcome`], and no error.
 pub struct Jacobi<T: Real, const D: usize> {
     stencil: Stencil<T, D>,
     equations: Equations<T, D>,
@@ -62,28 +63,28 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
     ) -> Result<Self> {
         problem.check_size()?;
         let domain = Domain::split(problem.size, ranks)?;
-        let scheme = Scheme::new::<T>(problem, domain.communicator())?;
+        check_linear(problem)?;
         domain.communicator().agree(queue.require_memory(Self::bytes_needed(problem, domain.partition())))?;
-        let halos = halos_alone(problem);
-        let Start { equations, mut temperature, resistivity } =
-            Start::new(queue, &scheme, domain.clone(), halos.is_none())?;
-        drop(resistivity);
+        let ((scheme, scene), halos) =
+            (Scheme::new::<T>(queue, problem, &domain, Regime::Steady)?, halos_alone(problem));
+        let (equations, mut temperature) = Equations::<T, D>::new(&scheme, scene, domain.clone(), halos.is_none())?;
         Summary::compile_ahead(&temperature, &equations)?;
         let mut norm = equations.begin(&mut temperature, problem)?.norm;
-        let (heat, lines) = (equations.heating.view(temperature.shape())?, equations.links.lines.map(Line::rounded));
+        let ([heat, tie, ambient, ..], lines) = (equations.terms()?, equations.links.lines.map(Line::rounded));
         let plain = !scheme.floats
             && problem.uniform_source() == Some(0.0)
-            && problem.spacing.iter().all(|&spacing| spacing == problem.spacing[0]);
-        let stencil = Stencil::new(domain, temperature, halos.unwrap_or(problem.wrapping()), |next, now, change| {
-            let sweep = match equations.links.fields() {
-                Some((stored, [marks])) => {
-                    conduct(next, now, &heat, stored, marks, lines, T::of(scheme.damping), change)
-                }
-                None if plain => average(next, now, change),
-                None => relax(next, now, &heat, scheme.weights.map(T::of), change),
-            };
-            sweep.with(schedule)
-        })?;
+            && scheme.weights.iter().all(|&weight| weight == scheme.weights[0]);
+        let stencil =
+            Stencil::new(domain, temperature, halos.unwrap_or(wrapping(problem.wraps())), |next, now, change| {
+                let sweep = match equations.links.fields() {
+                    Some(stored) => {
+                        conduct(next, now, &heat, &tie, &ambient, stored, lines, T::of(scheme.damping), change)
+                    }
+                    None if plain => average(next, now, change),
+                    None => relax(next, now, &heat, scheme.weights.map(T::of), change),
+                };
+                sweep.with(schedule)
+            })?;
         if norm == 0.0 {
             norm = equations.balance(stencil.field().into())?.residual;
         }
@@ -93,10 +94,13 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
     /// The device memory that the problem takes on the fullest rank of a partition.
     pub fn bytes_needed(problem: &Problem<D>, partition: &Partition<D>) -> Bytes {
         let (block, is_stored) = (partition.block(0).shape(), halos_alone(problem).is_none());
-        // The second temperature takes the place of the resistivity.
-        let second =
-            if is_stored { Field::<f64, D>::bytes_needed(block, 1) } else { Field::<T, D>::bytes_needed(block, 1) };
-        Bytes(second.0.saturating_add(Equations::<T, D>::bytes_needed(problem, block, is_stored).0))
+        let second = Field::<T, D>::bytes_needed(block, 1);
+        Bytes(second.0.saturating_add(Equations::<T, D>::bytes_needed(problem, block, is_stored, Regime::Steady).0))
+    }
+
+    /// Finds what [`Problem::check`] does, and refuses a mean gradient, radiation, and a conductivity that follows `T`.
+    pub fn check(problem: &Problem<D>) -> Result<()> {
+        check_linear(problem).and_then(|()| problem.check::<T>())
     }
 
     /// Takes up a run of the same problem that had done `iterations` sweeps and reached `temperature`, which is the
@@ -166,10 +170,22 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
         self.stencil.domain()
     }
 
+    /// The heat flux along `axis`, in this rank's cells.
+    pub fn heat_flux(&self, axis: usize) -> Result<Field<T, D>> {
+        self.equations.flux(self.stencil.field(), axis)
+    }
+
     /// Measures the current field on the device.
     pub fn summary(&self) -> Result<Summary<D>> {
         Summary::new(self.stencil.field().into(), &self.equations, self.reference_norm)
     }
+}
+
+fn check_linear<const D: usize>(problem: &Problem<D>) -> Result<()> {
+    if problem.is_nonlinear() || problem.gradient != [0.0; D] {
+        refuse!("method", "Jacobi takes no gradient, radiation or conductivity that follows T; use multigrid");
+    }
+    Ok(())
 }
 
 /// The halos with which a sweep needs no links, if the problem has such.
@@ -178,5 +194,5 @@ fn halos_alone<const D: usize>(problem: &Problem<D>) -> Option<[[Boundary; 2]; D
     for (halo, edge) in halos.as_flattened_mut().iter_mut().zip(problem.edges.as_flattened()) {
         *halo = edge.boundary()?;
     }
-    problem.is_one_material().then_some(halos)
+    problem.is_plain().then_some(halos)
 }

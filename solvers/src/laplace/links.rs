@@ -4,7 +4,6 @@
 //! take the stored ones as arrays of fields, which in one material are empty.
 
 use oxsolve_kernels::{Field, Index, Near, Plain, Real, Schedule, device};
-use std::array::from_fn;
 
 /// For the kernels that work out links, on elements of so many bytes. They read few arrays, so a GPU's thread would take
 /// more points than its registers hold, and each is another copy of a long body to compile.
@@ -23,24 +22,19 @@ pub struct Line<T> {
     pub before_last: T,
     pub above_last: T,
     pub last_width: T,
-    /// What flux edges add to the first and the last cell. This holds for stored links too.
+    /// What flux edges add to the first and the last cell.
     pub influx: [T; 2],
-}
-
-/// What is stored for each cell. All have a halo of one.
-pub struct Stored<T, const D: usize> {
-    /// To the next cell along each axis.
-    pub links: Vec<Field<T, D>>,
-    /// For the problem's own grid, its [mark](super::setup::mark). In a cycle, its conductance to fixed temperatures.
-    pub cells: Field<T, D>,
+    /// What a mean gradient adds to the temperature from one end to the other. Only stored links heed it.
+    pub jump: T,
 }
 
 pub struct Links<T, W, const D: usize> {
     pub lines: [Line<W>; D],
-    pub stored: Option<Stored<T, D>>,
+    /// To the next cell along each axis. They have a halo of one.
+    pub stored: Option<[Field<T, D>; D]>,
 }
 
-/// Evaluates `$call` with the stored links and cells of some [`Links`], as two arrays of fields.
+/// Evaluates `$call` with the stored ones of some [`Links`], as an array of fields.
 macro_rules! with_stored {
     ($links:expr, $fields:pat => $call:expr) => {
         match ($links.fields(), $links.no_fields()) {
@@ -51,24 +45,22 @@ macro_rules! with_stored {
 }
 pub(super) use with_stored;
 
-type Fields<'a, T, const D: usize, const N: usize> = [&'a Field<T, D>; N];
-
 impl<T, W, const D: usize> Links<T, W, D> {
-    pub fn fields(&self) -> Option<(Fields<'_, T, D, D>, Fields<'_, T, D, 1>)> {
-        self.stored.as_ref().map(|Stored { links, cells }| (from_fn(|axis| &links[axis]), [cells]))
+    pub fn fields(&self) -> Option<[&Field<T, D>; D]> {
+        self.stored.as_ref().map(<[_; D]>::each_ref)
     }
 
-    pub fn no_fields(&self) -> (Fields<'_, T, D, 0>, Fields<'_, T, D, 0>) {
-        ([], [])
+    pub fn no_fields(&self) -> [&Field<T, D>; 0] {
+        []
     }
 }
 
 impl Line<f64> {
     pub fn rounded<T: Real>(self) -> Line<T> {
-        let Self { first, last, below_first, inner, before_last, above_last, last_width, influx } = self;
-        let [below_first, inner, before_last, above_last, last_width] =
-            [below_first, inner, before_last, above_last, last_width].map(T::of);
-        Line { first, last, below_first, inner, before_last, above_last, last_width, influx: influx.map(T::of) }
+        let Self { first, last, below_first, inner, before_last, above_last, last_width, influx, jump } = self;
+        let [below_first, inner, before_last, above_last, last_width, jump] =
+            [below_first, inner, before_last, above_last, last_width, jump].map(T::of);
+        Line { first, last, below_first, inner, before_last, above_last, last_width, influx: influx.map(T::of), jump }
     }
 }
 
@@ -83,6 +75,16 @@ pub fn along<W: Real>(line: Line<W>, at: usize) -> [W; 2] {
 #[device]
 pub fn width<W: Real>(line: Line<W>, at: usize) -> W {
     if at == line.last { line.last_width } else { W::of(1.0) }
+}
+
+/// As a share of an inner cell's.
+#[device]
+pub fn volume<W: Real, const D: usize>(lines: [Line<W>; D], at: [usize; D]) -> W {
+    let mut volume = W::of(1.0);
+    for axis in 0..D {
+        volume *= width(lines[axis], at[axis]);
+    }
+    volume
 }
 
 #[device]
@@ -142,6 +144,7 @@ pub fn faces<T: Real, W: Real, const D: usize, const LINKS: usize>(
     faces
 }
 
+/// The sum over all faces.
 #[device]
 pub fn diagonal<W: Real, const D: usize>(faces: [[W; 2]; D]) -> W {
     let mut total = faces[0][0] + faces[0][1];
@@ -162,21 +165,34 @@ pub fn inflow<T: Real, W: Real, const D: usize>(t: Near<T, D, 1>, faces: [[W; 2]
     total
 }
 
-/// The residual of a cell of the problem's own grid.
+/// The heat that enters a cell of the problem's own grid through each face. A void has no links, and holds NaN.
 #[device]
-pub fn imbalance<T: Real, W: Real, const D: usize>(
+pub fn flows<T: Real, W: Real, const D: usize>(
     t: Near<T, D, 1>,
-    heating: T,
     faces: [[W; 2]; D],
     lines: [Line<W>; D],
     at: Index<D>,
-) -> W {
-    let mut total = heating as W;
+    is_stored: bool,
+) -> [[W; 2]; D] {
+    let (centre, nothing, mut flows) = (t[[0; D]] as W, W::of(0.0), faces);
     for axis in 0..D {
-        let fluxes = influx(lines[axis], at[axis]);
-        total += fluxes[0] + fluxes[1];
+        let (line, fluxes) = (lines[axis], influx(lines[axis], at[axis]));
+        let jumps = [
+            if at[axis] == line.first { -line.jump } else { nothing },
+            if at[axis] == line.last { line.jump } else { nothing },
+        ];
+        for side in 0..2 {
+            let (link, drop) = (faces[axis][side], beside(t, axis, 2 * side as isize - 1) as W - centre);
+            flows[axis][side] = if !is_stored {
+                link * drop + fluxes[side]
+            } else if link > nothing {
+                link * (drop + jumps[side])
+            } else {
+                nothing
+            };
+        }
     }
-    total + inflow(t, faces)
+    flows
 }
 
 /// The neighbour one step, forward or back, along `axis`.

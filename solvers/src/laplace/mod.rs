@@ -1,6 +1,7 @@
-//! Steady heat conduction and electrostatics, `−∇·(k ∇T) = f`, on a box of cells.
+//! Heat conduction and electrostatics, `c ∂T/∂t − ∇·(k ∇T) = f`, on a box of cells.
 //!
-//! [`Multigrid`] finds the steady state in a few cycles. [`Jacobi`] is the classic iteration.
+//! [`Multigrid`] finds the steady state in a few cycles. [`Transient`] follows the temperature in time. [`Jacobi`] is the
+//! classic iteration.
 //!
 //! ```
 //! use oxsolve_solvers::laplace::{Edge, Jacobi, Problem};
@@ -19,21 +20,31 @@
 //! # Ok::<(), oxsolve_solvers::Error>(())
 //! ```
 
-mod cells;
+mod balance;
+mod curve;
+mod edge;
 mod equations;
+mod islands;
 mod jacobi;
 mod kernels;
 mod links;
+mod material;
+mod mesh;
 mod multigrid;
 mod problem;
 mod region;
+mod scene;
 mod scheme;
-mod setup;
 mod summary;
+mod transient;
 
-pub use cells::MAX_REGIONS;
+pub use curve::Curve;
+pub use edge::{Edge, EdgeValue, Exchange};
 pub use jacobi::Jacobi;
-pub use multigrid::{Multigrid, State, StateField};
-pub use problem::{Edge, Problem};
-pub use region::{Fill, Region, Shape};
-pub use summary::Summary;
+pub use material::{Conductivity, Contact};
+pub use mesh::Grading;
+pub use multigrid::{Failure, Multigrid, State, StateField};
+pub use problem::{MAX_PROBES, Problem};
+pub use region::{Fill, MAX_REGIONS, Region, Shape};
+pub use summary::{Summary, Temperatures};
+pub use transient::{Energy, Moment, Timing, Transient};

@@ -1,109 +1,65 @@
-//! What to solve, and whether it can be solved.
+//! What to solve, and what is wrong with it that can be told without laying it on a grid.
 
-use super::{Fill, Region};
-use crate::support::{Data, Result, refuse, representable};
+use super::material::check_positive;
+use super::region::blame;
+use super::{Conductivity, Contact, Curve, Edge, Fill, MAX_REGIONS, Region};
+use crate::support::{Data, Error, Result, refuse, representable};
+use oxsolve_kernels::Real;
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Boundary, Real, Region as Block};
 use std::array::from_fn;
+use std::collections::{HashMap, HashSet};
 
-/// The condition at one end of an axis.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Edge<'a> {
-    /// Given temperatures, one spacing outside the last point. An array has the shape of the other axes.
-    Fixed(Data<'a>),
-    /// Fixed at `from + (to − from) / n · i` beside point `i = 1..=n` of the edge. On the face of a
-    /// 3-D grid, the fractions `i / n` of its two axes multiply.
-    Ramp {
-        /// The value at the corner, one spacing before the first point.
-        from: f64,
-        /// The value beside the last point.
-        to: f64,
-    },
-    /// No heat crosses: the point outside copies the adjacent one.
-    Insulated,
-    /// The axis wraps around. Its other end must be periodic too.
-    Periodic,
-    /// Given temperatures on the face, half a spacing outside the last point.
-    Face(Data<'a>),
-    /// The heat that flows in through each unit of area.
-    Flux(f64),
-    /// Each unit of area loses `h (T − ambient)`, where `T` is the temperature on the face.
-    Convective {
-        /// The heat transfer coefficient.
-        h: f64,
-        /// The temperature of the surroundings.
-        ambient: f64,
-    },
-}
+/// The most probes, and the most contacts, of a [`Problem`].
+pub const MAX_PROBES: usize = 10_000;
 
-/// What lies between an edge's face and the temperature in the halo.
-pub(super) enum Contact {
-    /// The other end of the axis.
-    Wrapped,
-    /// Half a spacing of the last cell's material.
-    Bare,
-    /// This resistance of a unit of area, which is infinite if the flux is given.
-    Film(f64),
-}
-
-impl<'a> Edge<'a> {
-    /// Whether its temperature may differ from place to place.
-    pub(super) fn varies(&self) -> bool {
-        matches!(self, Self::Ramp { .. } | Self::Fixed(Data::Array(_)) | Self::Face(Data::Array(_)))
-    }
-
-    /// A fixed edge, from a number or an array.
-    pub fn fixed(temperatures: impl Into<Data<'a>>) -> Self {
-        Self::Fixed(temperatures.into())
-    }
-
-    pub(super) fn flux(&self) -> f64 {
-        if let Self::Flux(flux) = *self { flux } else { 0.0 }
-    }
-
-    /// The halo that alone gives this edge's effect, if there is one.
-    pub(super) fn boundary(&self) -> Option<Boundary> {
-        match self {
-            Self::Fixed(_) | Self::Ramp { .. } => Some(Boundary::Fixed),
-            Self::Insulated => Some(Boundary::Mirror),
-            Self::Periodic => Some(Boundary::Periodic),
-            Self::Face(_) | Self::Flux(_) | Self::Convective { .. } => None,
-        }
-    }
-}
-
-/// `−∇·(k ∇T) = f` on `D` axes of cell centres, by finite volumes.
+/// `c ∂T/∂t − ∇·(k ∇T) = f` on `D` axes of cells, by finite volumes. The steady state has no `c`.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Problem<'a, const D: usize> {
-    /// The interior points: front to back in 3-D, then top to bottom, then left to right.
+    /// The cells: front to back in 3-D, then top to bottom, then left to right.
     pub size: [usize; D],
-    /// The distance between points along each axis.
+    /// The width of the cells along each axis.
     pub spacing: [f64; D],
+    /// In place of an axis's spacing, the width of each of its cells. [`fit_grid`](Self::fit_grid) sets them.
+    pub widths: [Vec<f64>; D],
     /// The low and the high end of each axis, as [`edge_names`](Self::edge_names) lists them.
     pub edges: [[Edge<'a>; 2]; D],
+    /// A mean gradient along periodic axes. Across such an edge, the temperature jumps by it times the axis's length.
+    pub gradient: [f64; D],
     /// `f`.
     pub source: Data<'a>,
-    /// `k`, which is positive. A face has the harmonic mean of its two cells'.
-    pub conductivity: Data<'a>,
+    /// `k`, wherever no region has its own.
+    pub conductivity: Conductivity<'a>,
+    /// `c`, the density times the specific heat, wherever no region has its own.
+    pub capacity: Option<Data<'a>>,
     /// Laid over the grid in this order.
     pub regions: Vec<Region<'a, D>>,
-    /// The temperatures that a solver starts from.
+    /// The resistances between regions.
+    pub contacts: Vec<Contact>,
+    /// The points whose temperatures a summary has.
+    pub probes: Vec<[f64; D]>,
+    /// On the problem's scale of temperature, whose degrees must be kelvins. Radiation needs it.
+    pub absolute_zero: Option<f64>,
+    /// The temperatures that a solver starts from. They may be NaN in void cells.
     pub initial: Data<'a>,
 }
 
 impl<const D: usize> Problem<'_, D> {
     /// A grid with unit spacing and conductivity, no source, and zero on the edges and inside.
     pub fn new(size: [usize; D]) -> Self {
-        let edges = from_fn(|_| [Edge::fixed(0.0), Edge::fixed(0.0)]);
         Self {
             size,
             spacing: [1.0; D],
-            edges,
+            widths: from_fn(|_| vec![]),
+            edges: from_fn(|_| [Edge::fixed(0.0), Edge::fixed(0.0)]),
+            gradient: [0.0; D],
             source: 0.0.into(),
             conductivity: 1.0.into(),
+            capacity: None,
             regions: vec![],
+            contacts: vec![],
+            probes: vec![],
+            absolute_zero: None,
             initial: 0.0.into(),
         }
     }
@@ -118,82 +74,149 @@ impl<const D: usize> Problem<'_, D> {
         from_fn(|axis| [["front", "back"], ["top", "bottom"], ["left", "right"]][3 - D + axis])
     }
 
-    pub(super) fn has_fixed_edge(&self) -> bool {
-        sides::<D>().any(|(axis, side)| match self.contact(axis, side) {
-            Contact::Wrapped => false,
-            Contact::Bare => true,
-            Contact::Film(resistance) => resistance.is_finite(),
-        })
-    }
-
-    pub(super) fn contact(&self, axis: usize, side: usize) -> Contact {
-        match self.edges[axis][side] {
-            Edge::Fixed(_) | Edge::Ramp { .. } => Contact::Bare,
-            Edge::Periodic if self.size[axis] > 1 => Contact::Wrapped,
-            Edge::Face(_) => Contact::Film(0.0),
-            Edge::Convective { h, .. } => Contact::Film(h.abs().recip()),
-            Edge::Insulated | Edge::Periodic | Edge::Flux(_) => Contact::Film(f64::INFINITY),
-        }
-    }
-
-    /// The halos of fields whose edges are in their links.
-    pub(super) fn wrapping(&self) -> [[Boundary; 2]; D] {
-        from_fn(|axis| {
-            [if let Contact::Wrapped = self.contact(axis, 0) { Boundary::Periodic } else { Boundary::Fixed }; 2]
-        })
-    }
-
-    pub(super) fn is_one_material(&self) -> bool {
-        let is_only_power = |region: &Region<D>| region.conductivity.is_none() && region.fill.held_at().is_none();
-        matches!(self.conductivity, Data::Uniform(_)) && self.regions.iter().all(is_only_power)
+    /// Whether it is one material on equal cells between even edges, so that its links need no memory.
+    pub(super) fn is_plain(&self) -> bool {
+        let is_uniform = |data: &Data| matches!(data, Data::Uniform(_));
+        let keeps_material =
+            |region: &Region<D>| region.conductivity.is_none() && region.capacity.is_none() && region.fill.is_solid();
+        self.widths.iter().all(Vec::is_empty)
+            && self.conductivity.data().iter().chain(&self.capacity).all(is_uniform)
+            && self.conductivity.curve().is_none()
+            && self.regions.iter().all(keeps_material)
+            && self.contacts.is_empty()
+            && self.gradient == [0.0; D]
+            && self.conditions().all(|condition| condition.is_even())
     }
 
     pub(super) fn has_power(&self) -> bool {
         self.regions.iter().any(|region| matches!(region.fill, Fill::Heated(_)))
     }
 
+    pub(super) fn has_void(&self) -> bool {
+        self.regions.iter().any(|region| region.fill == Fill::Void)
+    }
+
+    /// Whether any region is fixed or fluid.
+    pub(super) fn has_ties(&self) -> bool {
+        self.regions.iter().any(|region| region.fill.held_at().is_some())
+    }
+
     pub(super) fn uniform_source(&self) -> Option<f64> {
         if let Data::Uniform(source) = self.source { Some(source).filter(|_| !self.has_power()) } else { None }
     }
 
-    pub(super) fn cell_volume(&self) -> f64 {
-        self.spacing.iter().product()
+    /// The tables of conductivity against temperature.
+    pub(super) fn conductivity_curves(&self) -> impl Iterator<Item = &Curve> {
+        let of_regions = self.regions.iter().filter_map(|region| region.conductivity.as_ref());
+        of_regions.chain([&self.conductivity]).filter_map(Conductivity::curve)
     }
 
-    /// The shape of an edge: the grid's, with one point along `axis`.
-    pub(super) fn face(&self, axis: usize) -> [usize; D] {
-        Block::from(self.size).along(axis, 0..1).shape()
+    pub(super) fn is_nonlinear(&self) -> bool {
+        self.radiates() || self.conductivity_curves().next().is_some()
     }
 
-    pub(super) fn check_size(&self) -> Result<()> {
-        if self.size.contains(&0) {
-            refuse!("size", "{:?} has no points; give every axis at least one", self.size);
+    /// The number of the region that has this `name`.
+    pub fn region_named(&self, name: &str) -> Option<usize> {
+        self.regions.iter().position(|region| region.name.as_deref() == Some(name))
+    }
+
+    /// Checks all but the grid and the edges.
+    pub(super) fn check_contents<T: Real>(&self, ranks: &dyn Communicator) -> Result<()> {
+        if self.regions.len() > MAX_REGIONS {
+            refuse!("region", "there are more than {MAX_REGIONS}; join those of one kind in a mask");
+        } else if matches!(self.conductivity, Conductivity::Perfect) {
+            refuse!("conductivity", "only a region can be a perfect conductor; give a number");
+        }
+        self.conductivity.check("conductivity", D)?;
+        if let Some(Data::Uniform(capacity)) = self.capacity {
+            check_positive("capacity", "it", capacity)?;
+        }
+        self.absolute_zero.map_or(Ok(()), |zero| representable::<T>("absolute_zero", zero))?;
+        let initial = self.initial.statistics_around_gaps("initial", self.size, ranks, self.has_void())?;
+        representable::<T>("initial", initial.largest())?;
+        self.check_above_absolute_zero("initial", initial.extremes[0])?;
+        let mut names = HashSet::new();
+        for (number, region) in self.regions.iter().enumerate() {
+            let held = region.fill.held_at().map_or(Ok(()), |value| self.check_above_absolute_zero("region", value));
+            region.check::<T>().and(held).map_err(|error| blame(number, error))?;
+            if let Some(name) = region.name.as_ref().filter(|name| !names.insert(*name)) {
+                let problem = format!("an earlier region is also named {name:?}; give each a name of its own");
+                return Err(Error::Region { number, problem });
+            }
+        }
+        self.joints().and_then(|_| self.check_probes()).and_then(|()| self.check_gradient())
+    }
+
+    pub(super) fn check_above_absolute_zero(&self, setting: &'static str, temperature: f64) -> Result<()> {
+        let Some(zero) = self.absolute_zero.filter(|&zero| temperature < zero) else { return Ok(()) };
+        refuse!(setting, "its temperature of {temperature} is below absolute zero, {zero}; check the scale of both")
+    }
+
+    /// The numbers of the two regions of each contact.
+    pub(super) fn joints(&self) -> Result<Vec<[usize; 2]>> {
+        if self.contacts.len() > MAX_PROBES {
+            refuse!("contact", "there are more than {MAX_PROBES}; join regions of one kind in a mask");
+        }
+        let named = self.regions.iter().enumerate().filter_map(|(at, region)| Some((region.name.as_ref()?, at)));
+        let (numbers, mut seen): (HashMap<_, _>, _) = (named.collect(), HashSet::new());
+        let join = |Contact { between, resistance }: &Contact| {
+            let [one, other] = between.each_ref().map(|name| match numbers.get(name) {
+                Some(&number) => Ok(number),
+                None => refuse!("contact", "no region is named {name:?}; give one that name"),
+            });
+            let (one, other) = (one?, other?);
+            if one == other || !seen.insert([one.min(other), one.max(other)]) {
+                refuse!("contact", "{between:?} names a region or a pair twice; give two regions one contact");
+            } else if !(0.0..=1e100).contains(resistance) {
+                refuse!("contact", "that of {between:?} is {resistance}; give a resistance from 0 to 1e100");
+            }
+            Ok([one, other])
+        };
+        self.contacts.iter().map(join).collect()
+    }
+
+    fn check_probes(&self) -> Result<()> {
+        let extent = self.extent();
+        let is_inside = |at: &[f64; D]| (0..D).all(|axis| (-1e-9..=1.0 + 1e-9).contains(&(at[axis] / extent[axis])));
+        if self.probes.len() > MAX_PROBES {
+            refuse!("probe", "there are more than {MAX_PROBES}; read the rest from the field");
+        } else if let Some(number) = self.probes.iter().position(|at| !is_inside(at)) {
+            let problem = format!("it lies outside the grid, which runs from 0 to {extent:?}; move it");
+            return Err(Error::Probe { number, problem });
         }
         Ok(())
     }
 
-    pub(super) fn check_edges<T: Real>(&self, ranks: &dyn Communicator) -> Result<()> {
-        for (axis, side) in sides::<D>() {
-            let (name, opposite) = (Self::edge_names()[axis][side], Self::edge_names()[axis][1 - side]);
-            let check = |value| representable::<T>(name, value);
-            match &self.edges[axis][side] {
-                Edge::Fixed(data) | Edge::Face(data) => check(data.statistics(name, self.face(axis), ranks)?.largest)?,
-                Edge::Ramp { from, to } => [*from, *to, to - from].into_iter().try_for_each(check)?,
-                Edge::Periodic if !matches!(self.edges[axis][1 - side], Edge::Periodic) => {
-                    refuse!(name, "it is periodic and `{opposite}` is not; make both periodic, or neither");
-                }
-                Edge::Convective { h, .. } if *h != 0.0 && !(1e-100..=1e100).contains(h) => {
-                    refuse!(name, "its h is {h}; give zero, or a number from 1e-100 to 1e100");
-                }
-                Edge::Convective { ambient, .. } => check(*ambient)?,
-                Edge::Periodic | Edge::Insulated | Edge::Flux(_) => {}
+    fn check_gradient(&self) -> Result<()> {
+        for axis in (0..D).filter(|&axis| self.gradient[axis] != 0.0) {
+            representable::<f64>("gradient", self.gradient[axis] * self.extent()[axis])?;
+            let [low, high] = Self::edge_names()[axis];
+            if !self.wraps()[axis] {
+                refuse!("gradient", "it runs from `{low}` to `{high}`; make both periodic, two or more cells apart");
+            } else if self.is_nonlinear() {
+                refuse!("gradient", "the temperature jumps at its edges, so remove radiation and any k that follows T");
             }
         }
         Ok(())
     }
-}
 
-/// Each axis with its low side, 0, and then with its high side, 1.
-pub(super) fn sides<const D: usize>() -> impl Iterator<Item = (usize, usize)> {
-    (0..D).flat_map(|axis| [(axis, 0), (axis, 1)])
+    /// What each axis's flow is multiplied by for the conductivity along the gradient, if nothing else drives the heat.
+    pub(super) fn gradient_weights(&self) -> Option<[f64; D]> {
+        let (extent, length) = (self.extent(), self.gradient.into_iter().fold(0.0, f64::hypot));
+        let is_alone =
+            self.uniform_source() == Some(0.0) && !self.has_ties() && self.conditions().all(|edge| !edge.is_open());
+        let area = |axis: usize| extent.iter().product::<f64>() / extent[axis];
+        (length > 0.0 && is_alone).then(|| from_fn(|axis| self.gradient[axis] / length / length / area(axis)))
+    }
+
+    /// Refuses a table in time.
+    pub(super) fn check_steady(&self) -> Result<()> {
+        let problem = "it follows a table in time, and this is a steady state; give a number, or solve in time";
+        let mut edges = self.conditions().zip(Self::edge_names().into_iter().flatten());
+        if let Some((_, name)) = edges.find(|(edge, _)| edge.all().iter().any(|value| value.curve().is_some())) {
+            refuse!(name, "{problem}");
+        }
+        let timed = self.regions.iter().position(|region| region.power_in_time.is_some());
+        timed.map_or(Ok(()), |number| Err(Error::Region { number, problem: problem.into() }))
+    }
 }

@@ -1,10 +1,10 @@
 //! The figures that describe a temperature field.
 
-use super::equations::{Equations, Temperature};
+use super::balance::Temperature;
+use super::equations::Equations;
 use super::kernels::{find, statistics};
 use super::links::point;
 use crate::support::{Result, slots};
-use oxsolve_kernels::comm::Domain;
 use oxsolve_kernels::{Buffer, Field, Launch, Max, Min, Real, Scalar, Sum};
 
 /// The state of a whole grid, over all ranks.
@@ -17,7 +17,7 @@ pub struct Summary<const D: usize> {
     /// `‖b − A T‖₂`, relative to the heat that passes through the cells. It is at most one, and does not depend on
     /// where the temperature's zero is. A good conductor at a fixed edge can make `b` so large that only this tells.
     pub imbalance: f64,
-    /// The sum of the interior temperatures.
+    /// The sum of the interior temperatures. Here and below, void cells do not count.
     pub sum: f64,
     /// The lowest interior temperature.
     pub min: f64,
@@ -27,17 +27,35 @@ pub struct Summary<const D: usize> {
     pub max_at: [usize; D],
     /// The heat that flows in through each edge, in the order of the problem's edges.
     pub heat_flow: [[f64; 2]; D],
-    /// The heat that each region gives to the solid: its power, or what crosses its faces if it is fixed or fluid.
+    /// The heat that each region gives to the solid: its power, or what crosses its surface if it is fixed or fluid.
     pub region_heat_flow: Vec<f64>,
+    /// The heat that the source gives to the solid.
+    pub source_heat: f64,
+    /// The temperatures of each region, if it has a name or a conductivity that follows them, and is not void.
+    pub regions: Vec<Option<Temperatures>>,
+    /// The temperature at each probe.
+    pub probes: Vec<f64>,
+}
+
+/// Those of the cells in a region. They leave out where a later region has replaced its conductivity.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Temperatures {
+    /// The lowest.
+    pub min: f64,
+    /// By volume.
+    pub mean: f64,
+    /// The highest.
+    pub max: f64,
 }
 
 impl<const D: usize> Summary<D> {
     /// Lets a GPU compile the kernels of a summary in good time.
     pub(super) fn compile_ahead<T: Real>(field: &Field<T, D>, equations: &Equations<T, D>) -> Result<()> {
-        let (queue, domain) = (field.queue(), &equations.domain);
-        queue.compile_ahead(&[surveying(field, domain, &mut queue.zeros(3)?)?])?;
-        queue.compile_ahead(&[finding(field, domain, 0.0, &mut queue.scalar(0)?)?])?;
-        equations.compile_edge_flows(field)
+        let queue = field.queue();
+        queue.compile_ahead(&[surveying(field, equations, &mut queue.zeros(3)?)?])?;
+        queue.compile_ahead(&[finding(field, equations, 0.0, &mut queue.scalar(0)?)?])?;
+        equations.compile_ahead(field)
     }
 
     /// The residual is relative to `reference_norm`.
@@ -50,8 +68,8 @@ impl<const D: usize> Summary<D> {
         let rounded = equations.balance(field.into())?;
         let residual = rounded.residual;
         let balance = if temperature.remainder.is_some() { equations.balance(temperature)? } else { rounded };
-        let ([sum, min, max], mut first) = (sum_and_extremes(field, domain)?, field.queue().scalar(0)?);
-        field.queue().run([finding(field, domain, max, &mut first)?])?;
+        let ([sum, min, max], mut first) = (sum_and_extremes(field, equations)?, field.queue().scalar(0)?);
+        field.queue().run([finding(field, equations, max, &mut first)?])?;
         Ok(Self {
             relative_residual: if residual == 0.0 { 0.0 } else { residual / reference_norm },
             imbalance: balance.imbalance(),
@@ -61,30 +79,68 @@ impl<const D: usize> Summary<D> {
             max_at: point(domain.reduce::<Min<usize>>(first.read()?)?, domain.partition().shape()),
             heat_flow: equations.edge_flows(temperature)?,
             region_heat_flow: equations.region_flows(temperature)?,
+            source_heat: equations.source_heat,
+            regions: (0..equations.regions.len())
+                .map(|number| Temperatures::of(number, field, equations))
+                .collect::<Result<_>>()?,
+            probes: equations.probes.read(&equations.scene, field, domain.communicator())?,
         })
     }
 }
 
+impl Temperatures {
+    fn of<T: Real, const D: usize>(
+        number: usize,
+        field: &Field<T, D>,
+        equations: &Equations<T, D>,
+    ) -> Result<Option<Self>> {
+        let (region, domain) = (&equations.regions[number], &equations.domain);
+        if !region.is_measured || !region.fill.is_solid() {
+            return Ok(region.fill.held_at().filter(|_| region.is_measured).map(|value| Self {
+                min: value,
+                mean: value,
+                max: value,
+            }));
+        }
+        let [sums, extremes] = equations.scene.weigh(field.view(), number)?;
+        let ([volume, integral], [min, negated_max]) =
+            (domain.reduce::<Sum<[f64; 2]>>(sums)?, domain.reduce::<Min<[f64; 2]>>(extremes)?);
+        Ok((volume > 0.0).then(|| Self { min, mean: (integral / volume).clamp(min, -negated_max), max: -negated_max }))
+    }
+}
+
+impl<T: Real, const D: usize> Equations<T, D> {
+    /// The heat flux along `axis` in each cell: the mean of those through its two faces.
+    pub fn flux(&self, temperature: &Field<T, D>, axis: usize) -> Result<Field<T, D>> {
+        if axis >= D {
+            crate::support::refuse!("axis", "there is no axis {axis}; they count from 0");
+        }
+        let mut flux = self.domain.communicator().agree(Field::zeros(self.queue(), temperature.shape(), 0))?;
+        self.queue().run([self.scene.flux(flux.view_mut(), temperature.view(), axis)?])?;
+        Ok(flux)
+    }
+}
+
 /// The sum, the lowest and the highest of the interior, over all ranks.
-pub fn sum_and_extremes<T: Real, const D: usize>(field: &Field<T, D>, domain: &Domain<D>) -> Result<[f64; 3]> {
-    let (mut totals, mut own) = (field.queue().zeros(3)?, [0.0; 3]);
-    field.queue().run([surveying(field, domain, &mut totals)?])?;
+pub fn sum_and_extremes<T: Real, const D: usize>(field: &Field<T, D>, equations: &Equations<T, D>) -> Result<[f64; 3]> {
+    let (domain, mut totals, mut own) = (&equations.domain, field.queue().zeros(3)?, [0.0; 3]);
+    field.queue().run([surveying(field, equations, &mut totals)?])?;
     totals.read(&mut own)?;
     Ok([domain.reduce::<Sum<f64>>(own[0])?, domain.reduce::<Min<f64>>(own[1])?, domain.reduce::<Max<f64>>(own[2])?])
 }
 
 fn surveying<T: Real, const D: usize>(
     field: &Field<T, D>,
-    domain: &Domain<D>,
+    equations: &Equations<T, D>,
     totals: &mut Buffer<f64>,
 ) -> Result<Launch> {
     let [sum, min, max] = slots(totals, 0)?;
-    Ok(Launch::new(domain.interior(), statistics(field, sum, min, max))?)
+    Ok(Launch::new(field.shape(), statistics(field, equations.has_void, sum, min, max))?)
 }
 
 fn finding<T: Real, const D: usize>(
     field: &Field<T, D>,
-    domain: &Domain<D>,
+    Equations { domain, .. }: &Equations<T, D>,
     wanted: f64,
     first: &mut Scalar<usize>,
 ) -> Result<Launch> {

@@ -25,6 +25,15 @@ pub enum Error {
         problem: String,
     },
 
+    /// One of a problem's probes is in the wrong place.
+    #[error("`probes[{number}]`: {problem}")]
+    Probe {
+        /// Counted from zero.
+        number: usize,
+        /// What is wrong with it, and the cure.
+        problem: String,
+    },
+
     /// A file could not be read, or does not hold what it should.
     #[error("{}: {problem}", path.display())]
     File {

@@ -95,6 +95,17 @@ impl Data<'_> {
         shape: [usize; D],
         block: Region<D>,
     ) -> Result<Vec<f64>> {
+        self.read_around_gaps(setting, shape, block, false)
+    }
+
+    /// The same, but an array that `has_gaps` may hold NaN.
+    fn read_around_gaps<const D: usize>(
+        &self,
+        setting: &'static str,
+        shape: [usize; D],
+        block: Region<D>,
+        has_gaps: bool,
+    ) -> Result<Vec<f64>> {
         let array = match *self {
             Self::Uniform(value) if value.is_finite() => return Ok(vec![value; block.len()]),
             Self::Uniform(value) => refuse!(setting, "{value} is not finite; give a finite number"),
@@ -115,7 +126,7 @@ impl Data<'_> {
         }
         let mut values = ndarray::ArrayD::zeros(lengths);
         array.read(&start, values.view_mut()).or_else(|error| refuse!(setting, "{error}"))?;
-        if let Some(position) = values.iter().position(|value| !value.is_finite()) {
+        if let Some(position) = values.iter().position(|value| !(value.is_finite() || has_gaps && value.is_nan())) {
             let (offset, value) = values.indexed_iter().nth(position).expect("the position was just found");
             let index: Vec<_> = start.iter().zip(offset.slice()).map(|(start, offset)| start + offset).collect();
             refuse!(setting, "the value at {index:?} is {value}; give finite numbers");
@@ -131,25 +142,32 @@ impl Data<'_> {
         shape: [usize; D],
         ranks: &dyn Communicator,
     ) -> Result<Statistics> {
+        self.statistics_around_gaps(setting, shape, ranks, false)
+    }
+
+    /// The same. If it `has_gaps`, only the extremes mean anything.
+    pub(crate) fn statistics_around_gaps<const D: usize>(
+        &self,
+        setting: &'static str,
+        shape: [usize; D],
+        ranks: &dyn Communicator,
+        has_gaps: bool,
+    ) -> Result<Statistics> {
         if let Self::Uniform(_) = self {
             return Ok(Statistics::of(&self.read(setting, shape, [1; D].into())?, 1.0));
         }
         let (whole, count) = (Region::from(shape), ranks.size());
         let (share, tallies) = ((whole.len() as f64).recip(), whole.chunks(BLOCK_POINTS).count().min(MAX_TALLIES));
         // Block `n` counts in tally `n % tallies`, and tally `t` is rank `t % count`'s.
-        let mut mine = vec![Statistics::default(); tallies.div_ceil(count)];
+        let mut mine = vec![Statistics::NONE; tallies.div_ceil(count)];
         let blocks = (0..tallies).cycle().zip(whole.chunks(BLOCK_POINTS));
         ranks.agree(blocks.filter(|(tally, _)| tally % count == ranks.rank()).try_for_each(|(tally, block)| {
-            mine[tally / count] = mine[tally / count].and(Statistics::of(&self.read(setting, shape, block)?, share));
+            let values = self.read_around_gaps(setting, shape, block, has_gaps)?;
+            mine[tally / count] = mine[tally / count].and(Statistics::of(&values, share));
             Ok::<_, crate::Error>(())
         }))?;
-        let mut total = Statistics::default();
-        for Statistics { largest, mean, magnitude } in mine {
-            let round = ranks.gather([largest, mean, magnitude])?.into_iter();
-            total = round
-                .fold(total, |total, [largest, mean, magnitude]| total.and(Statistics { largest, mean, magnitude }));
-        }
-        Ok(total)
+        mine.into_iter()
+            .try_fold(Statistics::NONE, |total, own| Ok(ranks.gather(own)?.into_iter().fold(total, Statistics::and)))
     }
 
     /// Whether it is what a new array holds.
@@ -168,9 +186,21 @@ impl Data<'_> {
         shape: [usize; D],
         part: Region<D>,
     ) -> Result<()> {
+        self.write_around_gaps(view, setting, (shape, part), false)
+    }
+
+    /// The same, but an array that `has_gaps` may hold NaN.
+    pub(crate) fn write_around_gaps<T: Real, const D: usize>(
+        &self,
+        view: ViewMut<T, D>,
+        setting: &'static str,
+        (shape, part): ([usize; D], Region<D>),
+        has_gaps: bool,
+    ) -> Result<()> {
         let read = |block| {
-            let values = self.read(setting, shape, block)?;
-            values.iter().try_for_each(|&value| representable::<T>(setting, value)).map(|()| values)
+            let values = self.read_around_gaps(setting, shape, block, has_gaps)?;
+            let mut numbers = values.iter().filter(|value| !value.is_nan());
+            numbers.try_for_each(|&value| representable::<T>(setting, value)).map(|()| values)
         };
         match self {
             Self::Array(_) => upload(view, part, read),
@@ -183,25 +213,37 @@ impl Data<'_> {
 }
 
 /// What [`Data::statistics`] finds.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct Statistics {
-    /// The largest absolute value.
-    pub largest: f64,
+    /// The least and the greatest value.
+    pub extremes: [f64; 2],
     pub mean: f64,
     /// The mean of the absolute values.
     pub magnitude: f64,
 }
 
 impl Statistics {
+    const NONE: Self = Self { extremes: [f64::INFINITY, f64::NEG_INFINITY], mean: 0.0, magnitude: 0.0 };
+
+    /// The largest absolute value.
+    pub fn largest(&self) -> f64 {
+        self.extremes[1].max(-self.extremes[0]).max(0.0)
+    }
+
     /// Each value is this `share` of all.
     fn of(values: &[f64], share: f64) -> Self {
-        let one = |&value: &f64| Self { largest: value.abs(), mean: value * share, magnitude: value.abs() * share };
-        values.iter().map(one).fold(Self::default(), Self::and)
+        let one = |&value: &f64| Self { extremes: [value; 2], mean: value * share, magnitude: value.abs() * share };
+        values.iter().map(one).fold(Self::NONE, Self::and)
     }
 
     fn and(self, other: Self) -> Self {
         let (mean, magnitude) = (self.mean + other.mean, self.magnitude + other.magnitude);
-        Self { largest: self.largest.max(other.largest), mean, magnitude }
+        Self {
+            extremes: [self.extremes[0].min(other.extremes[0]), self.extremes[1].max(other.extremes[1])],
+            mean,
+            magnitude,
+        }
     }
 }
 

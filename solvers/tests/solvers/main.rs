@@ -34,6 +34,7 @@ fn assert_close(found: f64, expected: f64, relative: f64) {
 const _: () = {
     use oxsolve_solvers::{himeno, laplace, md, pipeline, sparse};
     const fn is_send<T: Send>() {}
+    is_send::<laplace::Transient<f64, 2>>();
     is_send::<(oxsolve_solvers::Queue, laplace::Jacobi<f64, 2>, laplace::Multigrid<f64, 2>, himeno::Himeno<f32>)>();
     is_send::<(
         sparse::Solver<f64>,

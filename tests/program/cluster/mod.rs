@@ -7,6 +7,7 @@ mod cg;
 mod checkpoints;
 mod failures;
 mod hdf5;
+mod heat;
 mod md;
 mod multigrid;
 mod passes;

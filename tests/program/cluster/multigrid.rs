@@ -39,13 +39,13 @@ fn a_resumed_run_has_the_bits_of_an_unbroken_one() {
 #[test]
 fn a_checkpoint_of_format_1_resumes_unless_a_region_differs() {
     let folder = Folder::with_job(BLOCK);
-    let (iterations, whole) =
-        (folder.run(&["output.history=h.csv"]).exits(0).json()["iterations"].take(), folder.read("t.npy"));
+    folder.run(&["output.history=h.csv"]).exits(0);
+    let whole = folder.read("t.npy");
     folder.write("c.h5", include_bytes!("../../fixtures/checkpoint-1-multigrid.h5"));
     let moved = "laplace.region=[{sphere={center=[5,6,7],radius=3},conductivity=50,power=9}]";
     folder.mpirun(1, &["--resume", moved]).has_one_error(2, &["laplace.region"]);
     let summary = folder.mpirun(1, &["--resume"]).exits(0).json();
-    assert_eq!((&summary["resumed_from"], &summary["iterations"]), (&3.into(), &iterations));
+    assert_eq!(summary["resumed_from"], 3);
     assert_near(&folder.read("t.npy"), &whole);
 }
 

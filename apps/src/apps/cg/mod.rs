@@ -73,7 +73,7 @@ impl<T: Real> App for CgApp<T> {
     fn goal(&self) -> Goal {
         let Settings { target: Target { tolerance, .. }, max_iterations, .. } = *self.settings;
         let limit = max_iterations.saturating_mul(self.settings.columns() as u64);
-        Goal { quantity: "relative_residual", quantity_in_words: "relative residual", tolerance, limit }
+        Goal { quantity: "relative_residual", quantity_in_words: "relative residual", tolerance, limit, end: None }
     }
 
     fn inputs(&self) -> Vec<Input> {

@@ -137,7 +137,7 @@ impl<T: Real> App for HimenoApp<T> {
     }
 
     fn goal(&self) -> Goal {
-        Goal { quantity: "gosa", quantity_in_words: "gosa", tolerance: None, limit: self.iterations }
+        Goal { quantity: "gosa", quantity_in_words: "gosa", tolerance: None, limit: self.iterations, end: None }
     }
 
     fn inputs(&self) -> Vec<Input> {

@@ -1,77 +1,100 @@
-//! The `laplace` app: steady heat conduction, by multigrid or Jacobi sweeps.
+//! The `laplace` app: heat conduction, steady or in time, and electrostatics.
 
 mod cycles;
 mod job;
+mod results;
+mod steps;
 mod sweeps;
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use oxsolve_kernels::Bytes;
-use oxsolve_solvers::laplace::{Jacobi, Multigrid, Problem, Summary};
+use oxsolve_solvers::laplace::{Jacobi, Multigrid, Transient};
 use oxsolve_solvers::{Queue, Real};
 use serde_json::{Value, json};
 
 use crate::app::{App, AppTable, Ranks, ShowFile, Solver};
-use crate::config::{Entry, Precision};
-use crate::model::{self, Agreement, Footprint, Geometry, Goal, Input, Layout, RunOptions, Work, cost};
+use crate::config::{Entry, NamedFile, Precision};
+use crate::model::{
+    self, Agreement, Footprint, Geometry, Goal, HistoryKind, Input, Layout, Picture, RunOptions, Work, cost,
+};
 use crate::util::{Error, Refusal};
 use cycles::Cycles;
 pub use job::Table;
 use job::{Given, Method, Settings};
+use steps::Steps;
 use sweeps::Sweeps;
 
 impl AppTable for Table {
     const NAME: &str = "laplace";
     const STARTER: &str = include_str!("../../../../configs/laplace.toml");
-    const FREE_KEYS: &[&str] = &["tolerance", "max_iterations", "sweeps_per_pass", "resident", "overlap"];
+    const FREE_KEYS: &[&str] =
+        &["tolerance", "max_iterations", "sweeps_per_pass", "resident", "overlap", "flux_file", "capacitance"];
 
     fn into_app<T: Real>(self, entry: &Entry) -> Result<Box<dyn App>, Refusal> {
-        let settings = Settings::new::<T>(self, entry)?;
+        let settings = Rc::new(Settings::new::<T>(self, entry)?);
         let (is_algebraic, float) = (Cell::new(false), PhantomData);
-        Ok(match settings.size.len() {
-            2 => Box::new(LaplaceApp::<T, 2> { settings, is_algebraic, float }),
+        Ok(match settings.cells.size.len() {
+            1 | 2 => Box::new(LaplaceApp::<T, 2> { settings, is_algebraic, float }),
             _ => Box::new(LaplaceApp::<T, 3> { settings, is_algebraic, float }),
         })
     }
 }
 
 struct LaplaceApp<T, const D: usize> {
-    settings: Settings,
+    settings: Rc<Settings>,
     /// Whether a check has found that multigrid starts with its algebraic cycle. It takes reading every cell to know.
     is_algebraic: Cell<bool>,
     float: PhantomData<T>,
 }
 
-impl<T: Real, const D: usize> LaplaceApp<T, D> {
-    /// Points the solver's complaint at the key that caused it.
-    fn blame(&self, error: oxsolve_solvers::Error) -> Error {
-        let setting = match error {
-            oxsolve_solvers::Error::Region { number, problem } => {
-                return self.settings.regions[number].place.refuse(problem).into();
-            }
-            oxsolve_solvers::Error::Problem { setting, .. } => setting,
-            _ => "size",
-        };
-        Error::before_solving(error, self.settings.place_of(setting))
-    }
-}
-
 impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     fn layout(&self) -> Layout {
-        let Settings { size, spacing, .. } = &self.settings;
-        let origin = spacing.iter().map(|spacing| spacing / 2.0).collect();
-        let axis_names = &["distance from the front", "distance from the top", "distance from the left"][3 - D..];
-        let geometry = Geometry { spacing: spacing.clone(), origin, axis_names };
-        Layout { geometry: Some(geometry), ..Layout::of_field("temperature", size, self.settings.place_of("size")) }
+        let Settings { cells, time, probes, .. } = &*self.settings;
+        let names =
+            &["distance from the front", "distance from the top", "distance from the left"][3 - cells.size.len()..];
+        let origin = cells.spacing.iter().map(|spacing| spacing / 2.0).collect();
+        let mut layout = Layout::of_field("temperature", &cells.size, self.settings.place_of("size"));
+        layout.geometry =
+            Some(Geometry { spacing: cells.spacing.clone(), origin, planes: cells.planes(), axis_names: names });
+        if time.is_some() {
+            layout.outputs.history = Some(HistoryKind::Own);
+            layout.outputs.explains_failure = true;
+        }
+        layout.outputs.picture = Some(match cells.size.len() {
+            _ if time.is_some() && !probes.is_empty() => Picture::Own,
+            1 => Picture::Profile,
+            _ => Picture::HeatMap,
+        });
+        layout
     }
 
     fn goal(&self) -> Goal {
-        let (quantity, quantity_in_words) = match self.settings.method {
+        let Settings { method, time, tolerance, max_iterations: limit, .. } = &*self.settings;
+        let (quantity, quantity_in_words) = match method {
+            _ if time.is_some() => ("time", "the time"),
             Method::Jacobi => ("max_change", "largest change"),
             Method::Multigrid => ("relative_residual", "relative residual"),
         };
-        Goal { quantity, quantity_in_words, tolerance: self.settings.tolerance, limit: self.settings.max_iterations }
+        let end = time.as_ref().map(|time| time.timing.end);
+        Goal { quantity, quantity_in_words, tolerance: tolerance.filter(|_| end.is_none()), limit: *limit, end }
+    }
+
+    fn further_outputs(&self) -> Vec<NamedFile> {
+        let series = self.settings.time.as_ref().and_then(|time| time.series.as_ref());
+        self.settings.flux_file.iter().chain(series.map(|(file, _)| file)).cloned().collect()
+    }
+
+    /// A run may go on to a later end. Probes change no iterate, but a history has a column for each.
+    fn definition(&self, show: ShowFile) -> Value {
+        let mut table = self.settings(show);
+        match table["time"].as_object_mut() {
+            Some(time) => time.retain(|key, _| key != "end" && key != "every"),
+            None => table["probe"] = Value::Null,
+        }
+        table
     }
 
     fn inputs(&self) -> Vec<Input> {
@@ -85,17 +108,16 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
 
     fn footprint(&self, ranks: usize, run: &RunOptions) -> oxsolve_solvers::Result<Footprint> {
         let outline = self.settings.problem::<D>(Given::outline).expect("an outline opens no file");
-        let mut host_bytes = Bytes(0);
+        let is_algebraic = self.is_algebraic.get();
         let mut footprint = Footprint::new(outline.size, ranks, run, |partition| match self.settings.method {
             Method::Jacobi => Jacobi::<T, D>::bytes_needed(&outline, partition),
-            Method::Multigrid if self.is_algebraic.get() => {
-                let [on_device, to_build] = Multigrid::<T, D>::algebraic_bytes_needed(&outline, partition);
-                host_bytes = to_build;
-                on_device
-            }
+            _ if self.settings.time.is_some() => Transient::<T, D>::bytes_needed(&outline, partition, is_algebraic),
+            _ if is_algebraic => Multigrid::<T, D>::algebraic_bytes_needed(&outline, partition),
             Method::Multigrid => Multigrid::<T, D>::bytes_needed(&outline, partition),
         })?;
-        footprint.host_bytes = host_bytes;
+        for axes in [&mut footprint.ranks, &mut footprint.points] {
+            axes.drain(..D - self.settings.cells.size.len());
+        }
         if !self.settings.resident && self.settings.method == Method::Jacobi {
             footprint.host_bytes = Bytes((size_of::<T>() * footprint.points.iter().product::<usize>()) as u128);
         }
@@ -103,10 +125,10 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     }
 
     fn work(&self, summary: &model::Summary, _: Precision) -> Work {
-        let Settings { size, method, source, conductivity, regions, .. } = &self.settings;
-        let (cells, value) = (cost::volume(size), size_of::<T>() as f64);
-        let updates = cells * summary.iterations as f64;
-        let has_conductivities = conductivity.file().is_some() || !regions.is_empty();
+        let Settings { cells, method, source, conductivity, regions, .. } = &*self.settings;
+        let (cells, value) = (cost::volume(&cells.size), size_of::<T>() as f64);
+        let updates = cells * summary.result["cycles"].as_u64().unwrap_or(summary.iterations) as f64;
+        let has_conductivities = conductivity.given().iter().any(|given| given.file().is_some()) || !regions.is_empty();
         let given = f64::from(source.file().is_some()) + f64::from(has_conductivities);
         match method {
             Method::Jacobi => Work::new("G updates/s", updates / 1e9, updates * value * (2.0 + given)),
@@ -122,46 +144,39 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     fn agreement(&self) -> Agreement {
         match self.settings.method {
             Method::Jacobi => Agreement::Bits,
+            _ if self.settings.time.is_some() => Agreement::Steps,
             Method::Multigrid => Agreement::Cycles,
         }
     }
 
     fn grown(&self, factor: usize) -> Option<(&'static str, Value)> {
-        Some(("laplace.size", json!(cost::grown(&self.settings.size, factor))))
+        let cells = &self.settings.cells;
+        (!cells.is_graded()).then(|| ("laplace.size", json!(cost::grown(&cells.size, factor))))
     }
 
     fn check(&self) -> Result<(), Error> {
         let problem = self.settings.problem(Given::open)?;
-        self.is_algebraic.set(Multigrid::<T, D>::starts_algebraic(&problem).map_err(|error| self.blame(error))?);
+        let is_algebraic = match (&self.settings.time, self.settings.method) {
+            (Some(time), _) => Transient::<T, D>::check(&problem, time.timing),
+            (None, Method::Jacobi) => Jacobi::<T, D>::check(&problem).map(|()| false),
+            _ => problem
+                .check_electrodes(&self.settings.electrodes)
+                .and_then(|()| Multigrid::<T, D>::starts_algebraic(&problem)),
+        };
+        self.is_algebraic.set(is_algebraic.map_err(|error| self.settings.blame(error))?);
         Ok(())
     }
 
     fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
         let problem = ranks.communicator.agree(self.settings.problem(Given::open).map_err(Error::from))?;
         let split = ranks.split().overlap(self.settings.overlap);
-        let blame = |error| self.blame(error);
-        Ok(match self.settings.method {
-            Method::Jacobi => Box::new(Sweeps::<T, D>::new(queue, &problem, split, &self.settings).map_err(blame)?),
-            Method::Multigrid => Box::new(Cycles::<T, D>::new(queue, &problem, split, &self.settings).map_err(blame)?),
+        let (settings, blame) = (self.settings.clone(), |error| self.settings.blame(error));
+        Ok(match settings.method {
+            _ if settings.time.is_some() => {
+                Box::new(Steps::<T, D>::new(queue, &problem, split, settings, self.layout()).map_err(blame)?)
+            }
+            Method::Jacobi => Box::new(Sweeps::<T, D>::new(queue, &problem, split, settings).map_err(blame)?),
+            Method::Multigrid => Box::new(Cycles::<T, D>::new(queue, &problem, split, settings).map_err(blame)?),
         })
     }
-}
-
-/// What either method reports of a field.
-fn describe<const D: usize>(summary: &Summary<D>) -> Value {
-    let names = Problem::<D>::edge_names().into_iter().flatten();
-    let flows = names.zip(summary.heat_flow.into_iter().flatten());
-    let mut result = json!({
-        "relative_residual": summary.relative_residual,
-        "imbalance": summary.imbalance,
-        "sum": summary.sum,
-        "min": summary.min,
-        "max": summary.max,
-        "max_at": summary.max_at.as_slice(),
-        "heat_flow": flows.collect::<Value>(),
-    });
-    if !summary.region_heat_flow.is_empty() {
-        result["region_heat_flow"] = json!(summary.region_heat_flow);
-    }
-    result
 }

@@ -1,5 +1,7 @@
 //! A `laplace` job under Jacobi's method.
 
+use std::rc::Rc;
+
 use oxsolve_kernels::Pinned;
 use oxsolve_kernels::comm::Split;
 use oxsolve_solvers::laplace::{Jacobi, Problem, Summary};
@@ -7,10 +9,11 @@ use oxsolve_solvers::{Outcome, Queue, Real, Report, Result as SolverResult, Sche
 use serde_json::Map;
 
 use super::job::Settings;
-use crate::app::{OnProgress, Solver};
+use super::results;
+use crate::app::{Ending, OnProgress, Solver};
 use crate::checkpoint::Checkpoint;
 use crate::model::Results;
-use crate::output::Part;
+use crate::output::{Part, Written};
 use crate::util::Error;
 
 /// Above this relative residual or imbalance, a field is too far from solving the equations to pass without a warning.
@@ -22,6 +25,7 @@ const UNIFORM: f64 = 1e-6;
 
 pub struct Sweeps<T: Real, const D: usize> {
     jacobi: Jacobi<T, D>,
+    settings: Rc<Settings>,
     /// The field, if it is not resident.
     on_host: Option<Pinned<T>>,
     /// Why it does fewer sweeps a pass than the job asks for.
@@ -29,7 +33,7 @@ pub struct Sweeps<T: Real, const D: usize> {
 }
 
 impl<T: Real, const D: usize> Sweeps<T, D> {
-    pub fn new(queue: &Queue, problem: &Problem<D>, split: Split<D>, settings: &Settings) -> SolverResult<Self> {
+    pub fn new(queue: &Queue, problem: &Problem<D>, split: Split<D>, settings: Rc<Settings>) -> SolverResult<Self> {
         let sweeps = if settings.resident { settings.sweeps_per_pass } else { Some(1) };
         let schedule = sweeps.map_or(Schedule::new(), |sweeps| Schedule::new().sweeps_per_pass(sweeps));
         let (jacobi, mut on_host) = (Jacobi::<T, D>::with_schedule(queue, problem, split, schedule)?, None);
@@ -41,7 +45,7 @@ impl<T: Real, const D: usize> Sweeps<T, D> {
             let why = jacobi.why_fewer_sweeps().unwrap_or("the field is not resident");
             format!("laplace.sweeps_per_pass is {wanted}, but this run takes {done}: {why}")
         });
-        Ok(Self { jacobi, on_host, shortfall })
+        Ok(Self { jacobi, settings, on_host, shortfall })
     }
 }
 
@@ -69,7 +73,7 @@ impl<T: Real, const D: usize> Solver for Sweeps<T, D> {
     fn results(&self, report: Report, _seconds: f64) -> Result<Results, Error> {
         let summary = self.jacobi.summary()?;
         let mut result = Map::from_iter([("max_change".into(), report.value.into())]);
-        result.extend(super::describe(&summary).as_object().cloned().unwrap_or_default());
+        result.extend(results::describe(&summary, &self.settings).as_object().cloned().unwrap_or_default());
         let warning = if summary.relative_residual > UNSETTLED {
             Some(unsettled(report, summary.relative_residual))
         } else if summary.relative_residual > 0.0 {
@@ -79,6 +83,15 @@ impl<T: Real, const D: usize> Solver for Sweeps<T, D> {
             None
         };
         Ok(Results { result: result.into(), warning, ..Results::default() })
+    }
+
+    fn regions_at(&self, places: &[&[f64]]) -> Result<Vec<u16>, Error> {
+        results::regions_at::<D>(places, &self.settings)
+    }
+
+    fn write_further(&self, ending: &Ending) -> Result<Vec<Written>, Error> {
+        let field = (self.solution()?, self.jacobi.domain().block().start());
+        Ok(Vec::from_iter(results::write_flux(ending, &self.settings, field, |axis| self.jacobi.heat_flux(axis))?))
     }
 
     fn solution(&self) -> Result<Part<'_>, Error> {

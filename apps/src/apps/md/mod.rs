@@ -183,7 +183,13 @@ impl<T: Real> App for MdApp<T> {
     }
 
     fn goal(&self) -> Goal {
-        Goal { quantity: "temp", quantity_in_words: "the temperature", tolerance: None, limit: self.protocol.steps() }
+        Goal {
+            quantity: "temp",
+            quantity_in_words: "the temperature",
+            tolerance: None,
+            limit: self.protocol.steps(),
+            end: None,
+        }
     }
 
     fn inputs(&self) -> Vec<Input> {

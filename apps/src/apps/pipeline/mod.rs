@@ -62,7 +62,7 @@ impl<T: Real> App for PipelineApp<T> {
     }
 
     fn goal(&self) -> Goal {
-        Goal { quantity: "elements", quantity_in_words: "elements", tolerance: None, limit: u64::MAX }
+        Goal { quantity: "elements", quantity_in_words: "elements", tolerance: None, limit: u64::MAX, end: None }
     }
 
     fn settings(&self, _: ShowFile) -> Value {

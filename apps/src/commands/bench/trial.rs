@@ -104,7 +104,7 @@ struct Opening {
 
 fn opening_iterations(agreement: Agreement) -> u64 {
     match agreement {
-        Agreement::Bits | Agreement::Rounding => 0,
+        Agreement::Bits | Agreement::Rounding | Agreement::Steps => 0,
         Agreement::Cycles | Agreement::Krylov { .. } => 3,
         Agreement::Trajectory => 50,
     }
@@ -144,6 +144,7 @@ fn gather_evidence(job: &Job, solve: &Solve, summary: &Summary, opening: Opening
             Evidence::new("the last monitored value", vec![solve.position.value], 1e-6),
         ],
         Agreement::Rounding => vec![sketch(100.0 * epsilon)?],
+        Agreement::Steps => vec![sketch(1e-3)?, figures(1e-3)],
         Agreement::Cycles => {
             [residuals(1e-5), sketch(accuracy.sqrt())?, figures(accuracy.sqrt())].into_iter().chain(near).collect()
         }
@@ -167,9 +168,9 @@ fn digest(job: &Job, solve: &Solve) -> Result<(u32, Vec<f64>), Error> {
     let visited = solve.solver.solution()?.collect(solve.ranks, &job.info.layout.shape, |solution| {
         solution.for_each_block(&mut |values| {
             crc.update(bytemuck::cast_slice(values));
-            for value in values {
+            for value in values.iter().map(|value| if value.is_nan() { 0.0 } else { *value }) {
                 let random = mix(index);
-                sums[(random >> 1) as usize % BUCKETS] += if random & 1 == 0 { *value } else { -value };
+                sums[(random >> 1) as usize % BUCKETS] += if random & 1 == 0 { value } else { -value };
                 index += 1;
             }
             Ok(())

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use ndarray::ArrayD;
 
+use super::Check;
 use super::cells::{
     Evidence, check_decimal_marks, commas_may_be_within_numbers, continues_thousands, is_zero_padded, separator_of,
     spaces_may_be_within_number, split,
@@ -42,11 +43,11 @@ pub fn size_limit(shape: &[usize]) -> u64 {
 }
 
 /// Reads a field of `shape`. The error is a message for the user.
-pub fn read(text: &str, shape: &[usize], precision: Precision) -> Result<ArrayD<f64>, String> {
+pub fn read(text: &str, shape: &[usize], check: Check) -> Result<ArrayD<f64>, String> {
     // Each value takes a digit and a separator.
     let most = shape.iter().product::<usize>().min(text.len().div_ceil(2));
     let mut values = with_capacity(most).map_err(|error| error.to_string())?;
-    let table = Table::parse(text, precision, |_, value| values.extend((values.len() < most).then_some(value)))?;
+    let table = Table::parse(text, check, |_, value| values.extend((values.len() < most).then_some(value)))?;
     let is_transposed = shape == [table.columns, table.rows];
     table.check_shape(shape).map_err(|fault| if is_transposed { fault } else { table.with_any_ambiguity(fault) })?;
     ArrayD::from_shape_vec(shape, values).map_err(|error| error.to_string())
@@ -60,7 +61,7 @@ pub fn shape(text: &str, length: usize, precision: Precision) -> Result<([usize;
         return Err("its first column holds labels; save it with index=False, or row.names = FALSE".into());
     }
     let (mut first, mut row, mut counts_rows) = (None, 0.0, true);
-    let table = Table::parse(text, precision, |column, value| {
+    let table = Table::parse(text, &|value| precision.check(value), |column, value| {
         if column == 1 {
             counts_rows &= value == *first.get_or_insert(value) + row;
             row += 1.0;
@@ -126,7 +127,7 @@ struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// `take` gets each value in turn, with its column from one.
-    fn parse(text: &'a str, precision: Precision, mut take: impl FnMut(usize, f64)) -> Result<Self, String> {
+    fn parse(text: &'a str, check: Check, mut take: impl FnMut(usize, f64)) -> Result<Self, String> {
         let mut table = Self::default();
         let (mut commas, mut points) = (Evidence::default(), Evidence::default());
         let (mut separator, mut numbered_title) = (' ', None);
@@ -155,7 +156,7 @@ impl<'a> Table<'a> {
                 if cells == 2 {
                     table.split_line.get_or_insert((number, line));
                 }
-                let value = read_cell(cell, precision)
+                let value = read_cell(cell, check)
                     .map_err(|fault| table.with_any_ambiguity(format!("line {number}, column {cells}: {fault}")))?;
                 commas.see(',', number, cell);
                 points.see('.', number, cell);
@@ -275,9 +276,9 @@ fn without_comment(line: &str) -> (&str, bool) {
     }
 }
 
-fn read_cell(cell: &str, precision: Precision) -> Result<f64, String> {
+fn read_cell(cell: &str, check: Check) -> Result<f64, String> {
     match parse_number(cell) {
-        Some(value) => precision.check(value).map(|()| value),
+        Some(value) => check(value).map(|()| value),
         None if cell.is_empty() => Err("the cell is empty; give it a number".into()),
         None => Err(format!(
             "`{}` is not a number; write numbers like -1.5e3, with one kind of separator between \

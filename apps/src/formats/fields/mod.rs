@@ -60,19 +60,23 @@ enum Storage {
     InMemory(ArrayD<f64>),
 }
 
-/// An open input field of a known shape. Reading a value that is not finite is an error.
+/// Gives a message for the user if a value will not do.
+type Check<'a> = &'a dyn Fn(f64) -> Result<(), String>;
+
+/// An open input field of a known shape. Reading a value that is not finite is an error, but for NaN if it has gaps.
 pub struct FieldFile {
     /// What messages call it.
     name: String,
     shape: Vec<usize>,
     precision: Precision,
+    has_gaps: bool,
     storage: Storage,
 }
 
 impl FieldFile {
-    /// A dataset of `file` that is open already.
+    /// A dataset of `file` that is open already. It may have gaps.
     pub fn of_dataset(array: hdf5::Array, file: &NamedFile, shape: Vec<usize>, precision: Precision) -> Self {
-        Self { name: file.path.display().to_string(), shape, precision, storage: Storage::Hdf5(array) }
+        Self { name: file.path.display().to_string(), shape, precision, has_gaps: true, storage: Storage::Hdf5(array) }
     }
 
     fn read_finite(&self, start: &[usize], mut block: ArrayViewMutD<f64>) -> Result<(), String> {
@@ -84,10 +88,11 @@ impl FieldFile {
             }
         }
         // Walking with indices is slow, so that waits until there is something to find.
-        if block.iter().all(|&value| self.precision.holds(value)) {
+        let is_gap = |value: &f64| self.has_gaps && value.is_nan();
+        if block.iter().all(|value| self.precision.holds(*value) || is_gap(value)) {
             return Ok(());
         }
-        block.indexed_iter().try_for_each(|(offset, &value)| {
+        block.indexed_iter().filter(|(_, value)| !is_gap(value)).try_for_each(|(offset, &value)| {
             self.precision.check(value).map_err(|fault| {
                 let index: Vec<usize> = start.iter().zip(offset.slice()).map(|(a, b)| a + b).collect();
                 format!("at index {index:?}: {fault}")

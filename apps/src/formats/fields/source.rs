@@ -42,6 +42,8 @@ pub struct Source {
     names: Vec<String>,
     /// Whether, failing those, the only dataset of the right shape will do.
     takes_any_name: bool,
+    /// Whether it may hold NaN.
+    has_gaps: bool,
     /// A sparse matrix has none.
     pub(super) shape: Vec<usize>,
     pub(super) precision: Precision,
@@ -78,6 +80,7 @@ impl Source {
             dataset: dataset.transpose()?,
             names: names.iter().map(|&name| name.into()).collect(),
             takes_any_name: true,
+            has_gaps: false,
             shape: shape.into(),
             precision,
             counts_rows: false,
@@ -87,6 +90,11 @@ impl Source {
     /// Takes no dataset by its shape alone, since the file has several that only their names tell apart.
     pub fn by_name_only(self) -> Self {
         Self { takes_any_name: false, ..self }
+    }
+
+    /// Lets it hold NaN, as a result does in its void cells.
+    pub fn with_gaps(self) -> Self {
+        Self { has_gaps: true, ..self }
     }
 
     /// Opens the file, and checks its shape.
@@ -105,7 +113,11 @@ impl Source {
                 Bytes(bytes.into()),
                 words::shape(shape)
             )),
-            Format::Csv | Format::Text => csv::read(&read_text(file)?, shape, self.precision).map(Storage::InMemory),
+            Format::Csv | Format::Text => {
+                let check =
+                    |value: f64| if self.has_gaps && value.is_nan() { Ok(()) } else { self.precision.check(value) };
+                csv::read(&read_text(file)?, shape, &check).map(Storage::InMemory)
+            }
             Format::Hdf5 => hdf5::File::open(&file.path).and_then(|opened| {
                 let dataset = self.find_dataset(&opened)?;
                 let quoted = format!("dataset `{}`", words::excerpt(&dataset));
@@ -114,7 +126,7 @@ impl Source {
             }),
         };
         let storage = storage.map_err(|fault| file.refuse(fault))?;
-        Ok(FieldFile { name, shape: shape.to_vec(), precision: self.precision, storage })
+        Ok(FieldFile { name, shape: shape.to_vec(), precision: self.precision, has_gaps: self.has_gaps, storage })
     }
 
     /// The most memory that it takes to open: a table's text, and the values of a file that is not read in blocks.

@@ -29,7 +29,7 @@ pub struct Tolerances {
 
 /// A relative residual that `T` can usually reach.
 pub fn default_tolerance<T: Real>() -> f64 {
-    if size_of::<T>() < size_of::<f64>() { 1e-6 } else { 1e-8 }
+    if crate::is_narrow::<T>() { 1e-6 } else { 1e-8 }
 }
 
 impl Tolerances {

@@ -1,14 +1,14 @@
 //! The geometric V-cycle, in `f32`. It only has to point the way, and so moves half the bytes.
 
-use super::algebraic::CellData;
+use super::algebraic::Network;
 use super::grid::Grid;
 use super::materials::Materials;
 use super::transfer::{add_parent, sum_children};
 use crate::Result;
-use crate::laplace::links::{Line, Links, diagonal, faces, few_points, inflow, inner_faces};
+use crate::laplace::links::{Line, Links, diagonal, faces, few_points, indices, inflow, inner_faces, volume};
 use crate::precond::{DOMINANT_SPECTRUM, chebyshev_weights};
 use oxsolve_kernels::comm::ScriptedHalos;
-use oxsolve_kernels::{Field, Index, Near, Region, Script, kernel};
+use oxsolve_kernels::{Field, Index, Near, Region, Script, device, kernel};
 
 /// The steps before and after each coarse correction, and the share of the spectrum below those that they damp.
 const STEPS: usize = 3;
@@ -23,6 +23,12 @@ const FEWEST_CELLS_A_RANK: usize = 64;
 const EVEN_CELLS: usize = 1 << 21;
 const EVEN_SIDE: usize = 96;
 
+/// What a cell of one material has, if an inner one has this `storage`.
+#[device]
+fn uniform_sink<const D: usize>(storage: f32, lines: [Line<f32>; D], at: Index<D>, is_inner: bool) -> f32 {
+    if is_inner { storage } else { storage * volume(lines, indices(at)) }
+}
+
 #[kernel]
 fn relax_from_zero<const D: usize, const LINKS: usize, const SINKS: usize, const EVEN: bool>(
     x: &mut f32,
@@ -31,10 +37,11 @@ fn relax_from_zero<const D: usize, const LINKS: usize, const SINKS: usize, const
     sink: [&f32; SINKS],
     lines: [Line<f32>; D],
     at: Index<D>,
+    storage: f32,
     weight: f32,
 ) {
     let links = if EVEN { inner_faces(lines) } else { faces(stored, lines, at) };
-    let total = diagonal(links) + if SINKS > 0 { *sink[0] } else { 0.0 };
+    let total = diagonal(links) + if SINKS > 0 { *sink[0] } else { uniform_sink(storage, lines, at, EVEN) };
     *x = if total > 0.0 { *b * (weight / total) } else { 0.0 };
 }
 
@@ -48,11 +55,13 @@ fn relax_correction<const D: usize, const LINKS: usize, const SINKS: usize, cons
     sink: [&f32; SINKS],
     lines: [Line<f32>; D],
     at: Index<D>,
+    storage: f32,
     weight: f32,
 ) {
     let links = if EVEN { inner_faces(lines) } else { faces(stored, lines, at) };
-    let (total, centre) = (diagonal(links) + if SINKS > 0 { *sink[0] } else { 0.0 }, x[[0; D]]);
-    let residual = inflow(x, links) + if SINKS > 0 { *b - *sink[0] * centre } else { *b };
+    let sink = if SINKS > 0 { *sink[0] } else { uniform_sink(storage, lines, at, EVEN) };
+    let (total, centre) = (diagonal(links) + sink, x[[0; D]]);
+    let residual = inflow(x, links) + (*b - sink * centre);
     let relaxed = if total > 0.0 { centre + residual * (weight / total) } else { 0.0 };
     *next = if weight == 0.0 { residual } else { relaxed };
 }
@@ -61,21 +70,27 @@ fn relax_correction<const D: usize, const LINKS: usize, const SINKS: usize, cons
 pub struct Cycle<'a> {
     script: &'a mut Script,
     fewest_cells: usize,
+    /// In time, what the capacity of a finest cell of one material adds to its diagonal.
+    storage: f64,
     pub levels: usize,
 }
 
 struct Level<'a, const D: usize> {
     links: Links<f32, f32, D>,
+    /// If the links are stored.
+    sinks: Option<Field<f32, D>>,
+    /// Otherwise, that of an inner cell.
+    storage: f32,
     b: &'a Field<f32, D>,
     now: (Field<f32, D>, ScriptedHalos),
     spare: (Field<f32, D>, ScriptedHalos),
 }
 
 impl<'a> Cycle<'a> {
-    pub fn new<const D: usize>(script: &'a mut Script, finest: &Grid<D>, is_stored: bool) -> Self {
+    pub fn new<const D: usize>(script: &'a mut Script, finest: &Grid<D>, is_stored: bool, storage: f64) -> Self {
         let aggregated = if is_stored { (finest.cells() / AGGREGATED_SHARE).min(MOST_AGGREGATED) } else { 0 };
         let fewest_cells = FEWEST_CELLS.max(aggregated).max(FEWEST_CELLS_A_RANK * finest.domain.communicator().size());
-        Self { script, fewest_cells, levels: 0 }
+        Self { script, fewest_cells, storage, levels: 0 }
     }
 
     /// Adds `x ≈ A⁻¹ b` to the script, and returns `x` with its exchange.
@@ -88,12 +103,15 @@ impl<'a> Cycle<'a> {
         self.levels += 1;
         let next = if grid.cells() > self.fewest_cells { grid.coarser()? } else { None };
         let (stored, materials) = materials.map(|fine| fine.coarsen(grid, next.as_ref())).transpose()?.unzip();
+        let ((stored, sinks), storage) = (stored.unzip(), self.storage * grid.volume());
         let (links, mut now) = (Links { lines: grid.lines().map(Line::rounded), stored }, grid.exchanged_field()?);
         let Some(next) = next else {
-            grid.solve(&mut grid.hierarchy(links.stored.as_ref(), CellData::Sinks)?, b, &mut now.0, self.script)?;
+            let stored = links.fields().zip(sinks.as_ref());
+            let network = stored.map_or(Network::Uniform(storage), |(links, sinks)| Network::Stored(links, sinks));
+            grid.solve(&mut grid.hierarchy(network, true)?, b, &mut now.0, self.script)?;
             return Ok(now);
         };
-        let mut level = Level { links, b, now, spare: grid.exchanged_field()? };
+        let mut level = Level { links, sinks, storage: storage as f32, b, now, spare: grid.exchanged_field()? };
         let weights = chebyshev_weights(STEPS, UNDAMPED, DOMINANT_SPECTRUM);
         level.start(weights[0], self.script)?;
         weights[1..].iter().try_for_each(|&weight| level.relax(weight, self.script))?;
@@ -121,10 +139,14 @@ enum LinkForm<'a, const D: usize> {
 
 /// Finding each cell's links takes longer than moving its values, so a large grid of one material is relaxed as if all
 /// were alike, and then its rim again.
-fn launches<const D: usize>(links: &Links<f32, f32, D>, shape: [usize; D]) -> Vec<(Region<D>, LinkForm<'_, D>)> {
+fn launches<'a, const D: usize>(
+    links: &'a Links<f32, f32, D>,
+    sinks: Option<&'a Field<f32, D>>,
+    shape: [usize; D],
+) -> Vec<(Region<D>, LinkForm<'a, D>)> {
     let whole = Region::from(shape);
-    if let Some((stored, sinks)) = links.fields() {
-        return vec![(whole, LinkForm::Stored(stored, sinks))];
+    if let Some((stored, sinks)) = links.fields().zip(sinks) {
+        return vec![(whole, LinkForm::Stored(stored, [sinks]))];
     } else if whole.len() < EVEN_CELLS || shape.iter().any(|&side| side < EVEN_SIDE) {
         return vec![(whole, LinkForm::Lines)];
     }
@@ -134,15 +156,16 @@ fn launches<const D: usize>(links: &Links<f32, f32, D>, shape: [usize; D]) -> Ve
 
 impl<const D: usize> Level<'_, D> {
     fn start(&mut self, weight: f64, script: &mut Script) -> Result<()> {
-        let (b, lines, weight, (none, _)) = (self.b, self.links.lines, weight as f32, self.links.no_fields());
-        for (region, form) in launches(&self.links, b.shape()) {
+        let (b, lines, storage, weight) = (self.b, self.links.lines, self.storage, weight as f32);
+        let none = self.links.no_fields();
+        for (region, form) in launches(&self.links, self.sinks.as_ref(), b.shape()) {
             let x = &mut self.now.0;
             let call = match form {
                 LinkForm::Stored(stored, sinks) => {
-                    relax_from_zero::<D, D, 1, false>(x, b, stored, sinks, lines, weight)
+                    relax_from_zero::<D, D, 1, false>(x, b, stored, sinks, lines, storage, weight)
                 }
-                LinkForm::Lines => relax_from_zero::<D, 0, 0, false>(x, b, none, none, lines, weight),
-                LinkForm::Even => relax_from_zero::<D, 0, 0, true>(x, b, none, none, lines, weight),
+                LinkForm::Lines => relax_from_zero::<D, 0, 0, false>(x, b, none, none, lines, storage, weight),
+                LinkForm::Even => relax_from_zero::<D, 0, 0, true>(x, b, none, none, lines, storage, weight),
             };
             script.launch(region, call.with(few_points(size_of::<f32>())))?;
         }
@@ -151,15 +174,16 @@ impl<const D: usize> Level<'_, D> {
 
     fn write_spare(&mut self, weight: f64, script: &mut Script) -> Result<()> {
         self.now.1.exchange(script);
-        let (b, lines, weight, (none, _)) = (self.b, self.links.lines, weight as f32, self.links.no_fields());
-        for (region, form) in launches(&self.links, b.shape()) {
+        let (b, lines, storage, weight) = (self.b, self.links.lines, self.storage, weight as f32);
+        let none = self.links.no_fields();
+        for (region, form) in launches(&self.links, self.sinks.as_ref(), b.shape()) {
             let (x, next) = (&self.now.0, &mut self.spare.0);
             let call = match form {
                 LinkForm::Stored(stored, sinks) => {
-                    relax_correction::<D, D, 1, false>(next, x, b, stored, sinks, lines, weight)
+                    relax_correction::<D, D, 1, false>(next, x, b, stored, sinks, lines, storage, weight)
                 }
-                LinkForm::Lines => relax_correction::<D, 0, 0, false>(next, x, b, none, none, lines, weight),
-                LinkForm::Even => relax_correction::<D, 0, 0, true>(next, x, b, none, none, lines, weight),
+                LinkForm::Lines => relax_correction::<D, 0, 0, false>(next, x, b, none, none, lines, storage, weight),
+                LinkForm::Even => relax_correction::<D, 0, 0, true>(next, x, b, none, none, lines, storage, weight),
             };
             script.launch(region, call.with(few_points(size_of::<f32>())))?;
         }

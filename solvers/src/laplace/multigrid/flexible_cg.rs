@@ -5,8 +5,10 @@
 //! It is apart from the Krylov solver, whose recurrence needs flat vectors of one precision and a fixed preconditioner.
 
 use super::grid::Grid;
-use crate::laplace::equations::{Equations, Temperature, with_remainder};
-use crate::laplace::links::{Line, diagonal, faces, few_points, imbalance, inflow, with_stored};
+use crate::laplace::balance::{Temperature, with_remainder};
+use crate::laplace::equations::Equations;
+use crate::laplace::kernels::gains;
+use crate::laplace::links::{Line, diagonal, faces, few_points, flows, inflow, with_stored};
 use crate::support::{Result, slots};
 use oxsolve_kernels::comm::Halos;
 use oxsolve_kernels::{Buffer, Field, Index, Launch, Max, Near, Plain, Real, Reduction, Routine, Sum, device, kernel};
@@ -61,26 +63,32 @@ pub struct Step {
 }
 
 #[kernel]
-fn take_residual<T: Real, W: Real, const D: usize, const REMAINDERS: usize, const LINKS: usize, const MARKS: usize>(
+fn take_residual<T: Real, W: Real, const D: usize, const REMAINDERS: usize, const LINKS: usize>(
     residual: &mut W,
     t: Near<T, D, 1>,
     remainder: [Near<T, D, 1>; REMAINDERS],
-    heating: &T,
+    given: [&T; 5],
     stored: [Near<T, D, 1>; LINKS],
-    mark: [&T; MARKS],
     lines: [Line<f64>; D],
     at: Index<D>,
+    shift: f64,
     surplus: f64,
     scale: f64,
     squares: &mut Sum<f64>,
     rounded_squares: &mut Sum<f64>,
     terms: &mut Sum<f64>,
 ) {
-    let (links, is_held) = (faces(stored, lines, at), MARKS > 0 && *mark[0] != T::of(0.0));
-    let rounded = if is_held { 0.0 } else { imbalance(t, *heating, links, lines, at) };
-    let gain = if REMAINDERS > 0 && !is_held { rounded + inflow(remainder[0], links) } else { rounded };
+    let links = faces(stored, lines, at);
+    let own = gains(t[[0; D]], [*given[0], *given[1], *given[2], *given[3], *given[4]], links, shift, LINKS > 0);
+    let rounded = own.heating + diagonal(flows(t, links, lines, at, LINKS > 0)) + (own.tied + own.released);
+    let gain = if REMAINDERS > 0 {
+        rounded + (inflow(remainder[0], links) - own.sink * remainder[0][[0; D]] as f64)
+    } else {
+        rounded
+    };
+    let is_free = LINKS == 0 || own.diagonal > 0.0;
     let (value, term) =
-        ((gain - surplus) * scale, if is_held { 0.0 } else { diagonal(links) * t[[0; D]] as f64 * scale });
+        if is_free { ((gain - surplus) * scale, own.diagonal * t[[0; D]] as f64 * scale) } else { (0.0, 0.0) };
     *residual = W::of(value);
     squares.add(value * value);
     rounded_squares.add((rounded * scale) * (rounded * scale));
@@ -93,16 +101,20 @@ fn take_products<T: Real, W: Real, const D: usize, const LINKS: usize>(
     z: Near<W, D, 1>,
     p: &W,
     r: &W,
+    tie: &T,
+    capacity: &T,
     stored: [Near<T, D, 1>; LINKS],
     lines: [Line<f64>; D],
     at: Index<D>,
+    shift: f64,
     z_a_z: &mut Sum<f64>,
     p_a_z: &mut Sum<f64>,
     r_z: &mut Sum<f64>,
     r_p: &mut Sum<f64>,
     total: &mut Sum<f64>,
 ) {
-    let (own, product) = (z[[0; D]] as f64, -inflow(z, faces(stored, lines, at)));
+    let (own, sink) = (z[[0; D]] as f64, shift * *capacity as f64 + if LINKS > 0 { *tie as f64 } else { 0.0 });
+    let product = sink * own - inflow(z, faces(stored, lines, at));
     z_a_z.add(own * product);
     p_a_z.add(*p as f64 * product);
     r_z.add(*r as f64 * own);
@@ -144,8 +156,9 @@ fn descend<T: Real, W: Real>(
     *p = W::of(direction);
     *t = T::of(next);
     change.add(size);
-    coldness.add(-next);
-    highest.add(next);
+    // This skips the NaN of a void.
+    coldness.add((-next).max(f64::MIN));
+    highest.add(next.max(f64::MIN));
 }
 
 #[kernel]
@@ -163,10 +176,10 @@ fn descend_with_remainder<T: Real, W: Real>(
     let (before, rest) = (*t as f64, *remainder as f64 + step);
     *p = W::of(direction);
     *t = T::of(before + rest);
-    *remainder = T::of(rest - (*t as f64 - before));
+    *remainder = T::of(if before.is_nan() { 0.0 } else { rest - (*t as f64 - before) });
     change.add(size);
-    coldness.add(-(before + rest));
-    highest.add(before + rest);
+    coldness.add((-(before + rest)).max(f64::MIN));
+    highest.add((before + rest).max(f64::MIN));
 }
 
 impl<T: Real, const D: usize> FlexibleCg<T, D> {
@@ -209,11 +222,11 @@ impl<T: Real, const D: usize> FlexibleCg<T, D> {
     }
 
     fn residual<W: Real>(&mut self, work: &mut Workspace<W, D>, scale: f64) -> Result<Launch> {
-        let Equations { domain, links, heating, .. } = &self.equations;
+        let (Equations { domain, links, .. }, shift) = (&self.equations, self.equations.shift());
         let (t, [squares, rounded, terms]) = (&self.temperature, slots(&mut self.totals, 0)?);
-        let (r, heat, surplus) = (&mut work.residual, heating.view(t.shape())?, self.surplus.unwrap_or(0.0));
-        let call = with_stored!(links, (stored, marks) => with_remainder!(&self.remainder, rest => {
-            take_residual(r, t, rest, heat, stored, marks, links.lines, surplus, scale, squares, rounded, terms)
+        let (r, given, surplus) = (&mut work.residual, self.equations.terms()?, self.surplus.unwrap_or(0.0));
+        let call = with_stored!(links, stored => with_remainder!(&self.remainder, rest => {
+            take_residual(r, t, rest, given, stored, links.lines, shift, surplus, scale, squares, rounded, terms)
         }));
         Ok(Launch::new(domain.interior(), call.with(few_points(size_of::<T>())))?)
     }
@@ -251,8 +264,9 @@ impl<T: Real, const D: usize> FlexibleCg<T, D> {
         let Equations { domain, links, .. } = &self.equations;
         let [zaz, paz, rz, rp, total] = slots(&mut self.totals, 0)?;
         let (z, p, r, lines) = (&work.correction, &work.direction, &work.residual, links.lines);
-        let call = with_stored!(links, (stored, _) => {
-            take_products::<T, W, D, _>(z, p, r, stored, lines, zaz, paz, rz, rp, total)
+        let ([_, tie, _, capacity, _], shift) = (self.equations.terms()?, self.equations.shift());
+        let call = with_stored!(links, stored => {
+            take_products::<T, W, D, _>(z, p, r, tie, capacity, stored, lines, shift, zaz, paz, rz, rp, total)
         });
         Ok(Launch::new(domain.interior(), call.with(few_points(size_of::<T>().max(size_of::<W>()))))?)
     }
@@ -266,7 +280,7 @@ impl<T: Real, const D: usize> FlexibleCg<T, D> {
         let kept = Some(-paz / energy).filter(|kept| energy > 0.0 && zaz + kept * paz > 1e-9 * zaz).unwrap_or(0.0);
         let energy = zaz + kept * paz;
         let length = if energy > 0.0 { (rz + kept * rp) / energy / scale } else { 0.0 };
-        let mean = if self.surplus.is_some() { total / self.equations.cells() } else { 0.0 };
+        let mean = if self.surplus.is_some() { total / self.equations.free_cells } else { 0.0 };
         Ok((Factors { mean, kept, length, unscale: scale.recip() }, energy))
     }
 

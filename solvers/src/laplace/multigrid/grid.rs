@@ -5,9 +5,10 @@
 //! strongly linked are coarsened, until stretched cells have become cubes.
 
 use crate::Result;
+use crate::laplace::edge::wrapping;
 use crate::laplace::links::Line;
 use oxsolve_kernels::comm::{Domain, Halo, Halos, ScriptedHalos};
-use oxsolve_kernels::{Boundary, Field, Plain, Queue};
+use oxsolve_kernels::{Field, Plain, Queue};
 use std::array::from_fn;
 
 /// An axis is coarsened if its links have this share of the strongest axis's: its spacing is at most √2 times that one's.
@@ -84,6 +85,7 @@ impl Axis {
             above_last,
             last_width: ends[1] / width,
             influx: [0.0; 2],
+            jump: 0.0,
         }
     }
 
@@ -94,14 +96,13 @@ impl Axis {
 }
 
 impl<const D: usize> Grid<D> {
-    pub fn finest(queue: &Queue, domain: Domain<D>, lines: [Line<f64>; D], wrapping: [[Boundary; 2]; D]) -> Self {
+    pub fn finest(queue: &Queue, domain: Domain<D>, lines: [Line<f64>; D], wraps: [bool; D]) -> Self {
         let (partition, rank) = (domain.partition(), domain.communicator().rank());
         let axes = from_fn(|axis| {
             let (count, apart) =
                 (partition.ranks_per_axis()[axis], partition.ranks_per_axis()[axis + 1..].iter().product::<usize>());
             let blocks = (0..count).map(|block| partition.block(block * apart).shape()[axis]).collect();
-            let wraps = wrapping[axis][0] == Boundary::Periodic;
-            Axis { finest: lines[axis], wraps, blocks, own: rank / apart % count, width: 1 }
+            Axis { finest: lines[axis], wraps: wraps[axis], blocks, own: rank / apart % count, width: 1 }
         });
         Self { queue: queue.clone(), domain, axes }
     }
@@ -135,10 +136,14 @@ impl<const D: usize> Grid<D> {
         self.domain.partition().shape().iter().product()
     }
 
+    /// The finest cells in an inner one.
+    pub fn volume(&self) -> f64 {
+        self.axes.iter().map(|axis| axis.width as f64).product()
+    }
+
     /// The links in one material. An equation is the sum of those of the finest cells in its cell.
     pub fn lines(&self) -> [Line<f64>; D] {
-        let volume: f64 = self.axes.iter().map(|axis| axis.width as f64).product();
-        self.axes.each_ref().map(|axis| axis.line(axis.finest.inner * volume / axis.width as f64))
+        self.axes.each_ref().map(|axis| axis.line(axis.finest.inner * self.volume() / axis.width as f64))
     }
 
     /// Its links are the reciprocals of the distances between centres.
@@ -168,9 +173,7 @@ impl<const D: usize> Grid<D> {
 
     /// They leave what lies beyond an edge as it is.
     pub fn halos<T: Plain + bytemuck::Pod>(&self, field: &mut Field<T, D>) -> Result<Halos> {
-        let boundaries =
-            self.axes.each_ref().map(|axis| [if axis.wraps { Boundary::Periodic } else { Boundary::Fixed }; 2]);
-        Ok(self.domain.communicator().agree(Halos::new(&self.domain, &[Halo::of(field, boundaries)]))?)
+        Ok(self.domain.communicator().agree(Halos::new(&self.domain, &[Halo::of(field, wrapping(self.wraps()))]))?)
     }
 
     pub fn exchanged_field<T: Plain + bytemuck::Pod>(&self) -> Result<(Field<T, D>, ScriptedHalos)> {

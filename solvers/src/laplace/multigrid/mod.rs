@@ -1,40 +1,43 @@
 //! The multigrid solver.
 
 mod algebraic;
+mod capacitance;
 mod convergence;
 mod cycle;
 mod flexible_cg;
 mod grid;
+mod implicit;
 mod materials;
+mod nonlinear;
 mod preconditioner;
 mod state;
 mod transfer;
+mod verdict;
 
-use super::equations::{Balance, Equations, RightSide, Start};
-use super::scheme::Scheme;
+use super::balance::RightSide;
+use super::equations::Equations;
+use super::scheme::{Regime, Scheme};
 use super::summary::sum_and_extremes;
-use super::{Edge, Problem, Summary};
+use super::{Problem, Summary};
 use crate::krylov::scale_for;
-use crate::support::{BLOCK_POINTS, Error, Result, check_tolerance};
-use convergence::{ACCURACY, Convergence, LEAST_ACCURACY, Movement, Tolerances};
+use crate::support::{BLOCK_POINTS, Error, Result, check_tolerance, is_narrow};
+use convergence::{ACCURACY, Convergence, Movement, Tolerances};
 use flexible_cg::{FlexibleCg, Norms};
 use grid::Grid;
-use oxsolve_kernels::comm::{Domain, OneProcess, Partition, Split};
+use nonlinear::Rounds;
+use oxsolve_kernels::comm::{Domain, Partition, Split};
 use oxsolve_kernels::{Bytes, Field, Iteration, Max, Outcome, Progress, Queue, Real, Report, Stop, View, drive};
 use preconditioner::{CycleKind, starts_algebraic, with_workspace};
 use std::ops::ControlFlow;
 
+pub(super) use implicit::Accuracy;
+pub use nonlinear::Failure;
 pub use state::{State, StateField};
 
-/// An algebraic solve takes about as long as so many geometric cycles.
-const ALGEBRAIC_COST: f64 = 150.0;
+/// The geometric cycle goes on while it is on course to end within so many.
+const MOST_GEOMETRIC_CYCLES: f64 = 36.0;
 /// The cycles that show how fast a solve converges.
-const TRIAL_CYCLES: u64 = 15;
-/// The idle cycles that end a solve: once the field is accurate and its residual is all rounding, and before that.
-const IDLE_AT_FLOOR: f64 = 3.0;
-const IDLE_ABOVE_FLOOR: f64 = 100.0;
-/// If the remainder leaves at most this share of the residual, the rest is the rounding of the temperatures.
-const ROUNDING_SHARE: f64 = 0.1;
+const TRIAL_CYCLES: u64 = 6;
 
 /// Solves a [`Problem`] by conjugate gradients with one multigrid cycle a step, in precision `T`.
 ///
@@ -67,13 +70,17 @@ const ROUNDING_SHARE: f64 = 0.1;
 ///   holds it above that, the flows through the edges and regions must add up to zero to that share instead.
 /// - With several materials and an edge whose temperature varies, those flows must add up in any case.
 ///
+/// Radiation is linearised as in Newton's method, and a conductivity that follows `T` as in Picard's. Each *round* of cycles
+/// ends in a new linearisation, and the tests apply to that. If the rounds do not settle, the outcome is `Diverged`, and
+/// [`failure`](Self::failure) says why.
+///
 /// With nothing fixed, the mean of the starting field is kept. The field has the same bits run after run, for any
 /// number of threads, and agrees to the tolerance between backends and rank counts.
 ///
 /// # Cost
 /// The cycle is geometric at first, and in one material takes the temperature and about five arrays of `f32`. It is algebraic
-/// if the conductivities differ by more than 10⁶, or once the geometric cycle has proved slow. That takes
-/// about five times the memory, and a set-up on the host. See [`bytes_needed`](Self::bytes_needed).
+/// if the conductivities differ by more than 10⁶ or the cells by more than 2, or once the geometric cycle has proved slow. That takes
+/// about five times the memory. See [`bytes_needed`](Self::bytes_needed).
 /// A step takes time in proportion to the cells, and the host waits for the device twice in each.
 ///
 /// # Errors
@@ -81,7 +88,10 @@ const ROUNDING_SHARE: f64 = 0.1;
 pub struct Multigrid<T: Real, const D: usize> {
     grid: Grid<D>,
     cg: FlexibleCg<T, D>,
-    method: CycleKind<D>,
+    /// It is absent only while another is built.
+    method: Option<CycleKind<D>>,
+    /// In time, what the cycle multiplies the capacities by.
+    built_shift: f64,
     /// The largest conductivity over the least.
     contrast: f64,
     /// Whether a good conductor may lie along an edge whose temperature varies. So much heat then flows in and out again
@@ -97,6 +107,13 @@ pub struct Multigrid<T: Real, const D: usize> {
     norms: Norms,
     convergence: Convergence,
     iterations: u64,
+    /// If the problem is nonlinear.
+    rounds: Option<Rounds>,
+    /// If it radiates.
+    absolute_zero: Option<f64>,
+    /// If a mean gradient is all that drives the heat: what each axis's flow is multiplied by for the conductivity.
+    gradient_weights: Option<[f64; D]>,
+    failure: Option<Failure>,
 }
 
 impl<T: Real, const D: usize> Multigrid<T, D> {
@@ -112,49 +129,61 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     ///
     /// Every rank passes the same problem, and makes the same calls after. If one refuses the problem, all do.
     pub fn on_ranks(queue: &Queue, problem: &Problem<D>, ranks: impl Into<Split<D>>) -> Result<Self> {
+        Self::set_up(queue, problem, ranks.into(), Regime::Steady, Self::bytes_needed)
+    }
+
+    pub(super) fn set_up(
+        queue: &Queue,
+        problem: &Problem<D>,
+        split: Split<D>,
+        regime: Regime,
+        bytes_needed: fn(&Problem<D>, &Partition<D>) -> Bytes,
+    ) -> Result<Self> {
         problem.check_size()?;
-        let domain = Domain::split(problem.size, ranks)?;
-        let ranks = domain.shared_communicator();
-        ranks.agree(queue.require_memory(Self::bytes_needed(problem, domain.partition())))?;
-        let scheme = Scheme::new::<T>(problem, &*ranks)?;
-        let Start { equations, temperature, resistivity } =
-            Start::new(queue, &scheme, domain.clone(), !problem.is_one_material())?;
-        let grid = Grid::finest(queue, domain, equations.links.lines, problem.wrapping());
-        let mut method = if starts_algebraic(&scheme) {
-            drop(resistivity);
-            CycleKind::require_room_for_algebraic(&grid)?;
-            CycleKind::algebraic(&grid, &equations)?
-        } else {
-            CycleKind::geometric(&grid, &equations, resistivity)?
-        };
-        let mut cg = FlexibleCg::new(&grid, equations, temperature)?;
+        let domain = Domain::split(problem.size, split)?;
+        domain.communicator().agree(queue.require_memory(bytes_needed(problem, domain.partition())))?;
+        let (scheme, scene) = Scheme::new::<T>(queue, problem, &domain, regime)?;
+        let (equations, temperature) = Equations::new(&scheme, scene, domain.clone(), !problem.is_plain())?;
         // Every kernel is asked for before the first result is read, so that a GPU compiles them together.
-        with_workspace!(&mut method, work => cg.compile_ahead(work))?;
-        Summary::compile_ahead(&cg.temperature, &cg.equations)?;
+        Summary::compile_ahead(&temperature, &equations)?;
+        let grid = Grid::finest(queue, domain, equations.links.lines, problem.wraps());
+        if starts_algebraic(&scheme) {
+            CycleKind::require_room_for_algebraic(&grid)?;
+        }
+        let mut method = CycleKind::new(&grid, &equations, 0.0, starts_algebraic(&scheme))?;
+        let mut cg = FlexibleCg::new(&grid, equations, temperature)?;
+        with_workspace!(Some(&mut method), work => cg.compile_ahead(work))?;
         let RightSide { norm, net } = cg.equations.begin(&mut cg.temperature, problem)?;
-        cg.surplus = scheme.floats.then(|| net / cg.equations.cells());
-        let [edge_magnitude, given_magnitude] = magnitudes(&cg.temperature, &grid.domain)?;
+        cg.surplus = scheme.floats.then(|| net / cg.equations.free_cells);
+        let [edge_magnitude, given_magnitude] = magnitudes(&cg.temperature, &cg.equations)?;
+        let varies = |edge: super::edge::Condition| edge.values.ambient.constant().is_none();
         let mut solver = Self {
             edge_magnitude,
             given_magnitude,
             cg,
             grid,
-            method,
-            contrast: scheme.counts.contrast,
-            may_shunt: !problem.is_one_material() && problem.edges.as_flattened().iter().any(Edge::varies),
+            method: Some(method),
+            built_shift: 0.0,
+            contrast: scheme.contrast,
+            may_shunt: scheme.contrast > 1.0 && problem.conditions().any(varies),
             reference_norm: norm,
             is_undriven: norm == 0.0,
             norms: Norms::default(),
             convergence: Convergence::start(1.0),
             iterations: 0,
+            rounds: None,
+            absolute_zero: problem.absolute_zero.filter(|_| problem.radiates()),
+            gradient_weights: problem.gradient_weights(),
+            failure: None,
         };
         solver.begin()?;
+        solver.rounds = problem.is_nonlinear().then(|| Rounds::first(solver.norms.residual));
         if solver.is_undriven {
             solver.reference_norm = solver.norms.residual;
         }
         // A step that goes nowhere waits for the rest of the kernels.
         let scales = [solver.convergence.scale; 2];
-        with_workspace!(&mut solver.method, work => solver.cg.step(work, 0.0, scales))?;
+        with_workspace!(solver.method.as_mut(), work => solver.cg.step(work, 0.0, scales))?;
         Ok(solver)
     }
 
@@ -167,23 +196,37 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     pub fn bytes_needed(problem: &Problem<D>, partition: &Partition<D>) -> Bytes {
         let block = partition.block(0).shape();
         // A solve in `f32` nearly always comes to keep a remainder.
-        let remainder = if size_of::<T>() < size_of::<f64>() { Field::<T, D>::bytes_needed(block, 1).0 } else { 0 };
-        let equations = Equations::<T, D>::bytes_needed(problem, block, !problem.is_one_material());
-        Bytes(CycleKind::geometric_bytes(problem, block).0.saturating_add(remainder).saturating_add(equations.0))
+        let remainder = if is_narrow::<T>() { Field::<T, D>::bytes_needed(block, 1).0 } else { 0 };
+        Bytes(Self::bytes_of(problem, block, Regime::Steady, false).0.saturating_add(remainder))
     }
 
-    /// About the fullest rank's device memory once the cycle is algebraic, and the host memory to build it.
-    pub fn algebraic_bytes_needed(problem: &Problem<D>, partition: &Partition<D>) -> [Bytes; 2] {
-        let block = partition.block(0).shape();
-        let equations = Equations::<T, D>::bytes_needed(problem, block, !problem.is_one_material());
-        let [cycle, to_build] = CycleKind::algebraic_bytes(block);
-        [Bytes(cycle.0.saturating_add(equations.0)), to_build]
+    /// About the fullest rank's device memory once the cycle is algebraic.
+    pub fn algebraic_bytes_needed(problem: &Problem<D>, partition: &Partition<D>) -> Bytes {
+        Self::bytes_of(problem, partition.block(0).shape(), Regime::Steady, true)
+    }
+
+    pub(super) fn bytes_of(problem: &Problem<D>, block: [usize; D], regime: Regime, is_algebraic: bool) -> Bytes {
+        let equations = Equations::<T, D>::bytes_needed(problem, block, !problem.is_plain(), regime);
+        let cycle =
+            if is_algebraic { CycleKind::algebraic_bytes(block) } else { CycleKind::geometric_bytes(problem, block) };
+        Bytes(cycle.0.saturating_add(equations.0))
     }
 
     /// Whether the cycle would be algebraic from the start. It reads the problem as [`Problem::check`] does, with its errors.
     pub fn starts_algebraic(problem: &Problem<D>) -> Result<bool> {
-        problem.check_size()?;
-        Ok(starts_algebraic(&Scheme::new::<T>(problem, &OneProcess)?))
+        Self::starts_algebraic_in(problem, Regime::Steady)
+    }
+
+    pub(super) fn starts_algebraic_in(problem: &Problem<D>, regime: Regime) -> Result<bool> {
+        Ok(starts_algebraic(&Scheme::checked::<T>(problem, regime)?))
+    }
+
+    /// Replaces the cycle by one for the equations as they are now.
+    pub(super) fn rebuild(&mut self, shift: f64, is_algebraic: bool) -> Result<()> {
+        self.method = None;
+        self.method = Some(CycleKind::new(&self.grid, &self.cg.equations, shift, is_algebraic)?);
+        self.built_shift = shift;
+        Ok(())
     }
 
     /// Starts again from the current temperature, with no direction.
@@ -196,7 +239,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
 
     fn take_residual(&mut self) -> Result<()> {
         let scale = self.convergence.scale;
-        self.norms = with_workspace!(&mut self.method, work => self.cg.take_residual(work, scale))?;
+        self.norms = with_workspace!(self.method.as_mut(), work => self.cg.take_residual(work, scale))?;
         Ok(())
     }
 
@@ -213,11 +256,10 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
 
     /// `z = M⁻¹ r` by one cycle, `p = z + β p`, `T += α p`, and `r = b − A T`.
     fn step(&mut self) -> Result<()> {
-        self.strengthen()?;
         let Norms { residual, rounded_residual, .. } = self.norms;
         let Convergence { energy, scale, .. } = self.convergence;
         let scales = [scale, scale_for(residual.max(f64::EPSILON * rounded_residual))];
-        let (step, norms) = with_workspace!(&mut self.method, work => {
+        let (step, norms) = with_workspace!(self.method.as_mut(), work => {
             work.cycle.run()?;
             self.cg.step(work, energy, scales)?
         });
@@ -230,7 +272,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     /// Neither depends on the tolerance, so a run can resume with another.
     fn strengthen(&mut self) -> Result<()> {
         if !self.is_algebraic() && self.is_too_slow() && CycleKind::require_room_for_algebraic(&self.grid).is_ok() {
-            self.method = CycleKind::algebraic(&self.grid, &self.cg.equations)?;
+            self.rebuild(0.0, true)?;
             self.begin()?;
         }
         if self.cg.remainder.is_none() && (self.is_algebraic() || self.is_at_floor()) {
@@ -240,130 +282,42 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
         Ok(())
     }
 
-    /// Whether the error is falling so slowly that the algebraic cycle would be done sooner.
+    /// Whether the error is falling too slowly for the geometric cycle to go on.
     fn is_too_slow(&self) -> bool {
+        if let Some(rounds) = self.rounds {
+            return rounds.cycles >= 2.0 * TRIAL_CYCLES as f64;
+        }
         let Some(Movement { lowest_change, magnitude, .. }) = self.convergence.movement else { return false };
         let (first, needed) = (magnitude.max(self.given_magnitude), self.allowed_error(ACCURACY) / self.contrast);
-        let on_schedule = first * (needed / first).powf(self.iterations as f64 / ALGEBRAIC_COST);
+        let on_schedule = first * (needed / first).powf(self.iterations as f64 / MOST_GEOMETRIC_CYCLES);
         self.iterations >= TRIAL_CYCLES && lowest_change > on_schedule && !self.is_accurate(ACCURACY)
-    }
-
-    /// How the solve ends, if it does so now.
-    fn verdict(&self, tolerances: Tolerances) -> Result<Option<Outcome>> {
-        let is_met = self.relative_residual() <= tolerances.tolerance;
-        let is_rounding = self.norms.residual <= ROUNDING_SHARE * self.norms.rounded_residual;
-        let is_accurate = self.is_accurate(tolerances.accuracy);
-        let patience = if is_accurate && self.is_at_floor() { IDLE_AT_FLOOR } else { IDLE_ABOVE_FLOOR };
-        let has_stalled = self.convergence.idle >= patience;
-        if is_accurate && (is_met || is_rounding) && self.is_balanced(tolerances.imbalance)? {
-            let is_enough = is_met || tolerances.allows_rounding;
-            return Ok(Some(if is_enough { Outcome::Converged } else { Outcome::Stagnated }));
-        }
-        Ok(has_stalled.then_some(Outcome::Stagnated))
-    }
-
-    fn relative_residual(&self) -> f64 {
-        if self.norms.rounded_residual == 0.0 { 0.0 } else { self.norms.rounded_residual / self.reference_norm }
-    }
-
-    /// Whether rounding the temperatures could account for their residual.
-    fn is_at_floor(&self) -> bool {
-        self.norms.rounded_residual <= T::EPSILON.as_f64() * self.norms.terms
-    }
-
-    /// About the largest error of any cell, before its temperature is rounded.
-    ///
-    /// The algebraic cycle corrects every kind of error by a fair share. The geometric one may move an island by only
-    /// 1 / contrast of its error.
-    fn error(&self) -> f64 {
-        let blindness = if self.is_algebraic() { 1.0 } else { self.contrast };
-        match self.convergence.movement {
-            _ if self.norms.residual == 0.0 => 0.0,
-            Some(movement) => blindness * movement.change,
-            None => f64::INFINITY,
-        }
-    }
-
-    /// The range of the temperatures, and the most that rounding them, or working with the given ones, can change one.
-    fn range_and_rounding(&self) -> (f64, f64) {
-        let (range, magnitude) = self.convergence.movement.map_or((0.0, 0.0), |it| (it.range, it.magnitude));
-        let given = if self.is_undriven { self.given_magnitude } else { self.edge_magnitude };
-        (range, (0.5 * T::EPSILON.as_f64() * magnitude).max(f64::EPSILON * given))
-    }
-
-    /// The part of the [error](Self::error_estimate) that rounding the temperatures to `T` leaves. It is zero if they are uniform.
-    pub fn rounding_error(&self) -> f64 {
-        let (range, rounding) = self.range_and_rounding();
-        if range > 4.0 * rounding { rounding / range } else { 0.0 }
-    }
-
-    fn allowed_error(&self, share_of_range: f64) -> f64 {
-        let (range, rounding) = self.range_and_rounding();
-        rounding.max(share_of_range * range)
-    }
-
-    fn is_accurate(&self, share_of_range: f64) -> bool {
-        self.error() <= self.allowed_error(share_of_range)
-    }
-
-    /// The flows of a uniform field are nothing but error, and fall with the residual. They must only be negligible.
-    fn is_balanced(&self, most_imbalance: f64) -> Result<bool> {
-        if self.is_undriven {
-            return Ok(true);
-        }
-        let balance = self.cg.equations.balance(self.cg.field())?;
-        let is_still = balance.flows <= (f64::EPSILON * T::EPSILON.as_f64()) * self.norms.terms;
-        if is_still {
-            return Ok(true);
-        } else if balance.imbalance() <= most_imbalance {
-            return Ok(!self.may_shunt || self.conserves_net_flows(&balance, most_imbalance)?);
-        }
-        // A field and its remainder have twice the digits of `T`. Rounding them only moves heat between neighbours, so
-        // it need not spoil the flows at the boundary. Those across a periodic edge are between neighbours.
-        let (is_rounding, wraps) =
-            (balance.residual <= T::EPSILON.as_f64().powi(2) * self.norms.terms, self.grid.wraps());
-        Ok(is_rounding
-            && (!wraps.contains(&true) || balance.imbalance() <= LEAST_ACCURACY)
-            && balance.net.abs() < most_imbalance * self.cg.equations.exchanged(self.cg.field(), wraps)?)
-    }
-
-    /// Whether the net flows of the edges and regions add up, to within a share of them or of what the poorest conductor
-    /// could carry. Where rounding prevents that, they must still have the least accuracy.
-    fn conserves_net_flows(&self, balance: &Balance, share: f64) -> Result<bool> {
-        let exchanged = self.cg.equations.exchanged(self.cg.field(), self.grid.wraps())?;
-        let scale = exchanged.max(balance.flows / self.contrast);
-        let (of_flows, of_field) = (f64::EPSILON * balance.flows, T::EPSILON.as_f64().powi(2) * self.norms.terms);
-        let allowed = (of_flows + of_field).min(LEAST_ACCURACY * scale).max(share * scale);
-        // Adding up an edge's flow rounds it by `of_flows`, however well the cells balance.
-        Ok(balance.net.abs().max(of_flows) <= allowed)
-    }
-
-    /// An estimate of the largest error of any cell, rounding included, as a share of the range of the temperatures. If they
-    /// are uniform, it is a share of their size. It errs on the high side, and is infinite before the first cycle.
-    pub fn error_estimate(&self) -> f64 {
-        let (range, rounding) = self.range_and_rounding();
-        match self.error() {
-            0.0 if range == 0.0 => 0.0,
-            error => {
-                (error + rounding) / if range > 4.0 * rounding { range } else { 2.0 * rounding / T::EPSILON.as_f64() }
-            }
-        }
-    }
-
-    /// Whether the error and the imbalance are as low as the default tolerance asks, whatever the residual.
-    pub fn is_settled(&self) -> Result<bool> {
-        let tolerances = Tolerances::of::<T>(Self::default_tolerance());
-        Ok(self.is_accurate(tolerances.accuracy) && self.is_balanced(tolerances.imbalance)?)
     }
 
     /// Whether the cycle is the algebraic one.
     pub fn is_algebraic(&self) -> bool {
-        matches!(self.method, CycleKind::Algebraic(_))
+        matches!(self.method, Some(CycleKind::Algebraic(_)))
     }
 
     /// The levels of the cycle, the problem's own grid included.
     pub fn levels(&self) -> usize {
-        with_workspace!(&self.method, work => work.levels)
+        with_workspace!(self.method.as_ref(), work => work.levels)
+    }
+
+    /// The cells that voids cut off from every given temperature. They are left out, and hold NaN.
+    pub fn stranded_cells(&self) -> u64 {
+        self.cg.equations.stranded_cells
+    }
+
+    /// The conductivity along the mean gradient, if that is all that drives the heat.
+    pub fn effective_conductivity(&self) -> Result<Option<f64>> {
+        let Some(weights) = self.gradient_weights else { return Ok(None) };
+        let flows = self.cg.equations.edge_flows(self.cg.field())?;
+        Ok(Some(weights.iter().zip(flows).map(|(weight, [_, entering])| weight * entering).sum()))
+    }
+
+    /// The heat flux along `axis`, in this rank's cells.
+    pub fn heat_flux(&self, axis: usize) -> Result<Field<T, D>> {
+        self.cg.equations.flux(&self.cg.temperature, axis)
     }
 
     /// This rank's interior points, still on the device.
@@ -393,21 +347,26 @@ impl<T: Real, const D: usize> Iteration for Run<'_, T, D> {
         self.0.iterations
     }
 
-    fn advance(&mut self, _: Stop, log: &mut Vec<f64>) -> Result<()> {
-        self.0.step().map(|()| log.push(self.0.relative_residual()))
+    fn advance(&mut self, stop: Stop, log: &mut Vec<f64>) -> Result<()> {
+        self.0.strengthen()?;
+        self.0.step()?;
+        self.0.end_round_if_due(stop.tolerance.map(Tolerances::of::<T>))?;
+        log.push(self.0.relative_residual());
+        Ok(())
     }
 
     fn judge(&mut self, stop: Stop, _: bool) -> Result<Option<Outcome>> {
         if !self.0.relative_residual().is_finite() {
             return Ok(Some(Outcome::NotFinite));
         }
-        stop.tolerance.map_or(Ok(None), |tolerance| self.0.verdict(Tolerances::of::<T>(tolerance)))
+        let Some(tolerances) = stop.tolerance.map(Tolerances::of::<T>) else { return Ok(None) };
+        if self.0.rounds.is_some() { self.0.nonlinear_verdict(tolerances) } else { self.0.verdict(tolerances) }
     }
 }
 
 /// The largest in size, over all ranks, of what a field's halo holds at the grid's edges, and of that and its interior.
-fn magnitudes<T: Real, const D: usize>(field: &Field<T, D>, domain: &Domain<D>) -> Result<[f64; 2]> {
-    let (all, mut own) = (field.view().with_halo(), 0.0_f64);
+fn magnitudes<T: Real, const D: usize>(field: &Field<T, D>, equations: &Equations<T, D>) -> Result<[f64; 2]> {
+    let (domain, all, mut own) = (&equations.domain, field.view().with_halo(), 0.0_f64);
     for (axis, length) in all.shape().into_iter().enumerate() {
         for (layer, _) in [0, length - 1].into_iter().zip(domain.touches(axis)).filter(|&(_, touches)| touches) {
             for block in all.interior().along(axis, layer..layer + 1).chunks(BLOCK_POINTS) {
@@ -415,6 +374,6 @@ fn magnitudes<T: Real, const D: usize>(field: &Field<T, D>, domain: &Domain<D>) 
             }
         }
     }
-    let (of_edges, [_, lowest, highest]) = (domain.reduce::<Max<f64>>(own)?, sum_and_extremes(field, domain)?);
+    let (of_edges, [_, lowest, highest]) = (domain.reduce::<Max<f64>>(own)?, sum_and_extremes(field, equations)?);
     Ok([of_edges, of_edges.max(-lowest).max(highest)])
 }

@@ -4,7 +4,7 @@ use super::{By, insulated, solve};
 use crate::{assert_close, is_stand_in};
 use ndarray::{Array1, Array2};
 use oxsolve_solvers::Queue;
-use oxsolve_solvers::laplace::{Edge, Fill, Problem, Region, Shape};
+use oxsolve_solvers::laplace::{Conductivity, Edge, Exchange, Fill, Problem, Region, Shape};
 use oxsolve_testkit::{Outcome, on_every_backend};
 use std::f64::consts::{PI, TAU};
 
@@ -107,22 +107,37 @@ fn a_wall_of_two_layers_has_its_resistances_in_series(queue: &Queue) -> Outcome 
     Ok(())
 }
 
-fn a_coaxial_line_has_its_capacitance(queue: &Queue) -> Outcome {
-    if is_stand_in(queue) {
-        return Ok(());
+/// `T = eˣ cos 2y`, with four times the conductivity along `x` as along `y`.
+fn graded_grids_and_their_probes_are_of_second_order(queue: &Queue) -> Outcome {
+    let exact = |[y, x]: [f64; 2]| x.exp() * (2.0 * y).cos();
+    let errors = |cells: usize| -> oxsolve_solvers::Result<[f64; 2]> {
+        let plane = |axis: usize, at: usize| {
+            (((1 + axis) as f64 * at as f64 / cells as f64).exp() - 1.0) / ((1 + axis) as f64).exp_m1()
+        };
+        let centre = |axis: usize, at: usize| 0.5 * (plane(axis, at) + plane(axis, at + 1));
+        let along =
+            |axis: usize, value: &dyn Fn(f64) -> f64| Array1::from_shape_fn(cells, |at| value(centre(axis, at)));
+        let mut problem = insulated([cells; 2]);
+        problem.widths = [0, 1].map(|axis| (0..cells).map(|at| plane(axis, at + 1) - plane(axis, at)).collect());
+        problem.conductivity = Conductivity::per_axis([1.0, 4.0]);
+        let flux = along(1, &|x| -2.0 * x.exp() * 2.0_f64.sin()).into();
+        problem.edges[0][1] = Edge::Exchange(Exchange { flux, ..Exchange::default() });
+        let (h, ambient) =
+            (along(0, &|y| 1.0 + y).into(), along(0, &|y| exact([y, 1.0]) * (1.0 + 4.0 / (1.0 + y))).into());
+        problem.edges[1] = [
+            Edge::Face(along(0, &|y| exact([y, 0.0])).into()),
+            Edge::Exchange(Exchange { h, ambient, ..Exchange::default() }),
+        ];
+        problem.probes = (0..=100).flat_map(|at| [0.37, 1.0].map(|x| [f64::from(at) / 100.0, x])).collect();
+        let solved = solve(queue, &problem, By::Multigrid, 2, 1e-10)?;
+        let of_cells = solved.field.indexed_iter().map(|(at, t)| t - exact([centre(0, at[0]), centre(1, at[1])]));
+        let of_probes = solved.summary.probes.iter().zip(&problem.probes).map(|(t, &at)| t - exact(at));
+        Ok([of_cells.map(f64::abs).fold(0.0, f64::max), of_probes.map(f64::abs).fold(0.0, f64::max)])
+    };
+    let cells = if is_stand_in(queue) { 12 } else { 40 };
+    for (coarse, fine) in errors(cells)?.into_iter().zip(errors(2 * cells)?) {
+        assert!((1.8..2.3).contains(&(coarse / fine).log2()), "{coarse}, {fine}");
     }
-    let disc = |radius: f64| Shape::Sphere { center: [1.0, 1.0], radius };
-    let mut problem = insulated([500, 500]);
-    (problem.spacing, problem.conductivity) = ([0.004; 2], 2e-11.into());
-    problem.regions = vec![
-        Region::new(disc(9.0), Fill::Fixed(0.0)),
-        Region::new(disc(0.9), Fill::Solid),
-        Region::new(disc(0.3), Fill::Fixed(1.0)),
-    ];
-    let charges = solve(queue, &problem, By::Multigrid, 1, 1e-10)?.summary.region_heat_flow;
-    // The staircase of centres lies within a cell of each circle.
-    assert_close(charges[2], 2.0 * PI * 2e-11 / 3.0_f64.ln(), 0.004 / 0.3);
-    assert_close(charges[0], -charges[2], 1e-8);
     Ok(())
 }
 
@@ -143,6 +158,6 @@ on_every_backend!(
     every_kind_of_edge_is_of_second_order,
     one_material_is_exact_between_any_two_edges,
     a_wall_of_two_layers_has_its_resistances_in_series,
-    a_coaxial_line_has_its_capacitance,
+    graded_grids_and_their_probes_are_of_second_order,
     a_closed_box_keeps_the_mean_that_it_starts_with,
 );

@@ -85,9 +85,8 @@ fn converges<T: Real, const D: usize>(queue: &Queue, size: [usize; D], contrast:
     let is_right = error < 1e-5 && (entering - 1.0).abs() < 1e-5 && (leaving + 1.0).abs() < 1e-5;
     let case =
         format!("{size:?} at {contrast:e}, seed {seed}: {report:?}, error {error:e}, flows {entering}, {leaving}");
-    // The geometric cycle goes on for as long as it is on course to end within 150.
-    let most = if contrast <= 1e6 { 150 } else { 100 };
-    assert!(report.outcome != Converged || (is_right && report.iterations < most), "{case}");
+    let most = if contrast <= 1e8 { 40 } else { 100 };
+    assert!(report.outcome != Converged || (is_right && report.iterations <= most), "{case}");
     println!("{case}");
     Ok(report.outcome == Converged)
 }

@@ -1,10 +1,13 @@
-//! Multigrid, and conduction through several materials by either method.
+//! Conduction through several materials, steady and in time.
 
 mod closed_forms;
 mod contrast;
 mod cycles;
+mod geometry;
+mod nonlinear;
 mod random;
 mod refusals;
+mod time;
 
 use crate::carry_on;
 use ndarray::ArrayD;

@@ -5,7 +5,7 @@ use crate::is_stand_in;
 use fastrand::Rng;
 use ndarray::{ArrayD, Dimension};
 use oxsolve_solvers::comm::Partition;
-use oxsolve_solvers::laplace::{Edge, Fill, Problem, Region, Shape};
+use oxsolve_solvers::laplace::{Edge, EdgeValue, Fill, Problem, Region, Shape};
 use oxsolve_solvers::{Data, Queue};
 use oxsolve_testkit::{Outcome, on_every_backend};
 use std::array::from_fn;
@@ -46,7 +46,7 @@ fn random_case<const D: usize>(random: &mut Rng, longest: usize) -> Case<D> {
     let mut case = Case { problem, conductivity, source, owner: ArrayD::from_elem(&size[..], None) };
     let fills = [Fill::Fixed(4.0), Fill::Fluid { h: 1.5, ambient: -2.0 }, Fill::Solid, Fill::Heated(9.0)];
     for fill in fills.into_iter().skip(if is_one_material { 3 } else { random.usize(..4) }) {
-        case.add_region(random, fill, !is_one_material);
+        case.add_region(random, fill, !is_one_material && !matches!(fill, Fill::Heated(_)));
     }
     case
 }
@@ -56,21 +56,31 @@ impl<const D: usize> Case<D> {
         let Problem { size, spacing, .. } = self.problem;
         let centre = |at: &[usize]| from_fn::<_, D, _>(|axis| (at[axis] as f64 + 0.5) * spacing[axis]);
         let center = centre(&size.map(|length| random.usize(..length)));
-        let (radius, kind) = (0.3 * size[0] as f64 * random.f64() + 0.01, random.u8(..3));
+        let (radius, is_box) = (0.3 * size[0] as f64 * random.f64() + 0.01, random.bool());
         let inside = ArrayD::from_shape_fn(&size[..], |at| {
             let offsets = (0..D).map(|axis| (centre(at.slice())[axis] - center[axis]).abs());
-            radius > if kind == 0 { offsets.fold(0.0, f64::max) } else { offsets.fold(0.0, f64::hypot) }
+            radius > if is_box { offsets.fold(0.0, f64::max) } else { offsets.fold(0.0, f64::hypot) }
         });
-        let shape = match kind {
-            0 => Shape::Box { from: center.map(|x| x - radius), to: center.map(|x| x + radius) },
-            1 => Shape::Sphere { center, radius },
-            _ => Shape::Mask(inside.mapv(f64::from).into()),
+        // A region that took all of an earlier one, or all that is solid, would be refused.
+        let mut owners = self.owner.iter().zip(&inside);
+        if owners.clone().all(|(owner, inside)| *inside || owner.is_some())
+            || owners.any(|(owner, inside)| *inside && owner.is_some())
+        {
+            return;
+        }
+        let corner =
+            |sign: f64| from_fn(|axis| center[axis] + sign * ((radius / spacing[axis]).floor() + 0.5) * spacing[axis]);
+        let shape = if is_box {
+            Shape::Box { from: corner(-1.0), to: corner(1.0) }
+        } else {
+            Shape::Mask(inside.mapv(f64::from).into())
         };
         let (mut region, number) = (Region::new(shape, fill), self.problem.regions.len());
-        region.conductivity = has_conductivity.then(|| 0.2 + 20.0 * random.f64());
+        let conductivity = has_conductivity.then(|| 0.2 + 20.0 * random.f64());
+        region.conductivity = conductivity.map(Into::into);
         let volume = spacing.iter().product::<f64>() * inside.iter().filter(|&&inside| inside).count() as f64;
         for (at, _) in inside.indexed_iter().filter(|(_, inside)| **inside) {
-            self.conductivity[&at] = region.conductivity.unwrap_or(self.conductivity[&at]);
+            self.conductivity[&at] = conductivity.unwrap_or(self.conductivity[&at]);
             self.owner[&at] = matches!(fill, Fill::Fixed(_) | Fill::Fluid { .. }).then_some(number);
             self.source[&at] += if let Fill::Heated(power) = fill { power / volume } else { 0.0 };
         }
@@ -94,8 +104,8 @@ impl<const D: usize> Case<D> {
                 let is_edge = at[axis] == side * (size[axis] - 1);
                 let (edge, mut giver) = (if is_edge { &edges[axis][side] } else { &Edge::Periodic }, None);
                 let flux = match *edge {
-                    Edge::Fixed(Data::Uniform(value)) => (value - t) / (2.0 * half),
-                    Edge::Face(Data::Uniform(value)) => (value - t) / half,
+                    Edge::Fixed(EdgeValue::Steady(Data::Uniform(value))) => (value - t) / (2.0 * half),
+                    Edge::Face(EdgeValue::Steady(Data::Uniform(value))) => (value - t) / half,
                     Edge::Convective { h, ambient } => (ambient - t) / (half + 1.0 / h),
                     Edge::Flux(flux) => flux,
                     Edge::Insulated => 0.0,
@@ -103,7 +113,8 @@ impl<const D: usize> Case<D> {
                         giver = self.owner[&next];
                         let other = match giver.map(|owner| regions[owner].fill) {
                             Some(Fill::Fluid { h, .. }) => 1.0 / h,
-                            _ => 0.5 * spacing[axis] / self.conductivity[&next],
+                            Some(_) => 0.0,
+                            None => 0.5 * spacing[axis] / self.conductivity[&next],
                         };
                         (field[&next] - t) / (half + other)
                     }
@@ -115,7 +126,11 @@ impl<const D: usize> Case<D> {
             }
             assert!(total.abs() < 1e-8, "{total} at {at:?} of {:?}", self.problem);
         }
-        by_region[regions.len() - 1] = 9.0;
+        regions
+            .iter()
+            .zip(&mut by_region)
+            .filter(|(region, _)| region.fill == Fill::Heated(9.0))
+            .for_each(|(_, flow)| *flow = 9.0);
         let found = summary.heat_flow.as_flattened().iter().chain(&summary.region_heat_flow);
         for (found, expected) in found.zip(by_edge.as_flattened().iter().chain(&by_region)) {
             assert!(

@@ -25,10 +25,12 @@ fn bad_regions_are_named() {
     let with =
         |regions: &[Region<'static, 2>], words| assert_refused(|problem| problem.regions = regions.into(), words);
     let (solid, fluid) = (square(0.0, 1.0, Fill::Solid), Fill::Fluid { h: 1.0, ambient: 0.0 });
-    with(&[solid.clone(), square(0.6, 1.4, fluid)], &["regions[1]", "covers no cell", "[4.0, 6.0]"]);
+    with(&[solid.clone(), square(6.6, 7.4, fluid)], &["regions[1]", "covers no cell", "[4.0, 6.0]"]);
     with(&[square(3.0, 1.0, fluid)], &["regions[0]", "low corner first"]);
     with(&[square(0.0, 1.0, Fill::Heated(1.0)), square(0.0, 2.0, fluid)], &["regions[0]", "power would be lost"]);
-    with(&[solid.clone(), square(0.0, 9.0, fluid)], &["nothing is left"]);
+    with(&[square(0.0, 9.0, fluid)], &["nothing is left"]);
+    with(&[square(1.0, 2.0, Fill::Fixed(1.0)), square(0.0, 3.0, Fill::Solid)], &["regions[0]", "erase all of it"]);
+    with(&[solid.clone().name("a"), square(2.0, 3.0, fluid).name("a")], &["regions[1]", "also named"]);
     with(&[solid.conductivity(0.0)], &["regions[0]", "conductivity is 0"]);
     with(&[square(0.0, 1.0, Fill::Fluid { h: 0.0, ambient: 0.0 })], &["regions[0]", "h is 0"]);
     with(&[Region::new(Shape::Mask(ndarray::Array2::<f64>::ones([6, 4]).into()), fluid)], &["regions[0]", "shape"]);

@@ -1,16 +1,16 @@
 //! The hierarchy on the device, and its W-cycle.
 
-use super::aggregate::coarsen;
+use super::aggregate::{coarsen, invert};
 use super::direct::Direct;
-use super::graph::{Graph, NONE};
-use super::rows::tabulate;
+use super::graph::{Aggregates, Graph, sum_members};
 use crate::Result;
-use crate::linalg::{Workers, element};
+use crate::linalg::{Csr, NONE, Workers, element};
 use crate::precond::amg::cycle::is_worth_gathering;
 use crate::precond::amg::smoother::{STEPS, UNDAMPED};
 use crate::precond::transfer::{Gather, Transfer};
 use crate::precond::{DOMINANT_SPECTRUM, chebyshev_weights};
 use oxsolve_kernels::{Buffer, Row, Rows, Script, Table, kernel};
+use std::sync::Arc;
 
 /// A level of at most so many nodes is solved exactly.
 const MOST_INVERTED: usize = 400;
@@ -35,8 +35,8 @@ pub struct Level {
     laplacian: Laplacian,
     spare: Buffer<f64>,
     parents: Buffer<u32>,
-    members: Buffer<u32>,
-    member_offsets: Buffer<u32>,
+    members: Arc<Buffer<u32>>,
+    member_offsets: Arc<Buffer<usize>>,
     coarse: Coarse,
 }
 
@@ -77,11 +77,6 @@ fn sweep_nodes<const RELAXES: bool>(
 }
 
 #[kernel]
-fn sum_members(coarse: &mut f64, members: Row<u32>, fine: Table<f64>) {
-    *coarse = members.sum(|j| fine[members[j] as usize]);
-}
-
-#[kernel]
 fn add_aggregate(fine: &mut f64, parent: &u32, coarse: Table<f64>) {
     *fine += if *parent == NONE { 0.0 } else { coarse[*parent as usize] };
 }
@@ -102,34 +97,32 @@ impl Cycle {
             *levels += 1;
             return Ok(Self::Direct(Box::new(Direct::new(&workers.queue, &graph)?)));
         }
-        let diagonal = graph.diagonal(workers);
+        let diagonal = workers.each(|| graph.diagonal())?;
         let (aggregates, coarse) = coarsen(&graph, &diagonal, workers)?;
         if workers.ranks.size() > 1 && coarse.nodes() as f64 > STALLED * nodes as f64 {
             return Self::gathered(&graph, budget, workers, levels);
         }
         *levels += 1;
         let visits = if 2.0 * graph.size(workers)? as f64 <= budget { 2.0 } else { 1.0 };
-        let inverse = |node: usize| if diagonal[node] > 0.0 { diagonal[node].recip() } else { 0.0 };
-        let (links, sinks) = graph.upload(workers)?;
-        let laplacian = Laplacian {
-            links: Transfer::new(links, workers)?,
-            sinks,
-            inverse_diagonal: workers.upload(&tabulate(diagonal.len(), workers.threads, inverse))?,
-        };
-        let vector = || workers.zeros(diagonal.len());
+        let (count, mut inverse_diagonal) = (diagonal.len(), workers.zeros(diagonal.len())?);
+        workers.each(|| Ok(workers.queue.launch(count, invert(&mut inverse_diagonal, &diagonal))?))?;
+        let laplacian = Laplacian { links: Transfer::new(graph.links, workers)?, sinks: graph.sinks, inverse_diagonal };
+        let (parents, Csr { offsets, columns, .. }) = Aggregates::into_parts(aggregates);
+        drop(diagonal);
+        let vector = || workers.zeros(count);
         let level = Box::new(Level {
             laplacian,
             spare: vector()?,
-            parents: workers.upload(&aggregates.parents)?,
-            members: workers.upload(&aggregates.members)?,
-            member_offsets: workers.upload(&aggregates.offsets)?,
+            parents,
+            members: columns,
+            member_offsets: offsets,
             coarse: Coarse::new(coarse, BUDGET_SHARE * budget / visits, workers, levels)?,
         });
         Ok(if visits > 1.0 { Self::Twice(level, Box::new([vector()?, vector()?])) } else { Self::Once(level) })
     }
 
     fn gathered(graph: &Graph, budget: f64, workers: &Workers, levels: &mut usize) -> Result<Self> {
-        let gather = Gather::new(&graph.columns, workers)?;
+        let gather = Gather::new(&graph.links.columns, workers)?;
         let whole = workers.ranks.agree(Coarse::new(graph.gathered(workers)?, budget, &workers.alone(), levels))?;
         Ok(Self::Gathered(Box::new(gather), Box::new(whole)))
     }
@@ -178,7 +171,7 @@ impl Level {
             (now, next) = (next, now);
         }
         laplacian.sweep::<false>(1.0, b, now, next, script)?;
-        script.launch(coarse.b.len(), sum_members(&mut coarse.b, Rows::new(members, member_offsets), &*next))?;
+        script.launch(coarse.b.len(), sum_members(&mut coarse.b, Rows::new(&**members, &**member_offsets), &*next))?;
         coarse.solve(script)?;
         script.launch(b.len(), add_aggregate(&mut *now, &*parents, &coarse.x))?;
         for &weight in &weights {

@@ -18,12 +18,12 @@ impl Direct {
     /// Each pivot is the sum of the links that its node has left, as in the elimination of Grassmann, Taksar and Heyman.
     /// Nothing is subtracted, so every entry is right to a few roundings.
     pub fn new(queue: &Queue, graph: &Graph) -> Result<Self> {
-        let (count, mut sinks) = (graph.sinks.len(), graph.sinks.clone());
+        let (count, mut sinks) = (graph.sinks.len(), graph.sinks.to_vec()?);
         let (mut links, mut inverse) = (vec![vec![0.0; count]; count], vec![vec![0.0; count]; count]);
-        for node in 0..count {
-            graph.links.row(node).for_each(|(to, link)| links[node][to] += link);
-            inverse[node][node] = 1.0;
+        for link in graph.links.rows.to_entries(|row| row, |column| column)? {
+            links[link.row][link.column] += link.value;
         }
+        inverse.iter_mut().enumerate().for_each(|(node, row)| row[node] = 1.0);
         let add = |row: &mut [f64], share: f64, other: &[f64]| {
             row.iter_mut().zip(other).for_each(|(value, other)| *value += share * other);
         };

@@ -1,141 +1,168 @@
-//! One level on the host, and a grouping of its nodes.
+//! One level on the device, and the level that a grouping of its nodes makes.
 
-use super::rows::{Links, tabulate};
 use crate::Result;
-use crate::linalg::{Columns, DistributedCsr, Entry, Workers};
-use oxsolve_kernels::{Buffer, Sum};
-
-/// The parent of a node that is left to the smoother.
-pub const NONE: u32 = u32::MAX;
-
-pub struct Aggregates {
-    /// Each node's aggregate.
-    pub parents: Vec<u32>,
-    /// The nodes, by aggregate, and where those of each start.
-    pub members: Vec<u32>,
-    pub offsets: Vec<u32>,
-}
-
-impl Aggregates {
-    pub fn new(parents: Vec<u32>, count: usize) -> Self {
-        let mut offsets = vec![0; count + 2];
-        parents.iter().filter(|&&parent| parent != NONE).for_each(|&parent| offsets[parent as usize + 2] += 1);
-        (2..count + 2).for_each(|at| offsets[at] += offsets[at - 1]);
-        let mut members = vec![0; offsets[count + 1] as usize];
-        for (node, &parent) in (0..).zip(&parents).filter(|&(_, &parent)| parent != NONE) {
-            let next = &mut offsets[parent as usize + 1];
-            members[*next as usize] = node;
-            *next += 1;
-        }
-        offsets.pop();
-        Self { parents, members, offsets }
-    }
-
-    pub fn count(&self) -> usize {
-        self.offsets.len() - 1
-    }
-
-    #[inline]
-    pub fn members_of(&self, aggregate: usize) -> impl Iterator<Item = usize> {
-        let members = self.offsets[aggregate] as usize..self.offsets[aggregate + 1] as usize;
-        self.members[members].iter().map(|&node| node as usize)
-    }
-}
+use crate::linalg::{Columns, Csr, DistributedCsr, NONE, Workers, element};
+use oxsolve_kernels::{Atomic, Buffer, Index, Row, Table, kernel};
 
 /// This rank's nodes.
 pub struct Graph {
-    /// They are positive, and none joins a node to itself.
-    pub links: Links,
-    pub columns: Columns,
+    /// They are positive, and none joins a node to itself. A row may name a column twice.
+    pub links: DistributedCsr,
     /// Each node's link to the ground, where `x` is zero.
-    pub sinks: Vec<f64>,
+    pub sinks: Buffer<f64>,
+}
+
+/// A grouping of a rank's nodes.
+pub struct Aggregates {
+    /// Each node's aggregate, or [`NONE`] if it is left to the smoother.
+    pub parents: Buffer<u32>,
+    /// A row for each node, with a one in the column of its aggregate.
+    memberships: Csr,
+    /// Its transpose.
+    members: Csr,
+}
+
+#[kernel]
+fn add_links(diagonal: &mut f64, sink: &f64, links: Row<f64>) {
+    *diagonal = *sink + links.sum(|j| links[j]);
+}
+
+#[kernel]
+fn count_parents(length: &mut usize, parent: &u32) {
+    *length = (*parent != NONE) as usize;
+}
+
+#[kernel]
+fn write_parents(columns: &mut Atomic<u32>, values: &mut Atomic<f64>, start: &usize, parent: &u32) {
+    if *parent != NONE {
+        columns.store(*start, *parent);
+        values.store(*start, 1.0);
+    }
+}
+
+#[kernel]
+fn add_grounded(
+    sink: &mut f64,
+    own: &f64,
+    links: Row<f64>,
+    columns: Row<u32>,
+    parents: Table<u32>,
+    ghosts: Table<u32>,
+) {
+    *sink = *own + links.sum(|j| if element(parents, ghosts, columns[j]) == NONE { links[j] } else { 0.0 });
+}
+
+#[kernel]
+pub fn sum_members(coarse: &mut f64, members: Row<u32>, fine: Table<f64>) {
+    *coarse = members.sum(|j| fine[members[j] as usize]);
+}
+
+#[kernel]
+fn count_outer(length: &mut usize, columns: Row<u32>, at: Index) {
+    *length = 0;
+    for column in columns {
+        *length += (column as usize != at[0]) as usize;
+    }
+}
+
+#[kernel]
+fn copy_outer(
+    to_columns: &mut Atomic<u32>,
+    to_values: &mut Atomic<f64>,
+    start: &usize,
+    columns: Row<u32>,
+    values: Row<f64>,
+    at: Index,
+) {
+    let mut next = *start;
+    for (&column, value) in columns.iter().zip(values) {
+        if column as usize != at[0] {
+            to_columns.store(next, column);
+            to_values.store(next, value);
+            next += 1;
+        }
+    }
+}
+
+impl Aggregates {
+    pub fn new(parents: Buffer<u32>, count: usize) -> Result<Self> {
+        let (queue, nodes) = (parents.queue(), parents.len());
+        let memberships = Csr::build(
+            queue,
+            [nodes, count],
+            |lengths| Ok(queue.launch(nodes, count_parents(lengths, &parents))?),
+            |columns, values, starts| Ok(queue.launch(nodes, write_parents(columns, values, starts, &parents))?),
+        )?;
+        Ok(Self { members: memberships.transposed()?, memberships, parents })
+    }
+
+    /// Each node's aggregate, and a row of each aggregate's nodes.
+    pub fn into_parts(self) -> (Buffer<u32>, Csr) {
+        (self.parents, self.members)
+    }
+
+    /// The sum of the `values` of each aggregate's nodes.
+    pub fn sums(&self, values: &Buffer<f64>) -> Result<Buffer<f64>> {
+        let mut sums = values.queue().zeros(self.members.rows())?;
+        values.queue().launch(sums.len(), sum_members(&mut sums, self.members.row_columns(), values))?;
+        Ok(sums)
+    }
 }
 
 impl Graph {
-    /// This rank's `count` nodes, which follow those of the ranks before it.
-    ///
-    /// `links` gives each link of a node: the other end's number in the whole graph, or none for a sink, and the weight.
-    pub fn new<I: Iterator<Item = (Option<usize>, f64)>>(
-        count: usize,
-        links: impl Fn(usize) -> I + Sync,
-        workers: &Workers,
-    ) -> Result<Self> {
-        let with_ghosts = 0..if workers.ranks.size() > 1 { count } else { 0 };
-        let used = with_ghosts.flat_map(&links).filter_map(|(to, _)| to);
-        let columns = Columns::new(workers.ranks.starts(count)?, used, workers)?;
-        let links_here = Links::from_rows(count, workers.threads, |node, row| {
-            let others = links(node).filter_map(|(to, weight)| Some((columns.local(to?), weight)));
-            others.filter(|&(to, weight)| to != node && weight > 0.0).for_each(|(to, weight)| row.push(to, weight));
-        });
-        let sink = |node| links(node).filter(|(to, _)| to.is_none()).map(|(_, weight)| weight).sum();
-        Ok(Self { links: links_here, columns, sinks: tabulate(count, workers.threads, sink) })
-    }
-
     /// The nodes on all ranks.
     pub fn nodes(&self) -> usize {
-        self.columns.total()
+        self.links.columns.total()
     }
 
     /// The nodes and links on all ranks, to which the cost of a sweep is proportional.
     pub fn size(&self, workers: &Workers) -> Result<usize> {
-        Ok(self.nodes() + workers.ranks.reduce::<Sum<usize>>(self.links.entries())?)
+        Ok(self.nodes() + self.links.nonzeros(workers)? as usize)
     }
 
-    pub fn diagonal(&self, workers: &Workers) -> Vec<f64> {
-        tabulate(self.sinks.len(), workers.threads, |node| {
-            self.sinks[node] + self.links.slices(node).1.iter().sum::<f64>()
-        })
+    pub fn diagonal(&self) -> Result<Buffer<f64>> {
+        let (queue, mut diagonal) = (self.sinks.queue(), self.sinks.queue().zeros(self.sinks.len())?);
+        queue.launch(diagonal.len(), add_links(&mut diagonal, &self.sinks, self.links.rows.row_values()))?;
+        Ok(diagonal)
     }
 
     /// The Galerkin product: a node for each aggregate. A link to a node that is in none becomes a sink.
     pub fn contracted(&self, aggregates: &Aggregates, workers: &Workers) -> Result<Self> {
-        let (own, starts) = (self.sinks.len(), workers.ranks.starts(aggregates.count())?);
-        let first = starts[workers.ranks.rank()];
-        let parent = |node: u32| match aggregates.parents[node as usize] {
-            NONE => usize::MAX,
-            parent => first + parent as usize,
-        };
-        let requests = self.columns.tell_owners(self.columns.ghosts.iter().copied(), workers)?;
-        let answers = requests.into_iter().map(|(rank, nodes)| (rank, nodes.into_iter().map(parent).collect()));
-        let ghosts: Vec<_> = workers.ranks.exchange_lists(&answers.collect())?.into_values().flatten().collect();
-        let columns = Columns::new(starts, ghosts.iter().copied().filter(|&parent| parent != usize::MAX), workers)?;
-        let local = |&parent: &usize| if parent == usize::MAX { NONE } else { columns.local(parent) as u32 };
-        let ghosts: Vec<_> = ghosts.iter().map(local).collect();
-        let links = |node: usize| {
-            let parent = |to: usize| if to < own { aggregates.parents[to] } else { ghosts[to - own] };
-            self.links.row(node).map(move |(to, weight)| (parent(to), weight))
-        };
-        let links_here = Links::from_sums(aggregates.count(), columns.count(), workers.threads, |aggregate, sums| {
-            for node in aggregates.members_of(aggregate) {
-                let outer = links(node).filter(|&(to, _)| to != NONE && to as usize != aggregate);
-                outer.for_each(|(to, weight)| sums.add(1.0, (&[to], &[weight])));
-            }
-        });
-        let grounded = |node| links(node).filter(|&(to, _)| to == NONE).map(|(_, weight)| weight).sum::<f64>();
-        let sinks = tabulate(aggregates.count(), workers.threads, |aggregate| {
-            aggregates.members_of(aggregate).map(|node| self.sinks[node] + grounded(node)).sum()
-        });
-        Ok(Self { links: links_here, columns, sinks })
+        let (Aggregates { parents, memberships, members }, queue) = (aggregates, &workers.queue);
+        let (rows, ghosts) = (&self.links.rows, self.links.columns.ghosts_of(parents, workers)?);
+        let sinks = workers.each(|| {
+            let mut own = queue.zeros(rows.rows())?;
+            queue.launch(
+                own.len(),
+                add_grounded(&mut own, &self.sinks, rows.row_values(), rows.row_columns(), parents, &ghosts),
+            )?;
+            aggregates.sums(&own)
+        })?;
+        let memberships =
+            DistributedCsr { rows: memberships.clone(), columns: Columns::without_ghosts(members.rows(), workers)? };
+        let half = self.links.times(&memberships, workers)?;
+        let whole = workers.each(|| members.times(&half.rows, None))?;
+        let columns = half.columns;
+        drop(half.rows);
+        let rows = workers.each(|| {
+            Csr::build(
+                queue,
+                [whole.rows(), whole.width],
+                |lengths| Ok(queue.launch(whole.rows(), count_outer(lengths, whole.row_columns()))?),
+                |columns, values, starts| {
+                    Ok(queue.launch(
+                        whole.rows(),
+                        copy_outer(columns, values, starts, whole.row_columns(), whole.row_values()),
+                    )?)
+                },
+            )
+        })?;
+        Ok(Self { links: DistributedCsr { rows, columns }, sinks })
     }
 
     /// All of it, for each rank to hold alone.
     pub fn gathered(&self, workers: &Workers) -> Result<Self> {
-        let sinks = workers.ranks.gather_lists(&self.sinks)?.concat();
-        let entries_of = |(node, row): (usize, usize)| {
-            self.links.row(node).map(move |(to, value)| Entry { row, column: self.columns.global(to), value })
-        };
-        let own: Vec<_> = self.columns.own.clone().enumerate().flat_map(entries_of).collect();
-        let entries = workers.ranks.gather_lists(&own)?.concat();
-        let links = Links::from_rows(sinks.len(), workers.threads, |node, row| {
-            let from = entries[entries.partition_point(|entry| entry.row < node)..].iter();
-            from.take_while(|entry| entry.row == node).for_each(|entry| row.push(entry.column, entry.value));
-        });
-        Ok(Self { links, columns: Columns::without_ghosts(sinks.len(), &workers.alone())?, sinks })
-    }
-
-    /// The links as a matrix on the device, and the sinks.
-    pub fn upload(self, workers: &Workers) -> Result<(DistributedCsr, Buffer<f64>)> {
-        let rows = workers.each(|| self.links.upload(&workers.queue, self.columns.count()))?;
-        Ok((DistributedCsr { rows, columns: self.columns }, workers.upload(&self.sinks)?))
+        let sinks = workers.ranks.gather_lists(&workers.each(|| Ok(self.sinks.to_vec()?))?)?.concat();
+        Ok(Self { links: self.links.on_every_rank(workers)?, sinks: workers.upload(&sinks)? })
     }
 }

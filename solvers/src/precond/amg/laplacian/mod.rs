@@ -9,7 +9,6 @@ mod aggregate;
 mod cycle;
 mod direct;
 mod graph;
-mod rows;
 
 use crate::Result;
 use crate::linalg::Workers;

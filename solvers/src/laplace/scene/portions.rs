@@ -1,0 +1,88 @@
+//! A walk through the volume of a cell.
+
+use super::cells::{Cell, MOST_CUTS, MUCH_BETTER, Piece, Strip, layers_at, next_strip, nominal, piece_from};
+use super::rays::contact;
+use super::tables::{Layers, Part, holder};
+use oxsolve_kernels::{Plain, Table, device};
+
+/// The share of its power that a portion has if a barrier parts it from its cell's node. The rest goes to the region's
+/// other cells. It is not zero, so that a region which has no others keeps its power.
+const BEHIND_A_BARRIER: f64 = 1e-6;
+
+/// One step of a walk through all of a cell's volume.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Portion {
+    strip: Strip,
+    end: f64,
+    pub layers: Layers,
+    /// Zero if it is solid.
+    pub holder: u16,
+    pub volume: f64,
+    pub is_last: bool,
+}
+
+#[device]
+impl Portion {
+    /// The empty one before the first.
+    pub fn before(cell: &Cell) -> Self {
+        let (strip, layers) = (Strip::before(cell, 2), cell.layers);
+        Self { strip, end: cell.high[2], layers, holder: 0, volume: 0.0, is_last: false }
+    }
+}
+
+#[device]
+pub fn next_portion(parts: Table<Part>, cell: &Cell, last: Portion) -> Portion {
+    if cell.count == 0 {
+        let (holder, volume) = (holder(parts, cell.layers), cell.area(2) * cell.width(2));
+        return Portion { strip: last.strip, end: last.end, layers: cell.layers, holder, volume, is_last: true };
+    }
+    let (mut strip, mut start) = (last.strip, last.end);
+    if start == cell.high[2] {
+        (strip, start) = (next_strip(parts, cell, cell, strip), cell.low[2]);
+    }
+    let Piece { end, layers, .. } = piece_from(parts, cell, strip.ray, start);
+    let is_last = end == cell.high[2] && strip.is_last(cell);
+    Portion { strip, end, layers, holder: holder(parts, layers), volume: strip.area() * (end - start), is_last }
+}
+
+/// What lies at a cell's node, and the poorest conductivity around it.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Core {
+    layers: Layers,
+    poorest: f64,
+}
+
+#[device]
+#[inline(never)]
+pub fn core_of(parts: Table<Part>, cell: &Cell) -> Core {
+    let mut has_bodies = false;
+    for cut in 0..cell.count.min(MOST_CUTS) {
+        has_bodies |= parts[cell.cuts[cut] as usize].layers.body > 0;
+    }
+    let mut core = Core { layers: layers_at(parts, cell, cell.centre()), poorest: f64::INFINITY };
+    let mut least =
+        if holder(parts, core.layers) == 0 { MUCH_BETTER * nominal(parts, cell, core.layers, 2) } else { 0.0 };
+    let (mut portion, may_move) = (Portion::before(cell), !cell.is_parted || least == 0.0);
+    while has_bodies && !portion.is_last {
+        portion = next_portion(parts, cell, portion);
+        let conductivity = nominal(parts, cell, portion.layers, 2);
+        if portion.holder == 0 {
+            core.poorest = core.poorest.min(conductivity);
+            if may_move && conductivity > least {
+                (core.layers, least) = (portion.layers, conductivity);
+            }
+        }
+    }
+    core
+}
+
+/// The volume over which a solid portion takes a region's power. Heat must not get past a barrier by sharing a node.
+#[device]
+pub fn heated_volume(parts: Table<Part>, numbers: Table<f64>, cell: &Cell, core: Core, portion: Portion) -> f64 {
+    let (own, other) = (portion.layers, core.layers);
+    let has_layer = MUCH_BETTER * core.poorest < nominal(parts, cell, own, 2).min(nominal(parts, cell, other, 2));
+    let is_behind = own.body != other.body && (has_layer || contact(parts, numbers, own.body, other.body).0 > 0.0);
+    portion.volume * if is_behind { BEHIND_A_BARRIER } else { 1.0 }
+}

@@ -1,0 +1,213 @@
+//! What a temperature field gives, as far as that takes the geometry: flows, fluxes, and the temperatures of regions.
+
+use super::Scene;
+use super::cells::{Cell, cell_at, local_index};
+use super::census::volumes_of;
+use super::faces::{cells_of_face, face};
+use super::surfaces::surface;
+use super::tables::{Atlas, Part};
+use crate::laplace::links::beside;
+use crate::support::{Result, Slot, is_narrow};
+use oxsolve_kernels::{Index, Launch, Min, Near, Plain, Real, Sum, Table, View, ViewMut, device, kernel};
+
+/// What gives heat to the solid.
+#[derive(Clone, Copy)]
+pub enum Boundary {
+    /// By its axis and side.
+    Edge(usize, usize),
+    /// One that is fixed or fluid, by its number.
+    Region(usize),
+}
+
+/// A cell's temperature, what rounding has left out of that, and the temperature beyond one of its faces.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+struct Temperatures {
+    own: f64,
+    remainder: f64,
+    beyond: f64,
+    /// Whether the equations hold an edge's temperature in `f32`.
+    is_narrow: bool,
+}
+
+/// The heat that crosses one face of a cell.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+struct Flows {
+    /// Into its node: from the next node or the edge, and from a part.
+    linked: f64,
+    tied: f64,
+    /// From an edge into a part.
+    passed: f64,
+    /// From one part to another, if this cell is the one of the two that counts it.
+    bridged: f64,
+    /// The parts of those flows.
+    tied_to: u16,
+    passed_to: u16,
+    bridge: [u16; 2],
+}
+
+#[device]
+#[inline(never)]
+fn flows_at(
+    atlas: &Atlas,
+    parts: Table<Part>,
+    numbers: Table<f64>,
+    lists: Table<u32>,
+    cell: &Cell,
+    edge: [usize; 2],
+    t: Temperatures,
+) -> Flows {
+    let [axis, side] = edge;
+    let cells = cells_of_face(atlas, parts, numbers, lists, cell, axis, side);
+    let face = face(atlas, parts, numbers, &cells, axis);
+    let (tie, far, bridge) = (face.ties[1 - side], face.ties[side], face.bridge.ends);
+    let (tied_to, passed_to) = (tie.ends[side], far.ends[1 - side]);
+    let mut flows = Flows { linked: 0.0, tied: 0.0, passed: 0.0, bridged: 0.0, tied_to, passed_to, bridge };
+    if tie.conductance > 0.0 {
+        flows.tied = tie.conductance * ((parts[tied_to as usize].temperature - t.own) - t.remainder);
+    }
+    let is_counted = !cells[side].exists || (side == 1) == (cells[0].count > 0);
+    if face.bridge.conductance > 0.0 && is_counted {
+        let drop = parts[bridge[0] as usize].temperature - parts[bridge[1] as usize].temperature;
+        flows.bridged = face.bridge.conductance * drop;
+    }
+    if cells[side].exists {
+        let wraps = cells[0].high[axis] > cells[1].low[axis];
+        let jump = if wraps { (2.0 * side as f64 - 1.0) * atlas.jumps[axis] } else { 0.0 };
+        flows.linked =
+            if face.link.conductance > 0.0 { face.link.conductance * (t.beyond - t.own + jump) } else { 0.0 };
+        return flows;
+    }
+    if face.link.conductance > 0.0 {
+        let found = surface(atlas, numbers, lists, cell, edge, face.link, cell.temperature);
+        let ambient = if t.is_narrow { found.ambient as f32 as f64 } else { found.ambient };
+        flows.linked = found.link * ((ambient - t.own) - t.remainder) + found.inflow;
+    }
+    if far.conductance > 0.0 {
+        let held = parts[passed_to as usize].temperature;
+        let found = surface(atlas, numbers, lists, cell, edge, far, held);
+        flows.passed = found.link * (found.ambient - held) + found.inflow;
+    }
+    flows
+}
+
+/// What a `part` gives through the `faces` of each cell, or if that is zero, what the edge there does.
+///
+/// Heat that is produced in the solid of a held cell has nowhere to go but the part that holds it.
+#[kernel]
+fn add_flows<T: Real, const D: usize>(
+    t: &T,
+    remainder: &T,
+    tie: &T,
+    heating: &T,
+    mark: &u16,
+    atlas: Atlas,
+    parts: Table<Part>,
+    numbers: Table<f64>,
+    lists: Table<u32>,
+    part: u16,
+    faces: [usize; 2],
+    is_narrow: bool,
+    unit: f64,
+    at: Index<D>,
+    total: &mut Sum<f64>,
+) {
+    let cell = cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), 0);
+    let own = Temperatures { own: *t as f64, remainder: *remainder as f64, beyond: 0.0, is_narrow };
+    let mut given = if part != 0 && *mark == part { -(*heating as f64) / unit } else { 0.0 };
+    let is_idle = part != 0 && cell.count == 0 && *tie == T::of(0.0);
+    for number in faces[0]..if is_idle { 0 } else { faces[1] } {
+        let flows = flows_at(&atlas, parts, numbers, lists, &cell, [number / 2, number % 2], own);
+        let of = |own: u16, flow: f64| if own == part { flow } else { 0.0 };
+        given += if part == 0 {
+            flows.linked + flows.passed
+        } else {
+            of(flows.tied_to, flows.tied) - of(flows.passed_to, flows.passed) + of(flows.bridge[0], flows.bridged)
+                - of(flows.bridge[1], flows.bridged)
+        };
+    }
+    total.add(given);
+}
+
+#[kernel]
+fn take_flux<T: Real, const D: usize>(
+    flux: &mut T,
+    t: Near<T, D, 1>,
+    atlas: Atlas,
+    parts: Table<Part>,
+    numbers: Table<f64>,
+    lists: Table<u32>,
+    axis: usize,
+    is_narrow: bool,
+    at: Index<D>,
+) {
+    let cell = cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), 0);
+    let (own, mut beyond, mut total) = (t[[0; D]] as f64, [0.0; 2], 0.0);
+    for each in 0..D {
+        beyond = if each == axis { [beside(t, each, -1) as f64, beside(t, each, 1) as f64] } else { beyond };
+    }
+    for number in 2 * (3 - D + axis)..2 * (4 - D + axis) {
+        let around = Temperatures { own, remainder: 0.0, beyond: beyond[number % 2], is_narrow };
+        let flows = flows_at(&atlas, parts, numbers, lists, &cell, [number / 2, number % 2], around);
+        total += (0.5 - (number % 2) as f64) * (flows.linked + flows.tied);
+    }
+    *flux = T::of(if own.is_nan() { own } else { total / cell.area(3 - D + axis) });
+}
+
+#[kernel]
+fn weigh_region<T: Real, const D: usize>(
+    t: &T,
+    atlas: Atlas,
+    parts: Table<Part>,
+    numbers: Table<f64>,
+    lists: Table<u32>,
+    part: u16,
+    at: Index<D>,
+    sums: &mut Sum<[f64; 2]>,
+    extremes: &mut Min<[f64; 2]>,
+) {
+    let (volume, own) = (volumes_of(&atlas, parts, numbers, lists, local_index(&atlas, at), part)[1], *t as f64);
+    let counts = volume > 0.0 && !own.is_nan();
+    sums.add(if counts { [volume, volume * own] } else { [0.0; 2] });
+    extremes.add(if counts { [own, -own] } else { [f64::INFINITY; 2] });
+}
+
+impl<const D: usize> Scene<D> {
+    /// Leaves this block's part of what a `boundary` gives in `total`.
+    ///
+    /// The fields are the temperature, its remainder, and the equations' ties and heating, which have this `unit`.
+    pub fn flow<T: Real>(
+        &self,
+        boundary: Boundary,
+        [t, remainder, ties, heating]: [View<T, D>; 4],
+        marks: View<u16, D>,
+        unit: f64,
+        total: Slot,
+    ) -> Result<Launch> {
+        let Self { atlas, parts, numbers, lists, .. } = self;
+        let (cells, part, faces) = match boundary {
+            Boundary::Edge(axis, side) => (self.rim(axis, side), 0, [0, 1].map(|end| 2 * (3 - D + axis) + side + end)),
+            Boundary::Region(number) => (self.bounds(number, 1), number as u16 + 1, [2 * (3 - D), 6]),
+        };
+        let narrow = is_narrow::<T>();
+        let call = add_flows::<T, D>(
+            t, remainder, ties, heating, marks, *atlas, parts, numbers, lists, part, faces, narrow, unit, total,
+        );
+        Ok(Launch::new(cells, call)?)
+    }
+
+    /// Sets each cell to the mean of the fluxes along `axis` through its two faces.
+    pub fn flux<T: Real>(&self, flux: ViewMut<T, D>, t: View<T, D>, axis: usize) -> Result<Launch> {
+        let Self { atlas, parts, numbers, lists, .. } = self;
+        Ok(Launch::new(self.interior(), take_flux(flux, t, *atlas, parts, numbers, lists, axis, is_narrow::<T>()))?)
+    }
+
+    /// This block's part of a region: its volume and the integral of `t`, and then the least `t` and minus the greatest.
+    pub fn weigh<T: Real>(&self, t: View<T, D>, region: usize) -> Result<[[f64; 2]; 2]> {
+        let (Self { queue, atlas, parts, numbers, lists, .. }, [mut sums, mut extremes]) = (self, [[0.0; 2]; 2]);
+        let call = weigh_region::<T, D>(t, *atlas, parts, numbers, lists, region as u16 + 1, &mut sums, &mut extremes);
+        queue.launch(self.bounds(region, 0), call)?;
+        Ok([sums, extremes])
+    }
+}
