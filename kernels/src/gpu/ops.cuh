@@ -14,6 +14,7 @@ using usize = unsigned long long;
 using f32 = float;
 using f64 = double;
 
+#define OX_OUT_OF_LINE static __attribute__((noinline))
 #ifndef OX_LAMBDA
 #define OX_LAMBDA __attribute__((always_inline))
 #endif

@@ -55,7 +55,8 @@ pub fn template(function: &Function, is_kernel: bool) -> Template {
         writer.line(format!("template <{}>", accessors.join(", ")));
     }
     let returns = function.returns.map_or("ox::Unit".to_owned(), hole);
-    writer.braces(format!("OX_FN {returns} $$({}) ", params.join(", ")), |writer| {
+    let attributes = if function.is_out_of_line && !is_kernel { "OX_OUT_OF_LINE" } else { "OX_FN" };
+    writer.braces(format!("{attributes} {returns} $$({}) ", params.join(", ")), |writer| {
         writer.block(&function.body, None);
         writer.line("return {};");
     });

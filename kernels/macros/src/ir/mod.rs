@@ -15,6 +15,8 @@ pub struct Function {
     pub items: Vec<syn::Item>,
     pub body: Block,
     pub holes: Vec<Hole>,
+    /// Whether it is marked `#[inline(never)]`.
+    pub is_out_of_line: bool,
 }
 
 pub struct Param {

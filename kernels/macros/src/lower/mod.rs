@@ -76,7 +76,10 @@ pub fn function(source: &ItemFn, parameters: &[Parameter]) -> Result<Function> {
     no_attributes(&mut statements)?;
     let tail = if returns.is_some() { Tail::Return } else { Tail::Discard };
     let body = lowering.block(&statements, tail)?;
-    Ok(Function { params, returns, items: lowering.items, body, holes: lowering.holes })
+    let is_out_of_line = source.attrs.iter().any(|attr| {
+        attr.path().is_ident("inline") && attr.parse_args::<syn::Ident>().is_ok_and(|hint| hint == "never")
+    });
+    Ok(Function { params, returns, items: lowering.items, body, holes: lowering.holes, is_out_of_line })
 }
 
 impl Lowering<'_> {
