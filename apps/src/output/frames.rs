@@ -1,5 +1,6 @@
 //! A series of fields that ParaView plays: a list, and a folder with a grid for each frame.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 
@@ -22,6 +23,9 @@ pub struct Frames {
     /// Only rank zero has it.
     #[serde(skip)]
     list: Option<Destination>,
+    /// The earlier frames that a resumed run has not found.
+    #[serde(skip)]
+    lost: HashSet<usize>,
 }
 
 impl Frames {
@@ -44,6 +48,7 @@ impl Frames {
                 Err(error) => return Err(list.failure(error)),
             }
         }
+        self.lost = (0..self.times.len()).filter(|&frame| !path.with_file_name(self.file_of(frame)).exists()).collect();
         self.list = Some(list.clone());
         list.write(|out| self.write_list(out)).map_err(|error| list.failure(error))
     }
@@ -87,7 +92,7 @@ impl Frames {
 
     fn write_list(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n  <Collection>")?;
-        for (frame, &time) in self.times.iter().enumerate() {
+        for (frame, &time) in self.times.iter().enumerate().filter(|(frame, _)| !self.lost.contains(frame)) {
             let (time, file) = (words::number(time), xdmf::escaped(&self.file_of(frame)));
             writeln!(out, "    <DataSet timestep=\"{time}\" file=\"{file}\"/>")?;
         }

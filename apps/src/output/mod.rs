@@ -18,6 +18,7 @@ use std::sync::Arc;
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::profile::Profile;
 
+use crate::config::NamedFile;
 use crate::formats::{Destination, hdf5};
 use crate::model::{HistoryKind, JobInfo, Picture};
 pub use archive::{Archive, NamedArray, Stream};
@@ -46,6 +47,11 @@ pub struct Outputs<'a> {
 }
 
 impl Outputs<'_> {
+    /// Where one of the app's further outputs goes.
+    pub fn of(&self, file: &NamedFile) -> Option<&Destination> {
+        self.further.iter().find(|to| to.named().path == file.path)
+    }
+
     /// Starts the history of the monitored value, if some file will hold one.
     pub fn start_history(&self) -> Option<History> {
         let kinds = Some(&self.job.layout.outputs).filter(|kinds| kinds.history == Some(HistoryKind::Monitored))?;

@@ -51,6 +51,12 @@ impl Curve {
         [f64::min, f64::max].map(|pick| self.values.iter().copied().reduce(pick).unwrap_or(0.0))
     }
 
+    /// That between it and its least value, from the first knot to the last.
+    pub(super) fn area(&self) -> f64 {
+        let ([least, _], pieces) = (self.extremes(), self.knots.windows(2).zip(self.values.windows(2)));
+        pieces.map(|(ends, values)| (ends[1] - ends[0]) * (0.5 * (values[0] + values[1]) - least)).sum()
+    }
+
     /// The knot between two places that is furthest from their chord, if that is further than `slack`.
     pub(super) fn bend(&self, [from, to]: [f64; 2], slack: f64) -> Option<f64> {
         let (first, rise) = (self.at(from), self.at(to) - self.at(from));

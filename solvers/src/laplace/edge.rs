@@ -2,7 +2,7 @@
 
 use super::{Curve, Problem};
 use crate::support::{Data, Result, Values, refuse, representable};
-use ndarray::{ArrayViewMutD, Dimension};
+use ndarray::{ArrayViewD, ArrayViewMutD};
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Boundary, Plain, Real, Region as Block};
 use std::array::from_fn;
@@ -172,10 +172,16 @@ impl Values for Ramp {
         mut block: ArrayViewMutD<f64>,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let [from, to] = self.ends;
-        for (at, value) in block.indexed_iter_mut() {
-            let axes = self.shape.iter().zip(start).zip(at.slice());
-            *value = from + axes.fold(to - from, |rise, ((&n, first), at)| rise / n as f64 * (first + at + 1) as f64);
+        let mut rises = vec![to - from];
+        for ((&n, &first), &length) in self.shape.iter().zip(start).zip(block.shape()) {
+            let mut along = Vec::with_capacity(rises.len() * length);
+            for rise in rises {
+                along.extend((first + 1..first + 1 + length).map(|point| rise / n as f64 * point as f64));
+            }
+            rises = along;
         }
+        let rises = ArrayViewD::from_shape(block.raw_dim(), &rises)?;
+        block.zip_mut_with(&rises, |value, rise| *value = from + rise);
         Ok(())
     }
 }

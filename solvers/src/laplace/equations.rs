@@ -6,7 +6,7 @@
 use super::edge::{sides, wrapping};
 use super::kernels::{clear_marked, follow};
 use super::links::{Line, Links};
-use super::scene::{Probes, Quantity, Reach, Scene};
+use super::scene::{CROWDED, Probes, Quantity, Reach, Scene};
 use super::scheme::{Regime, Scheme};
 use super::{Curve, EdgeValue, Fill, Problem};
 use crate::support::{Data, Error, Result, refuse, upload};
@@ -55,8 +55,8 @@ pub struct Occupant {
 /// What gives the cells their heat and their given temperatures.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Drive {
-    /// The problem's own values, at this time.
-    Own(f64),
+    /// The problem's own values at this `time`, but for the powers and the fluxes, which have their own.
+    Own { time: f64, heated_at: f64 },
     /// This region is at one, and everything else that is given is zero.
     Electrode(usize),
 }
@@ -106,11 +106,17 @@ impl<T: Real, const D: usize> PerCell<T, D> {
     }
 }
 
+impl Drive {
+    pub fn at(time: f64) -> Self {
+        Self::Own { time, heated_at: time }
+    }
+}
+
 impl Occupant {
     /// What its power is multiplied by.
     pub fn factor(&self, drive: Drive) -> f64 {
-        let Drive::Own(time) = drive else { return 0.0 };
-        self.in_time.as_ref().map_or(1.0, |curve| curve.at(time))
+        let Drive::Own { heated_at, .. } = drive else { return 0.0 };
+        self.in_time.as_ref().map_or(1.0, |curve| curve.at(heated_at))
     }
 }
 
@@ -207,7 +213,7 @@ impl<T: Real, const D: usize> Equations<T, D> {
             storage: (scheme.regime == Regime::InTime).then(storage).transpose()?,
             regions: problem.regions.iter().zip(&scheme.densities).map(occupant).collect(),
             wraps: problem.wraps(),
-            drive: Drive::Own(0.0),
+            drive: Drive::at(0.0),
             unit: scheme.unit(),
             source_heat: scheme.source_heat,
             free_cells: problem.size.iter().map(|&length| length as f64).product(),
@@ -271,9 +277,9 @@ impl<T: Real, const D: usize> Equations<T, D> {
         self.storage.as_ref().map_or(0.0, |storage| storage.shift)
     }
 
-    /// Every table in time.
-    pub fn curves(&self) -> impl Iterator<Item = &Curve> {
-        self.regions.iter().filter_map(|region| region.in_time.as_ref()).chain(self.scene.curves())
+    /// Every table in time, and whether it is a power's or a flux's.
+    pub fn curves(&self) -> impl Iterator<Item = (&Curve, bool)> {
+        self.regions.iter().filter_map(|region| Some((region.in_time.as_ref()?, true))).chain(self.scene.curves())
     }
 
     fn set_regions(&mut self) -> Result<()> {
@@ -281,7 +287,7 @@ impl<T: Real, const D: usize> Equations<T, D> {
         scene.set_regions(|number| {
             let held = match (regions[number].fill.held_at(), *drive) {
                 (None, _) => f64::NAN,
-                (Some(value), Drive::Own(_)) => T::of(value).as_f64(),
+                (Some(value), Drive::Own { .. }) => T::of(value).as_f64(),
                 (Some(_), Drive::Electrode(live)) => (number == live).into(),
             };
             [regions[number].density * regions[number].factor(*drive), held]
@@ -312,11 +318,11 @@ impl<T: Real, const D: usize> Equations<T, D> {
         Ok(if connects { link_halos.exchange() } else { Ok(()) }?)
     }
 
-    /// Refuses a fixed region that is too thin for any ray to meet, and a contact between regions that do not touch.
+    /// Refuses a held region that the rays miss or cannot tell from its neighbours, and a contact that none crosses.
     fn check_reach(&self, problem: &Problem<D>) -> Result<()> {
         let is_fixed = |region: &Occupant| matches!(region.fill, Fill::Fixed(_));
         let Some(structure) = self.structure.as_ref() else { return Ok(()) };
-        if problem.contacts.is_empty() && !self.regions.iter().any(is_fixed) {
+        if problem.contacts.is_empty() && !problem.has_ties() {
             return Ok(());
         }
         let all = self.domain.communicator().gather_lists(&structure.reach.read()?)?;
@@ -324,6 +330,10 @@ impl<T: Real, const D: usize> Equations<T, D> {
         if let Some(number) = (0..self.regions.len()).find(|&at| is_fixed(&self.regions[at]) && flags(at) == 0) {
             let problem = "no heat can reach it, since it touches no solid or lies between the lines of the cells' \
                            centres; move it, or make the cells there smaller";
+            return Err(Error::Region { number, problem: problem.into() });
+        } else if let Some(number) = (0..self.regions.len()).find(|&at| flags(at) & CROWDED != 0) {
+            let problem = "it lies between two other fixed or fluid regions, with no cell's centre in the solid on \
+                           either side; make the cells there smaller, as `grid` does";
             return Err(Error::Region { number, problem: problem.into() });
         }
         let crossed = flags(self.regions.len());
@@ -342,18 +352,18 @@ impl<T: Real, const D: usize> Equations<T, D> {
     /// Takes the sources and the given temperatures of another `drive`. The halo of the `temperature` gets the edges'.
     pub fn set_drive(&mut self, drive: Drive, temperature: &mut Field<T, D>) -> Result<()> {
         let last = std::mem::replace(&mut self.drive, drive);
-        let (Drive::Own(_), Drive::Own(time)) = (last, drive) else {
-            self.scene.set_drive(matches!(drive, Drive::Own(_)));
+        let (Drive::Own { .. }, Drive::Own { time, heated_at }) = (last, drive) else {
+            self.scene.set_drive(matches!(drive, Drive::Own { .. }));
             self.set_regions()?;
             self.assemble(temperature, true, None)?;
             return self.hold(temperature.view_mut());
         };
         let changed = self.regions.iter().enumerate().filter(|(_, region)| region.factor(last) != region.factor(drive));
         let parts: Vec<_> = changed.map(|(number, _)| self.scene.bounds(number, 0)).collect();
-        if parts.is_empty() && self.scene.curves().next().is_none() {
+        if last == drive || parts.is_empty() && self.scene.curves().next().is_none() {
             return Ok(());
         }
-        self.scene.set_time(time)?;
+        self.scene.set_time(time, heated_at)?;
         self.set_regions()?;
         self.assemble(temperature, false, Some(parts))
     }

@@ -172,7 +172,7 @@ impl<T: Real, const D: usize> Jacobi<T, D> {
 
     /// The heat flux along `axis`, in this rank's cells.
     pub fn heat_flux(&self, axis: usize) -> Result<Field<T, D>> {
-        self.equations.flux(self.stencil.field(), axis)
+        self.equations.flux(self.stencil.field().into(), axis)
     }
 
     /// Measures the current field on the device.

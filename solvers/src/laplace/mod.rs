@@ -33,6 +33,7 @@ mod mesh;
 mod multigrid;
 mod problem;
 mod region;
+mod rehearsal;
 mod scene;
 mod scheme;
 mod summary;

@@ -4,13 +4,14 @@ use super::material::check_positive;
 use super::region::blame;
 use super::{Conductivity, Contact, Curve, Edge, Fill, MAX_REGIONS, Region};
 use crate::support::{Data, Error, Result, refuse, representable};
-use oxsolve_kernels::Real;
-use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::comm::{Communicator, Domain, Partition, Split};
+use oxsolve_kernels::{Bytes, Queue, Real};
 use std::array::from_fn;
 use std::collections::{HashMap, HashSet};
 
-/// The most probes, and the most contacts, of a [`Problem`].
+/// The most probes of a [`Problem`].
 pub const MAX_PROBES: usize = 10_000;
+const MAX_CONTACTS: usize = 10_000;
 
 /// `c ∂T/∂t − ∇·(k ∇T) = f` on `D` axes of cells, by finite volumes. The steady state has no `c`.
 #[derive(Debug, Clone)]
@@ -120,6 +121,19 @@ impl<const D: usize> Problem<'_, D> {
         self.regions.iter().position(|region| region.name.as_deref() == Some(name))
     }
 
+    /// Divides the grid among ranks, unless one would lack the memory.
+    pub(super) fn divide(
+        &self,
+        queue: &Queue,
+        split: Split<D>,
+        bytes_needed: fn(&Self, &Partition<D>) -> Bytes,
+    ) -> Result<Domain<D>> {
+        self.check_size()?;
+        let domain = Domain::split(self.size, split)?;
+        domain.communicator().agree(queue.require_memory(bytes_needed(self, domain.partition())))?;
+        Ok(domain)
+    }
+
     /// Checks all but the grid and the edges.
     pub(super) fn check_contents<T: Real>(&self, ranks: &dyn Communicator) -> Result<()> {
         if self.regions.len() > MAX_REGIONS {
@@ -154,8 +168,8 @@ impl<const D: usize> Problem<'_, D> {
 
     /// The numbers of the two regions of each contact.
     pub(super) fn joints(&self) -> Result<Vec<[usize; 2]>> {
-        if self.contacts.len() > MAX_PROBES {
-            refuse!("contact", "there are more than {MAX_PROBES}; join regions of one kind in a mask");
+        if self.contacts.len() > MAX_CONTACTS {
+            refuse!("contact", "there are more than {MAX_CONTACTS}; join regions of one kind in a mask");
         }
         let named = self.regions.iter().enumerate().filter_map(|(at, region)| Some((region.name.as_ref()?, at)));
         let (numbers, mut seen): (HashMap<_, _>, _) = (named.collect(), HashSet::new());

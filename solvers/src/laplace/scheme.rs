@@ -22,6 +22,8 @@ const MOST_CONTRAST: f64 = 1e30;
 const PERFECT: [f64; 2] = [1e10, 1e6];
 /// Voids can leave a part of the solid hanging by a thread, as a poor conductor would.
 const CONTRAST_OF_VOID: f64 = 1e3;
+/// So much of a heated region must be in good contact with the nodes of its cells.
+const LEAST_RESOLVED: f64 = 0.05;
 /// The cells that a check has in memory at once.
 const CHECKED_CELLS: usize = 1 << 21;
 
@@ -300,7 +302,7 @@ impl<const D: usize> Problem<'_, D> {
         })
     }
 
-    /// Why a region has no effect, if it has none.
+    /// Why a region has no effect or a wrong one, if it has.
     fn loss_of(&self, number: usize, census: &Census) -> Option<String> {
         let (region, has) = (&self.regions[number], |what| census.has(Some(number), what));
         let (is_there, consequence) = match region.fill {
@@ -314,6 +316,11 @@ impl<const D: usize> Problem<'_, D> {
         };
         let erased = format!("later regions erase all of it, so {consequence}; list it after them");
         match region.shape {
+            _ if is_there && census.resolved_share(number) < LEAST_RESOLVED => Some(
+                "it is thinner than the cells, and a gap, a contact or a poor conductor lies between it and their \
+                 centres, so its heat would enter on the wrong side; make the cells there smaller, as `grid` does"
+                    .into(),
+            ),
             _ if is_there => None,
             Shape::Mask(_) => Some(format!("its mask is all zero, or {erased}")),
             Shape::Label { label, .. } => Some(format!("no cell has the label {label}, or {erased}")),

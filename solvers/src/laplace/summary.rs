@@ -1,6 +1,6 @@
 //! The figures that describe a temperature field.
 
-use super::balance::Temperature;
+use super::balance::{Temperature, with_remainder};
 use super::equations::Equations;
 use super::kernels::{find, statistics};
 use super::links::point;
@@ -37,7 +37,7 @@ pub struct Summary<const D: usize> {
     pub probes: Vec<f64>,
 }
 
-/// Those of the cells in a region. They leave out where a later region has replaced its conductivity.
+/// Those of the cells in a region, or of its share of a cell that it cuts. They leave out where a later region has replaced its conductivity.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Temperatures {
@@ -111,12 +111,12 @@ impl Temperatures {
 
 impl<T: Real, const D: usize> Equations<T, D> {
     /// The heat flux along `axis` in each cell: the mean of those through its two faces.
-    pub fn flux(&self, temperature: &Field<T, D>, axis: usize) -> Result<Field<T, D>> {
+    pub fn flux(&self, Temperature { rounded, remainder }: Temperature<T, D>, axis: usize) -> Result<Field<T, D>> {
         if axis >= D {
             crate::support::refuse!("axis", "there is no axis {axis}; they count from 0");
         }
-        let mut flux = self.domain.communicator().agree(Field::zeros(self.queue(), temperature.shape(), 0))?;
-        self.queue().run([self.scene.flux(flux.view_mut(), temperature.view(), axis)?])?;
+        let mut flux = self.domain.communicator().agree(Field::zeros(self.queue(), rounded.shape(), 0))?;
+        self.queue().run([with_remainder!(remainder, rest => self.scene.flux(&mut flux, rounded, rest, axis))?])?;
         Ok(flux)
     }
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use oxsolve_kernels::comm::Split;
-use oxsolve_solvers::laplace::{Multigrid, Problem, StateField};
+use oxsolve_solvers::laplace::{Fill, Multigrid, Problem, StateField};
 use oxsolve_solvers::{Data, Outcome, Progress, Queue, Real, Report, Result as SolverResult, Stop};
 use serde::Deserialize;
 use serde_json::json;
@@ -118,6 +118,7 @@ impl<T: Real, const D: usize> Solver for Cycles<T, D> {
             "f32" => "use precision = \"f64\"",
             _ => "use temperatures nearer to zero, or conductances that differ less",
         };
+        let has_void = self.settings.regions.iter().any(|region| region.fill == Fill::Void);
         let is_met = self.settings.tolerance.is_some_and(|tolerance| report.value <= tolerance);
         let reason = match report.outcome {
             Outcome::Diverged => self.multigrid.failure().map(results::reason_of),
@@ -128,6 +129,10 @@ impl<T: Real, const D: usize> Solver for Cycles<T, D> {
             Outcome::Stagnated if self.multigrid.is_settled()? => {
                 Some(format!("stagnation: {rounding}; loosen laplace.tolerance or leave it out, or {cure}"))
             }
+            Outcome::Stagnated if has_void => Some(format!(
+                "stagnation: {unsettled}, so this is no solution; if voids cut the solid into pieces, fix or cool each; \
+                 otherwise {cure}"
+            )),
             Outcome::Stagnated => Some(format!("stagnation: {unsettled}, so this is no solution; {cure}")),
             Outcome::LimitReached if is_met => Some(format!("iteration limit reached while {unsettled}")),
             _ => None,

@@ -91,7 +91,7 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     fn definition(&self, show: ShowFile) -> Value {
         let mut table = self.settings(show);
         match table["time"].as_object_mut() {
-            Some(time) => time.retain(|key, _| key != "end" && key != "every"),
+            Some(time) => time.retain(|key, _| !["end", "every", "series"].contains(&key.as_str())),
             None => table["probe"] = Value::Null,
         }
         table

@@ -93,7 +93,7 @@ pub fn regions_at<const D: usize>(places: &[&[f64]], settings: &Settings) -> Res
     Ok(settings.geometry::<D>(Given::open)?.regions_at(lifted(places, &[0.5]))?)
 }
 
-/// Writes the job's `flux_file`, if it names one. It is the first of the further outputs.
+/// Writes the job's `flux_file`, if it names one.
 pub fn write_flux<T: Real, const D: usize>(
     ending: &Ending,
     settings: &Settings,
@@ -103,7 +103,7 @@ pub fn write_flux<T: Real, const D: usize>(
     let Some(file) = settings.flux_file.as_ref().filter(|_| ending.has_solution) else { return Ok(None) };
     let fields = (D - settings.cells.size.len()..D).map(flux).collect::<SolverResult<Vec<_>>>()?;
     let (to, components) =
-        (ending.outputs.map(|outputs| &outputs.further[0]), fields.iter().map(Field::view).collect());
+        (ending.outputs.and_then(|outputs| outputs.of(file)), fields.iter().map(Field::view).collect());
     let vector = vectors::Vector { name: "heat_flux", components, start };
     match &*file.extension() {
         "npy" => vectors::write_npy(to, ending.ranks, &ending.job.layout, vector),

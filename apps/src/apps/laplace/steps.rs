@@ -27,6 +27,8 @@ const ROWS: &str = "history/rows";
 /// A panel has no more curves than there are colours, and a picture no more panels than this.
 const CURVES_A_PANEL: usize = 10;
 const MOST_PANELS: usize = 8;
+/// As a share of the heat that was given or has entered.
+const NOTABLE_LOSS: f64 = 0.01;
 
 pub struct Steps<T: Real, const D: usize> {
     transient: Transient<T, D>,
@@ -115,8 +117,8 @@ impl<T: Real, const D: usize> Solver for Steps<T, D> {
     }
 
     fn start(&mut self, outputs: Option<&Outputs>) -> Result<(), Error> {
-        let has_series = self.settings.time.as_ref().is_some_and(|time| time.series.is_some());
-        let list = outputs.and_then(|outputs| outputs.further.last()).filter(|_| has_series);
+        let series = self.settings.time.as_ref().and_then(|time| time.series.as_ref());
+        let list = outputs.zip(series).and_then(|(outputs, (file, _))| outputs.of(file));
         let opened = list.map_or(Ok(()), |list| self.frames.open(list)).map_err(|fault| Error::from(Refusal(fault)));
         self.transient.domain().communicator().agree(opened)?;
         self.write_frame_if_due()
@@ -149,7 +151,9 @@ impl<T: Real, const D: usize> Solver for Steps<T, D> {
     }
 
     fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
-        if self.transient.time() >= self.timing.end {
+        if self.transient.failure().is_some() {
+            return Some(Outcome::Diverged);
+        } else if self.transient.time() >= self.timing.end {
             return Some(Outcome::Completed);
         }
         (position.iterations >= goal.limit).then_some(Outcome::LimitReached)
@@ -172,7 +176,14 @@ impl<T: Real, const D: usize> Solver for Steps<T, D> {
             (Outcome::Completed, _) => "the end of the time is reached".into(),
             _ => format!("the limit of steps is reached at the time {time:e}; raise laplace.max_iterations"),
         };
-        let warning = results::beyond_tables(&summary, self.transient.extremes(), &self.settings);
+        let lost = (given + entered - stored).abs() / (given.abs() + entered.abs());
+        let warning = (lost > NOTABLE_LOSS && lost.is_finite() && T::NAME == "f32").then(|| {
+            format!(
+                "rounding in f32 has lost {:.0}% of the heat; use precision = \"f64\", or longer steps",
+                100.0 * lost
+            )
+        });
+        let warning = warning.or_else(|| results::beyond_tables(&summary, self.transient.extremes(), &self.settings));
         Ok(Results { result, reason: Some(reason), warning, ..Results::default() })
     }
 

@@ -62,7 +62,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
         }
 
         (self.iterations, self.reference_norm, self.is_undriven, self.edge_magnitude, self.given_magnitude) = own;
-        self.cg.equations.set_drive(Drive::Own(0.0), &mut self.cg.temperature)?;
+        self.cg.equations.set_drive(Drive::at(0.0), &mut self.cg.temperature)?;
         if was_algebraic != self.is_algebraic() {
             self.rebuild(0.0, was_algebraic)?;
         }

@@ -15,6 +15,8 @@ const LEFT_OF_CORRECTION: f64 = 4e-3;
 /// After so many cycles a step turns to the algebraic one, and after so many it has failed.
 const SLOW_CYCLES: usize = 20;
 const MOST_CYCLES: usize = 300;
+/// From this cycle on, a step whose residual is all rounding keeps a remainder. A good conductor's drop may lie in that.
+const ROUNDED_CYCLES: usize = 3;
 const MOST_ROUNDS: usize = 60;
 
 /// How well a step is to be solved.
@@ -67,6 +69,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     /// Solves the equations as they are, from the present field. If their links `have_changed`, the cycle is built anew.
     pub(in crate::laplace) fn solve_step(&mut self, accuracy: Accuracy, have_changed: bool) -> Result<Option<Failure>> {
         let shift = self.cg.equations.shift();
+        self.cg.keep_remainder(&self.grid, false)?;
         self.cg.exchange_halos()?;
         self.linearise()?;
         if have_changed || self.rounds.is_some() || !(1.0 / REUSE..=REUSE).contains(&(shift / self.built_shift)) {
@@ -105,6 +108,8 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
                 self.rebuild(self.built_shift, true)?;
                 self.restart()?;
                 last = f64::NAN;
+            } else if cycle >= ROUNDED_CYCLES && self.is_at_floor() {
+                self.start_remainder()?;
             }
             self.step()?;
             let Some(Movement { change, range, magnitude, .. }) = self.convergence.movement else { break };

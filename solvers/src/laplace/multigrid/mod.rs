@@ -129,19 +129,17 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
     ///
     /// Every rank passes the same problem, and makes the same calls after. If one refuses the problem, all do.
     pub fn on_ranks(queue: &Queue, problem: &Problem<D>, ranks: impl Into<Split<D>>) -> Result<Self> {
-        Self::set_up(queue, problem, ranks.into(), Regime::Steady, Self::bytes_needed)
+        let domain = problem.divide(queue, ranks.into(), Self::bytes_needed)?;
+        problem.rehearse::<T>(queue, (&domain, Regime::Steady), |host| {
+            let mut solver = Self::new(host, problem)?;
+            let stop = Stop::at_tolerance(Self::default_tolerance(), TRIAL_CYCLES + 2);
+            solver.run(stop, |_| ControlFlow::Continue(()))?;
+            solver.summary().map(drop)
+        })?;
+        Self::set_up(queue, problem, domain, Regime::Steady)
     }
 
-    pub(super) fn set_up(
-        queue: &Queue,
-        problem: &Problem<D>,
-        split: Split<D>,
-        regime: Regime,
-        bytes_needed: fn(&Problem<D>, &Partition<D>) -> Bytes,
-    ) -> Result<Self> {
-        problem.check_size()?;
-        let domain = Domain::split(problem.size, split)?;
-        domain.communicator().agree(queue.require_memory(bytes_needed(problem, domain.partition())))?;
+    pub(super) fn set_up(queue: &Queue, problem: &Problem<D>, domain: Domain<D>, regime: Regime) -> Result<Self> {
         let (scheme, scene) = Scheme::new::<T>(queue, problem, &domain, regime)?;
         let (equations, temperature) = Equations::new(&scheme, scene, domain.clone(), !problem.is_plain())?;
         // Every kernel is asked for before the first result is read, so that a GPU compiles them together.
@@ -275,7 +273,12 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
             self.rebuild(0.0, true)?;
             self.begin()?;
         }
-        if self.cg.remainder.is_none() && (self.is_algebraic() || self.is_at_floor()) {
+        if self.is_algebraic() || self.is_at_floor() { self.start_remainder() } else { Ok(()) }
+    }
+
+    /// Keeps what rounding leaves out of the temperatures from now on, if memory allows.
+    fn start_remainder(&mut self) -> Result<()> {
+        if self.cg.remainder.is_none() {
             let room = self.grid.queue.require_memory(Field::<T, D>::bytes_needed(self.grid.shape(), 1));
             self.cg.keep_remainder(&self.grid, self.domain().communicator().agree(room).is_ok())?;
         }
@@ -317,7 +320,7 @@ impl<T: Real, const D: usize> Multigrid<T, D> {
 
     /// The heat flux along `axis`, in this rank's cells.
     pub fn heat_flux(&self, axis: usize) -> Result<Field<T, D>> {
-        self.cg.equations.flux(&self.cg.temperature, axis)
+        self.cg.equations.flux(self.cg.field(), axis)
     }
 
     /// This rank's interior points, still on the device.

@@ -3,6 +3,7 @@
 use super::Scene;
 use super::cells::{cell_at, layers_at, local_index};
 use super::faces::{cells_of_face, face};
+use super::inland::inland;
 use super::portions::{Portion, core_of, heated_volume, next_portion};
 use super::rays::{HIGH, LOW, NOWHERE};
 use super::surfaces::{Surface, surface};
@@ -18,9 +19,13 @@ pub enum Quantity {
     Capacity,
 }
 
+/// The flags of a region: a ray has met it, or has found it [between two bridges](super::rays::Face::crowded).
+const MET: u64 = 1;
+pub const CROWDED: u64 = 2;
+
 /// What the rays have met.
 pub struct Reach {
-    /// The bits of the contacts, and then a flag for each region.
+    /// The bits of the contacts, and then the flags of each region.
     flags: Buffer<u64>,
 }
 
@@ -80,6 +85,13 @@ struct Connections {
     mark: u16,
 }
 
+#[device]
+fn raise(reach: &mut Atomic<u64>, part: u16, flag: u64) {
+    if part != NOWHERE && part != LOW && part != HIGH && reach.load(part as usize) & flag == 0 {
+        reach.fetch_or(part as usize, flag);
+    }
+}
+
 /// With no `holders` in the problem, the links to the next cells are all that there is to find.
 #[device]
 #[inline(never)]
@@ -101,21 +113,23 @@ fn connections(
         }
         let cells = cells_of_face(atlas, parts, numbers, lists, &cell, axis, side);
         let face = face(atlas, parts, numbers, &cells, axis);
-        let (tie, link) = (face.ties[1 - side], if cells[side].exists { face.link.conductance } else { 0.0 });
+        let link = if cells[side].exists { face.link.conductance } else { 0.0 };
         if side == 1 {
             found.links[axis] = link;
         }
-        if tie.conductance > 0.0 {
-            found.tie += tie.conductance;
-            found.ambient +=
-                (parts[tie.ends[side] as usize].temperature - found.ambient) * (tie.conductance / found.tie);
-        }
-        is_free |= link > 0.0 || tie.conductance > 0.0;
-        for part in [face.ties[0].ends[1], face.ties[1].ends[0], face.bridge.ends[0], face.bridge.ends[1]] {
-            if part != NOWHERE && part != LOW && part != HIGH && reach.load(part as usize) == 0 {
-                reach.store(part as usize, 1);
+        for which in 0..2 {
+            let tie = face.ties[1 - side][which];
+            if tie.conductance > 0.0 {
+                found.tie += tie.conductance;
+                found.ambient +=
+                    (parts[tie.ends[side] as usize].temperature - found.ambient) * (tie.conductance / found.tie);
+            }
+            for part in [face.ties[0][which].ends[1], face.ties[1][which].ends[0], face.bridge.ends[which]] {
+                raise(reach, part, MET);
             }
         }
+        is_free |= link > 0.0 || found.tie > 0.0;
+        raise(reach, face.crowded, CROWDED);
         if face.contacts != 0 && face.contacts & !reach.load(0) != 0 {
             reach.fetch_or(0, face.contacts);
         }
@@ -142,7 +156,16 @@ fn connect<T: Real, const D: usize, const TIES: usize>(
     if *mark != 0 {
         return;
     }
-    let found = connections(reach, &atlas, parts, numbers, lists, local_index(&atlas, at), has_holders);
+    let local = local_index(&atlas, at);
+    let around = inland(&atlas, parts, numbers, lists, local);
+    let mut found = Connections { links: [0.0; 3], tie: 0.0, ambient: 0.0, mark: holder(parts, around.layers) };
+    if !around.is_found {
+        found = connections(reach, &atlas, parts, numbers, lists, local, has_holders);
+    } else if found.mark == 0 {
+        for axis in 3 - D..3 {
+            found.links[axis] = around.link(&atlas, parts, numbers, local, axis);
+        }
+    }
     for axis in 0..D {
         *links[axis] = T::of(unit * found.links[3 - D + axis]);
     }
@@ -194,7 +217,7 @@ fn hold<T: Real>(t: &mut T, mark: &u16, parts: Table<Part>) {
 }
 
 impl Reach {
-    /// Whether any heat can flow to a fixed or fluid region, and then the bits of the contacts that are crossed.
+    /// The flags of each region, of which a fixed or fluid one has none if no heat can flow to it, and then the bits of the contacts that are crossed.
     pub fn read(&self) -> Result<Vec<u64>> {
         let mut flags = self.flags.to_vec()?;
         flags.rotate_left(1);

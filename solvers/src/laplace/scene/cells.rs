@@ -66,7 +66,7 @@ pub fn local_index<const D: usize>(atlas: &Atlas, at: Index<D>) -> [usize; 3] {
 }
 
 #[device]
-fn plane(atlas: &Atlas, numbers: Table<f64>, axis: usize, number: usize) -> f64 {
+pub fn plane(atlas: &Atlas, numbers: Table<f64>, axis: usize, number: usize) -> f64 {
     let listed = atlas.planes[axis];
     if listed.count > 0 { numbers[listed.start + number] } else { number as f64 * atlas.spacing[axis] }
 }

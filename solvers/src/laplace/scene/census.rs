@@ -1,14 +1,14 @@
 //! What is left of each region once all have been laid, and the range of the materials.
 
 use super::Scene;
-use super::cells::{MOST_CUTS, cell_at, local_index};
-use super::portions::{Portion, core_of, heated_volume, next_portion};
+use super::cells::{Cell, MOST_CUTS, cell_at, local_index};
+use super::portions::{Portion, core_of, heated_volume, is_barrier, next_portion};
 use super::tables::{Atlas, Part, dot};
 use crate::laplace::links::{indices, place};
 use crate::laplace::{Fill, Problem};
 use crate::support::{Result, slots};
 use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Atomic, Index, Min, Sum, Table, device, kernel};
+use oxsolve_kernels::{Atomic, Index, Min, Plain, Sum, Table, device, kernel};
 
 /// A region's volume is counted in whole numbers, whose sum has the same bits in any order. So many fill its bounds.
 const GRAINS: f64 = (1_u64 << 62) as f64;
@@ -27,7 +27,8 @@ pub enum Seen {
 pub struct Census {
     /// The bits of [`Seen`], for each part.
     seen: Vec<u32>,
-    /// Of each heated region, what keeps its power. Of one that only has a name, what is solid.
+    /// Three of each heated region: what keeps its power, what is [resolved](Share::resolved), and all. Of one that only
+    /// has a name, all three are what is solid.
     grains: Vec<u64>,
     /// The volume of a grain of each region.
     grain_volumes: Vec<f64>,
@@ -93,30 +94,43 @@ fn survey<const D: usize>(
     source.add(volume * numbers[atlas.source.start + own * atlas.source.step]);
 }
 
-/// The solid volume in a cell that has a part's power, and that which counts as the part's: all within its shape, unless
-/// a later one has replaced its conductivity.
+/// The solid volumes of one part in one cell.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Share {
+    /// Where no later part has replaced its fill, what of that has its power, and what is also well joined to the node.
+    filled: f64,
+    heated: f64,
+    resolved: f64,
+    /// All within its shape, unless a later part has replaced its conductivity, and the centroid of that.
+    pub own: f64,
+    pub centroid: [f64; 3],
+}
+
+/// That of the part which the `cell` wants.
 #[device]
 #[inline(never)]
-pub fn volumes_of(
-    atlas: &Atlas,
-    parts: Table<Part>,
-    numbers: Table<f64>,
-    lists: Table<u32>,
-    local: [usize; 3],
-    part: u16,
-) -> [f64; 2] {
-    let cell = cell_at(atlas, parts, numbers, lists, local, part);
-    let (core, mut portion, mut volumes) = (core_of(parts, &cell), Portion::before(&cell), [0.0; 2]);
+pub fn share_of(parts: Table<Part>, numbers: Table<f64>, cell: &Cell) -> Share {
+    let (part, core, mut portion) = (cell.wanted, core_of(parts, cell), Portion::before(cell));
+    let mut share = Share { filled: 0.0, heated: 0.0, resolved: 0.0, own: 0.0, centroid: [0.0; 3] };
     while !portion.is_last {
-        portion = next_portion(parts, &cell, portion);
-        if portion.holder == 0 && portion.layers.is_wanted == 1 {
-            let is_own = parts[part as usize].layers.conductivity == 0 || portion.layers.conductivity == part;
-            volumes[0] +=
-                if portion.layers.fill == part { heated_volume(parts, numbers, &cell, core, portion) } else { 0.0 };
-            volumes[1] += if is_own { portion.volume } else { 0.0 };
+        portion = next_portion(parts, cell, portion);
+        if portion.holder != 0 || portion.layers.is_wanted == 0 || portion.volume == 0.0 {
+            continue;
+        }
+        if portion.layers.fill == part {
+            let heated = heated_volume(parts, numbers, cell, core, portion);
+            (share.filled, share.heated) = (share.filled + portion.volume, share.heated + heated);
+            share.resolved += if is_barrier(parts, cell, core, portion) { 0.0 } else { heated };
+        }
+        if parts[part as usize].layers.conductivity == 0 || portion.layers.conductivity == part {
+            share.own += portion.volume;
+            for axis in 0..3 {
+                share.centroid[axis] += (portion.middle()[axis] - share.centroid[axis]) * (portion.volume / share.own);
+            }
         }
     }
-    volumes
+    share
 }
 
 #[kernel]
@@ -126,13 +140,18 @@ fn count_grains<const D: usize>(
     numbers: Table<f64>,
     lists: Table<u32>,
     part: u16,
-    which: usize,
     grain: f64,
     at: Index<D>,
-    grains: &mut Sum<u64>,
+    kept: &mut Sum<u64>,
+    resolved: &mut Sum<u64>,
+    all: &mut Sum<u64>,
 ) {
-    grains
-        .add((volumes_of(&atlas, parts, numbers, lists, local_index(&atlas, at), part)[which] / grain).round() as u64);
+    let share = share_of(parts, numbers, &cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), part));
+    let is_heated = parts[part as usize].layers.fill == part;
+    let grains = |volume: f64| ((if is_heated { volume } else { share.own }) / grain).round() as u64;
+    kept.add(grains(share.heated));
+    resolved.add(grains(share.resolved));
+    all.add(grains(share.filled));
 }
 
 impl<const D: usize> Scene<D> {
@@ -152,12 +171,12 @@ impl<const D: usize> Scene<D> {
             census.seen[0] = Seen::Conductivity as u32 | Seen::Capacity as u32;
             return Ok(census);
         }
-        let (mut seen, mut grains) = (queue.zeros(own_parts.len())?, queue.zeros(problem.regions.len())?);
+        let (mut seen, mut grains) = (queue.zeros(own_parts.len())?, queue.zeros(census.grains.len())?);
         for (number, region) in problem.regions.iter().enumerate() {
             if matches!(region.fill, Fill::Heated(_) | Fill::Unchanged) && census.grain_volumes[number] > 0.0 {
-                let ([total], which) = (slots(&mut grains, number)?, usize::from(region.fill == Fill::Unchanged));
+                let [kept, resolved, all] = slots(&mut grains, 3 * number)?;
                 let (part, grain) = (number as u16 + 1, census.grain_volumes[number]);
-                let call = count_grains::<D>(*atlas, parts, numbers, lists, part, which, grain, total);
+                let call = count_grains::<D>(*atlas, parts, numbers, lists, part, grain, kept, resolved, all);
                 queue.launch(self.bounds(number, 0), call)?;
             }
         }
@@ -172,7 +191,7 @@ impl Census {
     fn of_nothing<const D: usize>(problem: &Problem<D>, grain_volumes: Vec<f64>) -> Self {
         Self {
             seen: vec![0; problem.regions.len() + 1],
-            grains: vec![0; problem.regions.len()],
+            grains: vec![0; 3 * problem.regions.len()],
             grain_volumes,
             conductivity: [f64::INFINITY; 6],
             faults: [usize::MAX; 3],
@@ -214,7 +233,13 @@ impl Census {
 
     /// That which keeps a region's power, or is solid in one that only has a name.
     pub fn volume(&self, region: usize) -> f64 {
-        self.grains[region] as f64 * self.grain_volumes[region]
+        self.grains[3 * region] as f64 * self.grain_volumes[region]
+    }
+
+    /// How much of a heated region is well joined to the nodes of its cells.
+    pub fn resolved_share(&self, region: usize) -> f64 {
+        let [resolved, all] = [1, 2].map(|which| self.grains[3 * region + which] as f64);
+        if all > 0.0 { resolved / all } else { 1.0 }
     }
 
     /// Whether the region's box reaches into the grid.

@@ -56,7 +56,7 @@ pub fn append<const D: usize>(
     Ok(Groups { tile_shift, tile_strides, masks: slot })
 }
 
-/// Along each axis, the tiles of the block and its halo that a part may reach.
+/// Along each axis, the tiles of the block and its halo that a part may reach, or come within a cell of.
 fn tiles_of<const D: usize>(
     problem: &Problem<D>,
     axes: &[Axis; D],
@@ -66,7 +66,7 @@ fn tiles_of<const D: usize>(
 ) -> [Vec<usize>; D] {
     from_fn(|axis| {
         let (size, start, end) = (problem.size[axis], block.start()[axis], block.end()[axis]);
-        let cells = axes[axis].cells_over(part.solid.low[3 - D + axis], part.solid.high[3 - D + axis], 0);
+        let cells = axes[axis].cells_over(part.solid.low[3 - D + axis], part.solid.high[3 - D + axis], 1);
         let (first, last) = ((cells.start + 1).max(start), cells.end.min(end + 1));
         let own = if first <= last { (first - start) >> shift..((last - start) >> shift) + 1 } else { 0..0 };
         let below = (start == 0 && cells.end == size).then_some(0);

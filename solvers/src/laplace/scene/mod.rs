@@ -8,7 +8,9 @@ mod cells;
 mod census;
 mod faces;
 mod groups;
+mod inland;
 mod parts;
+mod picture;
 mod portions;
 mod probes;
 mod rays;
@@ -17,7 +19,7 @@ mod solids;
 mod surfaces;
 mod tables;
 
-pub use assembly::{Quantity, Reach};
+pub use assembly::{CROWDED, Quantity, Reach};
 pub use census::{Census, Seen};
 pub use probes::Probes;
 pub use readings::Boundary;
@@ -28,7 +30,7 @@ use super::{Curve, EdgeValue, Problem};
 use crate::support::{Data, Result, upload};
 use oxsolve_kernels::{Buffer, Bytes, Field, Queue, Region as Block, ViewMut};
 use std::array::from_fn;
-use tables::{Atlas, GROUPS, Part, Slot, Span};
+use tables::{Atlas, FLUX, GROUPS, Part, Slot, Span};
 
 /// The geometry of one block of the grid.
 pub struct Scene<const D: usize> {
@@ -41,8 +43,8 @@ pub struct Scene<const D: usize> {
     parts: Buffer<Part>,
     numbers: Buffer<f64>,
     lists: Buffer<u32>,
-    /// The numbers that follow a table in time.
-    timed: Vec<(usize, Curve)>,
+    /// The numbers that follow a table in time, and whether each is a flux.
+    timed: Vec<(usize, Curve, bool)>,
 }
 
 /// An array of a problem's axes as one of three.
@@ -104,7 +106,7 @@ impl<const D: usize> Scene<D> {
                 let slot = 2 * (4 * (2 * (3 - D + axis) + side) + number);
                 let is_array = touches && matches!(value, EdgeValue::Steady(Data::Array(_)));
                 (lists[slot], lists[slot + 1]) = (numbers.head.len() as u32, is_array.into());
-                timed.extend(value.curve().map(|curve| (numbers.head.len(), curve.clone())));
+                timed.extend(value.curve().map(|curve| (numbers.head.len(), curve.clone(), number == FLUX)));
                 match value {
                     EdgeValue::Steady(data) if is_array => {
                         let part = block.along(axis, 0..1);
@@ -227,15 +229,16 @@ impl<const D: usize> Scene<D> {
         Ok(self.parts.write(&self.own_parts)?)
     }
 
-    /// The tables in time of the edges.
-    pub fn curves(&self) -> impl Iterator<Item = &Curve> {
-        self.timed.iter().map(|(_, curve)| curve)
+    /// The tables in time of the edges, and whether each is a flux's.
+    pub fn curves(&self) -> impl Iterator<Item = (&Curve, bool)> {
+        self.timed.iter().map(|(_, curve, is_flux)| (curve, *is_flux))
     }
 
-    /// Gives the edges their values at this `time`.
-    pub fn set_time(&mut self, time: f64) -> Result<()> {
-        for (place, curve) in &self.timed {
-            self.numbers.view_mut().slice(*place..place + 1)?.write(&[curve.at(time)])?;
+    /// Gives the edges their values at this `time`, and their fluxes at another.
+    pub fn set_time(&mut self, time: f64, heated_at: f64) -> Result<()> {
+        for (place, curve, is_flux) in &self.timed {
+            let value = curve.at(if *is_flux { heated_at } else { time });
+            self.numbers.view_mut().slice(*place..place + 1)?.write(&[value])?;
         }
         Ok(())
     }
@@ -268,9 +271,10 @@ impl<const D: usize> Scene<D> {
 
 /// The `values` of a block's part of an edge, as kernels index them: from one, along all axes but the edge's own.
 fn pad_edge<const D: usize>(values: Vec<f64>, shape: [usize; D], across: usize) -> Vec<f64> {
-    let padded: [usize; D] = from_fn(|axis| if axis == across { 1 } else { shape[axis] + 2 });
-    let mut all = ndarray::ArrayD::zeros(&padded[..]);
-    let own = |axis: ndarray::AxisDescription| if axis.axis.index() == across { (..).into() } else { (1..-1).into() };
-    all.slice_each_axis_mut(own).iter_mut().zip(values).for_each(|(place, value)| *place = value);
+    let along =
+        |margin: usize| (0..D).filter(|&axis| axis != across).map(|axis| shape[axis] + margin).collect::<Vec<_>>();
+    let mut all = ndarray::ArrayD::zeros(along(2));
+    let values = ndarray::ArrayD::from_shape_vec(along(0), values).expect("there is one for each cell");
+    all.slice_each_axis_mut(|_| (1..-1).into()).assign(&values);
     all.into_raw_vec_and_offset().0
 }

@@ -2,7 +2,7 @@
 
 use super::cells::{Cell, MOST_CUTS, MUCH_BETTER, Piece, Strip, layers_at, next_strip, nominal, piece_from};
 use super::rays::contact;
-use super::tables::{Layers, Part, holder};
+use super::tables::{Kind, Layers, Part, holder};
 use oxsolve_kernels::{Plain, Table, device};
 
 /// The share of its power that a portion has if a barrier parts it from its cell's node. The rest goes to the region's
@@ -14,6 +14,7 @@ const BEHIND_A_BARRIER: f64 = 1e-6;
 #[repr(C)]
 pub struct Portion {
     strip: Strip,
+    start: f64,
     end: f64,
     pub layers: Layers,
     /// Zero if it is solid.
@@ -27,7 +28,11 @@ impl Portion {
     /// The empty one before the first.
     pub fn before(cell: &Cell) -> Self {
         let (strip, layers) = (Strip::before(cell, 2), cell.layers);
-        Self { strip, end: cell.high[2], layers, holder: 0, volume: 0.0, is_last: false }
+        Self { strip, start: cell.low[2], end: cell.high[2], layers, holder: 0, volume: 0.0, is_last: false }
+    }
+
+    pub fn middle(&self) -> [f64; 3] {
+        [self.strip.ray.point[0], self.strip.ray.point[1], 0.5 * (self.start + self.end)]
     }
 }
 
@@ -35,7 +40,15 @@ impl Portion {
 pub fn next_portion(parts: Table<Part>, cell: &Cell, last: Portion) -> Portion {
     if cell.count == 0 {
         let (holder, volume) = (holder(parts, cell.layers), cell.area(2) * cell.width(2));
-        return Portion { strip: last.strip, end: last.end, layers: cell.layers, holder, volume, is_last: true };
+        return Portion {
+            strip: last.strip,
+            start: last.start,
+            end: last.end,
+            layers: cell.layers,
+            holder,
+            volume,
+            is_last: true,
+        };
     }
     let (mut strip, mut start) = (last.strip, last.end);
     if start == cell.high[2] {
@@ -43,20 +56,25 @@ pub fn next_portion(parts: Table<Part>, cell: &Cell, last: Portion) -> Portion {
     }
     let Piece { end, layers, .. } = piece_from(parts, cell, strip.ray, start);
     let is_last = end == cell.high[2] && strip.is_last(cell);
-    Portion { strip, end, layers, holder: holder(parts, layers), volume: strip.area() * (end - start), is_last }
+    Portion { strip, start, end, layers, holder: holder(parts, layers), volume: strip.area() * (end - start), is_last }
 }
 
 /// What lies at a cell's node, and the poorest conductivity around it.
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
 pub struct Core {
-    layers: Layers,
+    pub layers: Layers,
     poorest: f64,
 }
 
 #[device]
-#[inline(never)]
 pub fn core_of(parts: Table<Part>, cell: &Cell) -> Core {
+    if cell.count == 0 { Core { layers: cell.layers, poorest: f64::INFINITY } } else { core_of_cut(parts, cell) }
+}
+
+#[device]
+#[inline(never)]
+fn core_of_cut(parts: Table<Part>, cell: &Cell) -> Core {
     let mut has_bodies = false;
     for cut in 0..cell.count.min(MOST_CUTS) {
         has_bodies |= parts[cell.cuts[cut] as usize].layers.body > 0;
@@ -78,11 +96,40 @@ pub fn core_of(parts: Table<Part>, cell: &Cell) -> Core {
     core
 }
 
+/// Whether a flat part that is not solid lies between a `point` and the centre of its `cell`, which is solid too.
+#[device]
+fn has_gap(parts: Table<Part>, cell: &Cell, point: [f64; 3]) -> bool {
+    for cut in 0..cell.count.min(MOST_CUTS) {
+        let part = cell.cuts[cut] as usize;
+        for axis in 0..if parts[part].kind == Kind::Solid || parts[part].solid.is_curved() { 0 } else { 3 } {
+            let (from, to, centre) = (parts[part].solid.low[axis], parts[part].solid.high[axis], cell.centre()[axis]);
+            let mut within = point;
+            within[axis] = 0.5 * (from + to);
+            let is_between = point[axis].min(centre) < from && to < point[axis].max(centre);
+            if is_between && holder(parts, layers_at(parts, cell, within)) == part as u16 {
+                return true;
+            }
+        }
+    }
+    false
+}
+
 /// The volume over which a solid portion takes a region's power. Heat must not get past a barrier by sharing a node.
 #[device]
 pub fn heated_volume(parts: Table<Part>, numbers: Table<f64>, cell: &Cell, core: Core, portion: Portion) -> f64 {
+    if cell.count == 0 {
+        return portion.volume;
+    }
     let (own, other) = (portion.layers, core.layers);
     let has_layer = MUCH_BETTER * core.poorest < nominal(parts, cell, own, 2).min(nominal(parts, cell, other, 2));
     let is_behind = own.body != other.body && (has_layer || contact(parts, numbers, own.body, other.body).0 > 0.0);
-    portion.volume * if is_behind { BEHIND_A_BARRIER } else { 1.0 }
+    portion.volume * if is_behind || has_gap(parts, cell, portion.middle()) { BEHIND_A_BARRIER } else { 1.0 }
+}
+
+/// Whether a portion is a flat layer that resists more than all of its cell would. Its own heat would then leave it on
+/// both sides, which a node on one side cannot show.
+#[device]
+pub fn is_barrier(parts: Table<Part>, cell: &Cell, core: Core, portion: Portion) -> bool {
+    let (own, other) = (nominal(parts, cell, portion.layers, 2), nominal(parts, cell, core.layers, 2));
+    cell.curves == 0 && MUCH_BETTER * own < other && portion.volume * other > cell.area(2) * cell.width(2) * own
 }

@@ -3,10 +3,10 @@
 //! Along each axis, the temperature is linear in the resistance from one terminal to the next. So a point differs from its
 //! cell's node by the sum of what each axis gives. That is of second order, and exact in layers.
 
-use super::cells::{cell_at, layers_at, nominal};
+use super::cells::{Cell, cell_at, layers_at, nominal};
 use super::faces::{cells_of_face, usual_tracing};
-use super::rays::{HIGH, LOW, NOWHERE, cross};
-use super::solids::Ray;
+use super::rays::{HIGH, LOW, NOWHERE, contact, cross};
+use super::solids::{Ray, inner};
 use super::surfaces::surface;
 use super::tables::{Atlas, Kind, Part, holder};
 use super::{Scene, in_three};
@@ -21,20 +21,20 @@ const NUDGE: f64 = 1e-8;
 
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
-struct Sample {
-    local: [usize; 3],
-    point: [f64; 3],
+pub struct Sample {
+    pub local: [usize; 3],
+    pub point: [f64; 3],
 }
 
 #[derive(Clone, Copy, Plain, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Reading {
+pub struct Reading {
     probe: usize,
     /// Only a probe's highest counts: 3 if it is fixed, 2 if solid, 1 in a fluid and 0 in a void.
     precedence: usize,
     /// The better the conductor, the less the temperature differs from its node's.
     weight: f64,
-    value: f64,
+    pub value: f64,
 }
 
 /// A problem's probes, as far as they lie in a scene's block.
@@ -58,10 +58,38 @@ fn find_filled(
     *is_filled = (parts[holder(parts, layers_at(parts, &cell, sample.point)) as usize].kind != Kind::Void) as u32;
 }
 
+/// The temperature of the nearest centre in the same body as the `point`: the cell's `own`, or one `around` it. It is NaN
+/// if there is none.
+#[device]
+fn nearest_alike(
+    atlas: &Atlas,
+    parts: Table<Part>,
+    numbers: Table<f64>,
+    lists: Table<u32>,
+    cell: &Cell,
+    point: [f64; 3],
+    own: f64,
+    around: [[f64; 2]; 3],
+) -> f64 {
+    let (body, mut value, mut least) = (layers_at(parts, cell, point).body, f64::NAN, f64::INFINITY);
+    for number in 2 * atlas.first..7 {
+        let (axis, side, mut local, mut offset) = (number / 2 % 3, number % 2, cell.local, cell.centre());
+        local[axis] = if number < 6 { local[axis] + 2 * side - 1 } else { local[axis] };
+        offset[axis] += if number < 6 { (2.0 * side as f64 - 1.0) * cell.width(axis) } else { 0.0 };
+        offset = [offset[0] - point[0], offset[1] - point[1], offset[2] - point[2]];
+        let other = cell_at(atlas, parts, numbers, lists, local, 0);
+        let layers = layers_at(parts, &other, other.centre());
+        if other.exists && layers.body == body && holder(parts, layers) == 0 && inner(offset, offset) < least {
+            (value, least) = (if number < 6 { around[axis][side] } else { own }, inner(offset, offset));
+        }
+    }
+    value
+}
+
 /// `around` has the temperatures of the cells before and after, along each axis.
 #[device]
 #[inline(never)]
-fn read(
+pub fn read(
     atlas: &Atlas,
     parts: Table<Part>,
     numbers: Table<f64>,
@@ -80,7 +108,16 @@ fn read(
         Kind::Solid if !own.is_nan() => reading = Reading { probe: 0, precedence: 2, weight: 0.0, value: own },
         _ => {}
     }
-    let central = parts[holder(parts, layers_at(parts, &cell, cell.centre())) as usize].kind;
+    let central = layers_at(parts, &cell, cell.centre());
+    // Each axis would add the whole jump across a curved barrier.
+    if reading.precedence == 2 && cell.is_parted {
+        let value = nearest_alike(atlas, parts, numbers, lists, &cell, sample.point, own, around);
+        if !value.is_nan() || contact(parts, numbers, layers.body, central.body).0 > 0.0 {
+            let (precedence, weight) = (if value.is_nan() { 0 } else { 2 }, nominal(parts, &cell, layers, 2));
+            return Reading { probe: 0, precedence, weight, value };
+        }
+    }
+    let central = parts[holder(parts, central) as usize].kind;
     let point = if central == Kind::Solid || central == Kind::Fixed { cell.centre() } else { sample.point };
     let mut number = if reading.precedence == 2 { 2 * atlas.first } else { 6 };
     while number < 6 {

@@ -31,10 +31,12 @@ pub struct Path {
 pub struct Face {
     /// From node to node.
     pub link: Path,
-    /// From the low and from the high node to a part.
-    pub ties: [Path; 2],
+    /// From the low and from the high node, each to one part and to a second beside it.
+    pub ties: [[Path; 2]; 2],
     /// From one part to another, through a layer that has no node.
     pub bridge: Path,
+    /// A part that a ray finds between two bridges, of which only one can be kept.
+    pub crowded: u16,
     /// A bit for each contact that is crossed, by its number modulo 64.
     pub contacts: u64,
 }
@@ -97,17 +99,20 @@ impl Path {
 #[device]
 impl Face {
     pub fn none() -> Self {
-        Self { link: Path::none(), ties: [Path::none(); 2], bridge: Path::none(), contacts: 0 }
+        Self { link: Path::none(), ties: [[Path::none(); 2]; 2], bridge: Path::none(), crowded: NOWHERE, contacts: 0 }
     }
 
     /// Puts so much `area` of a ray beside it.
     pub fn beside(self, ray: Self, area: f64) -> Self {
-        Self {
-            link: self.link.beside(ray.link, area),
-            ties: [self.ties[0].beside(ray.ties[0], area), self.ties[1].beside(ray.ties[1], area)],
-            bridge: self.bridge.beside(ray.bridge, area),
-            contacts: self.contacts | ray.contacts,
+        let mut face = self;
+        for node in 0..2 {
+            let (first, added) = (self.ties[node][0], ray.ties[node][0]);
+            let which = (first.area > 0.0 && first.ends[1 - node] != added.ends[1 - node]) as usize;
+            face.ties[node][which] = self.ties[node][which].beside(added, area);
         }
+        (face.link, face.bridge) = (self.link.beside(ray.link, area), self.bridge.beside(ray.bridge, area));
+        (face.crowded, face.contacts) = (self.crowded.max(ray.crowded), self.contacts | ray.contacts);
+        face
     }
 
     fn with(self, path: Path) -> Self {
@@ -115,11 +120,14 @@ impl Face {
         if from == LOW && to == HIGH {
             face.link = path;
         } else if from == LOW && to != NOWHERE {
-            face.ties[0] = path;
+            face.ties[0][0] = path;
         } else if to == HIGH && from != NOWHERE {
-            face.ties[1] = path;
-        } else if from != NOWHERE && to != NOWHERE && from != to && path.conductance > face.bridge.conductance {
-            face.bridge = path;
+            face.ties[1][0] = path;
+        } else if from != NOWHERE && to != NOWHERE && from != to {
+            let [one, other] = face.bridge.ends;
+            let is_same_pair = one == from && other == to || one == to && other == from;
+            face.crowded = if one == NOWHERE || is_same_pair { face.crowded } else { from };
+            face.bridge = face.bridge.beside(path, 1.0);
         }
         face
     }

@@ -1,14 +1,16 @@
 //! What a temperature field gives, as far as that takes the geometry: flows, fluxes, and the temperatures of regions.
 
 use super::Scene;
-use super::cells::{Cell, cell_at, local_index};
-use super::census::volumes_of;
+use super::cells::{Cell, cell_at, layers_at, local_index};
+use super::census::share_of;
 use super::faces::{cells_of_face, face};
+use super::portions::core_of;
+use super::probes::{Sample, read};
 use super::surfaces::surface;
-use super::tables::{Atlas, Part};
+use super::tables::{Atlas, Part, holder};
 use crate::laplace::links::beside;
 use crate::support::{Result, Slot, is_narrow};
-use oxsolve_kernels::{Index, Launch, Min, Near, Plain, Real, Sum, Table, View, ViewMut, device, kernel};
+use oxsolve_kernels::{Field, Index, Launch, Min, Near, Plain, Real, Sum, Table, View, device, kernel};
 
 /// What gives heat to the solid.
 #[derive(Clone, Copy)]
@@ -19,13 +21,13 @@ pub enum Boundary {
     Region(usize),
 }
 
-/// A cell's temperature, what rounding has left out of that, and the temperature beyond one of its faces.
+/// A cell's temperature, what rounding has left out of that, and how much warmer the cell beyond one of its faces is.
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
 struct Temperatures {
     own: f64,
     remainder: f64,
-    beyond: f64,
+    rise: f64,
     /// Whether the equations hold an edge's temperature in `f32`.
     is_narrow: bool,
 }
@@ -39,12 +41,8 @@ struct Flows {
     tied: f64,
     /// From an edge into a part.
     passed: f64,
-    /// From one part to another, if this cell is the one of the two that counts it.
-    bridged: f64,
-    /// The parts of those flows.
-    tied_to: u16,
-    passed_to: u16,
-    bridge: [u16; 2],
+    /// From the part that the cell wants, into the node, an edge or another part.
+    given: f64,
 }
 
 #[device]
@@ -61,33 +59,35 @@ fn flows_at(
     let [axis, side] = edge;
     let cells = cells_of_face(atlas, parts, numbers, lists, cell, axis, side);
     let face = face(atlas, parts, numbers, &cells, axis);
-    let (tie, far, bridge) = (face.ties[1 - side], face.ties[side], face.bridge.ends);
-    let (tied_to, passed_to) = (tie.ends[side], far.ends[1 - side]);
-    let mut flows = Flows { linked: 0.0, tied: 0.0, passed: 0.0, bridged: 0.0, tied_to, passed_to, bridge };
-    if tie.conductance > 0.0 {
-        flows.tied = tie.conductance * ((parts[tied_to as usize].temperature - t.own) - t.remainder);
+    let of = |part: u16, flow: f64| if part == cell.wanted { flow } else { 0.0 };
+    let mut flows = Flows { linked: 0.0, tied: 0.0, passed: 0.0, given: 0.0 };
+    for which in 0..2 {
+        let (tie, far) = (face.ties[1 - side][which], face.ties[side][which]);
+        if tie.conductance > 0.0 {
+            let flow = tie.conductance * ((parts[tie.ends[side] as usize].temperature - t.own) - t.remainder);
+            (flows.tied, flows.given) = (flows.tied + flow, flows.given + of(tie.ends[side], flow));
+        }
+        if far.conductance > 0.0 && !cells[side].exists {
+            let held = parts[far.ends[1 - side] as usize].temperature;
+            let found = surface(atlas, numbers, lists, cell, edge, far, held);
+            let flow = found.link * (found.ambient - held) + found.inflow;
+            (flows.passed, flows.given) = (flows.passed + flow, flows.given - of(far.ends[1 - side], flow));
+        }
     }
-    let is_counted = !cells[side].exists || (side == 1) == (cells[0].count > 0);
-    if face.bridge.conductance > 0.0 && is_counted {
-        let drop = parts[bridge[0] as usize].temperature - parts[bridge[1] as usize].temperature;
-        flows.bridged = face.bridge.conductance * drop;
+    // Only one of a face's two cells counts its bridge.
+    if face.bridge.conductance > 0.0 && (!cells[side].exists || (side == 1) == (cells[0].count > 0)) {
+        let [from, to] = face.bridge.ends;
+        let flow = face.bridge.conductance * (parts[from as usize].temperature - parts[to as usize].temperature);
+        flows.given += of(from, flow) - of(to, flow);
     }
-    if cells[side].exists {
+    if face.link.conductance > 0.0 && cells[side].exists {
         let wraps = cells[0].high[axis] > cells[1].low[axis];
         let jump = if wraps { (2.0 * side as f64 - 1.0) * atlas.jumps[axis] } else { 0.0 };
-        flows.linked =
-            if face.link.conductance > 0.0 { face.link.conductance * (t.beyond - t.own + jump) } else { 0.0 };
-        return flows;
-    }
-    if face.link.conductance > 0.0 {
+        flows.linked = face.link.conductance * (t.rise + jump);
+    } else if face.link.conductance > 0.0 {
         let found = surface(atlas, numbers, lists, cell, edge, face.link, cell.temperature);
         let ambient = if t.is_narrow { found.ambient as f32 as f64 } else { found.ambient };
         flows.linked = found.link * ((ambient - t.own) - t.remainder) + found.inflow;
-    }
-    if far.conductance > 0.0 {
-        let held = parts[passed_to as usize].temperature;
-        let found = surface(atlas, numbers, lists, cell, edge, far, held);
-        flows.passed = found.link * (found.ambient - held) + found.inflow;
     }
     flows
 }
@@ -113,27 +113,32 @@ fn add_flows<T: Real, const D: usize>(
     at: Index<D>,
     total: &mut Sum<f64>,
 ) {
-    let cell = cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), 0);
-    let own = Temperatures { own: *t as f64, remainder: *remainder as f64, beyond: 0.0, is_narrow };
+    let cell = cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), part);
+    let own = Temperatures { own: *t as f64, remainder: *remainder as f64, rise: 0.0, is_narrow };
     let mut given = if part != 0 && *mark == part { -(*heating as f64) / unit } else { 0.0 };
     let is_idle = part != 0 && cell.count == 0 && *tie == T::of(0.0);
     for number in faces[0]..if is_idle { 0 } else { faces[1] } {
         let flows = flows_at(&atlas, parts, numbers, lists, &cell, [number / 2, number % 2], own);
-        let of = |own: u16, flow: f64| if own == part { flow } else { 0.0 };
-        given += if part == 0 {
-            flows.linked + flows.passed
-        } else {
-            of(flows.tied_to, flows.tied) - of(flows.passed_to, flows.passed) + of(flows.bridge[0], flows.bridged)
-                - of(flows.bridge[1], flows.bridged)
-        };
+        given += if part == 0 { flows.linked + flows.passed } else { flows.given };
     }
     total.add(given);
 }
 
+/// The values before and after a cell, along each of three axes.
+#[device]
+fn neighbours<T: Real, const D: usize>(field: Near<T, D, 1>) -> [[f64; 2]; 3] {
+    let mut values = [[0.0; 2]; 3];
+    for axis in 0..D {
+        values[3 - D + axis] = [beside(field, axis, -1) as f64, beside(field, axis, 1) as f64];
+    }
+    values
+}
+
 #[kernel]
-fn take_flux<T: Real, const D: usize>(
+fn take_flux<T: Real, const D: usize, const REMAINDERS: usize>(
     flux: &mut T,
     t: Near<T, D, 1>,
+    remainder: [Near<T, D, 1>; REMAINDERS],
     atlas: Atlas,
     parts: Table<Part>,
     numbers: Table<f64>,
@@ -143,21 +148,32 @@ fn take_flux<T: Real, const D: usize>(
     at: Index<D>,
 ) {
     let cell = cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), 0);
-    let (own, mut beyond, mut total) = (t[[0; D]] as f64, [0.0; 2], 0.0);
-    for each in 0..D {
-        beyond = if each == axis { [beside(t, each, -1) as f64, beside(t, each, 1) as f64] } else { beyond };
-    }
+    let (own, whole, mut total) = (t[[0; D]] as f64, neighbours(t), 0.0);
+    let (rest, rests) =
+        if REMAINDERS > 0 { (remainder[0][[0; D]] as f64, neighbours(remainder[0])) } else { (0.0, [[0.0; 2]; 3]) };
     for number in 2 * (3 - D + axis)..2 * (4 - D + axis) {
-        let around = Temperatures { own, remainder: 0.0, beyond: beyond[number % 2], is_narrow };
+        let rise = (whole[number / 2][number % 2] - own) + (rests[number / 2][number % 2] - rest);
+        let around = Temperatures { own, remainder: rest, rise, is_narrow };
         let flows = flows_at(&atlas, parts, numbers, lists, &cell, [number / 2, number % 2], around);
         total += (0.5 - (number % 2) as f64) * (flows.linked + flows.tied);
     }
     *flux = T::of(if own.is_nan() { own } else { total / cell.area(3 - D + axis) });
 }
 
+/// Whether the temperature of a cut cell's node may differ from that at a `point` of the wanted part in it.
+///
+/// The node of a cell that a good conductor or a curved surface cuts stands for all of that body.
+#[device]
+fn is_apart(parts: Table<Part>, cell: &Cell, point: [f64; 3]) -> bool {
+    let (own, central) = (layers_at(parts, cell, point), layers_at(parts, cell, cell.centre()));
+    own.is_wanted == 1
+        && holder(parts, own) == 0
+        && (own.body != core_of(parts, cell).layers.body || cell.curves == 0 && own.body == central.body)
+}
+
 #[kernel]
 fn weigh_region<T: Real, const D: usize>(
-    t: &T,
+    t: Near<T, D, 1>,
     atlas: Atlas,
     parts: Table<Part>,
     numbers: Table<f64>,
@@ -167,7 +183,13 @@ fn weigh_region<T: Real, const D: usize>(
     sums: &mut Sum<[f64; 2]>,
     extremes: &mut Min<[f64; 2]>,
 ) {
-    let (volume, own) = (volumes_of(&atlas, parts, numbers, lists, local_index(&atlas, at), part)[1], *t as f64);
+    let cell = cell_at(&atlas, parts, numbers, lists, local_index(&atlas, at), part);
+    let share = share_of(parts, numbers, &cell);
+    let (volume, mut own) = (share.own, t[[0; D]] as f64);
+    if volume > 0.0 && cell.count > 0 && !own.is_nan() && is_apart(parts, &cell, share.centroid) {
+        let sample = Sample { local: cell.local, point: share.centroid };
+        own = read(&atlas, parts, numbers, lists, sample, own, neighbours(t)).value;
+    }
     let counts = volume > 0.0 && !own.is_nan();
     sums.add(if counts { [volume, volume * own] } else { [0.0; 2] });
     extremes.add(if counts { [own, -own] } else { [f64::INFINITY; 2] });
@@ -198,9 +220,16 @@ impl<const D: usize> Scene<D> {
     }
 
     /// Sets each cell to the mean of the fluxes along `axis` through its two faces.
-    pub fn flux<T: Real>(&self, flux: ViewMut<T, D>, t: View<T, D>, axis: usize) -> Result<Launch> {
+    pub fn flux<T: Real, const REMAINDERS: usize>(
+        &self,
+        flux: &mut Field<T, D>,
+        t: &Field<T, D>,
+        remainder: [&Field<T, D>; REMAINDERS],
+        axis: usize,
+    ) -> Result<Launch> {
         let Self { atlas, parts, numbers, lists, .. } = self;
-        Ok(Launch::new(self.interior(), take_flux(flux, t, *atlas, parts, numbers, lists, axis, is_narrow::<T>()))?)
+        let call = take_flux(flux, t, remainder, *atlas, parts, numbers, lists, axis, is_narrow::<T>());
+        Ok(Launch::new(self.interior(), call)?)
     }
 
     /// This block's part of a region: its volume and the integral of `t`, and then the least `t` and minus the greatest.

@@ -2,7 +2,7 @@
 
 use super::cells::Cell;
 use super::rays::Path;
-use super::tables::{Atlas, dot};
+use super::tables::{Atlas, FLUX, dot};
 use crate::laplace::edge::Beyond;
 use oxsolve_kernels::{Plain, Table, device};
 
@@ -44,7 +44,7 @@ pub fn surface(
         values[number] = numbers[lists[slot] as usize + place * lists[slot + 1] as usize];
     }
     let (mut ambient, mut h, emissivity, flux) =
-        (atlas.drive * values[0], values[1], values[2], atlas.drive * values[3]);
+        (atlas.drive * values[0], values[1], values[2], atlas.drive * values[FLUX]);
     if path.conductance == 0.0 || atlas.edges[axis][side] == Beyond::Closed {
         return Surface { link: 0.0, ambient, inflow: 0.0 };
     } else if atlas.edges[axis][side] != Beyond::Film {

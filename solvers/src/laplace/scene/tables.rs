@@ -122,6 +122,8 @@ pub struct Atlas {
 
 /// The lists begin with a [`Slot`] for each of the four values of each edge. Then comes where each group of parts starts.
 pub const GROUPS: usize = 2 * 4 * 6;
+/// The last of an edge's values.
+pub const FLUX: usize = 3;
 
 #[device]
 impl Layers {

@@ -4,12 +4,14 @@ use crate::laplace::Curve;
 use crate::support::{Result, refuse};
 
 /// The first step, and the shortest that an error calls for, as a share of the whole time.
-const SHORTEST: f64 = 1e-9;
+const SHORTEST: f64 = 1e-12;
 /// A step may be so many times as long as the last. Beyond 1 + √2 the formula would be unstable, and starts anew.
 const GROWTH: f64 = 2.0;
 const MOST_GROWTH: f64 = 2.4;
 /// A table may leave its chord within a step by this share of its range, if steps are chosen and if they are fixed.
 const BENDS: [f64; 2] = [1e-4, 0.05];
+/// That times the step is at most this share of its area, or a low, long pulse would be missed beside a tall, short one.
+const AREAS: [f64; 2] = [1e-6, 0.01];
 const MOST_FIXED_STEPS: f64 = 1e12;
 
 /// How far to go in time, and in what steps.
@@ -62,6 +64,15 @@ impl Timing {
     }
 }
 
+/// A table in time, which the steps must follow.
+pub struct Load {
+    curve: Curve,
+    /// Whether it is a power or a flux.
+    is_heat: bool,
+    range: f64,
+    area: f64,
+}
+
 /// Where a run is in time.
 #[derive(Clone, Copy)]
 pub struct Clock {
@@ -81,6 +92,8 @@ pub struct Clock {
 pub struct Formula {
     pub end: f64,
     pub length: f64,
+    /// When the powers and fluxes are read. A step of first order takes its middle, so that their heat is exact.
+    pub heated_at: f64,
     pub shift: f64,
     pub memory: f64,
     /// The guess is `Tₙ + guess[0] · d₁ + guess[1] · d₂`.
@@ -92,23 +105,31 @@ pub struct Formula {
     ends_at_bend: bool,
 }
 
+impl Load {
+    pub fn new(curve: &Curve, is_heat: bool) -> Self {
+        let [least, greatest] = curve.extremes();
+        Self { curve: curve.clone(), is_heat, range: greatest - least, area: curve.area() }
+    }
+
+    /// The sharpest of its bends between two times, if a step should not pass over that.
+    fn bend(&self, [from, to]: [f64; 2], timing: Timing) -> Option<f64> {
+        let kind = usize::from(timing.step.is_some());
+        let slack = (BENDS[kind] * self.range).min(AREAS[kind] * self.area / (to - from));
+        self.curve.bend([from + 1e-15 * to, to], slack.max(1e-12 * self.range))
+    }
+}
+
 impl Clock {
     pub const START: Self = Self { time: 0.0, lengths: [0.0; 2], proposed: 0.0, is_at_bend: false };
 
     /// The shortest step that is worth taking. A table may need one below that for the whole time.
-    pub fn shortest<'a>(timing: Timing, curves: impl Iterator<Item = &'a Curve>) -> f64 {
-        let gaps = curves.flat_map(|curve| curve.knots.windows(2).map(|pair| 1e-3 * (pair[1] - pair[0])));
+    pub fn shortest(timing: Timing, loads: &[Load]) -> f64 {
+        let gaps = loads.iter().flat_map(|load| load.curve.knots.windows(2).map(|pair| 1e-3 * (pair[1] - pair[0])));
         gaps.fold(SHORTEST * timing.end, f64::min).max(1e-14 * timing.end)
     }
 
     /// The next step towards `until`. It ends where a table bends, so that no pulse is passed over.
-    pub fn plan<'a>(
-        &self,
-        timing: Timing,
-        until: f64,
-        shortest: f64,
-        curves: impl Iterator<Item = &'a Curve> + Clone,
-    ) -> Formula {
+    pub fn plan(&self, timing: Timing, until: f64, shortest: f64, loads: &[Load]) -> Formula {
         let (now, [last, before]) = (self.time, self.lengths);
         let wanted = match timing.step {
             Some(step) => ((now / step + 1e-9).floor() + 1.0) * step - now,
@@ -117,11 +138,7 @@ impl Clock {
         // Looking two steps ahead leaves no sliver before a place where a step must end.
         let reach = wanted * if timing.step.is_some() { 1.0 + 1e-9 } else { 2.0 };
         let (mut stop, mut must_end) = if now + reach >= until { (until, true) } else { (now + reach, false) };
-        let bend = |curve: &Curve, stop: f64| {
-            let [least, greatest] = curve.extremes();
-            curve.bend([now + 1e-15 * stop, stop], BENDS[usize::from(timing.step.is_some())] * (greatest - least))
-        };
-        while let Some(knot) = curves.clone().find_map(|curve| bend(curve, stop)) {
+        while let Some(knot) = loads.iter().find_map(|load| load.bend([now, stop], timing)) {
             (stop, must_end) = (knot, true);
         }
         let end = match stop - now {
@@ -131,13 +148,17 @@ impl Clock {
         };
 
         let length = end - now;
-        let [last, before] = if length > MOST_GROWTH * last { [0.0; 2] } else { [last, before] };
+        // The formula would carry the heating of the last step past a bend, and no error shortens a fixed step there.
+        let turns = |load: &Load| load.is_heat && load.bend([now - last, end], timing).is_some();
+        let starts_anew = length > MOST_GROWTH * last || timing.step.is_some() && loads.iter().any(turns);
+        let [last, before] = if starts_anew { [0.0; 2] } else { [last, before] };
         let ratio = if last > 0.0 { length / last } else { 0.0 };
         let lead = (1.0 + 2.0 * ratio) / (1.0 + ratio);
         let curvature = if before > 0.0 { length * (length + last) / (last + before) } else { 0.0 };
         Formula {
             end,
             length,
+            heated_at: if starts_anew { now + 0.5 * length } else { end },
             shift: lead / length,
             memory: ratio * ratio / (1.0 + 2.0 * ratio),
             guess: if before > 0.0 { [ratio + curvature / last, -curvature / before] } else { [ratio, 0.0] },
@@ -147,9 +168,7 @@ impl Clock {
                 _ if self.is_at_bend => 1.0 - 0.5 * lead,
                 _ => length / (length + lead * (length + last + before)),
             },
-            ends_at_bend: curves
-                .into_iter()
-                .any(|curve| curve.knots.binary_search_by(|knot| knot.total_cmp(&end)).is_ok()),
+            ends_at_bend: loads.iter().any(|load| load.curve.knots.binary_search_by(|it| it.total_cmp(&end)).is_ok()),
             last,
         }
     }

@@ -8,9 +8,9 @@ use super::links::{few_points, with_stored};
 use super::multigrid::Accuracy;
 use super::scheme::Regime;
 use super::summary::sum_and_extremes;
-use super::{Curve, Failure, Multigrid, Problem, State, StateField, Summary};
+use super::{Failure, Multigrid, Problem, State, StateField, Summary};
 use crate::support::{Data, Error, Result, refuse, slots};
-use clock::{Clock, Formula};
+use clock::{Clock, Formula, Load};
 use kernels::{account, conclude, predict};
 use oxsolve_kernels::comm::{Domain, Partition, Split};
 use oxsolve_kernels::vector::copy;
@@ -86,7 +86,7 @@ pub struct Transient<T: Real, const D: usize> {
     past: [Field<T, D>; 3],
     totals: Buffer<f64>,
     timing: Timing,
-    curves: Vec<Curve>,
+    loads: Vec<Load>,
     shortest: f64,
     /// Whether an edge's link follows a table.
     links_change: bool,
@@ -128,16 +128,21 @@ impl<T: Real, const D: usize> Transient<T, D> {
     /// Every rank passes the same problem, and makes the same calls after. If one refuses the problem, all do.
     pub fn on_ranks(queue: &Queue, problem: &Problem<D>, timing: Timing, ranks: impl Into<Split<D>>) -> Result<Self> {
         timing.check()?;
-        let solver = Multigrid::set_up(queue, problem, ranks.into(), Regime::InTime, |problem, partition| {
-            Self::bytes_needed(problem, partition, false)
+        let domain =
+            problem.divide(queue, ranks.into(), |problem, partition| Self::bytes_needed(problem, partition, false))?;
+        problem.rehearse::<T>(queue, (&domain, Regime::InTime), |host| {
+            let mut solver = Self::new(host, problem, timing)?;
+            solver.run(Stop::after(1), |_| ControlFlow::Continue(()))?;
+            solver.summary().map(drop)
         })?;
+        let solver = Multigrid::set_up(queue, problem, domain, Regime::InTime)?;
         let clone = || solver.domain().communicator().agree(solver.field().try_clone());
         let [_, lowest, highest] = sum_and_extremes(solver.field(), solver.equations())?;
-        let curves: Vec<_> = solver.equations().curves().cloned().collect();
+        let loads: Vec<_> = solver.equations().curves().map(|(curve, is_heat)| Load::new(curve, is_heat)).collect();
         Ok(Self {
             past: [clone()?, clone()?, clone()?],
             totals: queue.zeros(5)?,
-            shortest: Clock::shortest(timing, curves.iter()),
+            shortest: Clock::shortest(timing, &loads),
             links_change: problem.conditions().any(|edge| edge.values.h.curve().is_some()),
             clock: Clock::START,
             record: Record {
@@ -150,7 +155,7 @@ impl<T: Real, const D: usize> Transient<T, D> {
             failure: None,
             solver,
             timing,
-            curves,
+            loads,
         })
     }
 
@@ -190,7 +195,7 @@ impl<T: Real, const D: usize> Transient<T, D> {
     /// Takes one step, which may need several tries. If it fails, the field is that before it.
     fn step(&mut self, until: f64) -> Result<()> {
         loop {
-            let formula = self.clock.plan(self.timing, until, self.shortest, self.curves.iter());
+            let formula = self.clock.plan(self.timing, until, self.shortest, &self.loads);
             let may_shorten = self.timing.step.is_none() && formula.length > 1.5 * self.shortest;
             let attempt = match self.attempt(formula, formula.error_share == 0.0 || formula.end == until)? {
                 Ok(attempt) => attempt,
@@ -215,7 +220,7 @@ impl<T: Real, const D: usize> Transient<T, D> {
 
     fn attempt(&mut self, formula: Formula, is_careful: bool) -> Result<Result<Attempt, Failure>> {
         let ((equations, temperature), Formula { shift, guess, memory, .. }) = (self.solver.parts_mut(), formula);
-        equations.set_drive(Drive::Own(formula.end), temperature)?;
+        equations.set_drive(Drive::Own { time: formula.end, heated_at: formula.heated_at }, temperature)?;
         let (queue, storage) = (equations.queue().clone(), equations.storage.as_mut().expect("it is in time"));
         storage.shift = shift;
         queue.launch(temperature.shape(), predict(temperature, &mut storage.target, &self.past, guess, memory))?;
@@ -255,6 +260,8 @@ impl<T: Real, const D: usize> Transient<T, D> {
         self.past.rotate_right(1);
         let field = self.solver.field();
         field.queue().launch(field.shape(), copy(&mut self.past[0], field))?;
+        let (equations, temperature) = self.solver.parts_mut();
+        equations.set_drive(Drive::at(formula.end), temperature)?;
         self.solver.exchange_halos()?;
         self.clock.advance(formula);
         let Record { steps, error, energy, last_heat, .. } = self.record;
@@ -274,7 +281,7 @@ impl<T: Real, const D: usize> Transient<T, D> {
     /// Makes the field and the equations those of the end of the last step.
     fn return_to_past(&mut self) -> Result<()> {
         let (equations, temperature) = self.solver.parts_mut();
-        equations.set_drive(Drive::Own(self.clock.time), temperature)?;
+        equations.set_drive(Drive::at(self.clock.time), temperature)?;
         equations.queue().launch(temperature.shape(), copy(temperature, &self.past[0]))?;
         self.solver.exchange_halos()?;
         self.solver.linearise()
@@ -308,9 +315,13 @@ impl<T: Real, const D: usize> Transient<T, D> {
     /// The sum of the steps' errors, as a share of the span of the [extremes](Self::extremes), and at most one.
     ///
     /// It errs on the high side, since conduction damps old errors. It leaves out the grid's error, and the first two steps'.
-    pub fn error_estimate(&self) -> f64 {
+    /// There is none if fixed steps were too few to tell.
+    pub fn error_estimate(&self) -> Option<f64> {
         let Record { error, extremes: [lowest, highest], .. } = self.record;
-        if error == 0.0 { 0.0 } else { (error / (highest - lowest)).min(1.0) }
+        match error {
+            0.0 => (self.timing.step.is_none() || lowest == highest).then_some(0.0),
+            _ => Some((error / (highest - lowest)).min(1.0)),
+        }
     }
 
     /// This rank's interior points, still on the device.
@@ -365,6 +376,7 @@ impl<T: Real, const D: usize> Transient<T, D> {
         let (energy, last_heat) = (Energy { given, entered, stored }, [last_given, last_entered]);
         (self.record, self.failure) = (Record { steps, extremes: [lowest, highest], error, energy, last_heat }, None);
         self.return_to_past()?;
+        self.failure = self.solver.find_cold()?;
         self.solver.restore_effort((cycles as u64, shift), method != 0.0)
     }
 }

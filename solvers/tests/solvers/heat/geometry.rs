@@ -63,6 +63,11 @@ fn layers_of_any_thickness_are_exact(queue: &Queue) -> Outcome {
         let (summary, flow) = (solve(queue, &problem, By::Multigrid, ranks, 1e-12)?.summary, 1.0 / (up_to(1.0) + 0.02));
         assert_close(summary.heat_flow[1][0], flow, 1e-9);
         summary.probes.iter().zip(places).for_each(|(&found, x)| assert_close(found, 1.0 - flow * up_to(x), 1e-6));
+        for ([from, to, _], found) in layers.iter().zip(&summary.regions) {
+            // A layer that has its cell's node away from the centre may differ from that by its own drop.
+            let (middle, drop) = (1.0 - flow * up_to(0.5 * (from + to)), flow * (up_to(*to) - up_to(from + 1e-12)));
+            assert!((found.unwrap().mean - middle).abs() < 0.5 * drop + 0.02, "{seed}: {found:?}, {middle}");
+        }
     }
     Ok(())
 }
@@ -85,6 +90,49 @@ fn electrodes_and_fluids_hold_at_their_surfaces(queue: &Queue) -> Outcome {
         assert_close(summary.probes[1], 1.0 - 0.5 * gap * flow, 1e-6);
     }
     Ok(())
+}
+
+#[test]
+fn a_layer_within_one_cell_has_its_own_temperature() -> Outcome {
+    let mut problem = unit_square(10, vec![slab(0.41, 0.42, Fill::Solid).conductivity(1e-3).name("paste")]);
+    problem.edges[1] = [Edge::Face(1.0.into()), Edge::Face(0.0.into())];
+    let summary = solve(&Queue::serial(), &problem, By::Multigrid, 1, 1e-12)?.summary;
+    assert_close(summary.regions[0].unwrap().mean, 1.0 - 5.41 / 10.99, 1e-9);
+    Ok(())
+}
+
+#[test]
+fn a_power_stays_on_its_side_of_a_thin_gap() -> Outcome {
+    let mut problem = unit_square(10, vec![slab(0.43, 0.44, Fill::Void), slab(0.39, 0.43, Fill::Heated(1.0))]);
+    problem.edges[1] = [Edge::Face(0.0.into()), Edge::Face(0.0.into())];
+    assert_close(solve(&Queue::serial(), &problem, By::Multigrid, 2, 1e-12)?.summary.heat_flow[1][0], -1.0, 1e-5);
+    // No node can take these.
+    for region in [slab(0.4, 0.43, Fill::Heated(1.0)), slab(0.61, 0.62, Fill::Heated(1.0)).conductivity(1e-3)] {
+        problem.regions[1] = region;
+        assert!(problem.check::<f64>().unwrap_err().to_string().contains("thinner than the cells"));
+    }
+    Ok(())
+}
+
+#[test]
+fn two_fluids_on_one_face_each_give_their_heat() -> Outcome {
+    let fluid = |from, to, ambient| {
+        Region::new(Shape::Box { from: [from, 0.0], to: [to, 2.0] }, Fill::Fluid { h: 1e-4, ambient })
+    };
+    let mut problem = insulated([1, 10]);
+    problem.regions = vec![fluid(0.0, 0.4, 100.0), fluid(0.4, 1.0, 0.0)];
+    let summary = solve(&Queue::serial(), &problem, By::Multigrid, 1, 1e-12)?.summary;
+    assert_close(summary.region_heat_flow[0], 0.4e-4 * 60.0, 1e-3);
+    assert_close(summary.region_heat_flow[1], -summary.region_heat_flow[0], 1e-9);
+    Ok(())
+}
+
+#[test]
+fn three_electrodes_between_two_centres_are_refused() {
+    let plates = [(0.0, 0.46, 1.0), (0.47, 0.48, 0.0), (0.495, 0.8, 0.0)];
+    let problem = unit_square(10, plates.map(|(from, to, value)| slab(from, to, Fill::Fixed(value))).into());
+    let refusal = Multigrid::<f64, 2>::new(&Queue::serial(), &problem).err().unwrap().to_string();
+    assert!(refusal.contains("between two other"), "{refusal}");
 }
 
 /// Rayleigh's series, as Perrins, McKenzie and McPhedran extended it, for cylinders that fill 0.35 of a square array.
@@ -132,8 +180,13 @@ fn films_and_contacts_have_the_area_of_a_curved_surface(queue: &Queue) -> Outcom
 
     let mut joined = unit_square(60, vec![disc(9.0, Fill::Fixed(0.0)), disc(0.45, Fill::Solid).name("ring"), core]);
     joined.contacts.push(Contact::new(["ring", "core"], 10.0));
-    let hottest = solve(queue, &joined, By::Multigrid, 1, 1e-8)?.summary.regions[2].unwrap().max;
-    assert_close(hottest, rise + 1.8_f64.ln() / TAU, 1e-2);
+    let ring = |radius: f64| (0..12).map(move |n| [f64::cos, f64::sin].map(|of| 0.5013 + radius * of(n as f64)));
+    joined.probes = ring(0.2499).chain(ring(0.2501)).collect();
+    let (summary, outside) = (solve(queue, &joined, By::Multigrid, 1, 1e-8)?.summary, 1.8_f64.ln() / TAU);
+    let (core, inside) = (summary.regions[2].unwrap(), outside + 10.0 / (TAU * 0.25));
+    assert_close(core.max, rise + outside, 1e-2);
+    summary.probes[..12].iter().chain([&core.min]).for_each(|&found| assert_close(found, inside, 1e-2));
+    assert!(summary.probes[12..].iter().all(|found| (found - outside).abs() < 0.015), "{:?}", summary.probes);
     Ok(())
 }
 

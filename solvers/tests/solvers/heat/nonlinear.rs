@@ -44,8 +44,11 @@ fn a_conductivity_that_follows_the_temperature_is_of_second_order(queue: &Queue)
     let error = |cells| -> Result<f64> {
         let mut problem = bar(cells, [Edge::Face(0.0.into()), Edge::Face(1.0.into())]);
         problem.conductivity = Curve::new([0.0, 1.0], [1.0, 10.0]).into();
-        Ok(solve(queue, &problem, By::Multigrid, 2, 1e-10)?.summary.probes[1]
-            - ((1.0 + 18.0 * 2.2_f64).sqrt() - 1.0) / 9.0)
+        let exact = |share: f64| ((1.0 + 99.0 * share).sqrt() - 1.0) / 9.0;
+        let summary = solve(queue, &problem, By::Multigrid, 2, 1e-10)?.summary;
+        // The faces are exact for a linear k, and the centres are not.
+        assert_close(summary.probes[1], exact(0.4), 1e-7);
+        Ok(summary.max - exact(1.0 - 0.5 / cells as f64))
     };
     let (coarse, fine) = (error(50)?, error(100)?);
     assert!(fine.abs() < 1e-4 && (3.3..4.5).contains(&(coarse / fine)), "{coarse}, {fine}");

@@ -6,7 +6,7 @@ use crate::{assert_close, is_stand_in};
 use ndarray::Array2;
 use oxsolve_solvers::Outcome::{Completed, LimitReached};
 use oxsolve_solvers::laplace::{
-    Curve, Edge, Energy, Exchange, Fill, Moment, Problem, Region, Shape, Timing, Transient,
+    Conductivity, Curve, Edge, Energy, Exchange, Fill, Moment, Problem, Region, Shape, Timing, Transient,
 };
 use oxsolve_solvers::{Progress, Queue, Result, Stop};
 use oxsolve_testkit::{Outcome, first_of, on_every_backend, on_ranks};
@@ -96,6 +96,31 @@ fn no_pulse_is_missed_and_its_energy_is_kept() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn a_low_pulse_counts_beside_a_tall_one() -> Outcome {
+    let mut problem = insulated([1, 4]);
+    let pulses = Curve::new([0.0, 1e-6, 2e-6, 50.2, 50.3, 50.7, 50.8], [0.0, 1e6, 0.0, 0.0, 4.0, 4.0, 0.0]);
+    problem.edges[1][0] = Edge::Exchange(Exchange { flux: pulses.into(), ..Exchange::default() });
+    problem.capacity = Some(1.0.into());
+    for timing in [Timing::new(1000.0), Timing::new(100.0).step(1.0)] {
+        assert_close(follow(&Queue::serial(), &problem, timing, 1)?.1.stored, 3.0, 1e-3);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_perfect_conductor_on_a_fixed_edge_reaches_its_steady_flow() -> Outcome {
+    let mut problem = insulated([1, 20]);
+    problem.edges[1] = [Edge::Face(301.0.into()), Edge::Face(300.0.into())];
+    (problem.capacity, problem.initial) = (Some(1.0.into()), 300.0.into());
+    let half = Region::new(Shape::Box { from: [0.0; 2], to: [1.0, 10.0] }, Fill::Solid);
+    problem.regions = vec![half.conductivity(Conductivity::Perfect)];
+    let mut solver = Transient::<f32, 2>::new(&Queue::serial(), &problem, Timing::new(2000.0))?;
+    assert_eq!(solver.run(Stop::after(5000), carry_on)?.outcome, Completed);
+    assert_close(solver.summary()?.heat_flow[1][1], -0.1, 2e-3);
+    Ok(())
+}
+
 fn energy_adds_up_through_every_kind_of_boundary(queue: &Queue) -> Outcome {
     let (mut problem, ramp) = (pulsed(), || Curve::new([0.0, 1.0], [300.0, 350.0]));
     let surface = Exchange {
@@ -119,7 +144,9 @@ fn a_radiating_slab_cools_as_a_lump() -> Outcome {
     problem.edges[1][1] = Edge::Exchange(Exchange { emissivity: 0.8.into(), ..Exchange::default() });
     (problem.conductivity, problem.capacity, problem.initial) = (1e9.into(), Some(500.0.into()), 1500.0.into());
     (problem.absolute_zero, problem.probes) = (Some(0.0), vec![[0.5, 0.0]]);
-    for Moment { time, probes, .. } in follow(&Queue::serial(), &problem, Timing::new(1000.0), 1)?.0 {
+    let (moments, _) = follow(&Queue::serial(), &problem, Timing::new(1000.0), 1)?;
+    // It is no lump until the cold has crossed it.
+    for Moment { time, probes, .. } in moments.into_iter().filter(|moment| moment.time > 1e-2) {
         let exact = (1500.0_f64.powi(-3) + 2.4 * SIGMA * time / 3000.0).cbrt().recip();
         assert!((probes[0] - exact).abs() < 5e-4 * (1500.0 - exact) + 1e-5, "{time}: {probes:?}, {exact}");
     }

@@ -30,6 +30,10 @@ pub struct Time {
     pub series: Option<(NamedFile, f64)>,
 }
 
+fn is_multiple(length: f64, step: f64) -> bool {
+    (length - step * (length / step).round()).abs() <= 1e-10 * length
+}
+
 impl Time {
     pub fn read(TimeTable { end, step, tolerance, series, every }: &TimeTable) -> Result<Self, Refusal> {
         let mut timing = Timing::new(end.0);
@@ -49,6 +53,9 @@ impl Time {
             }
             (_, Some(every)) if end.0 > MOST_FRAMES * every.value.0 => {
                 return Err(every.refuse(format_args!("this makes over {MOST_FRAMES} frames; make it longer")));
+            }
+            (_, Some(every)) if timing.step.is_some_and(|step| !is_multiple(every.value.0, step)) => {
+                return Err(every.refuse("a frame would fall within a step; make this a whole multiple of `step`"));
             }
             _ => series.clone().map(|file| (file, every.as_ref().map_or(usual, |every| every.value.0))),
         };
