@@ -6,7 +6,7 @@
 use super::edge::{sides, wrapping};
 use super::kernels::{clear_marked, follow};
 use super::links::{Line, Links};
-use super::scene::{CROWDED, Probes, Quantity, Reach, Scene};
+use super::scene::{CROWDED, Probes, Quantity, Reach, SHORTED, Scene};
 use super::scheme::{Regime, Scheme};
 use super::{Curve, EdgeValue, Fill, Problem};
 use crate::support::{Data, Error, Result, refuse, upload};
@@ -318,11 +318,11 @@ impl<T: Real, const D: usize> Equations<T, D> {
         Ok(if connects { link_halos.exchange() } else { Ok(()) }?)
     }
 
-    /// Refuses a held region that the rays miss or cannot tell from its neighbours, and a contact that none crosses.
+    /// Refuses a region that the rays miss or cannot tell from its neighbours, and a contact that none crosses.
     fn check_reach(&self, problem: &Problem<D>) -> Result<()> {
         let is_fixed = |region: &Occupant| matches!(region.fill, Fill::Fixed(_));
         let Some(structure) = self.structure.as_ref() else { return Ok(()) };
-        if problem.contacts.is_empty() && !problem.has_ties() {
+        if problem.regions.is_empty() {
             return Ok(());
         }
         let all = self.domain.communicator().gather_lists(&structure.reach.read()?)?;
@@ -334,6 +334,10 @@ impl<T: Real, const D: usize> Equations<T, D> {
         } else if let Some(number) = (0..self.regions.len()).find(|&at| flags(at) & CROWDED != 0) {
             let problem = "it lies between two other fixed or fluid regions, with no cell's centre in the solid on \
                            either side; make the cells there smaller, as `grid` does";
+            return Err(Error::Region { number, problem: problem.into() });
+        } else if let Some(number) = (0..self.regions.len()).find(|&at| flags(at) & SHORTED != 0) {
+            let problem = "it shares some of its cells with another conductor, which would short the gap, contact or poor \
+                           layer between them; make the cells there smaller, as `grid` does";
             return Err(Error::Region { number, problem: problem.into() });
         }
         let crossed = flags(self.regions.len());

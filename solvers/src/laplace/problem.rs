@@ -145,7 +145,6 @@ impl<const D: usize> Problem<'_, D> {
         if let Some(Data::Uniform(capacity)) = self.capacity {
             check_positive("capacity", "it", capacity)?;
         }
-        self.absolute_zero.map_or(Ok(()), |zero| representable::<T>("absolute_zero", zero))?;
         let initial = self.initial.statistics_around_gaps("initial", self.size, ranks, self.has_void())?;
         representable::<T>("initial", initial.largest())?;
         self.check_above_absolute_zero("initial", initial.extremes[0])?;
@@ -159,6 +158,15 @@ impl<const D: usize> Problem<'_, D> {
             }
         }
         self.joints().and_then(|_| self.check_probes()).and_then(|()| self.check_gradient())
+    }
+
+    pub(super) fn check_absolute_zero<T: Real>(&self) -> Result<()> {
+        match self.absolute_zero {
+            Some(zero) if zero > 0.0 => {
+                refuse!("absolute_zero", "it is {zero}; give 0 for kelvin, or -273.15 for Celsius")
+            }
+            zero => representable::<T>("absolute_zero", zero.unwrap_or(0.0)),
+        }
     }
 
     pub(super) fn check_above_absolute_zero(&self, setting: &'static str, temperature: f64) -> Result<()> {

@@ -3,9 +3,10 @@
 use super::edge::{Beyond, Condition};
 use super::links::{Line, point};
 use super::material::check_positive;
-use super::region::blame;
+use super::mesh::Axis;
+use super::region::{axis_of, blame};
 use super::scene::{Census, Scene, Seen};
-use super::{Conductivity, Fill, Problem, Shape};
+use super::{Conductivity, Fill, Problem, Region, Shape};
 use crate::support::{Data, Error, Result, is_narrow, refuse, representable};
 use oxsolve_kernels::comm::{Communicator, Domain, OneProcess};
 use oxsolve_kernels::{Queue, Real, Region as Block};
@@ -75,6 +76,7 @@ impl<const D: usize> Problem<'_, D> {
     /// Returns whether an edge ties the temperatures to a value.
     fn check_alone<T: Real>(&self, regime: Regime, ranks: &dyn Communicator) -> Result<bool> {
         self.check_size()?;
+        self.check_absolute_zero::<T>()?;
         let anchors = self.check_edges::<T>(ranks)?;
         self.check_contents::<T>(ranks)?;
         if regime == Regime::Steady { self.check_steady().map(|()| anchors) } else { Ok(anchors) }
@@ -126,7 +128,8 @@ impl<'a, const D: usize> Scheme<'a, D> {
         if largest == 0.0 {
             refuse!(
                 "region",
-                "every cell is fixed, fluid, void or floating, so nothing is left to solve; list the solids last"
+                "every cell is fixed, fluid, void or floating, so nothing is left to solve; list the solids last, or \
+                 give a floating one a conductivity"
             );
         }
         let perfect = largest * PERFECT[usize::from(is_narrow::<T>())];
@@ -302,6 +305,28 @@ impl<const D: usize> Problem<'_, D> {
         })
     }
 
+    /// Whether the rays would take a curved electrode for a thicker one, or lose track of a slanted wire.
+    fn is_too_thin(&self, region: &Region<D>) -> bool {
+        let (middle, radius, direction) = match &region.shape {
+            Shape::Sphere { center, radius } if D > 1 => (*center, *radius, [0.0; D]),
+            Shape::Cylinder { from, to, radius } => (
+                from_fn(|axis| 0.5 * (from[axis] + to[axis])),
+                radius * if D == 2 { 2.0 } else { 1.0 },
+                axis_of(from, to).0,
+            ),
+            _ => return false,
+        };
+        let slanted_axes = direction.iter().filter(|share| **share != 0.0).count();
+        let is_round_electrode = matches!(region.fill, Fill::Fixed(_)) && (D == 3 || slanted_axes == 0);
+        if !(is_round_electrode || slanted_axes > 1 && region.conductivity.is_some()) {
+            return false;
+        }
+        let across = |(number, axis): (usize, &Axis)| {
+            axis.width(axis.cell_at(middle[number])) * (1.0 - direction[number].powi(2)).max(0.0).sqrt()
+        };
+        self.axes().iter().enumerate().filter(|(_, axis)| axis.cells > 1).map(across).any(|width| 4.0 * radius < width)
+    }
+
     /// Why a region has no effect or a wrong one, if it has.
     fn loss_of(&self, number: usize, census: &Census) -> Option<String> {
         let (region, has) = (&self.regions[number], |what| census.has(Some(number), what));
@@ -319,6 +344,11 @@ impl<const D: usize> Problem<'_, D> {
             _ if is_there && census.resolved_share(number) < LEAST_RESOLVED => Some(
                 "it is thinner than the cells, and a gap, a contact or a poor conductor lies between it and their \
                  centres, so its heat would enter on the wrong side; make the cells there smaller, as `grid` does"
+                    .into(),
+            ),
+            _ if is_there && self.is_too_thin(region) => Some(
+                "its radius is too small a share of the cells' width, so its heat flow would be wrong; make the cells there \
+                 smaller, as `grid` does"
                     .into(),
             ),
             _ if is_there => None,

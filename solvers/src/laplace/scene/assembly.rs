@@ -19,9 +19,10 @@ pub enum Quantity {
     Capacity,
 }
 
-/// The flags of a region: a ray has met it, or has found it [between two bridges](super::rays::Face::crowded).
+/// The flags of a region: a ray has met it, or has found it as a [`Face`](super::rays::Face) says.
 const MET: u64 = 1;
 pub const CROWDED: u64 = 2;
+pub const SHORTED: u64 = 4;
 
 /// What the rays have met.
 pub struct Reach {
@@ -130,6 +131,7 @@ fn connections(
         }
         is_free |= link > 0.0 || found.tie > 0.0;
         raise(reach, face.crowded, CROWDED);
+        raise(reach, face.shorted, SHORTED);
         if face.contacts != 0 && face.contacts & !reach.load(0) != 0 {
             reach.fetch_or(0, face.contacts);
         }

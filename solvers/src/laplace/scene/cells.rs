@@ -1,5 +1,6 @@
 //! What is in a cell, and the pieces that a ray passes through in it.
 
+use super::rays::contact;
 use super::solids::{Overlap, Ray, inner};
 use super::tables::{Atlas, GROUPS, Layers, Part, dot, holder, interpolate};
 use crate::laplace::edge::Beyond;
@@ -139,12 +140,29 @@ pub fn cell_at(
             if parts[part].solid.is_curved() && !parts[part].is_overlay {
                 curved[cell.curves.min(1)] = part;
                 cell.curves += 1;
-                cell.is_parted |= parts[part].contacts.count > 0 || cell.curves > 2;
             }
         }
     }
-    cell.is_parted = cell.is_parted || cell.curves == 2 && has_barrier(parts, &cell, curved);
+    cell.is_parted = cell.curves > 2
+        || cell.curves > 0 && has_curved_contact(parts, numbers, &cell)
+        || cell.curves == 2 && has_barrier(parts, &cell, curved);
     cell
+}
+
+/// Whether a curved part has a contact with what lies around it in the cell.
+#[device]
+fn has_curved_contact(parts: Table<Part>, numbers: Table<f64>, cell: &Cell) -> bool {
+    let (count, mut is_found) = (cell.count.min(MOST_CUTS), false);
+    for cut in 0..count {
+        let part = cell.cuts[cut] as usize;
+        let inside = cell.layers.with(parts[part].layers);
+        for other in 0..if parts[part].solid.is_curved() { count } else { 0 } {
+            let outside =
+                if other == cut { cell.layers } else { cell.layers.with(parts[cell.cuts[other] as usize].layers) };
+            is_found |= holder(parts, outside) == 0 && contact(parts, numbers, inside.body, outside.body).0 > 0.0;
+        }
+    }
+    is_found
 }
 
 /// Whether what lies between the surfaces of two `curved` parts is a much poorer conductor than what lies on either side.

@@ -3,8 +3,11 @@
 //! That is exact for layers in series and in parallel. But a cell has one temperature, and all of its rays end at it. So
 //! where they would short a surface, or move it, the ray through the centres stands for them.
 
+use super::barriers::{NO_BARRIER, barrier_between, level_with, may_have_barrier};
 use super::cells::{Cell, MOST_CUTS, MUCH_BETTER, Strip, cell_at, layers_at, next_strip, nominal, resistivity};
+use super::portions::{Core, core_of};
 use super::rays::{Crossing, Face, HIGH, LOW, Path, Tracing, cross};
+use super::solids::Ray;
 use super::tables::{Atlas, Part, holder};
 use crate::laplace::edge::Beyond;
 use oxsolve_kernels::{Table, device};
@@ -32,7 +35,14 @@ pub fn usual_tracing(atlas: &Atlas, cells: &[Cell; 2], axis: usize) -> Tracing {
     let is_edge = !(cells[0].exists && cells[1].exists);
     let overhangs = is_edge && atlas.edges[axis][cells[0].exists as usize] == Beyond::HalfCell;
     // A curved contact or shell has both of its sides in one cell, and only the centres keep them apart.
-    Tracing { moves_nodes: !(cells[0].is_parted || cells[1].is_parted), overhangs, marked: 2, mark: 0.0 }
+    Tracing {
+        moves_nodes: !(cells[0].is_parted || cells[1].is_parted),
+        overhangs,
+        forced: [f64::NAN; 2],
+        marked: 2,
+        mark: 0.0,
+        extrapolates: false,
+    }
 }
 
 /// If a curved, much better conductor reaches into a cell but not to its centre, the cell has that one's temperature.
@@ -104,6 +114,52 @@ pub fn face(atlas: &Atlas, parts: Table<Part>, numbers: Table<f64>, cells: &[Cel
     trace_bundle(atlas, parts, numbers, cells, axis)
 }
 
+/// Traces a ray so that it does not lead around the end of a barrier.
+///
+/// If a node lies behind one, it moves level with its cell's core. If it is still behind, the ray has no link, unless both
+/// cells are layered alike.
+#[device]
+fn cross_between_cores(
+    parts: Table<Part>,
+    numbers: Table<f64>,
+    cells: &[Cell; 2],
+    cores: [Core; 2],
+    ray: Ray,
+    usual: Tracing,
+) -> Crossing {
+    let mut tracing = usual;
+    loop {
+        let (mut found, mut barriers) = (cross(parts, numbers, cells, ray, tracing), [NO_BARRIER; 2]);
+        let (mut has_moved, mut bodies) = (false, [0; 2]);
+        for side in 0..2 {
+            let mut point = ray.point;
+            point[ray.axis] = found.places[side];
+            if found.conductivities[side] > 0.0 && may_have_barrier(parts, &cells[side]) {
+                barriers[side] = barrier_between(parts, numbers, &cells[side], [point, cores[side].at]);
+                bodies[side] = layers_at(parts, &cells[side], point).body;
+            }
+            if barriers[side] == ray.axis && tracing.forced[side].is_nan() {
+                (tracing.forced[side], has_moved) = (level_with(parts, &cells[side], ray, cores[side]), true);
+            }
+        }
+        if has_moved {
+            continue;
+        }
+        let are_alike = barriers[0] == barriers[1] && cores[0].layers.body == cores[1].layers.body;
+        for side in 0..if are_alike || !(cells[0].exists && cells[1].exists) { 0 } else { 2 } {
+            if barriers[side] != NO_BARRIER {
+                let (across, body) = (barriers[side], bodies[side] as usize);
+                let is_cut_short = cells[side].low[across] <= parts[body].solid.low[across]
+                    && parts[body].solid.high[across] <= cells[side].high[across]
+                    && MUCH_BETTER * found.conductivities[1 - side] > found.conductivities[side];
+                found.face.shorted = if is_cut_short { bodies[side] } else { found.face.shorted };
+                found.face.link.conductance = 0.0;
+            }
+        }
+        return found;
+    }
+}
+
 #[device]
 #[inline(never)]
 fn trace_bundle(atlas: &Atlas, parts: Table<Part>, numbers: Table<f64>, cells: &[Cell; 2], axis: usize) -> Face {
@@ -117,28 +173,18 @@ fn trace_bundle(atlas: &Atlas, parts: Table<Part>, numbers: Table<f64>, cells: &
         return Face::none().beside(central.face, area);
     }
 
-    let mut total = Face::none();
-    // Of the open and of the barred rays between solid nodes: the area, that times the conductivity, and the link.
-    let (mut areas, mut weights, mut links) = ([0.0; 2], [0.0; 2], [0.0; 2]);
+    let (mut total, mut cores) = (Face::none(), [Core::central(&cells[0]), Core::central(&cells[1])]);
+    for side in 0..if may_have_barrier(parts, &cells[0]) || may_have_barrier(parts, &cells[1]) { 2 } else { 0 } {
+        cores[side] = core_of(parts, &cells[side]);
+    }
     while !strip.is_last(&cells[0]) {
         strip = next_strip(parts, &cells[0], &cells[1], strip);
-        let own = cross(parts, numbers, cells, strip.ray, tracing);
-        // A fixed surface is where the line of centres meets it, which is of second order.
-        let is_replaced = may_stand_in && (own.fixed - central.fixed).abs() > 1e-9 * cells[0].width(axis);
-        let ray = if is_replaced { central } else { own };
-        total = total.beside(ray.face, strip.area());
-        if ray.conductivity > 0.0 {
-            areas[ray.is_barred as usize] += strip.area();
-            weights[ray.is_barred as usize] += strip.area() * ray.conductivity;
-            links[ray.is_barred as usize] += strip.area() * ray.face.link.conductance;
-        }
-    }
-    // At the corner of a thin, flat barrier, the rays that pass beside it would join the nodes of its two sides.
-    if areas[0] > 0.0 && areas[1] > 0.0 && cells[0].curves + cells[1].curves == 0 {
-        let ratio = (weights[0] / areas[0]) / (weights[1] / areas[1]);
-        if ratio < MUCH_BETTER && ratio * MUCH_BETTER > 1.0 {
-            total.link.conductance = total.link.conductance.min(links[1] * (1.0 + areas[0] / areas[1]));
-        }
+        let own = cross_between_cores(parts, numbers, cells, cores, strip.ray, tracing);
+        // A fixed surface is where the line of centres meets it, which is of second order. But that line may miss a wire.
+        let is_replaced = may_stand_in
+            && (own.fixed - central.fixed).abs() > 1e-9 * cells[0].width(axis)
+            && own.best <= MUCH_BETTER * central.poorest;
+        total = total.beside(if is_replaced { central.face } else { own.face }, strip.area());
     }
     total
 }

@@ -4,6 +4,7 @@
 //! volume of each material. They need no messages, since each rank has the materials of its halo too.
 
 mod assembly;
+mod barriers;
 mod cells;
 mod census;
 mod faces;
@@ -19,7 +20,7 @@ mod solids;
 mod surfaces;
 mod tables;
 
-pub use assembly::{CROWDED, Quantity, Reach};
+pub use assembly::{CROWDED, Quantity, Reach, SHORTED};
 pub use census::{Census, Seen};
 pub use probes::Probes;
 pub use readings::Boundary;

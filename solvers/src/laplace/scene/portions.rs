@@ -1,8 +1,10 @@
 //! A walk through the volume of a cell.
 
+use super::barriers::{NO_BARRIER, barrier_between, may_have_barrier};
 use super::cells::{Cell, MOST_CUTS, MUCH_BETTER, Piece, Strip, layers_at, next_strip, nominal, piece_from};
-use super::rays::contact;
-use super::tables::{Kind, Layers, Part, holder};
+use super::rays::{contact, node};
+use super::solids::Ray;
+use super::tables::{Layers, Part, holder};
 use oxsolve_kernels::{Plain, Table, device};
 
 /// The share of its power that a portion has if a barrier parts it from its cell's node. The rest goes to the region's
@@ -59,17 +61,28 @@ pub fn next_portion(parts: Table<Part>, cell: &Cell, last: Portion) -> Portion {
     Portion { strip, start, end, layers, holder: holder(parts, layers), volume: strip.area() * (end - start), is_last }
 }
 
-/// What lies at a cell's node, and the poorest conductivity around it.
+/// The piece of a cell that has its temperature.
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
 pub struct Core {
     pub layers: Layers,
+    /// A point in it.
+    pub at: [f64; 3],
+    /// The poorest conductivity in the cell.
     poorest: f64,
 }
 
 #[device]
+impl Core {
+    /// That of a cell which nothing cuts.
+    pub fn central(cell: &Cell) -> Self {
+        Self { layers: cell.layers, at: cell.centre(), poorest: f64::INFINITY }
+    }
+}
+
+#[device]
 pub fn core_of(parts: Table<Part>, cell: &Cell) -> Core {
-    if cell.count == 0 { Core { layers: cell.layers, poorest: f64::INFINITY } } else { core_of_cut(parts, cell) }
+    if cell.count == 0 { Core::central(cell) } else { core_of_cut(parts, cell) }
 }
 
 #[device]
@@ -79,39 +92,30 @@ fn core_of_cut(parts: Table<Part>, cell: &Cell) -> Core {
     for cut in 0..cell.count.min(MOST_CUTS) {
         has_bodies |= parts[cell.cuts[cut] as usize].layers.body > 0;
     }
-    let mut core = Core { layers: layers_at(parts, cell, cell.centre()), poorest: f64::INFINITY };
+    // In layers, it is the node of the ray that crosses them.
+    let (mut at, mut best) = (cell.centre(), 0.0);
+    for axis in 0..if cell.curves == 0 { 3 } else { 0 } {
+        let node = node(parts, cell, Ray { axis, point: cell.centre() }, true, f64::NAN);
+        if node.conductivity > best && (cell.low[axis] < node.start || node.end < cell.high[axis]) {
+            (at, best) = (cell.centre(), node.conductivity);
+            at[axis] = 0.5 * (node.start + node.end);
+        }
+    }
+    let mut core = Core { layers: layers_at(parts, cell, at), at, poorest: f64::INFINITY };
     let mut least =
         if holder(parts, core.layers) == 0 { MUCH_BETTER * nominal(parts, cell, core.layers, 2) } else { 0.0 };
     let (mut portion, may_move) = (Portion::before(cell), !cell.is_parted || least == 0.0);
-    while has_bodies && !portion.is_last {
+    while (has_bodies || least == 0.0) && !portion.is_last {
         portion = next_portion(parts, cell, portion);
         let conductivity = nominal(parts, cell, portion.layers, 2);
         if portion.holder == 0 {
             core.poorest = core.poorest.min(conductivity);
             if may_move && conductivity > least {
-                (core.layers, least) = (portion.layers, conductivity);
+                (core.layers, core.at, least) = (portion.layers, portion.middle(), conductivity);
             }
         }
     }
     core
-}
-
-/// Whether a flat part that is not solid lies between a `point` and the centre of its `cell`, which is solid too.
-#[device]
-fn has_gap(parts: Table<Part>, cell: &Cell, point: [f64; 3]) -> bool {
-    for cut in 0..cell.count.min(MOST_CUTS) {
-        let part = cell.cuts[cut] as usize;
-        for axis in 0..if parts[part].kind == Kind::Solid || parts[part].solid.is_curved() { 0 } else { 3 } {
-            let (from, to, centre) = (parts[part].solid.low[axis], parts[part].solid.high[axis], cell.centre()[axis]);
-            let mut within = point;
-            within[axis] = 0.5 * (from + to);
-            let is_between = point[axis].min(centre) < from && to < point[axis].max(centre);
-            if is_between && holder(parts, layers_at(parts, cell, within)) == part as u16 {
-                return true;
-            }
-        }
-    }
-    false
 }
 
 /// The volume over which a solid portion takes a region's power. Heat must not get past a barrier by sharing a node.
@@ -120,10 +124,15 @@ pub fn heated_volume(parts: Table<Part>, numbers: Table<f64>, cell: &Cell, core:
     if cell.count == 0 {
         return portion.volume;
     }
-    let (own, other) = (portion.layers, core.layers);
-    let has_layer = MUCH_BETTER * core.poorest < nominal(parts, cell, own, 2).min(nominal(parts, cell, other, 2));
-    let is_behind = own.body != other.body && (has_layer || contact(parts, numbers, own.body, other.body).0 > 0.0);
-    portion.volume * if is_behind || has_gap(parts, cell, portion.middle()) { BEHIND_A_BARRIER } else { 1.0 }
+    let (own, other, mut is_behind) = (portion.layers, core.layers, false);
+    if cell.curves > 0 {
+        let has_layer = MUCH_BETTER * core.poorest < nominal(parts, cell, own, 2).min(nominal(parts, cell, other, 2));
+        is_behind = own.body != other.body && (has_layer || contact(parts, numbers, own.body, other.body).0 > 0.0);
+    }
+    if own.fill > 0 && may_have_barrier(parts, cell) {
+        is_behind = barrier_between(parts, numbers, cell, [portion.middle(), core.at]) != NO_BARRIER;
+    }
+    portion.volume * if is_behind { BEHIND_A_BARRIER } else { 1.0 }
 }
 
 /// Whether a portion is a flat layer that resists more than all of its cell would. Its own heat would then leave it on

@@ -125,6 +125,10 @@ pub fn read(
         let cells = cells_of_face(atlas, parts, numbers, lists, &cell, axis, side);
         let mut tracing = usual_tracing(atlas, &cells, axis);
         (tracing.marked, tracing.mark) = (1 - side, sample.point[axis]);
+        let mut marked = point;
+        marked[axis] = sample.point[axis];
+        let kind = parts[holder(parts, layers_at(parts, &cell, marked)) as usize].kind;
+        tracing.extrapolates = cell.curves > 0 && kind == Kind::Fluid;
         let found = cross(parts, numbers, &cells, Ray { axis, point }, tracing);
         let path = found.passing;
         reading.weight = reading.weight.max(nominal(parts, &cell, layers, axis));

@@ -37,6 +37,8 @@ pub struct Face {
     pub bridge: Path,
     /// A part that a ray finds between two bridges, of which only one can be kept.
     pub crowded: u16,
+    /// A thin conductor that has the node of one cell, and lies behind a barrier in the other.
+    pub shorted: u16,
     /// A bit for each contact that is crossed, by its number modulo 64.
     pub contacts: u64,
 }
@@ -47,11 +49,15 @@ pub struct Face {
 pub struct Tracing {
     /// Whether a node may leave a solid centre.
     pub moves_nodes: bool,
+    /// In each cell, the place that the node must have, or NaN.
+    pub forced: [f64; 2],
     /// Whether half a cell of material lies beyond an edge.
     pub overhangs: bool,
     /// The cell in which a place is to be read, if it is 0 or 1, and that place.
     pub marked: usize,
     pub mark: f64,
+    /// Whether the slope at the node goes on to that place, which on this ray lies beyond a curved surface.
+    pub extrapolates: bool,
 }
 
 /// What one ray finds, for a unit of area.
@@ -62,10 +68,12 @@ pub struct Crossing {
     /// The length of the ray that is fixed, in both cells.
     pub fixed: f64,
     pub has_solid: bool,
-    /// That of the poorer node, if both are solid.
-    pub conductivity: f64,
-    /// Whether a contact, a gap or a much poorer layer parts the nodes.
-    pub is_barred: bool,
+    /// The poorest conductivity between its nodes, and the best in either cell.
+    pub poorest: f64,
+    pub best: f64,
+    /// A place in each node's piece, and its conductivity, which is zero if there is none.
+    pub places: [f64; 2],
+    pub conductivities: [f64; 2],
     /// The path that passes the mark, and the resistance from its start to there.
     pub passing: Path,
     pub before_mark: f64,
@@ -73,13 +81,16 @@ pub struct Crossing {
 
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
-struct Node {
-    /// Where its piece starts.
-    start: f64,
+pub struct Node {
+    /// Where its piece starts and ends.
+    pub start: f64,
+    pub end: f64,
     at: f64,
     /// Zero if the ray has no node here. Its piece is then the one at the centre.
-    conductivity: f64,
+    pub conductivity: f64,
+    /// Of the whole ray in the cell: its length that is fixed, and its best conductivity.
     fixed: f64,
+    best: f64,
 }
 
 #[device]
@@ -99,7 +110,14 @@ impl Path {
 #[device]
 impl Face {
     pub fn none() -> Self {
-        Self { link: Path::none(), ties: [[Path::none(); 2]; 2], bridge: Path::none(), crowded: NOWHERE, contacts: 0 }
+        Self {
+            link: Path::none(),
+            ties: [[Path::none(); 2]; 2],
+            bridge: Path::none(),
+            crowded: NOWHERE,
+            shorted: NOWHERE,
+            contacts: 0,
+        }
     }
 
     /// Puts so much `area` of a ray beside it.
@@ -111,7 +129,8 @@ impl Face {
             face.ties[node][which] = self.ties[node][which].beside(added, area);
         }
         (face.link, face.bridge) = (self.link.beside(ray.link, area), self.bridge.beside(ray.bridge, area));
-        (face.crowded, face.contacts) = (self.crowded.max(ray.crowded), self.contacts | ray.contacts);
+        (face.crowded, face.shorted) = (self.crowded.max(ray.crowded), self.shorted.max(ray.shorted));
+        face.contacts |= ray.contacts;
         face
     }
 
@@ -134,19 +153,25 @@ impl Face {
 }
 
 #[device]
-fn node(parts: Table<Part>, cell: &Cell, ray: Ray, may_move: bool) -> Node {
+#[inline(never)]
+pub fn node(parts: Table<Part>, cell: &Cell, ray: Ray, may_move: bool, forced: f64) -> Node {
     let (axis, centre) = (ray.axis, cell.centre()[ray.axis]);
-    let mut central = Node { start: cell.low[axis], at: centre, conductivity: 0.0, fixed: 0.0 };
+    let mut central =
+        Node { start: cell.low[axis], end: cell.high[axis], at: centre, conductivity: 0.0, fixed: 0.0, best: 0.0 };
     let (mut best, mut kind, mut fixed, mut start) = (central, Kind::Void, 0.0, cell.low[axis]);
     while start < cell.high[axis] {
         let piece = piece_from(parts, cell, ray, start);
         let own_kind = parts[holder(parts, piece.layers) as usize].kind;
         let conductivity = if own_kind == Kind::Solid { nominal(parts, cell, piece.layers, axis) } else { 0.0 };
-        let here = Node { start, at: centre.clamp(start, piece.end), conductivity, fixed: 0.0 };
+        let here =
+            Node { start, end: piece.end, at: centre.clamp(start, piece.end), conductivity, fixed: 0.0, best: 0.0 };
         // A centre on a surface belongs to what is fixed, or else to the better conductor.
         if here.at == centre && kind != Kind::Fixed && (own_kind == Kind::Fixed || conductivity >= central.conductivity)
         {
             (central, kind) = (here, own_kind);
+        }
+        if start <= forced && forced < piece.end {
+            return Node { start, end: piece.end, at: forced, conductivity, fixed: 0.0, best: conductivity };
         }
         let is_nearer = (here.at - centre).abs() < (best.at - centre).abs();
         if conductivity > best.conductivity || conductivity == best.conductivity && is_nearer {
@@ -155,13 +180,13 @@ fn node(parts: Table<Part>, cell: &Cell, ray: Ray, may_move: bool) -> Node {
         fixed += if own_kind == Kind::Fixed { piece.end - start } else { 0.0 };
         start = piece.end;
     }
-    let is_free = if kind == Kind::Solid { may_move && fixed == 0.0 } else { kind != Kind::Fixed };
+    let is_free = if kind == Kind::Solid { may_move } else { kind != Kind::Fixed };
     let mut chosen = if is_free && best.conductivity > MUCH_BETTER * central.conductivity { best } else { central };
     // Along a curved surface, nodes that left their centres by unlike distances would distort the flow between them.
     if cell.curves > 0 && kind != Kind::Fluid {
         chosen.at = centre;
     }
-    chosen.fixed = fixed;
+    (chosen.fixed, chosen.best) = (fixed, best.conductivity);
     chosen
 }
 
@@ -190,17 +215,20 @@ fn terminal(parts: Table<Part>, holder: u16) -> u16 {
 #[device]
 #[inline(never)]
 pub fn cross(parts: Table<Part>, numbers: Table<f64>, cells: &[Cell; 2], ray: Ray, tracing: Tracing) -> Crossing {
-    let (axis, mut nodes) = (ray.axis, [Node { start: 0.0, at: 0.0, conductivity: 0.0, fixed: 0.0 }; 2]);
+    let (axis, mut nodes) =
+        (ray.axis, [Node { start: 0.0, end: 0.0, at: 0.0, conductivity: 0.0, fixed: 0.0, best: 0.0 }; 2]);
     let sides = [!cells[0].exists as usize, 1 + cells[1].exists as usize];
     for side in sides[0]..sides[1] {
-        nodes[side] = node(parts, &cells[side], ray, tracing.moves_nodes);
+        nodes[side] = node(parts, &cells[side], ray, tracing.moves_nodes, tracing.forced[side]);
     }
     let mut found = Crossing {
         face: Face::none(),
         fixed: nodes[0].fixed + nodes[1].fixed,
         has_solid: nodes[0].conductivity > 0.0 || nodes[1].conductivity > 0.0,
-        conductivity: nodes[0].conductivity.min(nodes[1].conductivity),
-        is_barred: false,
+        poorest: f64::INFINITY,
+        best: nodes[0].best.max(nodes[1].best),
+        places: [0.5 * (nodes[0].start + nodes[0].end), 0.5 * (nodes[1].start + nodes[1].end)],
+        conductivities: [nodes[0].conductivity, nodes[1].conductivity],
         passing: Path::none(),
         before_mark: 0.0,
     };
@@ -216,7 +244,10 @@ pub fn cross(parts: Table<Part>, numbers: Table<f64>, cells: &[Cell; 2], ray: Ra
             let (ahead, is_node) = (holder(parts, piece.layers), start == nodes[side].start);
             let from = if is_node && side == 0 { nodes[0].at } else { start };
             let to = if is_node && side == 1 { nodes[1].at } else { piece.end };
-            let has_mark = side == tracing.marked && from <= tracing.mark && tracing.mark <= to;
+            let is_extended = tracing.extrapolates && is_node;
+            let has_mark = side == tracing.marked
+                && (from <= tracing.mark || is_extended && side == 1)
+                && (tracing.mark <= to || is_extended && side == 0);
             if !is_first && (ahead == 0 || behind == 0) {
                 if behind != 0 {
                     (origin, resistance) = (terminal(parts, behind), 0.0);
@@ -224,7 +255,6 @@ pub fn cross(parts: Table<Part>, numbers: Table<f64>, cells: &[Cell; 2], ray: Ra
                 let (joint, bit) = contact(parts, numbers, last_body, piece.layers.body);
                 resistance += (joint + parts[behind as usize].film + parts[ahead as usize].film) / cosine;
                 found.face.contacts |= bit;
-                found.is_barred |= joint > 0.0;
                 if ahead != 0 {
                     let ends = [origin, terminal(parts, ahead)];
                     let path = Path { ends, conductance: 1.0 / f64::max(resistance, least), area: 1.0 };
@@ -242,12 +272,9 @@ pub fn cross(parts: Table<Part>, numbers: Table<f64>, cells: &[Cell; 2], ray: Ra
                     (passes_mark, found.before_mark) = (true, resistance + (tracing.mark - from) * resistivity);
                 }
                 resistance += (to - from) * resistivity;
-                found.is_barred |= MUCH_BETTER * nominal(parts, &cells[side], piece.layers, axis) < found.conductivity;
-            } else {
-                found.is_barred |= parts[ahead as usize].kind == Kind::Void;
-                if has_mark && parts[ahead as usize].kind == Kind::Fixed {
-                    found.passing = Path { ends: [ahead; 2], conductance: 1.0, area: 1.0 };
-                }
+                found.poorest = found.poorest.min(nominal(parts, &cells[side], piece.layers, axis));
+            } else if has_mark && parts[ahead as usize].kind == Kind::Fixed {
+                found.passing = Path { ends: [ahead; 2], conductance: 1.0, area: 1.0 };
             }
             (behind, last_body, cosine) = (ahead, piece.layers.body, piece.cosine);
             (is_first, start) = (false, piece.end);
@@ -259,6 +286,5 @@ pub fn cross(parts: Table<Part>, numbers: Table<f64>, cells: &[Cell; 2], ray: Ra
         found.face = found.face.with(path);
         found.passing = if passes_mark { path } else { found.passing };
     }
-    found.is_barred &= found.conductivity > 0.0;
     found
 }

@@ -84,7 +84,7 @@ fn flows_at(
         let wraps = cells[0].high[axis] > cells[1].low[axis];
         let jump = if wraps { (2.0 * side as f64 - 1.0) * atlas.jumps[axis] } else { 0.0 };
         flows.linked = face.link.conductance * (t.rise + jump);
-    } else if face.link.conductance > 0.0 {
+    } else if face.link.conductance > 0.0 && !t.own.is_nan() {
         let found = surface(atlas, numbers, lists, cell, edge, face.link, cell.temperature);
         let ambient = if t.is_narrow { found.ambient as f32 as f64 } else { found.ambient };
         flows.linked = found.link * ((ambient - t.own) - t.remainder) + found.inflow;

@@ -135,6 +135,71 @@ fn three_electrodes_between_two_centres_are_refused() {
     assert!(refusal.contains("between two other"), "{refusal}");
 }
 
+#[test]
+fn a_thin_wire_is_joined_to_round_electrodes_at_any_angle() -> Outcome {
+    for degrees in [0.0, 10.0, 30.0, 45.0, 71.0_f64] {
+        let (from, (sine, cosine)) = ([0.113, 0.107], degrees.to_radians().sin_cos());
+        let to = [from[0] + 0.75 * cosine, from[1] + 0.75 * sine];
+        let electrode = |center, value| Region::new(Shape::Sphere { center, radius: 0.06 }, Fill::Fixed(value));
+        let wire = Region::new(Shape::Cylinder { from, to, radius: 0.004 }, Fill::Solid).conductivity(1e6);
+        let problem = unit_square(50, vec![wire, electrode(from, 1.0), electrode(to, 0.0)]);
+        let summary = solve(&Queue::serial(), &problem, By::Multigrid, 1, 1e-8)?.summary;
+        assert_close(summary.region_heat_flow[1], 8e3 / 0.63, 0.15);
+    }
+    Ok(())
+}
+
+/// The joint lies off the planes of the grid, and the lower block reaches beyond the upper one.
+#[test]
+fn no_heat_passes_around_the_end_of_a_joint() -> Outcome {
+    let mut exact = 0;
+    for seed in 0..150 {
+        let mut random = Rng::with_seed(seed);
+        let [height, left, right] = [0.5, 0.3, 0.65].map(|least| least + 0.05 * random.f64());
+        let [upper, lower] = [(); 2].map(|()| 1e4 * 10_f64.powf(random.f64()));
+        let block = |from, to, k: f64| Region::new(Shape::Box { from, to }, Fill::Solid).conductivity(k);
+        let die = block([0.0, left], [height, right], upper).name("die");
+        let mut problem = unit_square(20, vec![block([height, 0.0], [1.0, 1.0], lower).name("sink"), die]);
+        (problem.conductivity, problem.edges[0]) = (1e-6.into(), [Edge::Face(1.0.into()), Edge::Face(0.0.into())]);
+        match seed % 3 {
+            0 => problem.contacts.push(Contact::new(["die", "sink"], 1.0)),
+            1 => problem.regions.push(block([height, left], [height + 5e-3, right], 5e-3)),
+            _ => problem.regions.push(block([height - 5e-3, left], [height, right], 5e-3)),
+        }
+        let flow = solve(&Queue::serial(), &problem, By::Multigrid, 1, 1e-8)?.summary.heat_flow[0][0];
+        // A short would carry thousands, and a cell at each end carries 0.1.
+        assert!((flow - (right - left)).abs() < 0.1, "{seed}: {flow}, and not {}", right - left);
+        exact += usize::from((flow - (right - left)).abs() < 1e-3);
+    }
+    assert!(exact >= 135, "{exact}");
+    Ok(())
+}
+
+#[test]
+fn conductors_that_the_cells_cannot_tell_apart_are_refused() {
+    let foil = |from, to| Region::new(Shape::Box { from, to }, Fill::Solid).conductivity(1e3);
+    let refusal = |regions| {
+        let mut problem = unit_square(10, regions);
+        problem.edges[1] = [Edge::Face(1.0.into()), Edge::Face(0.0.into())];
+        Multigrid::<f64, 2>::new(&Queue::serial(), &problem).err().unwrap().to_string()
+    };
+    assert!(refusal(vec![foil([0.21, 0.0], [0.23, 0.7]), foil([0.26, 0.3], [0.28, 1.0])]).contains("would short"));
+    assert!(refusal(vec![disc(0.02, Fill::Fixed(1.0))]).contains("radius"));
+}
+
+#[test]
+fn a_contact_leaves_a_curved_film_as_it_is() -> Outcome {
+    let (air, sheath) = (disc(9.0, Fill::Fluid { h: 0.1, ambient: 0.0 }), disc(0.4, Fill::Solid).name("sheath"));
+    let mut problem = unit_square(40, vec![air, sheath.conductivity(0.02), disc(0.3, Fill::Heated(1.0)).name("core")]);
+    problem.regions[2].conductivity = Some(40.0.into());
+    problem.contacts.push(Contact::new(["sheath", "core"], 1.0));
+    problem.probes = vec![[0.5013; 2], [0.5013, 0.9013]];
+    let (probes, film) = (solve(&Queue::serial(), &problem, By::Multigrid, 1, 1e-8)?.summary.probes, 25.0 / TAU);
+    assert_close(probes[0], film + ((4.0_f64 / 3.0).ln() / 0.02 + 1.0 / 0.3) / TAU, 1e-2);
+    assert_close(probes[1], film, 2e-2);
+    Ok(())
+}
+
 /// Rayleigh's series, as Perrins, McKenzie and McPhedran extended it, for cylinders that fill 0.35 of a square array.
 #[test]
 fn an_array_of_cylinders_has_its_conductivity_at_any_contrast() -> Outcome {

@@ -261,7 +261,11 @@ impl Settings {
     pub fn blame(&self, error: oxsolve_solvers::Error) -> Error {
         use oxsolve_solvers::Error::{Probe, Problem, Region};
         let setting = match error {
-            Region { number, problem } => return self.regions[number].place.refuse(problem).into(),
+            Region { number, problem } => {
+                let RegionSetting { name, place, .. } = &self.regions[number];
+                let name = name.as_ref().map(|name| format!("{name:?}: ")).unwrap_or_default();
+                return place.refuse(name + &problem).into();
+            }
             Probe { number, problem } => return self.probes[number].place.refuse(problem).into(),
             Problem { setting: key @ ("capacity" | "initial"), problem } if self.table.get(key).is_none() => {
                 return self.table.missing(key, problem).into();
