@@ -121,7 +121,7 @@ impl<T: Real, const D: usize> Equations<T, D> {
                 }
             }
             let cells = ndarray::ArrayD::from_shape_vec(&padded[..], cells).expect("there is one for each");
-            known.write(&cells.slice_each_axis(|_| (1..-1).into()).iter().copied().collect::<Vec<_>>())?;
+            known.write(&cells.slice_each_axis(|axis| (1..axis.len - 1).into()).iter().copied().collect::<Vec<_>>())?;
             if !self.domain.reduce::<Or>(std::mem::replace(&mut count, reached) < reached)? {
                 return Ok(known);
             }

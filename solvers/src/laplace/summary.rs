@@ -55,6 +55,10 @@ impl<const D: usize> Summary<D> {
         let queue = field.queue();
         queue.compile_ahead(&[surveying(field, equations, &mut queue.zeros(3)?)?])?;
         queue.compile_ahead(&[finding(field, equations, 0.0, &mut queue.scalar(0)?)?])?;
+        let mut totals = queue.zeros(2)?;
+        for (number, _) in equations.regions.iter().enumerate().filter(|(_, it)| it.is_measured && it.fill.is_solid()) {
+            queue.compile_ahead(&[equations.scene.weigh(field.view(), number, &mut totals)?])?;
+        }
         equations.compile_ahead(field)
     }
 
@@ -102,7 +106,10 @@ impl Temperatures {
                 max: value,
             }));
         }
-        let [sums, extremes] = equations.scene.weigh(field.view(), number)?;
+        let (mut totals, mut own) = (field.queue().zeros(2)?, [[0.0; 2]; 2]);
+        field.queue().run([equations.scene.weigh(field.view(), number, &mut totals)?])?;
+        totals.read(&mut own)?;
+        let [sums, extremes] = own;
         let ([volume, integral], [min, negated_max]) =
             (domain.reduce::<Sum<[f64; 2]>>(sums)?, domain.reduce::<Min<[f64; 2]>>(extremes)?);
         Ok((volume > 0.0).then(|| Self { min, mean: (integral / volume).clamp(min, -negated_max), max: -negated_max }))

@@ -276,6 +276,6 @@ fn pad_edge<const D: usize>(values: Vec<f64>, shape: [usize; D], across: usize) 
         |margin: usize| (0..D).filter(|&axis| axis != across).map(|axis| shape[axis] + margin).collect::<Vec<_>>();
     let mut all = ndarray::ArrayD::zeros(along(2));
     let values = ndarray::ArrayD::from_shape_vec(along(0), values).expect("there is one for each cell");
-    all.slice_each_axis_mut(|_| (1..-1).into()).assign(&values);
+    all.slice_each_axis_mut(|axis| (1..axis.len - 1).into()).assign(&values);
     all.into_raw_vec_and_offset().0
 }

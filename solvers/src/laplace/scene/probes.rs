@@ -68,9 +68,9 @@ fn nearest_alike(
     lists: Table<u32>,
     cell: &Cell,
     point: [f64; 3],
-    own: f64,
-    around: [[f64; 2]; 3],
+    temperatures: (f64, [[f64; 2]; 3]),
 ) -> f64 {
+    let (own, around) = temperatures;
     let (body, mut value, mut least) = (layers_at(parts, cell, point).body, f64::NAN, f64::INFINITY);
     for number in 2 * atlas.first..7 {
         let (axis, side, mut local, mut offset) = (number / 2 % 3, number % 2, cell.local, cell.centre());
@@ -111,7 +111,7 @@ pub fn read(
     let central = layers_at(parts, &cell, cell.centre());
     // Each axis would add the whole jump across a curved barrier.
     if reading.precedence == 2 && cell.is_parted {
-        let value = nearest_alike(atlas, parts, numbers, lists, &cell, sample.point, own, around);
+        let value = nearest_alike(atlas, parts, numbers, lists, &cell, sample.point, (own, around));
         if !value.is_nan() || contact(parts, numbers, layers.body, central.body).0 > 0.0 {
             let (precedence, weight) = (if value.is_nan() { 0 } else { 2 }, nominal(parts, &cell, layers, 2));
             return Reading { probe: 0, precedence, weight, value };

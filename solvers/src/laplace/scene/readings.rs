@@ -9,8 +9,8 @@ use super::probes::{Sample, read};
 use super::surfaces::surface;
 use super::tables::{Atlas, Part, holder};
 use crate::laplace::links::beside;
-use crate::support::{Result, Slot, is_narrow};
-use oxsolve_kernels::{Field, Index, Launch, Min, Near, Plain, Real, Sum, Table, View, device, kernel};
+use crate::support::{Result, Slot, is_narrow, slots};
+use oxsolve_kernels::{Buffer, Field, Index, Launch, Min, Near, Plain, Real, Sum, Table, View, device, kernel};
 
 /// What gives heat to the solid.
 #[derive(Clone, Copy)]
@@ -232,11 +232,11 @@ impl<const D: usize> Scene<D> {
         Ok(Launch::new(self.interior(), call)?)
     }
 
-    /// This block's part of a region: its volume and the integral of `t`, and then the least `t` and minus the greatest.
-    pub fn weigh<T: Real>(&self, t: View<T, D>, region: usize) -> Result<[[f64; 2]; 2]> {
-        let (Self { queue, atlas, parts, numbers, lists, .. }, [mut sums, mut extremes]) = (self, [[0.0; 2]; 2]);
-        let call = weigh_region::<T, D>(t, *atlas, parts, numbers, lists, region as u16 + 1, &mut sums, &mut extremes);
-        queue.launch(self.bounds(region, 0), call)?;
-        Ok([sums, extremes])
+    /// Leaves this block's part of a region in `totals`: its volume and the integral of `t`, and then the least `t` and
+    /// minus the greatest.
+    pub fn weigh<T: Real>(&self, t: View<T, D>, region: usize, totals: &mut Buffer<[f64; 2]>) -> Result<Launch> {
+        let (Self { atlas, parts, numbers, lists, .. }, [sums, extremes]) = (self, slots(totals, 0)?);
+        let call = weigh_region::<T, D>(t, *atlas, parts, numbers, lists, region as u16 + 1, sums, extremes);
+        Ok(Launch::new(self.bounds(region, 0), call)?)
     }
 }

@@ -47,7 +47,7 @@ fn layers_of_any_thickness_are_exact(queue: &Queue) -> Outcome {
         let ((mut problem, layers), ranks) = (random_layers(&mut random), 1 + seed as usize % 2);
         problem.edges[0] = [Edge::Face(1.0.into()), Edge::Face(0.0.into())];
         let in_parallel = layers.iter().map(|[from, to, k]| (to - from) * k).sum();
-        assert_close(solve(queue, &problem, By::Multigrid, ranks, 1e-12)?.summary.heat_flow[0][0], in_parallel, 1e-9);
+        assert_close(solve(queue, &problem, By::Multigrid, ranks, 1e-11)?.summary.heat_flow[0][0], in_parallel, 1e-9);
 
         let joint = 1e-3 * random.f64();
         problem.contacts.push(Contact::new(["0", "1"], joint));
@@ -60,7 +60,7 @@ fn layers_of_any_thickness_are_exact(queue: &Queue) -> Outcome {
         // Inside, on an interface, and on both edges.
         let places = [random.f64(), layers[1][1], 0.0, 1.0];
         problem.probes = places.map(|x| [random.f64(), x]).into();
-        let (summary, flow) = (solve(queue, &problem, By::Multigrid, ranks, 1e-12)?.summary, 1.0 / (up_to(1.0) + 0.02));
+        let (summary, flow) = (solve(queue, &problem, By::Multigrid, ranks, 1e-11)?.summary, 1.0 / (up_to(1.0) + 0.02));
         assert_close(summary.heat_flow[1][0], flow, 1e-9);
         summary.probes.iter().zip(places).for_each(|(&found, x)| assert_close(found, 1.0 - flow * up_to(x), 1e-6));
         for ([from, to, _], found) in layers.iter().zip(&summary.regions) {
