@@ -111,7 +111,7 @@ fn bad_models_are_refused_where_they_are_written() {
         (edge("emissivity=0.5,ambient=20"), &["laplace.boundary.top", "`absolute_zero` is needed"]),
         (edge("emissivity=1.5,ambient=20"), &["from 0 to 1"]),
         (edge("emissivity=0.5"), &["laplace.boundary.top.ambient", "missing"]),
-        ("laplace.absolute_zero=1".into(), &["laplace.initial", "below absolute zero"]),
+        ("laplace.absolute_zero=1".into(), &["laplace.absolute_zero", "give 0 for kelvin"]),
         ("laplace.contact=[{between=['heater','heatr'],resistance=1}]".into(), &["did you mean \"heater\""]),
         ("laplace.capacitance=['heater']".into(), &["not fixed"]),
         ("laplace.probe=[{name='p',at=[1.01,0]}]".into(), &["laplace.probe", "outside the grid"]),
@@ -127,12 +127,13 @@ fn bad_models_are_refused_where_they_are_written() {
         folder.refuses(&[&setting], phrases);
     }
     folder.refuses(&["laplace.absolute_zero=0", &edge("emissivity=0.5,ambient=-5")], &["-5 is below absolute zero"]);
+    folder.refuses(&["laplace.absolute_zero=0", "laplace.initial=-1"], &["laplace.initial", "below absolute zero"]);
     let steady = Folder::with_job(crate::heat::WALL);
     steady.refuses(&["laplace.time.end=1"], &["laplace.capacity", "missing"]);
     steady.refuses(&[&edge("flux={times=[0,1],values=[0,5]}")], &["laplace.boundary.top", "steady state"]);
     let apart = "laplace.region=[{name='a',box={from=[0,0],to=[1,0.2]}},{name='b',box={from=[0,0.3],to=[1,1]}}]";
     steady.run(&[apart, "laplace.contact=[{between=['a','b'],resistance=1}]"]).is_refusal(&["do not touch"]);
-    steady
-        .run(&["laplace.region=[{sphere={center=[0.1,0.5],radius=0.01},fixed=1}]"])
-        .is_refusal(&["no heat can reach it"]);
+    steady.run(&["laplace.region=[{sphere={center=[0.1,0.5],radius=0.01},fixed=1}]"]).is_refusal(&["its radius"]);
+    let speck = "laplace.region=[{box={from=[0.09,0.49],to=[0.11,0.51]},fixed=1}]";
+    steady.run(&[speck]).is_refusal(&["no heat can reach it"]);
 }
