@@ -36,4 +36,5 @@ pub use cli::main;
 #[doc = include_str!("../../docs/himeno.md")]
 #[doc = include_str!("../../docs/sparse.md")]
 #[doc = include_str!("../../docs/md.md")]
+#[doc = include_str!("../../docs/forces.md")]
 struct Manual;

@@ -6,6 +6,7 @@ mod cpu;
 mod footprint;
 mod gpu;
 mod heat;
+mod materials;
 mod md;
 mod measure;
 mod model;
@@ -35,6 +36,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("multigrid-cpu", |table, _| multigrid::cpu(table)),
             ("heat-cpu", |table, _| heat::cpu(table)),
             ("md-cpu", |table, _| md::cpu(table)),
+            ("materials-cpu", |table, _| materials::cpu(table)),
         ],
     ),
     (
@@ -59,6 +61,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("multigrid-gpu", |table, _| multigrid::gpu(table)),
             ("heat-gpu", |table, _| heat::gpu(table)),
             ("md-gpu", md::gpu),
+            ("materials-gpu", |table, _| materials::gpu(table)),
         ],
     ),
 ];

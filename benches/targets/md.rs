@@ -27,14 +27,19 @@ fn rate(run: Run) -> Result<f64> {
     Ok(run.number("/result/atoms")? * run.number("/iterations")? / run.solve_seconds()? / 1e6)
 }
 
+/// The time of a yardstick's steps, with a rank on each core.
+pub fn lammps_seconds(script: &str, variables: &[(&str, &str)]) -> Result<f64> {
+    let mut lammps = oxsolve_testkit::mpirun(std::thread::available_parallelism()?.get(), "lmp");
+    lammps.env_remove("OMPI_MCA_hwloc_base_binding_policy").env("OMP_NUM_THREADS", "1");
+    lammps.args(["-sf", "opt", "-log", "none", "-in", &format!("benches/yardsticks/{script}.lammps")]);
+    lammps.args(variables.iter().flat_map(|&(name, value)| ["-var", name, value]));
+    Printed(output(&mut lammps)?).number("Loop time", " on")
+}
+
 pub fn cpu(table: &mut Table) -> Result<()> {
     if output(Command::new("lmp").arg("-h")).is_ok() {
         let [theirs, exact, mixed] = medians(|| {
-            let mut lammps = oxsolve_testkit::mpirun(std::thread::available_parallelism()?.get(), "lmp");
-            lammps.env_remove("OMPI_MCA_hwloc_base_binding_policy").env("OMP_NUM_THREADS", "1");
-            lammps
-                .args("-sf opt -log none -in benches/yardsticks/melt.lammps -var cells 20 -var steps 1000".split(' '));
-            let seconds = Printed(output(&mut lammps)?).number("Loop time", " on")?;
+            let seconds = lammps_seconds("melt", &[("cells", "20"), ("steps", "1000")])?;
             let ours = |precision| rate(Job::melt(20, 1000, precision).run("cpu")?);
             Ok([atoms(20) * 1000.0 / seconds / 1e6, ours("f64")?, ours("mixed")?])
         })?;

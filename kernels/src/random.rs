@@ -71,6 +71,16 @@ impl Random {
         T::of((-2.0 * ln(fraction(a, b))).sqrt() * sin(PI * (fraction::<f64>(c, d) - 0.5)))
     }
 
+    /// Two independent normal numbers from two uniform ones, which must lie strictly between 0 and 1.
+    pub fn box_muller(radial: f64, turn: f64) -> [f64; 2] {
+        let (radius, from_half) = ((-2.0 * ln(radial)).sqrt(), 0.5 - turn);
+        let from_quarter = from_half.abs() - 0.25;
+        [
+            radius * sin(2.0 * PI * from_quarter),
+            radius * sin(2.0 * PI * (0.25 - from_quarter.abs())).copysign(from_half),
+        ]
+    }
+
     /// The generator itself, for a caller that lays out its own counter: 128 bits that depend on the two arguments alone.
     pub fn philox(mut counter: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
         for _ in 0..10 {
@@ -101,7 +111,8 @@ fn ln(x: f64) -> f64 {
     for term in (0..11).rev() {
         series = series * (s * s) + 1.0 / (2 * term + 1) as f64;
     }
-    exponent as f64 * LN_2 + 2.0 * s * series
+    // AVX2 converts only 32-bit integers.
+    exponent as i32 as f64 * LN_2 + 2.0 * s * series
 }
 
 /// Of an angle within a quarter turn of zero, by a series for the same reason.
@@ -117,6 +128,16 @@ fn sin(x: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn box_muller_is_a_point_on_a_circle() {
+        for step in 1..200 {
+            let (radial, turn) = (f64::from(step).powi(-3) * 0.99, f64::from(step) / 200.0);
+            let ([x, y], (sin, cos)) = (Random::box_muller(radial, turn), (2.0 * PI * turn).sin_cos());
+            let radius = (-2.0 * radial.ln()).sqrt();
+            assert!((x - radius * cos).abs() + (y - radius * sin).abs() < 2e-14, "{radial}, {turn}");
+        }
+    }
 
     #[test]
     fn philox_gives_the_published_answers() {

@@ -5,7 +5,7 @@
 //! - [`laplace`]: heat conduction and electrostatics, by multigrid or Jacobi sweeps.
 //! - [`himeno`]: the Himeno benchmark's pressure solver.
 //! - [`sparse`]: sparse linear systems, by CG, BiCGSTAB and GMRES, with algebraic multigrid.
-//! - [`md`]: molecular dynamics with pair potentials.
+//! - [`md`]: molecular dynamics of liquids, metals and polymers.
 //! - [`pipeline`]: an array's round trip through a device, to measure overlap.
 
 // The layers, lowest first. Each imports only earlier ones.

@@ -1,4 +1,6 @@
-//! Molecular dynamics with Lennard-Jones forces, or any [`Potential`] of your own.
+//! Molecular dynamics from parts: a box, force terms that add up, integrators and observers.
+//!
+//! Pairs, metals, bonds and walls are built in. Add a [`Potential`], a [`ForceTerm`] or an [`Observer`] of your own.
 //!
 //! ```
 //! use oxsolve_solvers::md::{Crystal, Dynamics, ForceField, Lattice, LennardJones, Setup, Simulation, Velocities};
@@ -22,16 +24,20 @@
 mod system;
 mod atoms;
 mod lists;
-mod forces;
 mod ghosts;
+mod forces;
 mod integrators;
 mod simulation;
-mod analysis;
+mod observers;
 pub mod files;
 
-pub use analysis::Rdf;
 pub use atoms::Record;
-pub use simulation::{Average, Baseline, Bath, Dynamics, Method, Moment};
+pub use forces::{AnglePotential, BondPotential, Eam, EamTables, PairTable, Tabulated, Wall, WallKind};
+pub use forces::{Evaluation, ForceField, ForceTerm, Tally};
+pub use integrators::{Coupling, Piston, Search};
+pub use lists::{ListLayout, Lists};
+pub use observers::{Observer, Rdf, Snapshot};
+pub use simulation::{Average, Barostat, Baseline, Bath, Dynamics, Method, Minimizer, Moment};
 pub use simulation::{Plan, Setup, Simulation, Start, Thermo, Thermostat, Velocities};
-pub use system::{Atom, Bounds, Configuration, Crystal, ForceField, Lattice};
-pub use system::{LennardJones, MAX_ID, MAX_TYPES, Potential, Species, Truncation, Units};
+pub use system::{Angle, Atom, Bond, Bounds, Configuration, Crystal, Group, Joint, Lattice, Site, Space, Topology};
+pub use system::{AnyPair, LennardJones, MAX_ID, MAX_TYPES, PairForm, Potential, Species, Truncation, Units};

@@ -71,6 +71,15 @@ pub enum Error {
         kinetic: f64,
     },
 
+    /// A simulation has left the states that its forces are defined for, as when a bond breaks.
+    #[error("the run stopped at step {step}: {problem}")]
+    Broken {
+        /// The first at which that was seen.
+        step: u64,
+        /// The atoms or the axis, the cause and the cure.
+        problem: String,
+    },
+
     /// The execution layer failed, for example for lack of memory.
     #[error(transparent)]
     Kernels(#[from] oxsolve_kernels::Error),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::harness::{Folder, Outcome, assert_close, assert_has, backends};
-use crate::md::{DRIFTING, MIXTURE, every_form_holds, read_with_python};
+use crate::md::{DRIFTING, MIXTURE, THERMO, chains, every_form_holds, read_with_python};
 use crate::running::{Running, send};
 
 const STAGES: &str = "[[md.stage]]\nsteps = 20\nthermostat = { kind = 'langevin', temperature = [2, 1], damping = 1 }
@@ -33,6 +33,31 @@ fn ranks_agree_with_one_process() {
     folder.mpirun(3, &["md.dt=0.035", "md.stage=[]"]).has_one_error(1, &["blew up at step"]);
 }
 
+#[test]
+fn minimisation_and_a_changing_box_resume_bit_for_bit() {
+    let job = |[search, squeeze]: [u64; 2]| {
+        let msd = if squeeze > 0 { "msd.csv" } else { "none" };
+        let stages = format!(
+            "[[md.stage]]\nminimize = {{ force_tolerance = 0.3, pressure = -1 }}\nsteps = {search}
+            [[md.stage]]\nsteps = {squeeze}\nbarostat = {{ kind = 'aniso', pressure = 4, damping = 0.5 }}
+            thermostat = {{ kind = 'nose-hoover', temperature = 1, damping = 0.5 }}\nmsd = '{msd}'\nrdf = {{ file = 'rdf.csv', every = 7 }}
+            [output]\nfile = 'end.data'\nhistory = 'thermo.csv'\n[checkpoint]\nfile = 'c.h5'"
+        );
+        chains(&stages)
+    };
+    for ranks in [1, 3] {
+        let (whole, pieces) = (job([900, 200]), job([20, 0]));
+        let expected = whole.mpirun(ranks, &[]).exits(0).json();
+        assert_eq!(expected["result"]["stages"][0]["converged"], true);
+        pieces.mpirun(ranks, &[]).exits(3);
+        for steps in [[900, 0], [900, 113], [900, 200]] {
+            pieces.write("job.toml", job(steps).text("job.toml"));
+            assert!(pieces.mpirun(ranks, &["--resume"]).exits(0).json()["resumed_from"].as_u64() >= Some(20));
+        }
+        FILES.iter().for_each(|name| assert!(pieces.read(name) == whole.read(name), "{name}"));
+    }
+}
+
 /// Kills a run so many times, lets it end, and compares all that it wrote with an unbroken run's.
 fn survives_kills(kills: usize, ranks: usize, trajectory: &str, backend: &str) {
     let (folder, unbroken, mut random) = (staged(), staged(), fastrand::Rng::with_seed(6));
@@ -55,7 +80,7 @@ fn survives_kills(kills: usize, ranks: usize, trajectory: &str, backend: &str) {
         let all = running.ranks();
         all.iter().take(if kill % 2 == 0 { ranks } else { 1 }).for_each(|&rank| send(rank, libc::SIGKILL));
         assert!(![0, 1, 2, 75].contains(&running.finish().exit));
-        assert!(folder.table("thermo.csv", "step,temp,pe,ke,etotal,press").iter().all(|row| row.len() == 6));
+        assert!(folder.table("thermo.csv", THERMO).iter().all(|row| row.len() == 13));
         // The readers take seconds to start, so they get copies afterwards.
         let _ = std::fs::copy(folder.path(trajectory), folder.path(format!("killed-{kill}-{trajectory}")));
     }

@@ -9,7 +9,7 @@ const BASE_FORMS: &str = "base.extxyz crlf.extxyz no-properties.extxyz unwrapped
 const UNIT_PAIRS: &str = "md.pairs=[{types=[1,1],epsilon=1,sigma=1},{types=[2,2],epsilon=1,sigma=1}]";
 
 /// A file, a setting, its potential and kinetic energy, and what the user must be told.
-const OTHER_FORMS: [(&str, &str, f64, f64, &str); 13] = [
+const OTHER_FORMS: [(&str, &str, f64, f64, &str); 15] = [
     ("pair-coeffs.data", "md.pairs=[{types=[2,2],cutoff=2.5},{types=[1,2]}]", -3.3934337256181, 0.0, "geometric"),
     ("column-order.extxyz", "", BASE, 1.9375, ""),
     ("momenta.extxyz", "", BASE, 3.875, ""),
@@ -23,11 +23,11 @@ const OTHER_FORMS: [(&str, &str, f64, f64, &str); 13] = [
     ("pair-coeffs.data", "", -3.3934337256181, 0.0, "geometric"),
     ("pair-coeffs.data", "md.mixing=lorentz-berthelot", -3.4034270152897, 0.0, "Lorentz-Berthelot"),
     ("pairij-coeffs.data", "", -3.3598756669279, 0.0, "coefficients"),
+    ("triclinic.extxyz", "", -4.9386595616367, 0.0, ""),
+    ("tilted.data", "", -4.9386595616367, 0.0, ""),
 ];
 
-const BAD_FORMS: [(&str, &[&str]); 12] = [
-    ("triclinic.extxyz", &["line 2", "tilted"]),
-    ("tilted.data", &["tilted"]),
+const BAD_FORMS: [(&str, &[&str]); 10] = [
     ("small-box.extxyz", &["2.5", "1.6", "half the box"]),
     ("bad-lattice.extxyz", &["line 2", "Lattice", "9 numbers"]),
     ("truncated.extxyz", &["5", "4"]),

@@ -1,11 +1,10 @@
 //! Keys, stages, outputs and endings.
 
-use super::{DRIFTING, MIXTURE};
+use super::{DRIFTING, MIXTURE, THERMO};
 use crate::harness::{Folder, assert_close, assert_has, backends};
 use oxsolve_testkit::public_data;
 use serde_json::json;
 
-const THERMO: &str = "step,temp,pe,ke,etotal,press";
 /// So weak that it changes little, but for ending the watch on the energy.
 const BATH: &str = "md.thermostat={kind='langevin',temperature=1,damping=1e6}";
 
@@ -24,7 +23,7 @@ fn argon_meets_lammps_in_real_units() {
         backends().iter().flat_map(|it| [(it, ("f64", 1e-10)), (it, ("mixed", 1e-4))])
     {
         let summary = folder.on(backend, &[&input, &format!("precision={precision}")]).exits(0).json();
-        for (at, row) in folder.table("expected.csv", THERMO).iter().enumerate() {
+        for (at, row) in folder.table("expected.csv", "step,temp,pe,ke,etotal,press").iter().enumerate() {
             let found = THERMO.split(',').map(|name| &summary["result"]["thermo"][at][name]);
             found.zip(row).for_each(|(found, &expected)| assert_close(found, expected, tolerance));
         }

@@ -39,7 +39,8 @@ fn many_rows_take_little_memory() {
     );
     let (predicted, peak) = peaks(&folder);
     assert_foreseen((predicted, peak));
-    assert!(peak < 80.0, "{peak} MB");
+    // The numbers of the rows and of their copy in the summary are 67 MB.
+    assert!(peak < 110.0, "{peak} MB");
     assert_eq!(folder.text("summary.json").matches("\"step\"").count(), 300_001);
 }
 

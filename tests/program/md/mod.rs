@@ -5,6 +5,7 @@ mod files;
 mod forms;
 mod jobs;
 mod memory;
+mod parts;
 mod peers;
 
 use crate::harness::Folder;
@@ -35,6 +36,9 @@ dt = 0.03
 steps = 4000
 ";
 
+/// The first line of the history of a job with no bonds.
+pub const THERMO: &str = "step,temp,pe,ke,etotal,press,volume,pxx,pyy,pzz,pxy,pxz,pyz";
+
 impl Folder {
     /// The numbers of a CSV file, whose first line must be `header`.
     #[track_caller]
@@ -46,4 +50,4 @@ impl Folder {
 }
 
 #[cfg(feature = "cluster")]
-pub use {forms::every_form_holds, peers::read_with_python};
+pub use {forms::every_form_holds, parts::chains, peers::read_with_python};

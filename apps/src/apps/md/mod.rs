@@ -1,13 +1,19 @@
-//! The `md` app: molecular dynamics of Lennard-Jones atoms.
+//! The `md` app: molecular dynamics of liquids, metals and polymers.
 
+mod bonded;
+mod forces;
+mod forms;
 mod job;
 mod journal;
+mod metal;
+mod minima;
 mod pairs;
 mod results;
 mod run;
 mod saving;
 mod solver;
 mod stages;
+mod surroundings;
 mod system;
 mod tracks;
 mod trajectory;
@@ -18,7 +24,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use oxsolve_kernels::{Bytes, Queue, Real};
-use oxsolve_solvers::md::{Atom, Method, Plan, Rdf, Setup, Simulation, Velocities, files};
+use oxsolve_solvers::md::{Atom, Method, Plan, Rdf, Setup, Velocities, files};
 use serde_json::{Value, json};
 
 use crate::app::{App, AppTable, Ranks, ShowFile, Solver};
@@ -28,18 +34,20 @@ use crate::model::{
     Agreement, Decomposition, Footprint, Goal, HistoryKind, Input, Layout, OutputKinds, Picture, RunOptions, Summary,
     Work, cost,
 };
-use crate::util::{Error, Refusal, words};
+use crate::util::{Error, Place, Refusal, words};
+use forces::Forces;
 pub use job::Table;
-use job::{Forces, StageTable, blame};
+use job::{PairSearch, StageTable, blame};
 use journal::Row;
-use pairs::Pairs;
+use metal::Metal;
 use results::MOST_ROWS;
 use stages::{Stage, Tables};
 use system::System;
 use tracks::{Context, Track, TrackKind};
 
-/// In units of the greatest sigma.
+/// In units of the greatest atom. Beads that only repel have few neighbours, so their lists are worth keeping longer.
 const DEFAULT_SKIN: f64 = 0.3;
+const SKIN_OF_CHAINS: f64 = 0.5;
 /// A job with more rows or samples than this is meant to be ended by a time limit, and must not be refused for them.
 const MOST_FORESEEN: u64 = 10_000_000;
 /// The job, the run and a sample's sums each hold an RDF's counts.
@@ -48,7 +56,7 @@ const COPIES_OF_AN_RDF: u64 = 5;
 impl AppTable for Table {
     const NAME: &str = "md";
     const STARTER: &str = include_str!("../../../../configs/md.toml");
-    const FREE_KEYS: &[&str] = &["atom_style", "frame", "box", "species", "skin"];
+    const FREE_KEYS: &[&str] = &["atom_style", "frame", "box", "species", "skin", "ghost_range"];
     const TIMED_KEYS: &[&str] = &["skin"];
     const LOWER_PRECISION: &str = "mixed";
 
@@ -58,9 +66,10 @@ impl AppTable for Table {
 }
 
 /// What a job does with its atoms.
+#[derive(Clone)]
 struct Protocol {
     setup: Setup,
-    pairs: Pairs,
+    forces: Forces,
     stages: Vec<Stage>,
     tracks: Vec<Track>,
     /// For the plot of a job that samples none.
@@ -85,27 +94,34 @@ struct MdApp<T> {
     /// Its atoms are freed by the set-up.
     system: RefCell<System>,
     input: Option<NamedFile>,
+    groups_place: Place,
     protocol: Rc<Protocol>,
     warnings: Vec<String>,
     float: PhantomData<T>,
 }
 
-fn choose_method(keys: &Table, pairs: &Pairs) -> Method {
-    if !keys.forces.map_or(pairs.cutoff().is_finite(), |forces| forces == Forces::NeighborList) {
+fn choose_method(keys: &Table, forces: &Forces) -> Method {
+    if !keys.forces.map_or(forces.cutoff().is_finite(), |search| search == PairSearch::NeighborList) {
         return Method::AllPairs;
     }
-    let skin = keys.skin.map_or(DEFAULT_SKIN * pairs.sizes()[1], |skin| skin.0);
+    let size = forces.sizes()[1];
+    let are_chains = !forces.bonded.bonds.is_empty() && forces.cutoff() < 1.5 * size;
+    let skin = keys.skin.map_or(size * if are_chains { SKIN_OF_CHAINS } else { DEFAULT_SKIN }, |skin| skin.0);
     Method::Lists { skin, interval: keys.rebuild.as_ref().and_then(|interval| interval.0) }
 }
 
 impl<T: Real> MdApp<T> {
     /// The job with these `keys`, which were read from `table`.
     fn new(keys: &Table, table: &Entry) -> Result<Self, Refusal> {
-        let system = System::read(keys, table)?;
-        let (pairs, start, mut setup) = (Pairs::read(keys, table, &system)?, system.start(), Setup::default());
-        (setup.units, setup.method, setup.atom_size) = (system.units, choose_method(keys, &pairs), pairs.sizes()[0]);
+        let metal = Metal::read(keys, table)?;
+        let system = System::read(keys, table, metal.as_ref())?;
+        let (forces, start, mut setup) = (Forces::read(keys, table, &system, metal)?, system.start(), Setup::default());
+        (setup.units, setup.method, setup.atom_size) = (system.units, choose_method(keys, &forces), forces.sizes()[0]);
+        setup.ghost_range = keys.ghost_range.map_or(0.0, |range| range.0);
+        let groups = (1..).zip(&keys.groups).map(|(number, group)| surroundings::read_group(number, group, start));
+        setup.groups = groups.collect::<Result<_, _>>()?;
         setup.velocities = keys.velocities.as_ref().map(|given| Velocities::new(given.temperature.0, given.seed.0));
-        Plan::check(start, &pairs.field::<T>(), &setup).map_err(|error| {
+        forces.field::<T>().check(start, &setup).map_err(|error| {
             let Refusal(message) = blame(error, [table], &system.place);
             let reading = system.file().map(|file| format!(" (reading {})", file.path.display()));
             Refusal(message + &reading.unwrap_or_default())
@@ -113,20 +129,32 @@ impl<T: Real> MdApp<T> {
 
         let defaults: Spanned<StageTable> = table.parse()?;
         let tables = Tables::of(&keys.stages, &defaults);
-        let stages = stages::read(&tables, system.count)?;
-        let tracks = tracks::read(&Context { tables: &tables, stages: &stages, start, cutoff: pairs.cutoff() })?;
+        let stages = stages::read(&tables, system.count, &start.bounds(), &setup)?;
+        let tracks = tracks::read(&Context { tables: &tables, stages: &stages, start, cutoff: forces.cutoff() })?;
         let range = |track: &Track| if let TrackKind::Rdf(rdf) = &track.kind { rdf.range } else { 0.0 };
         setup.rdf_range = tracks.iter().map(range).fold(0.0, f64::max);
-        let default_rdf = tracks::default_rdf(start, pairs.cutoff()).ok();
+        let default_rdf = tracks::default_rdf(start, forces.cutoff()).ok();
         let is_at_rest = setup.velocities.map_or_else(|| system.is_at_rest(), |given| given.temperature == 0.0);
         let false_start = stages::check_start(table, &stages, is_at_rest).err().map(|Refusal(message)| message);
-        let (remarks, mut warnings) = ([&system.remarks[..], &pairs.remarks].concat(), pairs.warnings.clone());
+        let (remarks, mut warnings) = ([&system.remarks[..], &forces.remarks].concat(), forces.warnings.clone());
+        let idle = setup.groups.iter().filter(|group| !group.is_frozen && group.force == [0.0; 3]);
+        warnings.extend(
+            idle.map(|group| format!("the group {:?} has no effect, as it is neither frozen nor pushed", group.name)),
+        );
         let all_have_steps = !keys.stages.is_empty() && keys.stages.iter().all(|stage| stage.value.steps.is_some());
         if defaults.value.steps.is_some() && all_have_steps {
             warnings.push("every stage has its own steps, so md.steps has no effect".into());
         }
-        let protocol = Rc::new(Protocol { setup, pairs, stages, tracks, default_rdf, remarks, false_start });
-        Ok(Self { input: system.file().cloned(), system: system.into(), protocol, warnings, float: PhantomData })
+        let protocol = Rc::new(Protocol { setup, forces, stages, tracks, default_rdf, remarks, false_start });
+        let groups_place = table.get("group").unwrap_or(table).place.clone();
+        Ok(Self {
+            input: system.file().cloned(),
+            groups_place,
+            system: system.into(),
+            protocol,
+            warnings,
+            float: PhantomData,
+        })
     }
 
     fn setup(&self, run: &RunOptions) -> Setup {
@@ -137,6 +165,9 @@ impl<T: Real> MdApp<T> {
 
     fn blame(&self, error: oxsolve_solvers::Error) -> Error {
         match (error, &self.input) {
+            (oxsolve_solvers::Error::Problem { setting: "group", problem }, _) => {
+                self.groups_place.refuse(problem).into()
+            }
             (oxsolve_solvers::Error::Problem { problem, .. }, Some(file)) => file.refuse(problem).into(),
             (error, _) => Error::before_solving(error, &self.system.borrow().place),
         }
@@ -144,7 +175,7 @@ impl<T: Real> MdApp<T> {
 
     /// All keys but those that a stage can have.
     fn common_settings(&self, show: ShowFile) -> Value {
-        let Setup { units, method, velocities, .. } = self.protocol.setup;
+        let Setup { units, method, velocities, ghost_range, ref groups, .. } = self.protocol.setup;
         let velocities =
             velocities.map(|Velocities { temperature, seed, .. }| json!({"temperature": temperature, "seed": seed}));
         let method = match method {
@@ -153,13 +184,19 @@ impl<T: Real> MdApp<T> {
             }
             _ => json!({"forces": "all-pairs"}),
         };
-        let own = json!({"units": units.name(), "velocities": velocities});
-        joined([self.system.borrow().settings(show), own, self.protocol.pairs.settings(), method])
+        let own = json!({"units": units.name(), "velocities": velocities, "ghost_range": (ghost_range > 0.0).then_some(ghost_range)});
+        let groups = without_empty([("group", groups.iter().map(surroundings::group_settings).collect())]);
+        joined([self.system.borrow().settings(show), own, self.protocol.forces.settings(show), groups, method])
     }
 }
 
 fn joined<const N: usize>(tables: [Value; N]) -> Value {
     Value::Object(tables.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect())
+}
+
+/// A table of those lists that have any item.
+fn without_empty<const N: usize>(lists: [(&str, Vec<Value>); N]) -> Value {
+    lists.into_iter().filter(|(_, items)| !items.is_empty()).collect()
 }
 
 impl<T: Real> App for MdApp<T> {
@@ -196,8 +233,14 @@ impl<T: Real> App for MdApp<T> {
         // The other frames of an XYZ file would be lost.
         let is_one_state = |file: &NamedFile| files::Format::of(&file.path) == Some(files::Format::Data);
         let surplus: fn(&NamedFile) -> Surplus = |file| Surplus::of_text(file, system::surplus_of_data);
-        let Some(file) = self.input.clone() else { return vec![] };
-        vec![Input { surplus: is_one_state(&file).then_some(surplus), file, source: None }]
+        let atoms = self.input.clone().map(|file| Input {
+            surplus: is_one_state(&file).then_some(surplus),
+            file,
+            source: None,
+        });
+        let potentials =
+            self.protocol.forces.files().into_iter().map(|file| Input { file, source: None, surplus: None });
+        atoms.into_iter().chain(potentials).collect()
     }
 
     fn settings(&self, show: ShowFile) -> Value {
@@ -214,7 +257,7 @@ impl<T: Real> App for MdApp<T> {
 
     /// A checkpoint compares the stages by itself, since those that have not begun may change.
     fn definition(&self, show: ShowFile) -> Value {
-        self.common_settings(show)
+        joined([self.common_settings(show), json!({"elements": self.protocol.forces.elements()})])
     }
 
     fn further_outputs(&self) -> Vec<NamedFile> {
@@ -223,7 +266,7 @@ impl<T: Real> App for MdApp<T> {
 
     fn footprint(&self, ranks: usize, run: &RunOptions) -> oxsolve_solvers::Result<Footprint> {
         let system = self.system.borrow();
-        let plan = Plan::new(system.start(), &self.protocol.pairs.field::<T>(), &self.setup(run), ranks)?;
+        let plan = self.protocol.forces.field::<T>().plan(system.start(), &self.setup(run), ranks)?;
         let host_bytes = Bytes(plan.host_bytes().0 + bytes_beside_solver(&system, &self.protocol, ranks));
         let (points, ranks) = (vec![(system.count as usize).div_ceil(ranks)], plan.partition().to_vec());
         Ok(Footprint { ranks, points, bytes: plan.bytes(), host_bytes, staging_bytes: Bytes(0) })
@@ -249,9 +292,9 @@ impl<T: Real> App for MdApp<T> {
     }
 
     fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
-        let (field, setup) = (self.protocol.pairs.field::<T>(), self.setup(ranks.run));
+        let (field, setup) = (self.protocol.forces.field::<T>(), self.setup(ranks.run));
         let ranks = ranks.communicator.clone();
-        let simulation = Simulation::on_ranks(queue, self.system.borrow().start(), &field, &setup, ranks.clone());
+        let simulation = field.simulation(queue, self.system.borrow().start(), &setup, ranks.clone());
         self.system.borrow_mut().release();
         let mut run = run::Run::new(simulation.map_err(|error| self.blame(error))?, self.protocol.clone(), ranks);
         run.warnings.extend_from_slice(&self.warnings);

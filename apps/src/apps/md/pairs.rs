@@ -1,15 +1,16 @@
-//! The Lennard-Jones parameters of each pair of types: the job's, else the file's, else mixed.
+//! The potential of each pair of types: the job's, else the file's, else mixed from Lennard-Jones pairs.
 
 use std::collections::BTreeMap;
 
-use oxsolve_solvers::Real;
 use oxsolve_solvers::md::files::{Coefficient, Frame};
-use oxsolve_solvers::md::{ForceField, LennardJones, Rdf, Species, Truncation, Units};
+use oxsolve_solvers::md::{PairForm, Rdf, Species, Truncation, Units};
 use serde_json::{Value, json};
 
-use super::job::{Mixing, PairTable, Table};
+use super::forms::Form;
+use super::job::{Mixing, PairTable, Table, read_type};
 use super::system::System;
-use crate::config::Entry;
+use crate::app::ShowFile;
+use crate::config::{Entry, Spanned};
 use crate::util::Refusal;
 
 /// The mean that lengths are mixed by. Depths always take the geometric one.
@@ -25,12 +26,14 @@ struct Pair<N = f64> {
     cutoff: N,
 }
 
+#[derive(Clone)]
 pub struct Pairs {
     /// Every pair of types, the lesser first.
     all: BTreeMap<(usize, usize), Pair>,
-    types: usize,
-    truncation: Truncation,
-    has_tail: bool,
+    /// Those of another form. Of these, `all` has only the cutoff.
+    others: Others,
+    pub truncation: Truncation,
+    pub has_tail: bool,
     pub remarks: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -53,8 +56,9 @@ impl Pairs {
             Mixing::Geometric => ("geometric", GEOMETRIC),
             Mixing::LorentzBerthelot | Mixing::Arithmetic => ("Lorentz-Berthelot", ARITHMETIC),
         };
-        let own = read_entries(&keys.pairs, &species)?;
-        let (given, cutoff) = (completed(&own, &system.forces.coefficients), asked.or(system.forces.cutoff));
+        let (own, mut others) = read_entries(&keys.pairs, &species, system.units, asked.is_some())?;
+        let (given, cutoff) =
+            (completed(&own, &mut others, &system.forces.coefficients), asked.or(system.forces.cutoff));
         let assumed = (species.len() == 1 && system.units == Units::Lj).then_some(1.0);
         let (mut all, mut is_mixed) = (BTreeMap::new(), false);
         for kind in 0..species.len() {
@@ -69,6 +73,12 @@ impl Pairs {
             let (unlike, mixed) = (given.get(&(a, b)).copied(), Pair::mixed(all[&(a, a)], all[&(b, b)], mean));
             let cutoff = unlike.and_then(|unlike| unlike.cutoff.or(cutoff)).unwrap_or(mixed.cutoff);
             let Pair { epsilon, sigma, .. } = unlike.unwrap_or_default();
+            if epsilon.and(sigma).is_none() && [a, b].iter().any(|&kind| others.contains_key(&(kind, kind))) {
+                let cure = format!("only Lennard-Jones pairs are mixed; give types {} and {} their own", a + 1, b + 1);
+                return Err(table
+                    .get("pairs")
+                    .map_or_else(|| table.missing("pairs", &cure), |pairs| pairs.place.refuse(&cure)));
+            }
             is_mixed |= epsilon.and(sigma).is_none();
             let (epsilon, sigma) = (epsilon.unwrap_or(mixed.epsilon), sigma.unwrap_or(mixed.sigma));
             all.insert((a, b), Pair { epsilon, sigma, cutoff });
@@ -80,7 +90,14 @@ impl Pairs {
             (None, Some(false)) => (system.forces.truncation, false),
             _ => (named.unwrap_or_default(), tail.unwrap_or(false)),
         };
-        let mut pairs = Self { all, types: species.len(), truncation, has_tail, remarks: vec![], warnings: vec![] };
+        let mut pairs = Self { all, others, truncation, has_tail, remarks: vec![], warnings: vec![] };
+        let has_tables = pairs.others.values().any(|form| matches!(form, Form::Table { .. }));
+        if has_tables && (truncation != Truncation::Plain || has_tail) {
+            let entry = table.get("truncation").or(table.get("tail_correction")).unwrap_or(table);
+            return Err(entry
+                .place
+                .refuse("a table is used as it is; set truncation = \"plain\", with no tail correction"));
+        }
         pairs.check_cutoffs(table, system, asked)?;
         pairs.remark_on_file(&own, system, asked);
         if is_mixed {
@@ -120,8 +137,8 @@ impl Pairs {
             self.warnings
                 .push("md.cutoff has no effect, as the file gives each pair its own; set those in md.pairs".into());
         }
-        let is_changed = |&&Coefficient { types: [a, b], epsilon, sigma, .. }: &&Coefficient| {
-            a == b && (self.all[&(a, b)].epsilon, self.all[&(a, b)].sigma) != (epsilon, sigma)
+        let is_changed = |&&Coefficient { types: [a, b], form, .. }: &&Coefficient| {
+            a == b && !matches!(self.form((a, b)), Form::Formula(own) if own == form)
         };
         let changed: Vec<_> = system.forces.coefficients.iter().filter(is_changed).map(|it| it.types[0]).collect();
         let is_stale = |[a, b]: &[usize; 2]| a != b && (changed.contains(a) || changed.contains(b));
@@ -136,24 +153,34 @@ impl Pairs {
     /// Puts the coefficients into a file's head, but for those that a reader would find by itself. A job that
     /// continues from the file can then change the common cutoff, or the like pairs that the rest are mixed from.
     pub fn describe(&self, frame: &mut Frame) {
+        let formula = |types| if let Form::Formula(form) = self.form(types) { Some(form) } else { None };
+        let kind = |&types: &(usize, usize)| formula(types).map(|form| std::mem::discriminant(&form));
+        if !self.all.keys().all(|types| kind(types).is_some() && kind(types) == kind(&(0, 0))) {
+            return;
+        }
         let is_common = self.all.values().map(|pair| pair.cutoff).all(|cutoff| cutoff == self.all[&(0, 0)].cutoff);
         let mixed = |a: usize, b: usize| Pair::mixed(self.all[&(a, a)], self.all[&(b, b)], GEOMETRIC);
-        let are_mixed = self.all.iter().all(|(&(a, b), pair)| a == b || *pair == mixed(a, b));
+        let are_mixed =
+            self.all.iter().all(|(&(a, b), pair)| a == b || (self.others.is_empty() && *pair == mixed(a, b)));
         let coefficient = |(&(a, b), pair): (&(usize, usize), &Pair)| {
             let cutoff = Some(pair.cutoff).filter(|cutoff| cutoff.is_finite() && !is_common);
-            Coefficient::new([a, b], pair.epsilon, pair.sigma, cutoff)
+            formula((a, b)).map(|form| Coefficient::new([a, b], form, cutoff))
         };
-        frame.coefficients = self.all.iter().filter(|((a, b), _)| a == b || !are_mixed).map(coefficient).collect();
+        frame.coefficients =
+            self.all.iter().filter(|((a, b), _)| a == b || !are_mixed).filter_map(coefficient).collect();
         frame.cutoff = Some(self.cutoff()).filter(|cutoff| cutoff.is_finite() && is_common);
         (frame.truncation, frame.has_tail) = (self.truncation, self.has_tail);
     }
 
-    pub fn field<T: Real>(&self) -> ForceField<LennardJones<T>> {
-        let field = ForceField::new(self.types, |a, b| {
-            let Pair { epsilon, sigma, cutoff } = self.all[&(a, b)];
-            (LennardJones::new(epsilon, sigma), cutoff)
-        });
-        field.truncated(self.truncation).tail_correction(self.has_tail)
+    /// That of two types, the lesser first.
+    pub fn form(&self, types: (usize, usize)) -> Form {
+        let Pair { epsilon, sigma, .. } = self.all[&types];
+        self.others.get(&types).cloned().unwrap_or(Form::Formula(PairForm::LennardJones { epsilon, sigma }))
+    }
+
+    /// Every pair of types, with its form and its cutoff.
+    pub fn each(&self) -> impl Iterator<Item = ((usize, usize), Form, f64)> {
+        self.all.iter().map(|(&types, pair)| (types, self.form(types), pair.cutoff))
     }
 
     /// The longest.
@@ -164,50 +191,80 @@ impl Pairs {
     /// The least and the greatest sigma of the pairs that interact.
     pub fn sizes(&self) -> [f64; 2] {
         let sizes = self.all.values().filter(|pair| pair.interacts()).map(|pair| pair.sigma);
+        let others = self.others.iter().map(|(types, form)| form.size(self.all[types].cutoff));
+        let sizes = sizes.chain(others.filter(|size| size.is_finite()));
         [f64::min, f64::max].map(|pick| sizes.clone().reduce(pick).unwrap_or(1.0))
     }
 
-    pub fn settings(&self) -> Value {
-        let pair = |(&(a, b), &Pair { epsilon, sigma, cutoff }): (&(usize, usize), &Pair)| {
+    pub fn settings(&self, show: ShowFile) -> Value {
+        let pair = |((a, b), form, cutoff): (_, Form, f64)| {
             let cutoff = if cutoff.is_finite() { json!(cutoff) } else { json!("none") };
-            json!({"types": [a + 1, b + 1], "epsilon": epsilon, "sigma": sigma, "cutoff": cutoff})
+            super::joined([json!({"types": [a + 1, b + 1]}), form.settings(show), json!({"cutoff": cutoff})])
         };
-        let (pairs, truncation): (Value, _) = (self.all.iter().map(pair).collect(), self.truncation.name());
+        let (pairs, truncation): (Value, _) = (self.each().map(pair).collect(), self.truncation.name());
         json!({"pairs": pairs, "truncation": truncation, "tail_correction": self.has_tail})
     }
 }
 
 type Given = BTreeMap<(usize, usize), Pair<Option<f64>>>;
+type Others = BTreeMap<(usize, usize), Form>;
 
 impl Pair<Option<f64>> {
+    /// What stands for a pair of another form.
+    fn inert(cutoff: Option<f64>) -> Self {
+        Self { epsilon: Some(0.0), sigma: Some(0.0), cutoff }
+    }
+
     fn is_complete(&self) -> bool {
         self.epsilon.and(self.sigma).is_some()
     }
 }
 
 /// The pairs that the job spells out.
-fn read_entries(tables: &[PairTable], species: &[Species]) -> Result<Given, Refusal> {
-    let mut given = Given::new();
-    for PairTable { types, epsilon, sigma, cutoff } in tables {
+fn read_entries(
+    tables: &[Spanned<PairTable>],
+    species: &[Species],
+    units: Units,
+    has_cutoff: bool,
+) -> Result<(Given, Others), Refusal> {
+    let (mut given, mut others) = (Given::new(), Others::new());
+    for table @ Spanned { value: PairTable { types, epsilon, sigma, cutoff, .. }, .. } in tables {
         let both = types.list(2..=2, "a list of two types")?;
         let (a, b) = (read_type(&both[0], species)?, read_type(&both[1], species)?);
-        let pair = Pair { epsilon: epsilon.map(|it| it.0), sigma: sigma.map(|it| it.0), cutoff: cutoff.map(|it| it.0) };
+        let mut pair =
+            Pair { epsilon: epsilon.map(|it| it.0), sigma: sigma.map(|it| it.0), cutoff: cutoff.map(|it| it.0) };
+        if let Some(form) = Form::read(table, units)? {
+            let end =
+                if let Form::Table { table, .. } = &form { Some(table.end()).filter(|_| !has_cutoff) } else { None };
+            pair = Pair::inert(pair.cutoff.or(end));
+            others.insert((a.min(b), a.max(b)), form);
+        }
         if given.insert((a.min(b), a.max(b)), pair).is_some() {
             return Err(types.place.refuse("this pair is given twice; remove one"));
         }
     }
-    Ok(given)
+    Ok((given, others))
 }
 
 /// The job's `own` entries, and the file's wherever those lack an epsilon or a sigma.
-fn completed(own: &Given, from_file: &[Coefficient]) -> Given {
+fn completed(own: &Given, others: &mut Others, from_file: &[Coefficient]) -> Given {
     let mut given = own.clone();
-    for &Coefficient { types, epsilon, sigma, cutoff, .. } in from_file {
+    for &Coefficient { types, form, cutoff, .. } in from_file {
         let pair = given.entry(types.into()).or_default();
-        if !pair.is_complete() {
-            pair.cutoff = pair.cutoff.or(cutoff);
-            pair.epsilon.get_or_insert(epsilon);
-            pair.sigma.get_or_insert(sigma);
+        match form {
+            _ if pair.is_complete() => {}
+            PairForm::LennardJones { epsilon, sigma } => {
+                *pair = Pair {
+                    epsilon: pair.epsilon.or(Some(epsilon)),
+                    sigma: pair.sigma.or(Some(sigma)),
+                    cutoff: pair.cutoff.or(cutoff),
+                };
+            }
+            _ if pair.epsilon.or(pair.sigma).is_none() => {
+                *pair = Pair::inert(pair.cutoff.or(cutoff));
+                others.insert(types.into(), Form::Formula(form));
+            }
+            _ => {}
         }
     }
     given
@@ -225,13 +282,4 @@ fn lacks_parameters(table: &Entry, kind: usize, like: Pair<Option<f64>>) -> Refu
         kind + 1
     );
     table.get("pairs").map_or_else(|| table.missing("pairs", &cure), |pairs| pairs.place.refuse(&cure))
-}
-
-/// By its number from 1, or its name.
-fn read_type(entry: &Entry, species: &[Species]) -> Result<usize, Refusal> {
-    let Some(name) = entry.text() else { return Ok(entry.count(1..=species.len())? - 1) };
-    let mut named = (0..species.len()).filter(|&at| species[at].name.as_deref() == Some(name));
-    let names = species.iter().filter_map(|species| species.name.as_deref());
-    let wanted = format_args!("a type from 1 to {}, or a name that just one of them has", species.len());
-    named.next().filter(|_| named.next().is_none()).ok_or_else(|| entry.unknown_name(wanted, names))
 }

@@ -1,9 +1,10 @@
 //! The summary's `result`.
 
+use oxsolve_kernels::Outcome;
 use oxsolve_solvers::md::{Average, Method};
 use serde_json::{Map, Value, json};
 
-use super::journal::{NAMES, Row, row_of};
+use super::journal::{Row, Rows, row_of};
 use super::run::Run;
 use super::stages::Stage;
 use crate::model::{Results, Series};
@@ -14,58 +15,87 @@ pub const MOST_ROWS: usize = 1_000_000;
 /// As a share of the drift at which a run fails.
 const NOTABLE_DRIFT: f64 = 0.1;
 const THERMO: &str = "thermo";
+const UNSETTLED: &str = "allow more steps. Mixed precision, and a force that jumps at the cutoff, may need a looser md.minimize.force_tolerance";
 
 /// The row of the present step, if the run has ended there and it is not yet among the rows.
 pub fn last_row(run: &Run) -> Option<Row> {
     let row = row_of(&run.simulation.thermo());
     let has_ended = run.blow_up.is_none() && run.simulation.step() == run.protocol.steps();
-    (has_ended && run.rows.last().is_some_and(|last| last[0] < row[0])).then_some(row)
+    (has_ended && run.rows.all.last().is_some_and(|last| last[0] < row[0])).then_some(row)
 }
 
 /// Of a stage's rows, without the one that it starts from.
-fn averages(rows: &[Row], stage: &Stage) -> Option<Value> {
+fn averages(Rows { all: rows, names }: &Rows, stage: &Stage) -> Option<Value> {
     let after = |step: u64| rows.partition_point(|row| row[0] <= step as f64);
     let rows = &rows[after(stage.steps.start)..after(stage.steps.end)];
-    let average = |(name, column): (&str, usize)| {
-        let Average { mean, error, .. } = Average::of(&rows.iter().map(|row| row[column]).collect::<Vec<_>>())?;
-        Some((name.to_owned(), json!({"mean": mean, "error": error})))
+    // The rows of a checkpoint may lack some columns.
+    let average = |(name, column): (&&str, usize)| {
+        let values: Vec<_> = rows.iter().map(|row| row[column]).filter(|value| !value.is_nan()).collect();
+        Average::of(&values)
+            .map(|Average { mean, error, .. }| (name.to_string(), json!({"mean": mean, "error": error})))
     };
-    NAMES.into_iter().zip(1..).map(average).collect::<Option<Map<_, _>>>().map(Value::from)
+    (!rows.is_empty() && stage.dynamics.minimizer.is_none())
+        .then(|| names.iter().zip(1..).filter_map(average).collect::<Map<_, _>>().into())
 }
 
-fn columns() -> Vec<&'static str> {
-    [&["step"], &NAMES[..]].concat()
+fn listed<'a>(rows: &Rows, kept: impl Iterator<Item = &'a Row> + Clone) -> Series {
+    let mut values = Vec::with_capacity(kept.clone().count() * (1 + rows.names.len()));
+    values.extend(kept.flat_map(|row| rows.shown(row)));
+    Series { key: THERMO, names: [&["step"], rows.names].concat(), values }
 }
 
 /// The summary has one row in so many.
 fn stride(run: &Run) -> usize {
-    run.rows.len().div_ceil(MOST_ROWS).max(1)
+    run.rows.all.len().div_ceil(MOST_ROWS).max(1)
 }
 
 /// The rows that the summary lists.
 pub fn series(run: &Run) -> Series {
-    let (stride, last) = (stride(run), run.rows.len().saturating_sub(1));
-    let kept = run.rows.iter().enumerate().filter(|(at, _)| at % stride == 0 || *at == last).map(|(_, row)| *row);
-    let mut values = Vec::with_capacity((last / stride + 3) * (1 + NAMES.len()));
-    values.extend(kept.chain(last_row(run)).flatten());
-    Series { key: THERMO, names: columns(), values }
+    let (stride, last) = (stride(run), run.rows.all.len().saturating_sub(1));
+    let kept = run.rows.all.iter().enumerate().filter(|(at, _)| at % stride == 0 || *at == last).map(|(_, row)| row);
+    listed(&run.rows, kept.chain(&last_row(run)))
+}
+
+/// Why the job has ended.
+fn reason(run: &Run) -> String {
+    let largest = run.simulation.largest_force().unwrap_or_default();
+    match (&run.blow_up, run.verdict()) {
+        (Some(message), _) => message.clone(),
+        (None, Some(Outcome::Converged)) => {
+            format!("the largest force is {largest:.2e}, which is within the tolerance")
+        }
+        (None, Some(Outcome::LimitReached)) => {
+            format!("the steps have run out with a largest force of {largest:.2e}; {UNSETTLED}")
+        }
+        _ => "all steps done".into(),
+    }
 }
 
 /// Every rank must call it. Of the thermo rows it has only the first, and [`series`] has the rest.
 pub fn measure(run: &Run, seconds: f64) -> Result<Results, Error> {
     let (simulation, stages) = (&run.simulation, &run.protocol.stages);
     let (atoms, (builds, unsafe_builds)) = (simulation.counts().iter().sum::<u64>(), simulation.builds());
-    let first = Series { key: THERMO, names: columns(), values: run.rows.first().map_or(vec![], |row| row.to_vec()) };
+    let first = listed(&run.rows, run.rows.all.iter().take(1));
     let mut result = json!({"atoms": atoms, "units": run.protocol.setup.units.name(), THERMO: first});
 
     if let Some(latest) = stages.iter().rev().find_map(|stage| averages(&run.rows, stage)) {
         result["averages"] = latest;
     }
+    let bounds = simulation.bounds();
+    if run.blow_up.is_none() {
+        result["box"] = json!({"low": bounds.low, "high": bounds.high, "tilt": bounds.tilt});
+    }
+    if let Some(largest) = simulation.largest_force() {
+        result["largest_force"] = json!(largest);
+    }
     if stages.len() > 1 {
         let stage = |stage: &Stage| {
             let (from, to) = (stage.steps.start, stage.steps.end);
             let drift = run.drifts.get(&to).filter(|_| from < to);
-            json!({"from": from, "to": to, "averages": averages(&run.rows, stage), "energy_drift": drift})
+            let mut summary =
+                json!({"from": from, "to": to, "averages": averages(&run.rows, stage), "energy_drift": drift});
+            run.has_converged(stage).into_iter().for_each(|has_converged| summary["converged"] = json!(has_converged));
+            summary
         };
         result["stages"] = stages.iter().map(stage).collect();
     }
@@ -90,11 +120,16 @@ pub fn measure(run: &Run, seconds: f64) -> Result<Results, Error> {
             100.0 * share
         )
     });
-    let warnings = [drifted, (unsafe_builds > 0).then_some(unsafe_lists), (stride > 1).then_some(thinned)];
+    let is_unsettled = |stage: &Stage| run.has_converged(stage) == Some(false) && stage.steps.end < simulation.step();
+    let unsettled = stages
+        .iter()
+        .position(is_unsettled)
+        .map(|at| format!("the minimisation of stage {} did not converge; {UNSETTLED}", at + 1));
+    let warnings = [unsettled, drifted, (unsafe_builds > 0).then_some(unsafe_lists), (stride > 1).then_some(thinned)];
     Ok(Results {
         result,
         warning: warnings.into_iter().flatten().reduce(|first, second| format!("{first}. Also, {second}")),
-        reason: Some(run.blow_up.as_ref().map_or("all steps done".into(), String::clone)),
+        reason: Some(reason(run)),
         is_partly_solved: false,
     })
 }

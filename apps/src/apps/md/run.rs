@@ -11,10 +11,11 @@ use oxsolve_solvers::md::files::Frame;
 use oxsolve_solvers::md::{Rdf, Simulation};
 
 use super::Protocol;
-use super::journal::{Journal, Row, row_of};
+use super::journal::{Journal, Rows, row_of};
+use super::minima::Minimum;
 use super::stages::time_at;
 use super::tracks::{Track, TrackKind};
-use super::trajectory::{SyncPoint, Trajectory};
+use super::trajectory::{Head, SyncPoint, Trajectory};
 use crate::app::OnProgress;
 use crate::formats::Destination;
 use crate::output::Outputs;
@@ -38,8 +39,8 @@ pub struct Run {
     pub ranks: Arc<dyn Communicator>,
     /// One for each track.
     pub samples: Vec<Samples>,
-    /// Step 0, and each multiple of `thermo_every` so far. These and the files are rank zero's.
-    pub rows: Vec<Row>,
+    /// Step 0, each multiple of `thermo_every` so far, and each minimum. These and the files are rank zero's.
+    pub rows: Rows,
     pub journal: Option<Journal>,
     /// The step of each track's last sample, and that of the origin of displacements.
     pub sampled_at: Vec<Option<u64>>,
@@ -48,6 +49,8 @@ pub struct Run {
     pub drifts: BTreeMap<u64, f64>,
     /// The largest [relative drift](Simulation::relative_drift) at the end of a stage, and that step.
     pub stage_drift: Option<(f64, u64)>,
+    /// The minimisations that have converged.
+    pub minima: Vec<Minimum>,
     /// For each RDF and MSD, the CRC-32 of the file that an earlier end of this run has written.
     pub written: Vec<Option<u32>>,
     /// The step of the last checkpoint.
@@ -66,7 +69,10 @@ impl Run {
             TrackKind::Rdf(rdf) => Samples::Rdf(rdf.clone()),
             TrackKind::Msd => Samples::Msd(vec![]),
         };
-        let (samples, rows) = (protocol.tracks.iter().map(empty).collect(), vec![row_of(&simulation.thermo())]);
+        let (samples, rows) = (
+            protocol.tracks.iter().map(empty).collect(),
+            Rows::new(row_of(&simulation.thermo()), !protocol.forces.bonded.topology.is_empty()),
+        );
         Self {
             simulation,
             written: vec![None; protocol.tracks.len()],
@@ -79,6 +85,7 @@ impl Run {
             origin: 0,
             drifts: BTreeMap::new(),
             stage_drift: None,
+            minima: vec![],
             saved_at: None,
             warnings: vec![],
             blow_up: None,
@@ -91,7 +98,7 @@ impl Run {
         let (simulation, step) = (&self.simulation, self.simulation.step());
         let (species, atoms) = (simulation.species().to_vec(), simulation.counts().iter().sum());
         let mut frame = Frame::new(simulation.bounds(), species, self.protocol.setup.units, atoms);
-        self.protocol.pairs.describe(&mut frame);
+        self.protocol.forces.describe(&mut frame);
         (frame.step, frame.time) = (step, time_at(&self.protocol.stages, step));
         (frame.velocities, frame.forces) = (velocities, forces);
         frame
@@ -161,8 +168,13 @@ impl Run {
             match samples {
                 Samples::Frames(..) | Samples::Rdf(_) if is_taken => {}
                 Samples::Frames(_, trajectory) => {
-                    let [_, observables @ ..] = row;
-                    let mut outcome = trajectory.as_mut().map_or(Ok(()), |it| it.begin(step, time, observables));
+                    let head = Head {
+                        step,
+                        time,
+                        bounds: simulation.bounds(),
+                        observables: std::array::from_fn(|at| row[1 + at]),
+                    };
+                    let mut outcome = trajectory.as_mut().map_or(Ok(()), |it| it.begin(head));
                     simulation.visit_atoms(|atoms| {
                         if let (Some(trajectory), Ok(())) = (&mut *trajectory, &outcome) {
                             outcome = trajectory.push(atoms);
@@ -213,16 +225,17 @@ impl Run {
     pub fn advance(&mut self, end: u64, progress: OnProgress) -> Result<Outcome, Error> {
         let Self { simulation, protocol, ranks, rows, journal, .. } = self;
         let step = simulation.step();
-        let Some(stage) = protocol.stages.get(protocol.stages.partition_point(|stage| stage.steps.end <= step)) else {
+        let index = protocol.stages.partition_point(|stage| stage.steps.end <= step);
+        let Some(stage) = protocol.stages.get(index) else {
             return Ok(Outcome::Cancelled);
         };
         let sample = protocol.tracks.iter().filter_map(|track| track.next(step + 1)).min();
         let (until, mut written) = (end.min(stage.steps.end).min(sample.unwrap_or(end)), Ok(()));
         let mut temperature = simulation.thermo().temperature;
         let outcome = simulation.run(&stage.dynamics, until - step, |step, reports| {
-            let first = rows.len();
-            rows.extend(reports.iter().filter(|_| ranks.rank() == 0).map(row_of));
-            written = journal.as_mut().map_or(Ok(()), |journal| journal.append(&rows[first..]));
+            let first = rows.all.len();
+            rows.all.extend(reports.iter().filter(|_| ranks.rank() == 0).map(row_of));
+            written = journal.as_mut().map_or(Ok(()), |journal| journal.append(rows, first));
             temperature = reports.last().map_or(temperature, |last| last.temperature);
             if written.is_err() { ControlFlow::Break(()) } else { progress(Progress::new(step, &[temperature])) }
         });
@@ -232,6 +245,12 @@ impl Run {
                 self.blow_up = Some(error.to_string() + &self.fate_of_checkpoint(start));
                 return Ok(Outcome::NotFinite);
             }
+            Err(error @ oxsolve_solvers::Error::Broken { .. }) => {
+                self.blow_up = Some(error.to_string());
+                return Ok(Outcome::NotFinite);
+            }
+            Ok(Outcome::Converged) => return self.reach_minimum(index).map(|()| Outcome::Completed),
+            Ok(Outcome::LimitReached) => Outcome::Completed,
             outcome => outcome?,
         };
         if simulation.step() == stage.steps.end && protocol.stages.len() > 1 {

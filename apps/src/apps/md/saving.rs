@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-use ndarray::{Array1, ArrayD, CowArray, Ix1, Ix2, aview1, aview2};
-use oxsolve_solvers::md::{Baseline, Bath, Moment, Record};
+use ndarray::{Array1, ArrayD, Axis, CowArray, Ix1, Ix2, aview1, aview2};
+use oxsolve_solvers::md::{Baseline, Bath, Bounds, Minimizer, Moment, Piston, Record, Search};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
+use super::journal::{BASIC, NAMES, VOLUME};
+use super::minima::Minimum;
 use super::run::{Run, Samples};
 use super::stages;
 use super::trajectory::SyncPoint;
@@ -21,6 +23,8 @@ use crate::util::Error;
 pub const ATOMS: &str = "atoms";
 pub const COLUMNS: usize = 17;
 const THERMO: &str = "history/thermo";
+/// The columns from the volume on, which an older checkpoint lacks.
+const MORE_THERMO: &str = "history/more_thermo";
 const BLOCK_ROWS: usize = 1 << 16;
 
 /// The checkpoint's `state`. Those with a default are not in every version, and may hold numbers that JSON cannot.
@@ -30,7 +34,6 @@ struct Scalars {
     builds: (u64, u64),
     is_unsafe: bool,
     chain: [f64; 3],
-    kinetic: f64,
     stages: Value,
     origin: u64,
     tracks: Value,
@@ -40,6 +43,48 @@ struct Scalars {
     drifts: BTreeMap<u64, f64>,
     #[serde(default, deserialize_with = "or_default")]
     stage_drift: Option<(f64, u64)>,
+    #[serde(default)]
+    kinetic_tensor: Option<[f64; 6]>,
+    /// The corners and the tilts of the box that the atoms' places are in, unless that is the first.
+    #[serde(default)]
+    bounds: Option<[[f64; 3]; 3]>,
+    #[serde(default, with = "SavedPiston")]
+    piston: Piston,
+    #[serde(default)]
+    minimization: Option<SavedMinimization>,
+    #[serde(default)]
+    minima: Vec<Minimum>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(remote = "Piston")]
+struct SavedPiston {
+    stretch: [f64; 3],
+    rates: [f64; 3],
+    chain: [f64; 3],
+    heat: f64,
+}
+
+#[derive(Deserialize, Serialize)]
+struct SavedMinimization {
+    force_tolerance: f64,
+    pressure: Option<f64>,
+    #[serde(with = "SavedSearch")]
+    search: Search,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(remote = "Search")]
+struct SavedSearch {
+    largest_force: f64,
+    dt: f64,
+    ceiling: f64,
+    ceiling_forces: f64,
+    steering: f64,
+    factors: [f64; 2],
+    box_velocity: f64,
+    box_force: f64,
+    downhill: u64,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -71,7 +116,8 @@ fn record_of(row: &[f64; COLUMNS]) -> Record {
 
 pub fn state(run: &mut Run) -> State<'_> {
     let step = run.simulation.step();
-    let mut tables = vec![(THERMO.to_owned(), aview2(&run.rows).into())];
+    let (basic, more) = aview2(&run.rows.all).split_at(Axis(1), VOLUME);
+    let mut tables = vec![(THERMO.to_owned(), basic.to_owned().into())];
     let mut tracks = json!({});
     for (at, (track, samples)) in run.protocol.tracks.iter().zip(&run.samples).enumerate() {
         let dataset = format!("samples/{}", tables.len());
@@ -79,7 +125,10 @@ pub fn state(run: &mut Run) -> State<'_> {
             Samples::Frames(point, _) => (json!(point), None),
             Samples::Rdf(rdf) => {
                 let counts = table(rdf.counts.iter().map(|&count| count as f64).collect::<Array1<_>>(), rdf.bins);
-                (json!({"dataset": dataset, "range": rdf.range, "samples": rdf.samples}), Some(counts))
+                (
+                    json!({"dataset": dataset, "range": rdf.range, "samples": rdf.samples, "compression": rdf.compression}),
+                    Some(counts),
+                )
             }
             Samples::Msd(rows) => {
                 (json!({"dataset": dataset}), Some(table(aview1(rows), 2 + run.simulation.counts().len())))
@@ -90,14 +139,33 @@ pub fn state(run: &mut Run) -> State<'_> {
         tracks[&track.name] = state;
         tables.extend(table.map(|table| (dataset, table)));
     }
-    let Moment { built_at, builds, is_unsafe, chain, kinetic, baseline, .. } = run.simulation.moment();
+    tables.push((MORE_THERMO.to_owned(), more.to_owned().into()));
+    let moment @ Moment { built_at, builds, is_unsafe, chain, piston, baseline, .. } = run.simulation.moment();
+    let minimization = moment.minimization.map(|(Minimizer { force_tolerance, pressure, .. }, search)| {
+        SavedMinimization { force_tolerance, pressure, search }
+    });
     let baseline = baseline.map(|Baseline { energy, conserved, kinetic, forcing, mean_kinetic, samples, .. }| {
         SavedBaseline { energy, conserved, kinetic, forcing, mean_kinetic, samples }
     });
     let (stages, drifts) = (stages::past(&run.protocol.stages, step), run.drifts.clone());
     let Run { origin, stage_drift, .. } = *run;
-    let scalars =
-        Scalars { built_at, builds, is_unsafe, chain, kinetic, stages, origin, tracks, baseline, drifts, stage_drift };
+    let scalars = Scalars {
+        built_at,
+        builds,
+        is_unsafe,
+        chain,
+        kinetic_tensor: moment.kinetic,
+        bounds: moment.bounds.map(|Bounds { low, high, tilt, .. }| [low, high, tilt]),
+        piston,
+        minimization,
+        minima: run.minima.clone(),
+        stages,
+        origin,
+        tracks,
+        baseline,
+        drifts,
+        stage_drift,
+    };
 
     let atoms = Stream::new(Precision::F64, |visit| {
         let mut written = Ok(());
@@ -136,17 +204,31 @@ fn read(saved: &Checkpoint, name: &str, columns: usize, rows: Option<Range<usize
 fn moment_of(saved: &Scalars, step: u64, run: &mut Run) -> Moment {
     let (mut moment, baths) = (Moment::default(), stages::past_baths(&run.protocol.stages, step));
     (moment.step, moment.built_at, moment.builds) = (step, saved.built_at, saved.builds);
-    (moment.is_unsafe, moment.chain, moment.kinetic) = (saved.is_unsafe, saved.chain, saved.kinetic);
+    (moment.is_unsafe, moment.chain, moment.kinetic) = (saved.is_unsafe, saved.chain, saved.kinetic_tensor);
+    let mut bounds = run.simulation.bounds();
+    moment.bounds = saved.bounds.map(|box_of| {
+        [bounds.low, bounds.high, bounds.tilt] = box_of;
+        bounds
+    });
+    moment.piston = saved.piston;
+    moment.minimization =
+        saved.minimization.as_ref().map(|&SavedMinimization { force_tolerance, pressure, search }| {
+            let minimizer = Minimizer::new(force_tolerance);
+            (pressure.map_or(minimizer, |pressure| minimizer.at_pressure(pressure)), search)
+        });
     if let Some(saved) = &saved.baseline {
         let baseline = moment.baseline.insert(Baseline::default());
         (baseline.energy, baseline.conserved, baseline.kinetic) = (saved.energy, saved.conserved, saved.kinetic);
         (baseline.forcing, baseline.mean_kinetic, baseline.samples) =
             (saved.forcing, saved.mean_kinetic, saved.samples);
     }
-    moment.follows_langevin = matches!(baths.last(), Some(Some(Bath::Langevin { .. })));
-    if moment.baseline.is_none() && baths.iter().all(Option::is_none) {
+    moment.follows_langevin =
+        moment.minimization.is_none() && matches!(baths.last(), Some(Some(Bath::Langevin { .. })));
+    // A checkpoint that has the tensor has any baseline too.
+    let lacks_baseline = moment.baseline.is_none() && saved.kinetic_tensor.is_none();
+    if lacks_baseline && baths.iter().all(Option::is_none) {
         moment.baseline = run.simulation.moment().baseline;
-    } else if moment.baseline.is_none() && baths.last() == Some(&None) {
+    } else if lacks_baseline && baths.last() == Some(&None) {
         run.warnings.push(format!("the checkpoint has no starting energy, so the drift is measured from step {step}"));
     }
     moment
@@ -158,6 +240,7 @@ pub fn restore(run: &mut Run, saved: &Checkpoint) -> Result<(), Error> {
     let blocks = |all: Range<usize>| all.clone().step_by(BLOCK_ROWS).map(move |at| at..all.end.min(at + BLOCK_ROWS));
     let mut read_all = || {
         let scalars = Scalars::deserialize(&saved.scalars).map_err(|_| "lacks the state of a simulation")?;
+        run.restore_minima(&scalars.minima);
         let (there, here) = (&scalars.stages, stages::past(&run.protocol.stages, step));
         if let Some(at) = (0..=run.protocol.stages.len()).find(|&at| there[at] != here[at]) {
             let [there, here] =
@@ -171,9 +254,17 @@ pub fn restore(run: &mut Run, saved: &Checkpoint) -> Result<(), Error> {
             records.extend(read(saved, ATOMS, COLUMNS, Some(rows))?.as_chunks().0.iter().map(record_of));
         }
         if ranks.rank() == 0 {
-            run.rows.clear();
+            let mut unknown = [f64::NAN; 1 + NAMES.len()];
+            unknown[VOLUME] = run.simulation.bounds().volume();
+            run.rows.all.clear();
             for rows in blocks(0..saved.archive.shape(THERMO)?.first().copied().unwrap_or_default()) {
-                run.rows.extend(read(saved, THERMO, 6, Some(rows))?.as_chunks().0);
+                run.rows.all.resize(rows.end, unknown);
+                let more = saved.archive.has(MORE_THERMO).then_some((MORE_THERMO, VOLUME..unknown.len()));
+                for (name, columns) in [(THERMO, 0..1 + BASIC)].into_iter().chain(more) {
+                    let values = read(saved, name, columns.len(), Some(rows.clone()))?;
+                    let parts = run.rows.all[rows.clone()].iter_mut().map(|row| &mut row[columns.clone()]);
+                    parts.zip(values.chunks(columns.len())).for_each(|(part, values)| part.copy_from_slice(values));
+                }
             }
         }
         (run.origin, run.drifts, run.stage_drift) = (scalars.origin, scalars.drifts.clone(), scalars.stage_drift);
@@ -225,6 +316,7 @@ fn restore_tracks(run: &mut Run, saved: &Checkpoint, tracks: &Value) -> Result<(
                     ));
                 }
                 rdf.counts = read(saved, dataset, rdf.bins, None)?.into_iter().map(|count| count as u64).collect();
+                rdf.compression = state["compression"].as_f64().unwrap_or_default();
                 rdf.samples = state["samples"].as_u64().unwrap_or_default();
             }
             Samples::Msd(rows) => *rows = read(saved, dataset, 2 + types, None)?,

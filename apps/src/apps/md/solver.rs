@@ -52,13 +52,13 @@ impl Solver for Run {
         self.write_failure.as_deref()
     }
 
-    fn ended(&self, goal: Goal, position: Position) -> Option<Outcome> {
-        (position.iterations >= goal.limit).then_some(Outcome::Completed)
+    fn ended(&self, _: Goal, _: Position) -> Option<Outcome> {
+        self.verdict()
     }
 
     fn solve(&mut self, stop: Stop, progress: OnProgress) -> Result<Report, Error> {
         let (end, mut outcome) = (self.simulation.step() + stop.max_iterations, Outcome::Completed);
-        while outcome == Outcome::Completed && self.simulation.step() < end {
+        while outcome == Outcome::Completed && self.simulation.step() < end.min(self.protocol.steps()) {
             outcome = if self.write_failure.is_some() { Outcome::Cancelled } else { self.advance(end, progress)? };
         }
         match outcome {
@@ -67,6 +67,7 @@ impl Solver for Run {
             Outcome::Cancelled => self.sync()?,
             _ => {}
         }
+        let outcome = self.verdict().filter(|_| outcome == Outcome::Completed).unwrap_or(outcome);
         Ok(Report::new(outcome, self.simulation.step(), self.simulation.thermo().temperature))
     }
 

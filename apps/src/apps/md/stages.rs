@@ -2,16 +2,23 @@
 
 use std::ops::Range;
 
-use oxsolve_solvers::md::{Bath, Dynamics, Thermostat};
+use oxsolve_solvers::md::{Barostat, Bath, Bounds, Coupling, Dynamics, Minimizer, Setup, Thermostat};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::job::{BathKind, StageTable, Switchable, ThermostatTable, blame};
-use crate::config::{Entry, NonNegative, Spanned, Value as Written, ValueOr};
+use super::job::{
+    BarostatTable, BathKind, COUPLINGS, Finite, MinimizeTable, StageTable, Switchable, ThermostatTable, blame,
+};
+use crate::config::{Entry, NonNegative, Spanned, Value as Written, ValueOr, name_of};
 use crate::util::Refusal;
 
 /// Steps stay exact as floats.
 const MAX_STEPS: u64 = 1 << 53;
+/// A minimisation's defaults.
+const FORCE_TOLERANCE: f64 = 1e-6;
+const MINIMISING_STEPS: u64 = 100_000;
 
+#[derive(Clone)]
 pub struct Stage {
     pub steps: Range<u64>,
     /// If it takes no step, its time step means nothing.
@@ -39,28 +46,45 @@ impl<'a> Tables<'a> {
         self.get(key).filter(|it| !it.entry.is_name("none") && !matches!(it.entry.value, Written::Bool(false)))
     }
 
+    /// The tables of the keys that only motion in time has, which a minimisation does not take from `[md]`.
+    pub fn in_time(self) -> Self {
+        if self.switchable(|it| &it.minimize).is_some() { Self { defaults: self.own, ..self } } else { self }
+    }
+
     fn get<T>(self, key: fn(&StageTable) -> &Option<T>) -> Option<&'a T> {
         key(&self.own.value).as_ref().or(key(&self.defaults.value).as_ref())
     }
 }
 
-pub fn read(all: &[Tables], atoms: u64) -> Result<Vec<Stage>, Refusal> {
+pub fn read(all: &[Tables], atoms: u64, bounds: &Bounds, setup: &Setup) -> Result<Vec<Stage>, Refusal> {
     let mut stages: Vec<Stage> = vec![];
     for tables in all {
         let (own, first) = (&tables.own.entry, stages.last().map_or(0, |last| last.steps.end));
-        let count =
-            tables.get(|it| &it.steps).ok_or_else(|| own.missing("steps", "add some, or 0 to evaluate the start"))?;
-        let steps = first..first + count.count(0..=(MAX_STEPS - first) as usize)? as u64;
-        let mut dynamics = Dynamics::new(match tables.get(|it| &it.dt) {
-            Some(dt) => dt.0,
-            None if steps.is_empty() => f64::MIN_POSITIVE,
-            None => return Err(own.missing("dt", "give the time step, such as 0.005 in lj units")),
-        });
-        let thermostat = tables.switchable(|it| &it.thermostat);
+        let minimizer = tables.switchable(|it| &it.minimize).map(read_minimizer).transpose()?;
+        let count = match tables.get(|it| &it.steps) {
+            Some(count) => count.count(0..=(MAX_STEPS.saturating_sub(first)) as usize)? as u64,
+            None if minimizer.is_some() => MINIMISING_STEPS,
+            None => return Err(own.missing("steps", "add some, or 0 to evaluate the start")),
+        };
+        let steps = first..first + count;
+        let mut dynamics = match (minimizer, tables.get(|it| &it.dt)) {
+            (Some(minimizer), _) => Dynamics::minimize(minimizer),
+            (None, Some(dt)) => Dynamics::new(dt.0),
+            (None, None) if steps.is_empty() => Dynamics::new(f64::MIN_POSITIVE),
+            (None, None) => return Err(own.missing("dt", "give the time step, such as 0.005 in lj units")),
+        };
+        if let Some(msd) = tables.in_time().switchable(|it| &it.msd).filter(|_| minimizer.is_some()) {
+            return Err(msd.refuse("a minimisation takes no time; give this to a stage of its own"));
+        }
+        let thermostat = tables.in_time().switchable(|it| &it.thermostat);
         dynamics.thermostat = thermostat.map(|table| read_thermostat(table, &steps)).transpose()?;
+        dynamics.barostat =
+            tables.in_time().switchable(|it| &it.barostat).map(|table| read_barostat(table, &steps)).transpose()?;
         dynamics.thermo_every = tables.get(|it| &it.thermo_every).map_or(dynamics.thermo_every, |every| every.0);
         let nearest = thermostat.map_or(own, |table| &table.entry);
-        dynamics.check(atoms).map_err(|error| blame(error, [nearest, own, &tables.defaults.entry], &nearest.place))?;
+        dynamics
+            .check(atoms, bounds, setup)
+            .map_err(|error| blame(error, [nearest, own, &tables.defaults.entry], &nearest.place))?;
         stages.push(Stage { steps, dynamics, time: stages.last().map_or(0.0, |last| last.time_at(first)) });
     }
     Ok(stages)
@@ -68,8 +92,10 @@ pub fn read(all: &[Tables], atoms: u64) -> Result<Vec<Stage>, Refusal> {
 
 /// Refuses a first step under Nosé-Hoover, which only scales velocities, if the atoms have none.
 pub fn check_start(table: &Entry, stages: &[Stage], is_at_rest: bool) -> Result<(), Refusal> {
-    let first =
-        stages.iter().find(|stage| !stage.steps.is_empty()).and_then(|stage| stage.dynamics.thermostat.as_ref());
+    let first = stages
+        .iter()
+        .find(|stage| !stage.steps.is_empty() && stage.dynamics.minimizer.is_none())
+        .and_then(|stage| stage.dynamics.thermostat.as_ref());
     let Some(thermostat) = first.filter(|it| is_at_rest && it.bath == Bath::NoseHoover) else { return Ok(()) };
     let cure = format!(
         "Nosé-Hoover cannot heat atoms that are at rest; give velocities = {{ temperature = {} }}, or use Langevin",
@@ -91,12 +117,47 @@ fn read_thermostat(given: &Spanned<ValueOr<ThermostatTable>>, steps: &Range<u64>
     let damping = damping.ok_or_else(|| entry.missing("damping", cure))?.0;
     let temperature =
         temperature.as_ref().ok_or_else(|| entry.missing("temperature", "give one, or [from, to] for a ramp"))?;
-    if !matches!(temperature.value, Written::List(_)) {
-        return Ok(Thermostat::new(bath, temperature.parse::<NonNegative>()?.0, damping));
-    }
-    let [NonNegative(from), NonNegative(to)] =
-        temperature.list(2..=2, "a number, or [from, to] for a ramp").and(temperature.parse())?;
+    let [NonNegative(from), NonNegative(to)] = read_ramp(temperature)?;
     Ok(Thermostat::new(bath, from, damping).ramped_to(to, steps.clone()))
+}
+
+fn read_ramp<T: DeserializeOwned + Copy>(entry: &Entry) -> Result<[T; 2], Refusal> {
+    match entry.value {
+        Written::List(_) => entry.list(2..=2, "a number, or [from, to] for a ramp").and(entry.parse()),
+        _ => entry.parse().map(|value| [value; 2]),
+    }
+}
+
+fn read_barostat(given: &Spanned<ValueOr<BarostatTable>>, steps: &Range<u64>) -> Result<Barostat, Refusal> {
+    let Spanned { value: ValueOr::Table(BarostatTable { kind, pressure, damping }), entry } = given else {
+        return Err(given
+            .entry
+            .expected("a table like { kind = \"iso\", pressure = 2.0, damping = 5.0 }, or \"none\""));
+    };
+    let cure = "give the time over which it acts, usually about 1,000 steps' worth";
+    let damping = damping.ok_or_else(|| entry.missing("damping", cure))?.0;
+    let pressure = pressure.as_ref().ok_or_else(|| entry.missing("pressure", "give one, or [from, to] for a ramp"))?;
+    let [Finite(from), Finite(to)] = read_ramp(pressure)?;
+    Ok(Barostat::new(kind.as_ref().map_or(Coupling::Iso, |kind| kind.0), from, damping).ramped_to(to, steps.clone()))
+}
+
+fn read_minimizer(given: &Spanned<ValueOr<MinimizeTable>>) -> Result<Minimizer, Refusal> {
+    let ValueOr::Table(MinimizeTable { force_tolerance, pressure }) = &given.value else {
+        let refusal = |_| given.entry.expected("a table like { force_tolerance = 1e-8 }, true, or \"none\"");
+        return given.entry.flag().map(|_| Minimizer::new(FORCE_TOLERANCE)).map_err(refusal);
+    };
+    let minimizer = Minimizer::new(force_tolerance.map_or(FORCE_TOLERANCE, |tolerance| tolerance.0));
+    Ok(pressure.map_or(minimizer, |pressure| minimizer.at_pressure(pressure.0)))
+}
+
+/// Ends the stage at `index` at an earlier `step`, and brings the later ones forward.
+pub fn shorten(stages: &mut [Stage], index: usize, step: u64) {
+    let saved = std::mem::replace(&mut stages[index].steps.end, step) - step;
+    for Stage { steps, dynamics, .. } in &mut stages[index + 1..] {
+        *steps = steps.start - saved..steps.end - saved;
+        dynamics.thermostat.iter_mut().for_each(|thermostat| thermostat.ramp = steps.clone());
+        dynamics.barostat.iter_mut().for_each(|barostat| barostat.ramp = steps.clone());
+    }
 }
 
 /// The time at a step of any stage.
@@ -117,7 +178,11 @@ fn begun(stages: &[Stage], step: u64) -> impl Iterator<Item = &Stage> {
 pub fn past(stages: &[Stage], step: u64) -> Value {
     let decisive = |stage: &Stage| {
         let (settings, ramp) = (stage.settings(), stage.is_ramped().then_some(stage.steps.end));
-        json!({"from": stage.steps.start, "dt": settings["dt"], "thermostat": settings["thermostat"], "ramp_end": ramp})
+        let mut past = json!({"from": stage.steps.start, "dt": settings["dt"], "thermostat": settings["thermostat"], "ramp_end": ramp});
+        for key in ["barostat", "minimize"].into_iter().filter(|&key| !settings[key].is_null()) {
+            past[key] = settings[key].clone();
+        }
+        past
     };
     begun(stages, step).map(decisive).collect()
 }
@@ -127,20 +192,25 @@ impl Stage {
         self.time + (step - self.steps.start) as f64 * self.dynamics.dt
     }
 
-    /// Whether its temperature depends on how many steps it has.
+    /// Whether its temperature or pressure depends on how many steps it has.
     fn is_ramped(&self) -> bool {
         self.dynamics.thermostat.as_ref().is_some_and(|it| it.temperatures[0] != it.temperatures[1])
+            || self.dynamics.barostat.as_ref().is_some_and(|it| it.pressures[0] != it.pressures[1])
     }
 
     pub fn settings(&self) -> Value {
-        let Dynamics { dt, ref thermostat, thermo_every, .. } = self.dynamics;
+        let Dynamics { dt, ref thermostat, ref barostat, minimizer, thermo_every, .. } = self.dynamics;
+        let ramp = |[from, to]: [f64; 2]| if from == to { json!(from) } else { json!([from, to]) };
+        let barostat = barostat.as_ref().map(|&Barostat { coupling, damping, pressures, .. }| {
+            json!({"kind": name_of(coupling, &COUPLINGS), "pressure": ramp(pressures), "damping": damping})
+        });
+        let minimize = minimizer.map(|it| json!({"force_tolerance": it.force_tolerance, "pressure": it.pressure}));
         let thermostat = thermostat.as_ref().map(|&Thermostat { bath, damping, temperatures, .. }| {
-            let temperature = if self.is_ramped() { json!(temperatures) } else { json!(temperatures[0]) };
             let (kind, seed) =
                 if let Bath::Langevin { seed } = bath { ("langevin", Some(seed)) } else { ("nose-hoover", None) };
-            json!({"kind": kind, "temperature": temperature, "damping": damping, "seed": seed})
+            json!({"kind": kind, "temperature": ramp(temperatures), "damping": damping, "seed": seed})
         });
         let (steps, dt) = (self.steps.end - self.steps.start, (dt > f64::MIN_POSITIVE).then_some(dt));
-        json!({"steps": steps, "dt": dt, "thermostat": thermostat, "thermo_every": thermo_every})
+        json!({"steps": steps, "dt": dt, "thermostat": thermostat, "barostat": barostat, "minimize": minimize, "thermo_every": thermo_every})
     }
 }

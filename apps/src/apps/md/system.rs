@@ -3,27 +3,40 @@
 use std::io;
 
 use oxsolve_solvers::md::files::{self, AtomStyle, Coefficient, Contents, Options};
-use oxsolve_solvers::md::{Configuration, Crystal, Lattice, Species, Start, Truncation, Units};
+use oxsolve_solvers::md::{
+    AnglePotential, BondPotential, Configuration, Crystal, Lattice, Species, Start, Truncation, Units,
+};
 use serde_json::{Value, json};
 
-use super::job::{BOUNDARIES, CRYSTALS, LatticeTable, Table, blame};
+use super::job::{BOUNDARIES, CRYSTALS, LatticeTable, Table, blame, refuse_any};
+use super::metal::Metal;
 use crate::app::{FileRef, ShowFile};
 use crate::config::{Entry, NamedFile, Positive, Spanned, name_of};
 use crate::formats::{Lines, Surplus};
 use crate::util::{Place, Refusal, words};
 
-const FILE_KEYS: [&str; 3] = ["atom_style", "frame", "box"];
+const FILE_KEYS: [&str; 4] = ["atom_style", "frame", "box", "replicate"];
 /// Those of a LAMMPS data file whose contents the final state carries on.
 const SECTIONS: [&str; 6] = ["Masses", "Atom Type Labels", "Pair Coeffs", "PairIJ Coeffs", "Atoms", "Velocities"];
+const BONDED_SECTIONS: [&str; 4] = ["Bonds", "Angles", "Bond Coeffs", "Angle Coeffs"];
 const OUR_TITLE: &[u8] = b"LAMMPS data file from oxsolve";
 /// The columns of the style `atomic`, without and with image flags.
 const ATOMIC_COLUMNS: [usize; 2] = [5, 8];
+const MOLECULAR_COLUMNS: [usize; 2] = [6, 9];
+/// Fewer atoms often lie in a plane by chance, as two or three always do.
+const FEWEST_FLAT: usize = 10;
 
 /// Which axes are periodic, if the job says.
 type Periodic = Option<[bool; 3]>;
 
 enum AtomSource {
-    File { file: NamedFile, options: Options, checksum: u32, configuration: Configuration },
+    File {
+        file: NamedFile,
+        options: Options,
+        checksum: u32,
+        copies: Option<[usize; 3]>,
+        configuration: Box<Configuration>,
+    },
     Lattice(Lattice),
 }
 
@@ -34,6 +47,8 @@ pub struct System {
     pub count: u64,
     /// The job's, or else the file's.
     pub units: Units,
+    /// That of atoms in a plane, for which it must be said.
+    dimension: Option<usize>,
     pub forces: FileForces,
     pub remarks: Vec<String>,
 }
@@ -45,28 +60,45 @@ pub struct FileForces {
     pub cutoff: Option<f64>,
     pub truncation: Truncation,
     pub has_tail: bool,
+    pub bonds: Vec<BondPotential>,
+    pub angles: Vec<AnglePotential>,
+    pub special_bonds: Option<[f64; 3]>,
 }
 
 impl System {
     /// The atoms of the job with these `keys`, which were read from `table`.
-    pub fn read(keys: &Table, table: &Entry) -> Result<Self, Refusal> {
+    pub fn read(keys: &Table, table: &Entry, metal: Option<&Metal>) -> Result<Self, Refusal> {
         // With no cutoff, the box is open unless the job says otherwise.
         let open = keys.cutoff.filter(|cutoff| cutoff.0.is_infinite()).map(|_| [false; 3]);
         let periodic = keys.boundary.map(|axes| axes.0.map(|axis| axis.0)).or(open);
-        match (&keys.input, &keys.lattice) {
+        let system = match (&keys.input, &keys.lattice) {
             (Some(_), Some(lattice)) => Err(lattice.refuse("md.input gives the atoms too; remove one of them")),
-            (Some(input), None) => Self::of_file(keys, table, input.clone(), periodic),
-            (None, Some(lattice)) => Self::of_lattice(keys, table, lattice, periodic),
+            (Some(input), None) => Self::of_file(keys, table, input.clone(), periodic, metal),
+            (None, Some(lattice)) => Self::of_lattice(keys, table, lattice, periodic, metal),
             (None, None) => Err(table.missing(
                 "input",
                 "name a LAMMPS data or extended XYZ file, or add lattice = { kind = \"fcc\", cells = 10, density = 0.8 }",
             )),
+        }?;
+        match metal.filter(|metal| metal.tables.units != system.units) {
+            Some(Metal { file, tables }) => Err(file.refuse(format_args!(
+                "is in {} units, and the atoms are in {}; nothing is converted, so correct md.units or the input file",
+                tables.units.name(),
+                system.units.name()
+            ))),
+            None => Ok(system),
         }
     }
 
-    fn of_file(keys: &Table, table: &Entry, file: NamedFile, periodic: Periodic) -> Result<Self, Refusal> {
+    fn of_file(
+        keys: &Table,
+        table: &Entry,
+        file: NamedFile,
+        periodic: Periodic,
+        metal: Option<&Metal>,
+    ) -> Result<Self, Refusal> {
         let mut options = Options::default();
-        options.units = keys.units.as_ref().map_or(Units::Lj, |units| units.value.0);
+        options.units = assumed_units(keys, metal);
         options.atom_style = keys.atom_style.as_ref().map(|style| style.0);
         options.lengths = keys.lengths.map(|axes| axes.0.map(|length| length.0));
         options.frame = keys.frame.as_ref().map(|frame| frame.0);
@@ -78,7 +110,7 @@ impl System {
             return Err(named.refuse(format_args!("{path} is in {theirs} units, and is not converted; {cure}")));
         }
         let element = |species: &Species| Some((species.mass, files::element_weighing(species.mass)?));
-        let is_assumed = !contents.has_units && keys.units.is_none();
+        let is_assumed = !contents.has_units && keys.units.is_none() && metal.is_none();
         if let Some((mass, symbol)) = contents.configuration.species.iter().find_map(element).filter(|_| is_assumed) {
             let cure = format!(
                 "{} names no units, and its mass {mass} is the atomic weight of {symbol}, so they are hardly the \
@@ -87,8 +119,8 @@ impl System {
             );
             return Err(table.missing("units", &cure));
         }
-        let Contents { coefficients, cutoff, truncation, has_tail, .. } = contents;
-        let forces = FileForces { coefficients, cutoff, truncation, has_tail };
+        let Contents { coefficients, cutoff, truncation, has_tail, bonds, angles, special_bonds, .. } = contents;
+        let forces = FileForces { coefficients, cutoff, truncation, has_tail, bonds, angles, special_bonds };
         let Contents { mut configuration, units, has_masses, has_velocities, remarks, .. } = contents;
         let assumed = (contents.has_momenta && !has_masses).then(|| configuration.species.clone());
         let path = file.path.display();
@@ -96,19 +128,31 @@ impl System {
         if !has_velocities && keys.velocities.is_none() {
             remarks.push(format!("{path} has no velocities and md.velocities is not set, so the atoms start at rest"));
         }
-        describe_types(keys, table, &mut configuration.species, has_masses || units == Units::Lj)?;
+        describe_types(keys, table, &mut configuration.species, has_masses || units == Units::Lj, metal)?;
         if let Some(periodic) = periodic.filter(|&periodic| periodic != configuration.bounds.periodic) {
             if keys.boundary.is_none() {
                 remarks.push("there is no cutoff, so the file's box is opened and its atoms are a cluster".into());
             }
             set_boundaries(&mut configuration, periodic);
         }
-        let (place, count, checksum) = (file.place.clone(), configuration.atoms.len() as u64, checksum(&configuration));
+        set_dimension(keys, table, &mut configuration)?;
+        let (place, checksum) = (file.place.clone(), checksum(&configuration));
         if let Some(assumed) = assumed {
             keep_momenta(&mut configuration, &assumed);
         }
-        let source = AtomSource::File { file, options, checksum, configuration };
-        Ok(Self { source, place, count, units, forces, remarks })
+        let copies = keys
+            .replicate
+            .as_ref()
+            .map(|copies| copies.value.0.map(|count| count.0))
+            .filter(|&copies| copies != [1; 3]);
+        if let Some(copies) = copies {
+            configuration = configuration.replicated(copies).map_err(|error| blame(error, [table], &place))?;
+        }
+        let (count, is_flat) = (configuration.atoms.len() as u64, configuration.first_off_plane().is_none());
+        let dimension = (is_flat && count >= FEWEST_FLAT as u64 || configuration.bounds.dimension == 2)
+            .then_some(configuration.bounds.dimension);
+        let source = AtomSource::File { file, options, checksum, copies, configuration: configuration.into() };
+        Ok(Self { source, place, count, units, dimension, forces, remarks })
     }
 
     fn of_lattice(
@@ -116,30 +160,51 @@ impl System {
         table: &Entry,
         given: &Spanned<LatticeTable>,
         periodic: Periodic,
+        metal: Option<&Metal>,
     ) -> Result<Self, Refusal> {
-        if let Some(stray) = FILE_KEYS.iter().find_map(|key| table.get(key)) {
-            return Err(stray.place.refuse("only md.input has a use for this; remove it"));
+        refuse_any(table, &FILE_KEYS, "only md.input has a use for this")?;
+        if let Some(dimension) = keys.dimension.as_ref().filter(|dimension| dimension.value.0 != 3) {
+            return Err(dimension.refuse("a lattice has three; remove this, or give a flat system as md.input"));
         }
-        let Spanned { value: LatticeTable { kind, cells, density, fractions, seed }, entry } = given;
+        let Spanned { value: LatticeTable { kind, cells, density, constant, fractions, seed }, entry } = given;
         let cells = cells.ok_or_else(|| entry.missing("cells", "add cells = [10, 10, 10]"))?.0.map(|count| count.0);
-        let density = density.ok_or_else(|| entry.missing("density", "give the atoms in a unit of volume"))?.0;
-        let mut lattice = Lattice::new(kind.as_ref().map_or(Crystal::Fcc, |kind| kind.0), cells, density);
+        let crystal = kind.as_ref().map_or(Crystal::Fcc, |kind| kind.0);
+        let density = match (density, constant) {
+            (Some(density), _) => {
+                refuse_any(entry, &["constant"], "the density gives the cell's edge too").map(|()| density.0)?
+            }
+            (None, Some(edge)) => crystal.density(edge.0),
+            (None, None) => {
+                return Err(
+                    entry.missing("density", "give the atoms in a unit of volume, or the cell's edge as `constant`")
+                );
+            }
+        };
+        let mut lattice = Lattice::new(crystal, cells, density);
         let fractions = fractions.clone().map_or(vec![1.0], |shares| shares.0);
         let mut species = vec![Species::new(None, 1.0); fractions.len()];
-        let units = keys.units.as_ref().map_or(Units::Lj, |units| units.value.0);
-        describe_types(keys, table, &mut species, units == Units::Lj)?;
+        let units = assumed_units(keys, metal);
+        describe_types(keys, table, &mut species, units == Units::Lj, metal)?;
         lattice.mixture = species.into_iter().zip(fractions).collect();
         (lattice.seed, lattice.periodic) = (seed.0, periodic.unwrap_or([true; 3]));
         lattice.check().map_err(|error| blame(error, [entry], &entry.place))?;
         let at_rest = "md.velocities is not set, so the atoms start at rest";
         let remarks = if keys.velocities.is_none() { vec![at_rest.into()] } else { vec![] };
         let (place, count) = (entry.place.clone(), lattice.count());
-        Ok(Self { source: AtomSource::Lattice(lattice), place, count, units, forces: FileForces::default(), remarks })
+        Ok(Self {
+            source: AtomSource::Lattice(lattice),
+            place,
+            count,
+            units,
+            dimension: None,
+            forces: FileForces::default(),
+            remarks,
+        })
     }
 
     pub fn start(&self) -> Start<'_> {
         match &self.source {
-            AtomSource::File { configuration, .. } => configuration.into(),
+            AtomSource::File { configuration, .. } => Start::Atoms(configuration),
             AtomSource::Lattice(lattice) => lattice.into(),
         }
     }
@@ -155,7 +220,7 @@ impl System {
     /// Frees a file's atoms, once a simulation has its share of them.
     pub fn release(&mut self) {
         if let AtomSource::File { configuration, .. } = &mut self.source {
-            configuration.atoms = vec![];
+            (configuration.atoms, configuration.topology) = Default::default();
         }
     }
 
@@ -170,11 +235,12 @@ impl System {
 
     pub fn settings(&self, show: ShowFile) -> Value {
         let mut settings = match &self.source {
-            AtomSource::File { file, options, checksum, .. } => json!({
+            AtomSource::File { file, options, checksum, copies, .. } => json!({
                 "input": show(FileRef::Read(file, *checksum)),
                 "atom_style": options.atom_style.map(AtomStyle::name),
                 "frame": options.frame,
                 "box": options.lengths,
+                "replicate": copies,
             }),
             AtomSource::Lattice(Lattice { crystal, cells, density, mixture, seed, .. }) => {
                 let fractions: Vec<_> = mixture.iter().map(|(_, share)| share).collect();
@@ -184,19 +250,50 @@ impl System {
         };
         let species = self.start().species();
         settings["boundary"] = json!(self.start().bounds().periodic.map(|axis| name_of(axis, &BOUNDARIES)));
+        settings["dimension"] = json!(self.dimension);
         settings["masses"] = species.iter().map(|species| species.mass).collect();
         settings["species"] = json!(species.into_iter().map(|species| species.name).collect::<Option<Vec<_>>>());
         settings
     }
 }
 
-/// Applies `md.masses` and `md.species`.
-fn describe_types(keys: &Table, table: &Entry, species: &mut [Species], has_masses: bool) -> Result<(), Refusal> {
+/// Those of an input that names none.
+fn assumed_units(keys: &Table, metal: Option<&Metal>) -> Units {
+    keys.units.as_ref().map(|units| units.value.0).or(metal.map(|metal| metal.tables.units)).unwrap_or(Units::Lj)
+}
+
+/// Applies `md.dimension`. Atoms that are flat never leave their plane, so the job or the file must say which is meant.
+fn set_dimension(keys: &Table, table: &Entry, configuration: &mut Configuration) -> Result<(), Refusal> {
+    match (keys.dimension.as_ref().map(|asked| (asked.value.0, asked)), configuration.bounds.dimension) {
+        (Some((3, asked)), 2) => Err(asked.refuse("the input file says `dimension = 2`; remove one of them")),
+        (Some((2, _)), _) | (None, 2) => {
+            configuration.bounds = configuration.bounds.flattened();
+            set_boundaries(configuration, configuration.bounds.periodic);
+            Ok(())
+        }
+        (None, _) if configuration.atoms.len() >= FEWEST_FLAT && configuration.first_off_plane().is_none() => {
+            let cure = "all atoms have one z and no velocity along it, so their temperature and pressure depend on this; \
+                        add dimension = 2, or dimension = 3 if they may leave their plane";
+            Err(table.missing("dimension", cure))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Applies `md.masses` and `md.species`. A `metal` gives what those and the file do not.
+fn describe_types(
+    keys: &Table,
+    table: &Entry,
+    species: &mut [Species],
+    has_masses: bool,
+    metal: Option<&Metal>,
+) -> Result<(), Refusal> {
     let count = species.len();
     let wanted = format!("a list with one for each of the {}", words::counted(count as u64, "type"));
     let [masses, names] = [&keys.masses, &keys.species]
         .map(|list| list.as_ref().map_or(Ok(&[][..]), |it| it.list(count..=count, &wanted)));
-    if !has_masses && keys.masses.is_none() {
+    let lacks_masses = !has_masses && keys.masses.is_none();
+    if lacks_masses && metal.is_none() {
         return Err(table.missing("masses", "these units need each type's mass in g/mol, as in masses = [39.948]"));
     }
     for (species, mass) in species.iter_mut().zip(masses?) {
@@ -219,6 +316,13 @@ fn describe_types(keys: &Table, table: &Entry, species: &mut [Species], has_mass
         }
         species.name = Some(name.to_owned());
     }
+    if let Some(metal) = metal {
+        for (element, kind) in metal.elements(species, table)?.into_iter().zip(species) {
+            let Species { name, mass, .. } = &metal.tables.elements[element];
+            kind.name = kind.name.take().or(name.clone());
+            kind.mass = if lacks_masses { *mass } else { kind.mass };
+        }
+    }
     Ok(())
 }
 
@@ -239,7 +343,7 @@ fn set_boundaries(Configuration { bounds, atoms, .. }: &mut Configuration, perio
 }
 
 /// Of the box's corners, and then of each atom by id, so that it does not depend on the file's format.
-fn checksum(Configuration { bounds, atoms, .. }: &Configuration) -> u32 {
+fn checksum(Configuration { bounds, atoms, topology, .. }: &Configuration) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(bytemuck::bytes_of(&[bounds.low, bounds.high]));
     for atom in atoms {
@@ -247,13 +351,19 @@ fn checksum(Configuration { bounds, atoms, .. }: &Configuration) -> u32 {
         hasher.update(bytemuck::bytes_of(&[atom.id as f64, f64::from(atom.kind + 1), x, y, z]));
         hasher.update(bytemuck::bytes_of(&[atom.position, atom.velocity]));
     }
+    if bounds.is_tilted() {
+        hasher.update(bytemuck::bytes_of(&bounds.tilt));
+    }
+    let bonds = topology.bonds.iter().flat_map(|bond| bond.atoms.into_iter().chain([bond.kind.into()]));
+    let angles = topology.angles.iter().flat_map(|angle| angle.atoms.into_iter().chain([angle.kind.into()]));
+    bonds.chain(angles).for_each(|number| hasher.update(&number.to_le_bytes()));
     hasher.finalize()
 }
 
 /// What a LAMMPS data file holds that the final state would not carry on.
 pub fn surplus_of_data(mut lines: Lines) -> io::Result<Surplus> {
     let mut has_notes = !lines.next().transpose()?.is_some_and(|title| title.starts_with(OUR_TITLE));
-    let mut section = String::new();
+    let (mut section, mut has_molecules, mut is_bonded) = (String::new(), false, false);
     for line in lines {
         let line = line?;
         let line = String::from_utf8_lossy(&line);
@@ -263,14 +373,25 @@ pub fn surplus_of_data(mut lines: Lines) -> io::Result<Surplus> {
             has_notes |= !comment.is_empty();
         } else if cells.iter().all(|cell| cell.starts_with(char::is_alphabetic)) {
             section = cells.join(" ");
+        } else if BONDED_SECTIONS.contains(&section.as_str()) {
+            is_bonded |= !section.ends_with("Coeffs");
+            has_molecules |= section.ends_with("Coeffs");
+            has_notes |= !comment.is_empty();
         } else if !section.is_empty() && !SECTIONS.contains(&section.as_str()) {
             return Ok(Surplus::Data(format!("the section `{}`", words::excerpt(&section))));
+        } else if section == "Atoms" && MOLECULAR_COLUMNS.contains(&cells.len()) {
+            has_molecules = true;
+            has_notes |= !comment.is_empty();
         } else if section == "Atoms" && !ATOMIC_COLUMNS.contains(&cells.len()) {
             return Ok(Surplus::Data("the atoms' molecules or charges".into()));
         } else {
             // A mass's comment is the type's name.
             has_notes |= !comment.is_empty() && section != "Masses";
         }
+    }
+    // Only a file with bonds or angles keeps its molecules and their coefficients.
+    if has_molecules && !is_bonded {
+        return Ok(Surplus::Data("the atoms' molecules or charges, or coefficients of bonds".into()));
     }
     Ok(if has_notes { Surplus::Notes } else { Surplus::Nothing })
 }

@@ -31,6 +31,7 @@ pub enum TrackKind {
 }
 
 /// One file, which several stages may add to.
+#[derive(Clone)]
 pub struct Track {
     pub key: &'static str,
     /// What a checkpoint knows it by. It lasts if the job's folder moves.
@@ -41,6 +42,7 @@ pub struct Track {
 }
 
 /// Consecutive stages that share one table. Samples are counted from its first step.
+#[derive(Clone)]
 pub struct Span {
     pub steps: RangeInclusive<u64>,
     pub stages: Range<usize>,
@@ -71,6 +73,13 @@ impl Span {
 }
 
 impl Track {
+    /// Takes the steps of `stages` that have been shortened.
+    pub fn follow(&mut self, stages: &[Stage]) {
+        for span in &mut self.spans {
+            span.steps = stages[span.stages.start].steps.start..=stages[span.stages.end - 1].steps.end;
+        }
+    }
+
     pub fn next(&self, step: u64) -> Option<u64> {
         self.spans_from(step).iter().find_map(|span| span.next(step))
     }
@@ -143,6 +152,8 @@ pub fn read(job: &Context) -> Result<Vec<Track>, Refusal> {
     let mut tracks = vec![];
     add(&mut tracks, job, "trajectory", |stage| &stage.trajectory, frames)?;
     add(&mut tracks, job, "rdf", |stage| &stage.rdf, rdf)?;
+    let in_time: Vec<_> = job.tables.iter().map(|tables| tables.in_time()).collect();
+    let job = &Context { tables: &in_time, ..*job };
     add(&mut tracks, job, "msd", |stage| &stage.msd, |_, file, _| require_csv(file).map(|()| TrackKind::Msd))?;
     Ok(tracks)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use oxsolve_solvers::md::files::{self, Format, Frame};
 use oxsolve_solvers::md::{Atom, Rdf, Simulation};
 
-use super::journal::{self, NAMES, Row, line_of};
+use super::journal::{self, NAMES, Row, VOLUME, line_of};
 use super::results::last_row;
 use super::run::{Run, Samples};
 use crate::app::Ending;
@@ -67,9 +67,10 @@ pub fn write(run: &mut Run, ending: &Ending) -> Result<Vec<Written>, Error> {
             Samples::Msd(values) => Some(to.describe(to.write(|out| write_msd(out, values, simulation.counts())))),
         });
     }
-    rows.extend(last);
+    let first = rows.all.len();
+    rows.all.extend(last);
     if let Some(journal) = journal {
-        let synced = journal.append(last.as_slice()).and_then(|()| journal.sync());
+        let synced = journal.append(rows, first).and_then(|()| journal.sync());
         outcomes.push(synced.map(|()| journal.destination.named().path.clone()));
         let partial = outputs
             .and_then(|outputs| outputs.history.as_ref())
@@ -78,7 +79,9 @@ pub fn write(run: &mut Run, ending: &Ending) -> Result<Vec<Written>, Error> {
     }
     if let Some(to) = image {
         let title = ending.summary.title();
-        outcomes.push(to.describe(to.write(|out| plot::write_panels(out, &title, &panels(rows, plotted, simulation)))));
+        outcomes.push(
+            to.describe(to.write(|out| plot::write_panels(out, &title, &panels(&rows.all, plotted, simulation)))),
+        );
     }
     Ok(outcomes)
 }
@@ -118,6 +121,7 @@ fn write_state(out: &mut impl Write, format: Format, frame: &Frame, passes: &mut
     if format == Format::Data {
         files::write_velocities_head(out)?;
         passes.write_next(&mut |atoms| files::write_velocities(out, atoms))?;
+        files::write_topology(out, &frame.topology)?;
     }
     Ok(())
 }
@@ -125,7 +129,7 @@ fn write_state(out: &mut impl Write, format: Format, frame: &Frame, passes: &mut
 /// Each pair of types by number, with its g(r).
 fn curves(rdf: &Rdf, simulation: &Simulation) -> Vec<(String, Vec<f64>)> {
     let names = Rdf::pairs(simulation.counts().len()).map(|(a, b)| format!("g_{}_{}", a + 1, b + 1));
-    names.zip(rdf.curves(simulation.counts(), simulation.bounds().volume())).collect()
+    names.zip(rdf.curves(simulation.counts())).collect()
 }
 
 fn write_rdf(out: &mut impl Write, rdf: &Rdf, simulation: &Simulation) -> io::Result<()> {
@@ -164,5 +168,6 @@ fn panels(rows: &[Row], rdf: Option<Rdf>, simulation: &Simulation) -> Vec<Panel>
         Panel { x_label: "r".into(), y_label: "g(r)".into(), curves }
     });
     let series: [(_, &[usize]); 3] = [("temperature", &[1]), ("energy per atom", &[2, 4]), ("pressure", &[5])];
-    series.into_iter().map(against_step).chain(structure).collect()
+    let volume = rows.iter().any(|row| row[VOLUME] != rows[0][VOLUME]).then_some(("volume", &[VOLUME][..]));
+    series.into_iter().chain(volume).map(against_step).chain(structure).collect()
 }

@@ -1,7 +1,6 @@
 //! Loading several atoms into AVX2 vectors, a coordinate each. Whole loads and shuffles beat the gather instructions.
 
-use super::store::Site;
-use crate::md::system::{FixedPosition, PeriodicBox};
+use crate::md::system::{FixedPosition, PeriodicBox, Site};
 use std::arch::x86_64::*;
 use std::array::from_fn;
 

@@ -1,10 +1,10 @@
-//! One rank's atoms on its device: their arrays, their order, and the clock of their steps.
+//! One rank's atoms on its device: their arrays, their order, and their links to each other.
 
-mod clock;
 mod decomposition;
 #[cfg(target_arch = "x86_64")]
 pub mod lanes;
+mod links;
 mod sort;
 mod store;
 
-pub use {clock::*, decomposition::*, sort::*, store::*};
+pub use {decomposition::*, links::*, sort::*, store::*};

@@ -1,27 +1,27 @@
 //! One rank's atoms and ghosts, in the backend's memory.
 
-use crate::md::system::{FixedPosition, PeriodicBox, to_fixed, wrapped};
+use crate::md::system::{FixedPosition, OWN, PeriodicBox, Site, to_fixed, wrapped};
 use crate::support::{self, Result};
 use bytemuck::{Pod, Zeroable};
 use oxsolve_kernels::{Buffer, Index, Launch, Max, Min, Plain, Queue, Table, kernel};
 use std::ops::Range;
 
-/// The `source` of an atom that is no ghost.
-pub const OWN: u32 = u32::MAX;
 /// Slots are counted in 32 bits, with room for the padding of vector code.
 pub const MAX_SLOTS: usize = 1 << 31;
 
 /// All that a simulation knows of one atom. With a [`Moment`](crate::md::Moment), they are a state to resume from.
+///
+/// Its places are in a box with right angles, before any tilt and before the moment's stretch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Plain, Pod, Zeroable)]
 #[repr(C)]
 pub struct Record {
     /// Where it is, which may be a little outside the box.
     pub position: [f64; 3],
-    /// Its velocity at a whole step.
+    /// Its velocity at a whole step, or that of the search for a minimum.
     pub velocity: [f64; 3],
     /// Its reference position: where it was when the lists were built, which decides the order of every sum.
     pub reference: [f64; 3],
-    /// The unwrapped position that displacements are measured from.
+    /// The unwrapped position that displacements are measured from. A minimisation keeps the velocity here.
     pub origin: [f64; 3],
     /// The atom's own number, from 1.
     pub id: u64,
@@ -29,16 +29,6 @@ pub struct Record {
     pub image: [i32; 3],
     /// Its type: an index of the species.
     pub kind: u32,
-}
-
-/// What a neighbour reads, in one sector of memory.
-#[derive(Clone, Copy, Plain)]
-#[repr(C, align(32))]
-pub struct Site {
-    pub position: [f64; 3],
-    pub kind: u32,
-    /// A ghost's place in the messages, or [`OWN`].
-    pub source: u32,
 }
 
 /// What undoes the wrapping of an atom's position. Only outputs need it.
@@ -85,11 +75,9 @@ pub struct Store {
     pub spans: Spans,
     pub pbc: PeriodicBox,
     pub sites: Buffer<Site>,
-    /// Half a step behind; see [`at_whole_step`](super::at_whole_step).
+    /// Half a step behind; see [`at_whole_step`](crate::md::integrators::at_whole_step).
     pub velocities: Buffer<[f64; 3]>,
     pub forces: Buffer<[f64; 3]>,
-    /// The sums of energy and virial over each atom's pairs, as of the last step that measured them.
-    pub shares: Buffer<[f64; 2]>,
     pub references: Buffer<[f64; 3]>,
     /// The reference positions in fixed point.
     pub fixed_refs: Buffer<FixedPosition>,
@@ -153,7 +141,7 @@ fn scatter_records(
 }
 
 impl Store {
-    pub const BYTES_A_SLOT: usize = size_of::<(Site, [f64; 11], [FixedPosition; 2], u64, Unwrapping)>();
+    pub const BYTES_A_SLOT: usize = size_of::<(Site, [f64; 9], [FixedPosition; 2], u64, Unwrapping)>();
 
     pub fn new(queue: &Queue, pbc: PeriodicBox, room: usize) -> Result<Self> {
         Ok(Self {
@@ -163,7 +151,6 @@ impl Store {
             sites: queue.zeros(room)?.named("positions"),
             velocities: queue.zeros(room)?.named("velocities"),
             forces: queue.zeros(room)?.named("forces"),
-            shares: queue.zeros(room)?.named("energies"),
             references: queue.zeros(room)?.named("references"),
             fixed_refs: queue.zeros(room)?.named("fixed-point references"),
             fixed_now: queue.zeros(room)?.named("fixed-point positions"),

@@ -2,7 +2,8 @@
 
 use super::elements::atomic_weight;
 use super::fields::real;
-use crate::md::{Atom, Bounds, Configuration, Species, Truncation, Units};
+use super::styles::Styled;
+use crate::md::{AnglePotential, Atom, BondPotential, Bounds, Configuration, PairForm, Species, Truncation, Units};
 use crate::text::{Parsed, quote};
 
 /// What was read from a file.
@@ -23,6 +24,12 @@ pub struct Contents {
     pub truncation: Truncation,
     /// Whether that run corrected for the pairs beyond it.
     pub has_tail: bool,
+    /// From `Bond Coeffs`: one for each type, or none.
+    pub bonds: Vec<BondPotential>,
+    /// From `Angle Coeffs`, likewise.
+    pub angles: Vec<AnglePotential>,
+    /// The weights of 1-2, 1-3 and 1-4 pairs in the run that wrote the file.
+    pub special_bonds: Option<[f64; 3]>,
     /// Whether the file has velocities. If not, they are zero.
     pub has_velocities: bool,
     /// Whether the velocities are the file's momenta over the masses here.
@@ -34,33 +41,32 @@ pub struct Contents {
     pub remarks: Vec<String>,
 }
 
-/// The Lennard-Jones parameters of a pair of types.
+/// The parameters of a pair of types.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Coefficient {
     /// Indices of the species, the lesser first.
     pub types: [usize; 2],
-    /// The depth of the well.
-    pub epsilon: f64,
-    /// The distance at which the energy is zero.
-    pub sigma: f64,
+    /// The formula and its numbers.
+    pub form: PairForm,
     /// This pair's own, if the file gives one.
     pub cutoff: Option<f64>,
 }
 
 impl Coefficient {
     /// For the species with these indices.
-    pub fn new([a, b]: [usize; 2], epsilon: f64, sigma: f64, cutoff: Option<f64>) -> Self {
-        Self { types: [a.min(b), a.max(b)], epsilon, sigma, cutoff }
+    pub fn new([a, b]: [usize; 2], form: PairForm, cutoff: Option<f64>) -> Self {
+        Self { types: [a.min(b), a.max(b)], form, cutoff }
     }
 
-    /// From the words that follow the types: epsilon, sigma and perhaps a cutoff.
-    pub(super) fn parse(types: [usize; 2], epsilon: &[u8], sigma: &[u8], cutoff: Option<&[u8]>) -> Parsed<Self> {
-        let (epsilon, sigma, cutoff) = (real(epsilon)?, real(sigma)?, cutoff.map(real).transpose()?);
-        if epsilon < 0.0 || sigma < 0.0 || cutoff.is_some_and(|cutoff| cutoff < 0.0) {
-            return Err("epsilon, sigma or the cutoff is negative; correct it".into());
+    /// From the words that follow the types: the coefficients of a style, and perhaps a cutoff.
+    pub(super) fn parse(types: [usize; 2], style: usize, words: &[&[u8]]) -> Parsed<Self> {
+        let (values, cutoff) = words.split_at(PairForm::STYLES[style].1.len());
+        let (form, cutoff) = (PairForm::parse(style, values)?, cutoff.first().map(|word| real(word)).transpose()?);
+        if cutoff.is_some_and(|cutoff| cutoff < 0.0) {
+            return Err("the cutoff is negative; correct it".into());
         }
-        Ok(Self::new(types, epsilon, sigma, cutoff))
+        Ok(Self::new(types, form, cutoff))
     }
 }
 
@@ -92,7 +98,7 @@ impl Contents {
         }
         let has_masses = atoms.iter().all(|atom| types[atom.kind as usize].mass.is_some());
         let species = types.into_iter().map(|kind| Species { name: kind.name, mass: kind.mass.unwrap_or(1.0) });
-        let configuration = Configuration { bounds, species: species.collect(), atoms };
+        let configuration = Configuration::new(bounds, species.collect(), atoms);
         Ok(Self {
             configuration,
             units,
@@ -101,6 +107,9 @@ impl Contents {
             cutoff: None,
             truncation: Truncation::Plain,
             has_tail: false,
+            bonds: Vec::new(),
+            angles: Vec::new(),
+            special_bonds: None,
             has_velocities: false,
             has_momenta: false,
             has_masses,
@@ -118,6 +127,15 @@ pub(super) fn units_named(word: &[u8]) -> Parsed<Option<Units>> {
              convert it to one of those"
         )),
         None => Ok([Units::Lj, Units::Real, Units::Metal].into_iter().find(|units| is_named(units.name()))),
+    }
+}
+
+/// A box in the number of dimensions that a file names, if it does.
+pub(super) fn in_dimension(bounds: Bounds, word: Option<&[u8]>) -> Parsed<Bounds> {
+    match word {
+        None | Some(b"3") => Ok(bounds),
+        Some(b"2") => Ok(bounds.flattened()),
+        Some(other) => Err(format!("`dimension` is {}; write 2 or 3", quote(other))),
     }
 }
 
@@ -145,7 +163,7 @@ pub(super) fn check_same_box(bounds: &Bounds, wanted: Option<[f64; 3]>) -> Parse
     let (Some(wanted), lengths) = (wanted, bounds.lengths()) else { return Ok(()) };
     if bounds.periodic != [true; 3] {
         Err("the file has a box that is not periodic along every axis, but `box` is set; remove `box`".into())
-    } else if (0..3).any(|axis| (lengths[axis] - wanted[axis]).abs() > 1e-12 * wanted[axis]) {
+    } else if bounds.is_tilted() || (0..3).any(|axis| (lengths[axis] - wanted[axis]).abs() > 1e-12 * wanted[axis]) {
         Err(format!("the file has a box of {lengths:?}, but `box` is {wanted:?}; remove `box`"))
     } else {
         Ok(())

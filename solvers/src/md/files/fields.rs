@@ -4,8 +4,6 @@ use crate::md::{MAX_ID, MAX_TYPES};
 use crate::text::{Decimal, Parsed, quote, whole};
 use percent_encoding::percent_decode;
 
-pub(super) const TILTED: &str = "only boxes with right angles are supported; make an orthogonal cell of the system";
-
 /// A finite number.
 pub(super) fn real(word: &[u8]) -> Parsed<f64> {
     match fast_float2::parse::<f64, _>(word) {

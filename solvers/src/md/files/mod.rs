@@ -1,4 +1,4 @@
-//! Atoms in LAMMPS data files, extended XYZ and LAMMPS dumps.
+//! Atoms in LAMMPS data files, extended XYZ and LAMMPS dumps, and potentials in LAMMPS's formats.
 //!
 //! A file is read right, or refused with an [`Error::File`](crate::Error::File) that names the line or the atoms,
 //! the cause and the cure. `docs/atom-files.md` lists the forms and limits.
@@ -20,14 +20,18 @@ mod contents;
 mod data;
 mod elements;
 mod fields;
+mod orientation;
+mod potentials;
 mod read;
+mod styles;
 mod write;
 mod xyz;
 
 pub use contents::{Coefficient, Contents};
 pub use elements::{atomic_weight, element_weighing};
+pub use potentials::{read_eam, read_table};
 pub use read::read;
-pub use write::{Frame, write, write_atoms, write_head, write_velocities, write_velocities_head};
+pub use write::{Frame, write, write_atoms, write_head, write_topology, write_velocities, write_velocities_head};
 
 use crate::md::Units;
 use std::path::Path;

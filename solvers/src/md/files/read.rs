@@ -18,7 +18,7 @@ const DUMP: &str = "this is a LAMMPS dump, which lacks the masses and is not rea
 ///
 /// # Errors
 /// [`Error::File`](crate::Error::File), for a fault in the file, for a box or `options` that it contradicts, and for
-/// physics that would be lost: a tilted box, bonds, charges, fixed atoms or other units.
+/// physics that would be lost: dihedrals, charges, fixed atoms or other units.
 pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Contents> {
     let path = path.as_ref();
     let frame = match options.frame.unwrap_or(0) {

@@ -3,9 +3,11 @@
 use super::contents::TAIL;
 use super::elements::{NO_ELEMENT, atomic_weight};
 use super::fields::escape;
+use super::styles::Styled;
 use super::{Coefficient, Format};
-use crate::md::{Atom, Bounds, Species, Truncation, Units};
+use crate::md::{AnglePotential, Atom, BondPotential, Bounds, Joint, PairForm, Species, Topology, Truncation, Units};
 use std::io::{self, ErrorKind, Write};
+use std::sync::Arc;
 
 /// Text is passed on in pieces of about this many bytes, so `out` needs no buffer.
 const PIECE: usize = 64 << 10;
@@ -22,7 +24,8 @@ pub struct Frame {
     pub species: Vec<Species>,
     /// The units of every number. Nothing is converted.
     pub units: Units,
-    /// One for each type with itself, or for every pair of types, or none. A dump never has them.
+    /// One for each type with itself, or for every pair of types, or none. All have one form. A dump never has
+    /// them, and extended XYZ only those of Lennard-Jones.
     pub coefficients: Vec<Coefficient>,
     /// The cutoff of the pairs with none of their own. Whoever reads the file may choose another.
     pub cutoff: Option<f64>,
@@ -30,6 +33,14 @@ pub struct Frame {
     pub truncation: Truncation,
     /// Whether the pairs beyond it are corrected for. That takes a plain truncation.
     pub has_tail: bool,
+    /// The bonds, angles and molecules, which only a data file holds.
+    pub topology: Arc<Topology>,
+    /// One for each type of bond, or none.
+    pub bonds: Vec<BondPotential>,
+    /// One for each type of angle, or none.
+    pub angles: Vec<AnglePotential>,
+    /// The weights of 1-2, 1-3 and 1-4 pairs.
+    pub special_bonds: Option<[f64; 3]>,
     /// How many atoms will follow the head.
     pub atoms: u64,
     /// The steps taken so far.
@@ -53,6 +64,10 @@ impl Frame {
             cutoff: None,
             truncation: Truncation::Plain,
             has_tail: false,
+            topology: Arc::default(),
+            bonds: vec![],
+            angles: vec![],
+            special_bonds: None,
             atoms,
             step: 0,
             time: 0.0,
@@ -83,6 +98,7 @@ pub fn write(out: &mut impl Write, format: Format, frame: &Frame, atoms: &[Atom]
     if format == Format::Data {
         write_velocities_head(out)?;
         write_velocities(out, atoms)?;
+        write_topology(out, &frame.topology)?;
     }
     Ok(())
 }
@@ -119,7 +135,9 @@ pub fn write_atoms(out: &mut impl Write, format: Format, frame: &Frame, atoms: &
             row.integers(atom.image);
             row.reals(&[species.mass])?;
         } else {
-            row.integers([atom.id, number]);
+            let molecule =
+                (format == Format::Data && !frame.topology.is_empty()).then(|| frame.topology.molecule(atom.id));
+            row.integers([atom.id].into_iter().chain(molecule).chain([number]));
             row.reals(&atom.position)?;
             row.integers(atom.image);
         }
@@ -152,28 +170,72 @@ pub fn write_velocities(out: &mut impl Write, atoms: &[Atom]) -> io::Result<()> 
     })
 }
 
+/// Ends a data file with its `Bonds` and `Angles`, if it has any.
+///
+/// # Errors
+/// Those of `out`.
+pub fn write_topology(out: &mut impl Write, topology: &Topology) -> io::Result<()> {
+    write_joints(out, "Bonds", &topology.bonds)?;
+    write_joints(out, "Angles", &topology.angles)
+}
+
+fn write_joints<const N: usize>(out: &mut impl Write, name: &str, joints: &[Joint<N>]) -> io::Result<()> {
+    let mut words = Words(if joints.is_empty() { String::new() } else { format!("\n{name}\n\n") });
+    for (number, joint) in (1..).zip(joints) {
+        words.integers([number, u64::from(joint.kind) + 1].into_iter().chain(joint.atoms));
+        words.end_line(out)?;
+    }
+    out.write_all(words.0.as_bytes())
+}
+
+/// A section of coefficients, which is `hybrid` if their styles differ.
+fn joint_section<P: Styled>(name: &str, potentials: &[P]) -> io::Result<String> {
+    let style = |potential: &P| P::STYLES[potential.parts().0].0;
+    let Some(first) = potentials.first().map(style) else { return Ok(String::new()) };
+    let is_hybrid = potentials.iter().any(|potential| style(potential) != first);
+    let mut section = format!("\n{name} Coeffs # {}\n\n", if is_hybrid { "hybrid" } else { first });
+    for (number, potential) in (1..).zip(potentials) {
+        let own = if is_hybrid { format!("{} ", style(potential)) } else { String::new() };
+        section += &format!("{number} {own}{}\n", spaced(&potential.parts().1)?);
+    }
+    Ok(section)
+}
+
 fn data_head(frame: &Frame) -> io::Result<String> {
-    let Frame { bounds, species, units, atoms, step, .. } = frame;
+    let Frame { bounds, species, units, atoms, step, topology, .. } = frame;
     // The format has no place for the boundaries or a common cutoff but its title.
     let cutoff = frame.cutoff.map(|cutoff| spaced(&[cutoff])).transpose()?;
     let cutoff = cutoff.map(|cutoff| format!(", lj_cutoff = {cutoff}")).unwrap_or_default();
     let truncation = frame.truncation_name().map(|name| format!(", lj_truncation = {name}")).unwrap_or_default();
     let boundary = bounds.periodic.map(|periodic| if periodic { "p" } else { "f" }).join(" ");
+    let flat = if bounds.dimension == 2 { ", dimension = 2" } else { "" };
+    let special = frame.special_bonds.map(|weights| spaced(&weights)).transpose()?;
+    let special = special.map(|weights| format!(", special_bonds = {weights}")).unwrap_or_default();
     let mut head = format!(
-        "LAMMPS data file from oxsolve, timestep = {step}, units = {}, boundary = {boundary}{cutoff}{truncation}\n\n\
-         {atoms} atoms\n{} atom types\n\n",
+        "LAMMPS data file from oxsolve, timestep = {step}, units = {}, boundary = {boundary}{flat}{cutoff}{truncation}{special}\n\n\
+         {atoms} atoms\n{} atom types\n",
         units.name(),
         species.len()
     );
+    let joints =
+        [("bond", topology.bonds.len(), topology.bond_types), ("angle", topology.angles.len(), topology.angle_types)];
+    for (noun, count, types) in joints.into_iter().filter(|&(_, count, _)| count > 0) {
+        head += &format!("{count} {noun}s\n{types} {noun} types\n");
+    }
+    head += "\n";
     for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
         head += &format!("{} {name}lo {name}hi\n", spaced(&[bounds.low[axis], bounds.high[axis]])?);
+    }
+    if bounds.is_tilted() {
+        head += &format!("{} xy xz yz\n", spaced(&bounds.tilt)?);
     }
     head += "\nMasses\n\n";
     for (number, species) in (1..).zip(species) {
         let comment = species.name.as_ref().map(|name| format!(" # {}", escape(name))).unwrap_or_default();
         head += &format!("{number} {}{comment}\n", spaced(&[species.mass])?);
     }
-    Ok(head + &pair_section(frame)? + "\nAtoms # atomic\n\n")
+    head += &(pair_section(frame)? + &joint_section("Bond", &frame.bonds)? + &joint_section("Angle", &frame.angles)?);
+    Ok(head + if topology.is_empty() { "\nAtoms # atomic\n\n" } else { "\nAtoms # molecular\n\n" })
 }
 
 fn pair_section(Frame { species, coefficients, .. }: &Frame) -> io::Result<String> {
@@ -185,20 +247,23 @@ fn pair_section(Frame { species, coefficients, .. }: &Frame) -> io::Result<Strin
     if coefficients.len() != rows {
         return Err(invalid(format!("`{name} Coeffs` needs {rows} rows, but {} were given", coefficients.len())));
     }
+    let style = coefficients[0].form.parts().0;
+    if coefficients.iter().any(|pair| pair.form.parts().0 != style) {
+        return Err(invalid(format!("`{name} Coeffs` takes one form, but several were given")));
+    }
     let rows = coefficients.iter().map(|pair| Ok(pair_words(pair, named)? + "\n")).collect::<io::Result<String>>()?;
-    Ok(format!("\n{name} Coeffs # lj/cut\n\n{rows}"))
+    Ok(format!("\n{name} Coeffs # {}\n\n{rows}", PairForm::STYLES[style].0))
 }
 
 /// The first `named` of its types, and its values.
-fn pair_words(&Coefficient { types, epsilon, sigma, cutoff }: &Coefficient, named: usize) -> io::Result<String> {
+fn pair_words(&Coefficient { types, form, cutoff }: &Coefficient, named: usize) -> io::Result<String> {
     let numbers = types[..named].iter().map(|index| (index + 1) as f64);
-    spaced(&numbers.chain([epsilon, sigma]).chain(cutoff).collect::<Vec<_>>())
+    spaced(&numbers.chain(form.parts().1).chain(cutoff).collect::<Vec<_>>())
 }
 
 fn xyz_head(frame: &Frame) -> io::Result<String> {
     let Frame { bounds, species, units, atoms, step, .. } = frame;
-    let lengths @ [x, y, z] = bounds.lengths();
-    let lattice = spaced(&[x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, z])?;
+    let (lengths, lattice) = (bounds.lengths(), spaced(bounds.edges().as_flattened())?);
     let mut head = format!("{atoms}\nLattice=\"{lattice}\" Origin=\"{}\"", spaced(&bounds.low)?);
     if (0..3).any(|axis| bounds.low[axis] + lengths[axis] != bounds.high[axis]) {
         head += &format!(" high_corner=\"{}\"", spaced(&bounds.high)?);
@@ -208,6 +273,8 @@ fn xyz_head(frame: &Frame) -> io::Result<String> {
     head += if frame.forces { ":forces:R:3" } else { "" };
     let pbc = bounds.periodic.map(|periodic| if periodic { "T" } else { "F" }).join(" ");
     head += &format!(" pbc=\"{pbc}\" units={} step={step} time={}", units.name(), spaced(&[frame.time])?);
+    head += if bounds.dimension == 2 { " dimension=2" } else { "" };
+    head += if frame.topology.is_empty() { "" } else { " has_bonds=T" };
     // The rows cannot hold a type without atoms, or a name that is no chemical symbol.
     let masses: Vec<_> = species.iter().map(|species| species.mass).collect();
     head += &format!(" type_masses=\"{}\"", spaced(&masses)?);
@@ -218,7 +285,9 @@ fn xyz_head(frame: &Frame) -> io::Result<String> {
     if !names.is_empty() {
         head += &format!(" type_names=\"{}\"", names.join(" "));
     }
-    if (1..=MOST_PAIRS_IN_A_LINE).contains(&frame.coefficients.len()) {
+    if frame.coefficients.iter().any(|pair| !matches!(pair.form, PairForm::LennardJones { .. })) {
+        return Ok(head + "\n");
+    } else if (1..=MOST_PAIRS_IN_A_LINE).contains(&frame.coefficients.len()) {
         let pairs = frame.coefficients.iter().map(|pair| Ok(pair_words(pair, 2)?.replace(' ', ":")));
         head += &format!(" lj_pairs=\"{}\"", pairs.collect::<io::Result<Vec<_>>>()?.join(" "));
     }
@@ -233,9 +302,15 @@ fn xyz_head(frame: &Frame) -> io::Result<String> {
 fn dump_head(frame: &Frame) -> io::Result<String> {
     let Frame { bounds, atoms, step, .. } = frame;
     let boundary = bounds.periodic.map(|periodic| if periodic { "pp" } else { "ff" }).join(" ");
-    let mut head = format!("ITEM: TIMESTEP\n{step}\nITEM: NUMBER OF ATOMS\n{atoms}\nITEM: BOX BOUNDS {boundary}\n");
-    for axis in 0..3 {
-        head += &(spaced(&[bounds.low[axis], bounds.high[axis]])? + "\n");
+    let tilts = if bounds.is_tilted() { "xy xz yz " } else { "" };
+    let mut head =
+        format!("ITEM: TIMESTEP\n{step}\nITEM: NUMBER OF ATOMS\n{atoms}\nITEM: BOX BOUNDS {tilts}{boundary}\n");
+    // A tilted box is given by the upright one that encloses it.
+    let [xy, xz, yz] = bounds.tilt;
+    for (axis, leans) in [[xy, xz], [yz, 0.0], [0.0; 2]].into_iter().enumerate() {
+        let [below, above] = [f64::min, f64::max].map(|pick| pick(leans[0], 0.0) + pick(leans[1], 0.0));
+        let line = [bounds.low[axis] + below, bounds.high[axis] + above, bounds.tilt[axis]];
+        head += &(spaced(&line[..2 + usize::from(bounds.is_tilted())])? + "\n");
     }
     head += "ITEM: ATOMS id type x y z ix iy iz";
     head += if frame.velocities { " vx vy vz" } else { "" };
@@ -256,12 +331,7 @@ fn write_rows(
     let mut words = Words::default();
     for atom in atoms {
         fill(&mut words, atom).map_err(|problem| invalid(format!("atom {}: {problem}", atom.id)))?;
-        words.0.pop();
-        words.0.push('\n');
-        if words.0.len() >= PIECE {
-            out.write_all(words.0.as_bytes())?;
-            words.0.clear();
-        }
+        words.end_line(out)?;
     }
     out.write_all(words.0.as_bytes())
 }
@@ -282,6 +352,17 @@ fn invalid(problem: String) -> io::Error {
 struct Words(String);
 
 impl Words {
+    /// Passes the text on once there is enough.
+    fn end_line(&mut self, out: &mut impl Write) -> io::Result<()> {
+        self.0.pop();
+        self.0.push('\n');
+        if self.0.len() >= PIECE {
+            out.write_all(self.0.as_bytes())?;
+            self.0.clear();
+        }
+        Ok(())
+    }
+
     fn word(&mut self, word: &str) {
         self.0.push_str(word);
         self.0.push(' ');

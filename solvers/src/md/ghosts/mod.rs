@@ -8,10 +8,10 @@ mod gather;
 pub use gather::{download, in_order};
 
 use crate::Result;
-use crate::md::atoms::{CellSlot, Decomposition, OWN, Record, Site, Sorter, Store, Subdomain, is_interior, make_room};
-use crate::md::system::{FixedPosition, PeriodicBox, to_fixed};
+use crate::md::atoms::{CellSlot, Decomposition, Record, Sorter, Store, Subdomain, is_interior, make_room};
+use crate::md::system::{FixedPosition, OWN, PeriodicBox, Site, to_fixed};
 use oxsolve_kernels::comm::{Communicator, Exchange, Messages, Peer};
-use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Queue, Table, kernel};
+use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Queue, Table, View, kernel};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,6 +38,18 @@ fn unpack_positions(site: &mut Site, fixed: &mut FixedPosition, messages: Table<
     }
 }
 
+#[kernel]
+fn pack_values(message: &mut f64, record: &u32, places: Table<CellSlot>, values: Table<f64>) {
+    *message = values[places[*record as usize].slot as usize];
+}
+
+#[kernel]
+fn unpack_values(value: &mut f64, site: &Site, messages: Table<f64>) {
+    if site.source != OWN {
+        *value = messages[site.source as usize];
+    }
+}
+
 /// Atoms, each with its place among the records unless it is not there yet.
 pub type BorderAtoms = (Vec<Record>, Vec<u32>);
 
@@ -57,12 +69,17 @@ pub struct AtomExchange {
     given: Buffer<u32>,
     /// The positions of ghosts.
     messages: Messages<[f64; 3]>,
+    /// A number for each ghost, and the peers that these messages are yet to be planned for.
+    values: Messages<f64>,
+    unplanned: Option<Vec<Peer>>,
 }
 
 impl AtomExchange {
     pub fn new(queue: &Queue, ranks: Arc<dyn Communicator>, decomposition: Decomposition) -> Result<Self> {
         let (found, given) = (queue.zeros(0)?, queue.zeros(0)?);
-        Ok(Self { messages: Messages::new(queue, ranks.clone(), &[], false)?, ranks, decomposition, found, given })
+        let messages = Messages::new(queue, ranks.clone(), &[], false)?;
+        let values = Messages::new(queue, ranks.clone(), &[], false)?;
+        Ok(Self { ranks, decomposition, found, given, messages, values, unplanned: None })
     }
 
     pub fn subdomain(&self) -> Subdomain {
@@ -115,6 +132,7 @@ impl AtomExchange {
             ghosts.keys().chain(arrived.keys()).collect::<BTreeSet<_>>().into_iter().map(peer).collect();
         drop(ghosts);
         self.messages.replan(&peers)?;
+        self.unplanned = Some(peers);
         newcomers.extend(arrived.into_values().flatten());
         Ok(Migration { newcomers, arrivals, departures })
     }
@@ -129,5 +147,19 @@ impl AtomExchange {
         };
         let unpack = vec![unpack(0..spans.interior.start)?, unpack(spans.interior.end..*slots)?];
         Ok(Exchange::new(&self.messages, vec![pack], unpack)?)
+    }
+
+    /// The exchange that gives each ghost the value of its atom, which holds as long.
+    pub fn of_values(
+        &mut self,
+        values: &mut Buffer<f64>,
+        sites: View<Site, 1>,
+        places: &Buffer<CellSlot>,
+    ) -> Result<Exchange> {
+        self.unplanned.take().map_or(Ok(()), |peers| self.values.replan(&peers))?;
+        let outgoing = self.values.outgoing();
+        let pack = Launch::new(outgoing.len(), pack_values(outgoing, &self.given, places, &*values))?;
+        let unpack = Launch::new(sites.len(), unpack_values(values, sites, self.values.incoming()))?;
+        Ok(Exchange::new(&self.values, vec![pack], vec![unpack])?)
     }
 }

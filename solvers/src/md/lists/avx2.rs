@@ -2,8 +2,7 @@
 
 use super::{ListLayout, VECTOR};
 use crate::md::atoms::lanes::Centre;
-use crate::md::atoms::{OWN, Site};
-use crate::md::system::{CellGrid, FixedPosition, PeriodicBox, runs, search};
+use crate::md::system::{CellGrid, FixedPosition, OWN, PeriodicBox, Site, runs, search};
 use oxsolve_kernels::Bound;
 use std::arch::x86_64::*;
 use std::array::from_fn;

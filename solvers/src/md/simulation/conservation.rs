@@ -1,13 +1,13 @@
-//! Watching the energy of a run that has no thermostat.
+//! Watching the energy of a run that has no thermostat or barostat.
 //!
 //! A plain truncation makes the energy jump whenever a pair crosses the cutoff, which is no error of the steps. What
 //! they conserve is the energy of the shifted potential, whose forces are the same. It takes a pass over the pairs,
 //! so the device watches the reported energy, and the host looks closer only when that has moved far.
 
 use super::Simulation;
-use super::engine::Engine;
 use super::thermo::Thermo;
-use crate::support::{Error, Result, sum_over_ranks};
+use crate::md::integrators::{Trouble, trace};
+use crate::support::{Error, Result};
 
 /// The roundings of a pair's terms that an energy may be off by.
 const ROUNDINGS: f64 = 100.0;
@@ -42,14 +42,14 @@ impl Simulation {
     ///
     /// The jumps that a plain truncation makes at the cutoff do not count. That takes a pass over the pairs.
     pub fn energy_drift(&self) -> Result<Option<f64>> {
-        let baseline = self.baseline.filter(|_| self.clock.trouble == 0);
+        let baseline = self.baseline.filter(|_| self.clock.trouble == Trouble::None);
         baseline.map(|baseline| Ok(self.present_baseline()?.conserved - baseline.conserved)).transpose()
     }
 
     /// The [drift](Self::energy_drift) as a share of the one at which a run fails, which is normally the kinetic
     /// energy.
     pub fn relative_drift(&self) -> Result<Option<f64>> {
-        let Some(baseline) = self.baseline.filter(|_| self.clock.trouble == 0) else { return Ok(None) };
+        let Some(baseline) = self.baseline.filter(|_| self.clock.trouble == Trouble::None) else { return Ok(None) };
         let present = self.present_baseline()?;
         let drift = (present.conserved - baseline.conserved).abs();
         let limit = self.tolerance(&baseline).max(self.verlet_error(&baseline, &present));
@@ -58,37 +58,33 @@ impl Simulation {
 
     /// Where atoms turn round, Verlet's energy is off by dt² f² / 24m, though there is no kinetic energy to see.
     fn verlet_error(&self, baseline: &Baseline, present: &Baseline) -> f64 {
-        self.engine.rules.dt.powi(2) / 12.0 * (baseline.forcing - present.forcing).abs()
+        self.engine.controls.rules.dt.powi(2) / 12.0 * (baseline.forcing - present.forcing).abs()
     }
 
     fn energy(&self) -> f64 {
-        0.5 * (self.clock.kinetic + self.sums[1]) / self.atom_count()
+        self.clock.sums.total_energy() / self.atom_count()
     }
 
     /// The baseline of steps that would start now.
     pub(super) fn present_baseline(&self) -> Result<Baseline> {
-        let Engine { queue, store, lists, forces, exchange, .. } = &self.engine;
-        let mut forcing = queue.scalar(0.0)?;
-        queue.run([self.engine.summing_forcing(forcing.view_mut())?])?;
-        let shifted = forces.shifted_energy(store, lists)?;
-        let sums = sum_over_ranks(&*exchange.ranks, &[forcing.read()?, shifted.unwrap_or_default()])?;
         let (atoms, energy) = (self.atom_count(), self.energy());
-        let kinetic = 0.5 * self.clock.kinetic / atoms;
-        let conserved = if shifted.is_some() { kinetic + 0.5 * sums[1] / atoms } else { energy };
-        Ok(Baseline { energy, conserved, kinetic, forcing: sums[0] / atoms, mean_kinetic: kinetic, samples: 1 })
+        let [forcing, shift] = self.engine.forcing_and_shift()?.map(|sum| sum / atoms);
+        let kinetic = 0.5 * trace(self.clock.sums.kinetic) / atoms;
+        Ok(Baseline { energy, conserved: energy + shift, kinetic, forcing, mean_kinetic: kinetic, samples: 1 })
     }
 
     /// The most that the energy may drift. The rounding matters for a crystal at rest.
     fn tolerance(&self, baseline: &Baseline) -> f64 {
-        let terms = (self.sums[1].abs() + self.sums[2].abs()) / self.atom_count();
+        let energies: f64 = self.clock.sums.energies.iter().map(|energy| energy.abs()).sum();
+        let terms = 2.0 * (energies + trace(self.clock.sums.virial).abs()) / self.atom_count();
         baseline.kinetic_scale().max(ROUNDINGS * self.epsilon * terms)
     }
 
-    /// The least and the most that twice the total energy may be, for the device to watch.
+    /// The least and the most that the total energy may be, for the device to watch.
     pub(super) fn energy_range(&self) -> [f64; 2] {
         let Some(baseline) = &self.baseline else { return [f64::NEG_INFINITY, f64::INFINITY] };
         let width = self.tolerance(baseline) + 2.0 * self.largest_jump;
-        [-width, width].map(|change| 2.0 * self.atom_count() * (baseline.energy + change))
+        [-width, width].map(|change| self.atom_count() * (baseline.energy + change))
     }
 
     /// Takes in a batch's `reports`, and fails if the energy has drifted too far by its end.

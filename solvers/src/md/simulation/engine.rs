@@ -1,109 +1,117 @@
 //! One rank's arrays, and the launches that make up a step.
 
-use crate::md::atoms::{Clock, ROW, Rules, SUMS, close_step, count_build, count_step, log_row, open_step};
-use crate::md::atoms::{MAX_SLOTS, Record, RecordCounts, Sorter, Store, with_spare};
-use crate::md::forces::{Forces, sum_shares};
+use super::plan::Plan;
+use crate::md::atoms::{Directory, MAX_SLOTS, Record, RecordCounts, Sorter, Store, make_room, with_spare};
+use crate::md::forces::{Evaluation, Placed, Scene, Stage, Style, Tally, Terms};
 use crate::md::ghosts::{AtomExchange, Migration};
-use crate::md::integrators::{drift, drift_with_fixed, sum_forcing, sum_kinetic, sum_momentum};
+use crate::md::integrators::{Clock, Controls, Integrator, Verlet, sum_forcing};
 use crate::md::lists::{Lists, VECTOR};
-use crate::md::system::CellGrid;
-use crate::support::{self, Result, refuse, sum_over_ranks};
-use oxsolve_kernels::{Buffer, Launch, Queue, Scalar, ViewMut};
-
-/// The rows that the device can hold between the host's visits.
-pub const LOG_ROWS: u64 = 1024;
+use crate::md::system::Space;
+use crate::support::{Result, refuse, sum_over_ranks};
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Launch, Max, Queue, Scalar, ViewMut};
+use std::sync::{Arc, PoisonError};
 
 pub struct Engine {
     pub queue: Queue,
     pub store: Store,
     pub sorter: Sorter,
+    pub directory: Directory,
     pub lists: Lists,
     pub exchange: AtomExchange,
-    pub forces: Box<dyn Forces>,
-    /// The acceleration that a unit of force gives each type.
-    pub mobilities: Buffer<f64>,
-    pub rules: Rules,
-    pub clock: Scalar<Clock>,
-    pub is_paused: Scalar<bool>,
-    pub keeps_lists: Scalar<bool>,
-    pub skips_tail: Scalar<bool>,
-    pub moved2: Scalar<f64>,
-    /// A [row](ROW) without its step.
-    pub sums: Buffer<f64>,
-    pub log: Buffer<f64>,
+    pub terms: Terms,
+    pub integrator: Box<dyn Integrator>,
+    pub controls: Controls,
     /// The slots that are no ghosts.
     pub owned: usize,
+}
+
+/// The parts of an engine that depend on the box.
+fn lay_out(queue: &Queue, plan: &Plan, ranks: Arc<dyn Communicator>) -> Result<(Store, Sorter, Lists, AtomExchange)> {
+    let (cells, is_on_gpu) = (plan.decomposition.window(plan.cells, ranks.rank()), queue.tuning().is_gpu());
+    let lists =
+        Lists::new(queue, plan.layout(is_on_gpu), plan.reach, plan.owned, if is_on_gpu { plan.team() } else { 1 })?;
+    let exchange = AtomExchange::new(queue, ranks, plan.decomposition)?;
+    Ok((
+        Store::new(queue, plan.decomposition.pbc, 0)?,
+        Sorter::new(queue, cells, exchange.subdomain())?,
+        lists,
+        exchange,
+    ))
 }
 
 impl Engine {
     /// With no atoms yet.
     pub fn new(
-        exchange: AtomExchange,
-        cells: CellGrid,
-        lists: Lists,
-        forces: Box<dyn Forces>,
-        mobilities: Buffer<f64>,
+        plan: &Plan,
+        ranks: Arc<dyn Communicator>,
+        terms: Terms,
+        directory: Directory,
+        mut controls: Controls,
     ) -> Result<Self> {
-        let queue = mobilities.queue().clone();
-        Ok(Self {
-            store: Store::new(&queue, exchange.decomposition.pbc, 0)?,
-            sorter: Sorter::new(&queue, cells, exchange.subdomain())?,
-            lists,
-            exchange,
-            forces,
-            mobilities,
-            rules: Rules::default(),
-            clock: queue.scalar(Clock::default())?,
-            is_paused: queue.scalar(false)?,
-            keeps_lists: queue.scalar(true)?,
-            skips_tail: queue.scalar(true)?,
-            moved2: queue.scalar(0.0)?,
-            sums: queue.zeros(SUMS)?.named("sums"),
-            log: queue.zeros(ROW * LOG_ROWS as usize)?.named("thermo log"),
-            owned: 0,
-            queue,
-        })
+        let queue = controls.log.queue().clone();
+        let (store, sorter, lists, exchange) = lay_out(&queue, plan, ranks)?;
+        let integrator = Box::new(Verlet::new(&queue)?);
+        controls.is_quantised = plan.is_quantised();
+        Ok(Self { queue, store, sorter, directory, lists, exchange, terms, integrator, controls, owned: 0 })
+    }
+
+    /// Drops the atoms, and takes another box.
+    pub fn replan(&mut self, plan: &Plan) -> Result<()> {
+        (self.store, self.sorter, self.lists, self.exchange) = lay_out(&self.queue, plan, self.exchange.ranks.clone())?;
+        self.controls.is_quantised = plan.is_quantised();
+        Ok(())
     }
 
     pub fn is_alone(&self) -> bool {
         self.exchange.ranks.size() == 1
     }
 
-    /// Replaces all atoms by those that the ranks give between them, and finds their forces and sums.
-    pub fn load(&mut self, records: Vec<Record>, clock: Clock) -> Result<()> {
+    /// Replaces all atoms by those that the ranks give between them, finds their forces, and gives the clock their sums.
+    pub fn load(&mut self, records: Vec<Record>, clock: Clock) -> Result<Clock> {
         self.owned = 0;
         let migration = self.exchange.migrate((records, vec![]), 0)?;
         let outcome = self.make_room(migration, 0).and_then(|totals| {
-            self.clock.write(clock)?;
-            self.is_paused.write(false)?;
+            self.controls.clock.write(clock)?;
+            self.controls.space.write(Space { pbc: self.store.pbc, stretch: clock.piston.stretch })?;
+            self.controls.is_paused.write(false)?;
             self.compile_ahead(totals)?;
             self.sort_and_list(totals)?;
-            let launches = self.first_evaluation()?;
-            self.run(launches)
+            self.first_evaluation()
         });
-        self.exchange.ranks.agree(outcome)?;
-        self.add_up_sums()
+        let evaluation = self.exchange.ranks.agree(outcome)?;
+        let closing = Verlet::first_closing(&mut self.controls, &self.terms)?;
+        self.evaluate(evaluation, vec![closing])
+    }
+
+    /// Runs an evaluation that measures, and the `closing` that takes its sums. Returns the clock then.
+    pub fn evaluate(&mut self, evaluation: Vec<Stage>, closing: Vec<Launch>) -> Result<Clock> {
+        self.controls.is_paused.write(false)?;
+        for Stage { launches, exchange } in evaluation {
+            self.exchange.ranks.agree(self.run(launches))?;
+            exchange.map(|exchange| exchange.run_while(|| ())).transpose()?;
+        }
+        self.add_up_sums(true)?;
+        // A closing may set the flag that would skip it.
+        self.queue.run(closing)?;
+        Ok(self.controls.clock.read()?)
     }
 
     /// Lets a GPU compile at once what loading and a baseline need, and what a lone rank's steps will.
     fn compile_ahead(&mut self, totals: RecordCounts) -> Result<()> {
-        let building =
-            [self.sorter.launches(&mut self.store, totals)?, vec![self.lists.launch(&self.store, &self.sorter)?]];
-        let (round, evaluation) = (if self.is_alone() { self.round(2)? } else { vec![] }, self.first_evaluation()?);
+        let (building, evaluation) = ([self.sorting(totals)?, self.listing()?], in_a_row(self.first_evaluation()?));
+        let round = if self.is_alone() { self.round(2)? } else { vec![] };
         self.queue.compile_ahead(&round)?;
         for launches in building.into_iter().chain([evaluation]) {
             self.queue.compile_ahead(&self.as_in_steps(launches)?)?;
         }
-        let mut totals = self.queue.zeros(3)?;
-        let [forcing, energy, virial] = support::slots(&mut totals, 0)?;
-        let shifted_energy = Launch::new(self.store.slots, sum_shares(&self.store.shares, energy, virial))?;
-        self.queue.compile_ahead(&[self.summing_forcing(forcing)?])?;
-        Ok(self.queue.compile_ahead(&[shifted_energy])?)
+        let (mut forcing, closing) = (self.queue.scalar(0.0)?, Verlet::first_closing(&mut self.controls, &self.terms)?);
+        Ok(self.queue.compile_ahead(&[closing, self.summing_forcing(forcing.view_mut())?])?)
     }
 
     /// A flag makes a launch another kernel. A lone rank's steps all have one, so its set-up shares theirs by a false one.
     fn as_in_steps(&self, launches: Vec<Launch>) -> Result<Vec<Launch>> {
-        if self.is_alone() { unless(&self.is_paused, launches) } else { Ok(launches) }
+        if self.is_alone() { unless(&self.controls.is_paused, launches) } else { Ok(launches) }
     }
 
     fn run(&self, launches: Vec<Launch>) -> Result<()> {
@@ -128,7 +136,7 @@ impl Engine {
             refuse!("atoms", "a rank would hold {}, and the limit is 2^31; use more ranks", totals.records);
         }
         // The twins index by type unchecked.
-        if newcomers.iter().any(|record| record.kind as usize >= self.mobilities.len()) {
+        if newcomers.iter().any(|record| record.kind as usize >= self.controls.mobilities.len()) {
             refuse!("atoms", "another rank sent a type that this one lacks; give every rank the same system");
         }
         // The next rebuild will hold these ghosts and their successors at once.
@@ -143,133 +151,213 @@ impl Engine {
             self.lists.resize(self.lists.layout, with_spare(slots))?;
         }
         self.store.slots = slots;
+        make_room(&mut self.terms.shares, slots)?;
         Ok(totals)
     }
 
+    fn sorting(&mut self, totals: RecordCounts) -> Result<Vec<Launch>> {
+        let is_alone = self.is_alone();
+        Ok([self.sorter.launches(&mut self.store, totals)?, self.directory.launches(&self.store, is_alone)?].concat())
+    }
+
+    fn listing(&mut self) -> Result<Vec<Launch>> {
+        let mut launches = vec![self.lists.launch(&self.store, &self.sorter)?];
+        if let Some(special) = &self.terms.special {
+            launches.push(self.lists.striking_out(self.store.slots, &special.links, &self.directory)?);
+        }
+        Ok(launches)
+    }
+
     fn sort_and_list(&mut self, totals: RecordCounts) -> Result<()> {
-        let sorting = self.sorter.launches(&mut self.store, totals)?;
+        let sorting = self.sorting(totals)?;
         self.run(sorting)?;
         self.store.find_spans(totals.records - totals.first_ghost)?;
         loop {
-            let listing = self.lists.launch(&self.store, &self.sorter)?;
-            self.run(vec![listing])?;
+            let listing = self.listing()?;
+            self.run(listing)?;
             if self.lists.have_fitted()? {
                 return Ok(());
             }
         }
     }
 
-    /// Turns this rank's sums into those of all.
-    pub fn add_up_sums(&mut self) -> Result<()> {
-        let totals = sum_over_ranks(&*self.exchange.ranks, &self.read_sums()?)?;
-        Ok(self.sums.write(&totals)?)
+    /// Turns this rank's sums into those of all. The tallies are among them if the step `measures`.
+    pub fn add_up_sums(&mut self, measures: bool) -> Result<()> {
+        let Self {
+            exchange: AtomExchange { ranks, .. }, controls: Controls { motion, force2, rules, .. }, terms, ..
+        } = self;
+        if ranks.size() == 1 {
+            return Ok(());
+        }
+        let tallies = if measures { terms.tallies.to_vec()? } else { vec![] };
+        let totals = sum_over_ranks(&**ranks, &[&motion.to_vec()?, bytemuck::cast_slice(&tallies)].concat())?;
+        let (of_motion, of_terms) = totals.split_at(motion.len());
+        motion.write(of_motion)?;
+        if measures {
+            terms.tallies.write(bytemuck::cast_slice(of_terms))?;
+        }
+        if rules.is_minimising {
+            force2.write(ranks.reduce::<Max<f64>>(force2.read()?)?)?;
+        }
+        Ok(())
     }
 
-    pub fn read_sums(&self) -> Result<[f64; SUMS]> {
-        let mut sums = [0.0; SUMS];
-        self.sums.read(&mut sums)?;
-        Ok(sums)
+    /// Whether a step that is not reported needs its tallies all the same.
+    pub fn always_measures(&self) -> bool {
+        self.controls.rules.stretches || self.controls.rules.is_minimising
     }
 
     /// A lone rank's launches for so many plain steps, and for the rebuild and the report at which those may pause.
     pub fn round(&mut self, steps: u64) -> Result<Vec<Launch>> {
-        let step = [self.opening()?, vec![self.counting()?], self.evaluation(false)?, self.closing(false)?].concat();
+        let measures = self.always_measures();
+        let (forces, closing) = (in_a_row(self.evaluation(measures)?), self.closing(measures)?);
+        let opening = [self.opening()?, vec![self.controls.counting()?], forces.clone()].concat();
+        let report = [in_a_row(self.evaluation(true)?), self.closing(true)?, vec![self.controls.logging()?]].concat();
         let rebuilding = if self.lists.reach.is_finite() { self.rebuilding()? } else { vec![] };
-        let tail = [self.evaluation(true)?, self.closing(true)?].concat();
-        let steps = unless(&self.is_paused, (0..steps).flat_map(|_| step.clone()).collect())?;
-        Ok([steps, unless(&self.keeps_lists, rebuilding)?, unless(&self.skips_tail, tail)?].concat())
+        let Controls { is_paused, keeps_lists, skips_forces, skips_tail, .. } = &self.controls;
+        let steps = unless(is_paused, (0..steps).flat_map(|_| [&opening[..], &closing].concat()).collect())?;
+        let after_rebuild = if rebuilding.is_empty() { vec![] } else { [forces, closing].concat() };
+        Ok([steps, unless(keeps_lists, rebuilding)?, unless(skips_forces, after_rebuild)?, unless(skips_tail, report)?]
+            .concat())
     }
 
-    /// The thermostat's first half step, the kick and the drift.
     pub fn opening(&mut self) -> Result<Vec<Launch>> {
-        let Self { store, mobilities, clock, moved2, rules, .. } = self;
-        let Store { spans, pbc, sites, fixed_now, velocities, forces, references, ids, .. } = store;
-        let mut launches = vec![];
-        if rules.is_nose_hoover {
-            launches.push(Launch::new(1, open_step(&mut *clock, *rules))?);
-        }
-        let (forces, references, ids, mobilities, clock) = (&*forces, &*references, &*ids, &*mobilities, &*clock);
-        let call = if self.forces.needs_fixed() {
-            drift_with_fixed(
-                sites, fixed_now, velocities, forces, references, ids, mobilities, clock, *rules, *pbc, moved2,
-            )
-        } else {
-            drift(sites, velocities, forces, references, ids, mobilities, clock, *rules, moved2)
-        };
-        launches.push(Launch::new(spans.own.clone(), call)?);
-        Ok(launches)
-    }
-
-    pub fn counting(&mut self) -> Result<Launch> {
-        let Self { clock, is_paused, keeps_lists, skips_tail, moved2, rules, .. } = self;
-        Ok(Launch::new(1, count_step(clock, is_paused, keeps_lists, skips_tail, &*moved2, *rules))?)
+        self.integrator.opening(&mut self.controls, &mut self.store, &self.directory)
     }
 
     /// All of a rebuild, for a lone rank.
     fn rebuilding(&mut self) -> Result<Vec<Launch>> {
         let slots = self.store.slots;
         let totals = RecordCounts { residents: slots, first_ghost: slots, records: slots };
-        let mut launches = vec![self.store.record_into(&mut self.sorter.records, true)?];
-        launches.extend(self.sorter.launches(&mut self.store, totals)?);
-        launches.push(self.lists.launch(&self.store, &self.sorter)?);
-        launches.push(self.counting_build()?);
-        Ok(launches)
+        let recording = vec![self.store.record_into(&mut self.sorter.records, true)?];
+        Ok([recording, self.sorting(totals)?, self.listing()?, vec![self.counting_build()?]].concat())
     }
 
     pub fn counting_build(&mut self) -> Result<Launch> {
-        let Self { clock, keeps_lists, skips_tail, lists, .. } = self;
-        Ok(Launch::new(1, count_build(clock, keeps_lists, skips_tail, &lists.longest, lists.layout.capacity))?)
+        self.controls.counting_build(&self.lists.longest, self.lists.layout.capacity)
+    }
+
+    /// The launches of all terms.
+    fn forces(&mut self, measures: bool) -> Result<Vec<Stage>> {
+        let (style, is_alone) = (self.style(), self.is_alone());
+        let Self { store, sorter, directory, lists, exchange, terms, controls, .. } = self;
+        let Store { slots, pbc, sites, forces, fixed_refs, fixed_now, ids, images, .. } = store;
+        let (Terms { all, special, tallies, shares, .. }, mut stages) = (terms, vec![Stage::default()]);
+        for (at, term) in all.iter_mut().enumerate() {
+            let (special, places, exchange) = (special.as_ref(), &sorter.places, (!is_alone).then_some(&mut *exchange));
+            let scene = Scene {
+                pbc: *pbc,
+                style,
+                fixed_refs,
+                fixed_now,
+                images,
+                directory,
+                special,
+                shares,
+                exchange,
+                places,
+                stages,
+            };
+            let (tally, space) = (tallies.view_mut().slice(at..at + 1)?, &controls.space);
+            let mut to =
+                Evaluation { slots: *slots, sites, ids, forces, space, neighbours: lists, tally, measures, scene };
+            term.add(&mut to)?;
+            stages = to.scene.stages;
+        }
+        Ok(stages)
+    }
+
+    fn style(&self) -> Style {
+        Style {
+            is_quantised: self.controls.is_quantised,
+            is_deformed: self.controls.rules.is_deformed,
+            is_tilted: self.store.pbc.is_tilted,
+        }
+    }
+
+    /// This rank's energy of a term that needs no exchange. The forces stay as they are.
+    fn energy_of(&self, term: &mut dyn Placed) -> Result<f64> {
+        let Self {
+            queue, store: Store { slots, pbc, sites, fixed_refs, fixed_now, ids, images, .. }, directory, ..
+        } = self;
+        let (forces, shares, mut tally) =
+            (&mut queue.zeros(*slots)?, &mut queue.zeros(*slots)?, queue.scalar(Tally::default())?);
+        let (style, special, places, stages) =
+            (self.style(), self.terms.special.as_ref(), &self.sorter.places, vec![Stage::default()]);
+        let scene = Scene {
+            pbc: *pbc,
+            style,
+            fixed_refs,
+            fixed_now,
+            images,
+            directory,
+            special,
+            shares,
+            exchange: None,
+            places,
+            stages,
+        };
+        let (space, neighbours) = (&self.controls.space, &self.lists);
+        let mut to = Evaluation {
+            slots: *slots,
+            sites,
+            ids,
+            forces,
+            space,
+            neighbours,
+            tally: tally.view_mut(),
+            measures: true,
+            scene,
+        };
+        term.add(&mut to)?;
+        let launches = in_a_row(to.scene.stages);
+        queue.run(if self.is_alone() { unless(&queue.scalar(false)?, launches)? } else { launches })?;
+        Ok(tally.read()?.energy)
     }
 
     /// The forces, and those of this rank's sums that the step needs.
-    pub fn evaluation(&mut self, measures: bool) -> Result<Vec<Launch>> {
-        let mut launches = vec![self.forces.launch(&mut self.store, &self.lists, measures)?];
-        let Store { slots, fixed_refs, velocities, forces, shares, .. } = &self.store;
-        let [kinetic, energy, virial] = support::slots(&mut self.sums, 0)?;
-        if measures {
-            launches.push(Launch::new(*slots, sum_shares(shares, energy, virial))?);
-        }
-        if measures || self.rules.is_nose_hoover {
-            // A step that is reported or saved must not be one that the next drift would find wild.
-            let limit = if measures { self.rules.stride2 / self.rules.dt.powi(2) } else { f64::INFINITY };
-            let call = sum_kinetic(fixed_refs, velocities, forces, &self.mobilities, &self.clock, limit, kinetic);
-            launches.push(Launch::new(*slots, call)?);
-        }
-        if measures && self.rules.is_langevin {
-            launches.push(self.summing_momentum()?);
-        }
-        Ok(launches)
+    pub fn evaluation(&mut self, measures: bool) -> Result<Vec<Stage>> {
+        let summing = self.integrator.summing(&mut self.controls, &self.store, measures)?;
+        Ok(followed_by(self.forces(measures)?, summing))
     }
 
     /// The forces of atoms that have just been loaded, and all of their sums.
-    fn first_evaluation(&mut self) -> Result<Vec<Launch>> {
-        Ok([self.evaluation(true)?, vec![self.summing_momentum()?]].concat())
-    }
-
-    /// The sum of f² / m.
-    pub fn summing_forcing(&self, total: ViewMut<f64, 1>) -> Result<Launch> {
-        let Store { slots, fixed_refs, forces, .. } = &self.store;
-        Ok(Launch::new(*slots, sum_forcing(fixed_refs, forces, &self.mobilities, total))?)
-    }
-
-    fn summing_momentum(&mut self) -> Result<Launch> {
-        let Store { slots, fixed_refs, velocities, forces, .. } = &self.store;
-        let [x, y, z] = support::slots(&mut self.sums, 3)?;
-        Ok(Launch::new(*slots, sum_momentum(fixed_refs, velocities, forces, &self.mobilities, &self.clock, x, y, z))?)
+    fn first_evaluation(&mut self) -> Result<Vec<Stage>> {
+        Ok(followed_by(self.forces(true)?, Verlet::first_summing(&mut self.controls, &self.store)?))
     }
 
     /// What follows the sums, if there were any.
     pub fn closing(&mut self, measures: bool) -> Result<Vec<Launch>> {
-        let Self { clock, is_paused, skips_tail, log, sums, rules, .. } = self;
-        let mut launches = vec![];
-        if measures || rules.is_nose_hoover {
-            launches.push(Launch::new(1, close_step(&mut *clock, &*sums, *rules))?);
-        }
-        if measures {
-            launches.push(Launch::new(1, log_row(clock, is_paused, skips_tail, log, &*sums, *rules))?);
-        }
-        Ok(launches)
+        self.integrator.closing(&mut self.controls, &self.terms, measures)
     }
+
+    fn summing_forcing(&self, total: ViewMut<f64, 1>) -> Result<Launch> {
+        let Store { slots, fixed_refs, forces, .. } = &self.store;
+        Ok(Launch::new(*slots, sum_forcing(fixed_refs, forces, &self.controls.mobilities, total))?)
+    }
+
+    /// The sum of f² / m, and what shifting each pair's energy to zero at the cutoff would add to the total.
+    pub fn forcing_and_shift(&self) -> Result<[f64; 2]> {
+        let (mut forcing, ranks) = (self.queue.scalar(0.0)?, &*self.exchange.ranks);
+        self.queue.run([self.summing_forcing(forcing.view_mut())?])?;
+        let (mut shifted, mut plain) = (0.0, 0.0);
+        if let Some(pairs) = &self.terms.shifted_pairs {
+            shifted = self.energy_of(&mut **pairs.lock().unwrap_or_else(PoisonError::into_inner))?;
+            plain = self.terms.tallies.to_vec()?[0].energy;
+        }
+        let sums = sum_over_ranks(ranks, &[forcing.read()?, shifted])?;
+        Ok([sums[0], sums[1] - plain])
+    }
+}
+
+fn followed_by(mut stages: Vec<Stage>, launches: Vec<Launch>) -> Vec<Stage> {
+    stages.last_mut().expect("there is always one").launches.extend(launches);
+    stages
+}
+
+/// The launches, without the exchanges between them.
+fn in_a_row(stages: Vec<Stage>) -> Vec<Launch> {
+    stages.into_iter().flat_map(|stage| stage.launches).collect()
 }
 
 fn unless(flag: &Scalar<bool>, launches: Vec<Launch>) -> Result<Vec<Launch>> {

@@ -1,12 +1,11 @@
 //! The shape of a simulation on so many ranks, which is known before any atom is placed.
 
-use super::settings::Setup;
+use super::settings::{Method, Setup};
 use super::start::Start;
-use crate::md::atoms::{Decomposition, MAX_SLOTS, Record, Sorter, Store};
+use crate::md::atoms::{Decomposition, Link, MAX_SLOTS, Record, Sorter, Store};
+use crate::md::forces::{ForceField, Tally};
 use crate::md::lists::ListLayout;
-use crate::md::system::{
-    Atom, Bounds, CellGrid, Configuration, ForceField, PeriodicBox, Potential, hash, norm2, separation,
-};
+use crate::md::system::{Atom, Bounds, CellGrid, PeriodicBox, Potential, hash, norm2, separation};
 use crate::support::{Result, refuse};
 use oxsolve_kernels::{Bytes, Real};
 use std::array::from_fn;
@@ -21,9 +20,32 @@ const THIN_GAS: f64 = 8.0;
 /// The places where neighbours are counted. A single one might lie on a surface.
 const PROBES: usize = 8;
 
+/// In mixed precision, fixed-point positions will do while their quanta are this much finer than the cutoff.
+const FINEST_NEEDED: f64 = 2e-7;
+/// The share of the skin that a shrinking box may use up before it is planned anew, and the most that it may change by.
+const SKIN_FOR_STRETCH: f64 = 0.25;
+const MOST_STRETCH: f64 = 1.1;
+
+/// What a plan is made from, beside the box.
+#[derive(Clone, Copy)]
+struct Needs {
+    atoms: u64,
+    last_id: u64,
+    ranks: usize,
+    cutoff: f64,
+    /// The distance within which a rank needs ghosts.
+    range: f64,
+    /// What each rank holds of the bonds and groups.
+    table_bytes: usize,
+    is_mixed: bool,
+}
+
 /// A checked simulation's partition and size. It allocates nothing.
 #[derive(Clone, Copy)]
 pub struct Plan {
+    needs: Needs,
+    pub(super) bounds: Bounds,
+    pub(crate) skin: f64,
     pub(super) decomposition: Decomposition,
     pub(super) cells: CellGrid,
     /// The reach of the lists, with its margin.
@@ -44,17 +66,63 @@ impl Plan {
     ) -> Result<Self> {
         let start = start.into();
         Self::check(start, field, setup)?;
-        let (mut bounds, atoms, cutoff) = (start.bounds(), start.count() as f64, field.cutoff());
-        let (reach, sight) = (setup.reach(cutoff), setup.reach(cutoff.max(setup.rdf_range)));
+        let (topology, numbering) = (start.topology(), start.numbering(&setup.groups)?);
+        let bonded = match (start, &numbering) {
+            (Start::Atoms(configuration), Some(numbering)) if ranks > 1 => field.bonded_range(configuration, numbering),
+            _ => 0.0,
+        };
+        // About as many pairs are special as there are bonds and angles.
+        let links = 2 * (2 * topology.bonds.len() + 3 * topology.angles.len());
+        let needs = Needs {
+            atoms: start.count(),
+            last_id: start.last_id(),
+            ranks,
+            cutoff: field.cutoff(),
+            range: [setup.rdf_range, setup.ghost_range, bonded].into_iter().fold(field.cutoff(), f64::max),
+            table_bytes: links * size_of::<Link>()
+                + numbering.map_or(0, |numbering| numbering.count as usize * 5 * size_of::<u32>()),
+            is_mixed: size_of::<T>() < size_of::<f64>(),
+        };
+        Self::of(needs, start.bounds(), setup, if let Start::Atoms(it) = start { &it.atoms } else { &[] })
+    }
+
+    /// The plan for a box that a barostat has made of this one's.
+    pub(super) fn resized(&self, bounds: Bounds, setup: &Setup) -> Result<Self> {
+        bounds.check()?;
+        Self::of(self.needs, bounds, setup, &[])
+    }
+
+    /// With no `placed` atoms, it takes them to be spread evenly.
+    fn of(needs: Needs, whole: Bounds, setup: &Setup, placed: &[Atom]) -> Result<Self> {
+        let Needs { last_id, ranks, cutoff, range, .. } = needs;
+        let skin = match setup.method {
+            // Lists measure to one image only, which in a tilted box is the nearest just within this range.
+            Method::Lists { skin, .. } if whole.is_tilted() => skin.min(whole.longest_range() - cutoff).max(0.0),
+            Method::Lists { skin, .. } => skin,
+            Method::AllPairs => f64::INFINITY,
+        };
+        let (mut bounds, atoms, reach, start) =
+            (whole, needs.atoms as f64, (cutoff + skin).max(0.1 * setup.atom_size), &Placed::new(whole, placed));
+        // The box may shrink until the skin is used up.
+        let sight = if range > cutoff && reach.is_finite() {
+            reach + (range - cutoff) * (reach / cutoff).min(2.0)
+        } else {
+            reach
+        };
         // An open box may be far smaller than its atoms' extent.
-        for axis in (0..3).filter(|&axis| !bounds.periodic[axis] && reach.is_finite()) {
-            let filled = extent(start, axis, reach);
-            if filled > bounds.lengths()[axis] + 2.0 * reach {
+        for axis in (0..3).filter(|&axis| !whole.periodic[axis] && reach.is_finite()) {
+            let filled = if axis < whole.dimension { start.extent(axis, reach) } else { reach };
+            if filled > bounds.lengths()[axis] + 2.0 * reach || axis == whole.dimension {
                 bounds.high[axis] = bounds.low[axis] + filled;
             }
         }
-        let pbc = PeriodicBox::new(&bounds, sight);
-        let decomposition = Decomposition::new(pbc, sight, start.last_id(), ranks, setup.partition)?;
+        let pbc = PeriodicBox::widened(&whole, bounds.high, sight);
+        let partition = if whole.dimension == 2 {
+            [setup.partition[0], setup.partition[1], setup.partition[2].max(1)]
+        } else {
+            setup.partition
+        };
+        let decomposition = Decomposition::new(pbc, sight, last_id, ranks, partition)?;
         let slots = atoms * decomposition.share();
         if slots > MAX_SLOTS as f64 {
             refuse!("atoms", "a rank would hold {slots:.3e}, and the limit is 2^31; use more ranks");
@@ -62,7 +130,7 @@ impl Plan {
         // A flat or tiny open box says little about the density.
         let volume: f64 = bounds.lengths().iter().map(|length| length.max(reach)).product();
         let neighbours = reach.is_finite().then(|| {
-            let (even, most) = (atoms * (4.0 / 3.0 * PI * reach.powi(3) / volume).min(1.0), crowding(start, reach));
+            let (even, most) = (atoms * (4.0 / 3.0 * PI * reach.powi(3) / volume).min(1.0), start.crowding(reach));
             // Lists leave room for such scatter by themselves.
             even.max(most - 1.5 * most.sqrt())
         });
@@ -70,8 +138,18 @@ impl Plan {
         let widest = if neighbours.is_some_and(|neighbours| neighbours < THIN_GAS) { 2.0 * reach } else { reach };
         let edges = (0..).map(|tries| reach * 1.1_f64.powi(tries)).take_while(|&edge| edge <= widest);
         let cells = (edges.map(|edge| CellGrid::new(&pbc, edge)).find(|cells| cells.suits(atoms)))
-            .unwrap_or_else(|| CellGrid::tiled(&pbc, widest, slots, from_fn(|axis| extent(start, axis, reach))));
-        Ok(Self { decomposition, cells, reach, owned: atoms / ranks as f64, slots, neighbours })
+            .unwrap_or_else(|| CellGrid::tiled(&pbc, widest, slots, from_fn(|axis| start.extent(axis, reach))));
+        Ok(Self {
+            needs,
+            bounds: whole,
+            skin,
+            decomposition,
+            cells,
+            reach,
+            owned: atoms / ranks as f64,
+            slots,
+            neighbours,
+        })
     }
 
     /// The refusals that do not depend on the ranks.
@@ -82,13 +160,35 @@ impl Plan {
     ) -> Result<()> {
         let start = start.into();
         start.check_outline()?;
-        field.check(start.species().len(), &start.bounds())?;
+        field.check(start.species().len(), &start.bounds(), start.topology())?;
+        if setup.method == Method::AllPairs && field.has_special(start.topology()) {
+            refuse!("forces", "special weights need neighbour lists; give a cutoff, and leave this out");
+        }
         setup.check(field.cutoff())
     }
 
-    /// Refuses atoms that overlap, share an id or are not finite.
+    /// Refuses atoms that overlap, share an id or are not finite, faulty bonds, and empty groups.
     pub fn check_atoms<'a>(start: impl Into<Start<'a>>, setup: &Setup) -> Result<()> {
-        start.into().check_atoms(0.1 * setup.atom_size)
+        let start = start.into();
+        start.check_atoms(0.1 * setup.atom_size)?;
+        start.members(&setup.groups, start.numbering(&setup.groups)?.as_ref()).map(drop)
+    }
+
+    pub(crate) fn cutoff(&self) -> f64 {
+        self.needs.cutoff
+    }
+
+    /// Whether separations in `f32` are taken from the fixed-point positions.
+    pub(super) fn is_quantised(&self) -> bool {
+        let PeriodicBox { wraps, quantum, .. } = self.decomposition.pbc;
+        self.needs.is_mixed
+            && (0..3).all(|axis| wraps[axis] != 0.0 && f64::from(quantum[axis]) <= FINEST_NEEDED * self.cutoff())
+    }
+
+    /// The least and the greatest stretch that it suits.
+    pub(super) fn stretch_range(&self) -> [f64; 2] {
+        let most = (1.0 + SKIN_FOR_STRETCH * self.skin / self.cutoff()).min(MOST_STRETCH);
+        [most.recip().max(self.cutoff() / self.bounds.longest_range()), most]
     }
 
     /// The ranks along x, y and z.
@@ -99,9 +199,9 @@ impl Plan {
     /// About the memory that a rank takes of its backend's. Lists grow if the atoms gather.
     pub fn bytes(&self) -> Bytes {
         let entries = self.layout(false).capacity.max(1) as usize + 1;
-        let a_slot = Store::BYTES_A_SLOT + Sorter::BYTES_A_SLOT + entries * size_of::<u32>();
+        let a_slot = Store::BYTES_A_SLOT + Sorter::BYTES_A_SLOT + size_of::<Tally>() + entries * size_of::<u32>();
         let cells = self.decomposition.window(self.cells, 0).count();
-        Bytes((self.slots * a_slot as f64) as u128 + (cells * Sorter::BYTES_A_CELL) as u128)
+        Bytes((self.slots * a_slot as f64) as u128 + (cells * Sorter::BYTES_A_CELL + self.needs.table_bytes) as u128)
     }
 
     /// About the most that it takes of the host's memory besides, as it starts or gives out its atoms.
@@ -130,51 +230,59 @@ impl Plan {
     }
 }
 
-/// The slab of this `width` that an atom is in, along an axis.
-fn slab(bounds: &Bounds, atom: &Atom, axis: usize, width: f64) -> i64 {
-    let depth = atom.position[axis] - bounds.low[axis];
-    let length = bounds.high[axis] - bounds.low[axis];
-    let is_wrapped = bounds.periodic[axis] && !(0.0..length).contains(&depth);
-    (if is_wrapped { depth.rem_euclid(length) } else { depth } / width).floor() as i64
+/// Atoms in their box, from which a plan learns how they fill it.
+struct Placed<'a> {
+    pbc: PeriodicBox,
+    atoms: &'a [Atom],
 }
 
-/// The length that the atoms fill along an axis, to within a `width`. Gaps and a few strays add next to nothing.
-///
-/// It is the participation ratio of slabs with n atoms each: (Σn)² / Σn² of them.
-fn extent(start: Start, axis: usize, width: f64) -> f64 {
-    let Start::Atoms(Configuration { bounds, atoms, .. }) = start else { return start.bounds().lengths()[axis] };
-    let mut slabs: Vec<_> = atoms.iter().map(|atom| slab(bounds, atom, axis, width)).collect();
-    slabs.sort_unstable();
-    let squares: f64 = slabs.chunk_by(i64::eq).map(|same| (same.len() as f64).powi(2)).sum();
-    width * (atoms.len() as f64).powi(2) / squares
-}
-
-/// About the most neighbours that an atom has within `reach`, from the centres of the fullest cubes of that size.
-/// A lattice is even, and gives none.
-fn crowding(start: Start, reach: f64) -> f64 {
-    let Start::Atoms(Configuration { bounds, atoms, .. }) = start else { return 0.0 };
-    let cube_of = |atom: &Atom| (0..3).map(|axis| slab(bounds, atom, axis, reach) as u64).fold(1, hash);
-    let mut cubes: Vec<_> = atoms.iter().map(cube_of).collect();
-    cubes.sort_unstable();
-    let mut by_count: Vec<_> = cubes.chunk_by(u64::eq).map(|same| (Reverse(same.len()), same[0])).collect();
-    by_count.sort_unstable();
-    let members = by_count.iter().take(PROBES).filter_map(|&(_, cube)| atoms.iter().find(|atom| cube_of(atom) == cube));
-    let centre = |atom| from_fn(|axis| bounds.low[axis] + (slab(bounds, atom, axis, reach) as f64 + 0.5) * reach);
-    let probes: Vec<[f64; 3]> = members.map(centre).collect();
-
-    let (pbc, mut counts) = (PeriodicBox::new(bounds, 0.0), [0_u64; PROBES]);
-    for atom in atoms {
-        for (count, &probe) in counts.iter_mut().zip(&probes) {
-            *count += u64::from(norm2(separation(pbc, probe, atom.position)) < reach * reach);
-        }
+impl<'a> Placed<'a> {
+    fn new(bounds: Bounds, atoms: &'a [Atom]) -> Self {
+        Self { pbc: PeriodicBox::new(&bounds, 0.0), atoms }
     }
-    counts.into_iter().max().unwrap_or(0).saturating_sub(1) as f64
+
+    /// The slab of this `width` that an atom is in, along an axis.
+    fn slab(&self, atom: &Atom, axis: usize, width: f64) -> i64 {
+        let (depth, length) = (self.pbc.upright(atom.position)[axis] - self.pbc.low[axis], self.pbc.period[axis]);
+        let is_wrapped = self.pbc.wraps[axis] != 0.0 && !(0.0..length).contains(&depth);
+        (if is_wrapped { depth.rem_euclid(length) } else { depth } / width).floor() as i64
+    }
+
+    /// The length that the atoms fill along an axis, to within a `width`. Gaps and a few strays add next to nothing.
+    ///
+    /// It is the participation ratio of slabs with n atoms each: (Σn)² / Σn² of them.
+    fn extent(&self, axis: usize, width: f64) -> f64 {
+        let mut slabs: Vec<_> = self.atoms.iter().map(|atom| self.slab(atom, axis, width)).collect();
+        slabs.sort_unstable();
+        let squares: f64 = slabs.chunk_by(i64::eq).map(|same| (same.len() as f64).powi(2)).sum();
+        if slabs.is_empty() { self.pbc.period[axis] } else { width * (slabs.len() as f64).powi(2) / squares }
+    }
+
+    /// About the most neighbours that an atom has within `reach`, from the centres of the fullest cubes of that size.
+    fn crowding(&self, reach: f64) -> f64 {
+        let &Self { pbc, atoms } = self;
+        let cube_of = |atom: &Atom| (0..3).map(|axis| self.slab(atom, axis, reach) as u64).fold(1, hash);
+        let mut cubes: Vec<_> = atoms.iter().map(cube_of).collect();
+        cubes.sort_unstable();
+        let mut by_count: Vec<_> = cubes.chunk_by(u64::eq).map(|same| (Reverse(same.len()), same[0])).collect();
+        by_count.sort_unstable();
+        let members =
+            by_count.iter().take(PROBES).filter_map(|&(_, cube)| atoms.iter().find(|atom| cube_of(atom) == cube));
+        let centre = |atom| from_fn(|axis| pbc.low[axis] + (self.slab(atom, axis, reach) as f64 + 0.5) * reach);
+        let (probes, mut counts): (Vec<[f64; 3]>, _) = (members.map(centre).collect(), [0_u64; PROBES]);
+        for atom in atoms {
+            for (count, &probe) in counts.iter_mut().zip(&probes) {
+                *count += u64::from(norm2(separation(pbc, probe, pbc.upright(atom.position))) < reach * reach);
+            }
+        }
+        counts.into_iter().max().unwrap_or(0).saturating_sub(1) as f64
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::md::system::{LennardJones, cell_of, to_fixed};
+    use crate::md::system::{Configuration, LennardJones, cell_of, to_fixed};
 
     /// Atoms a unit apart, with a block of this `shape` at each of the `corners`.
     fn blocks(shape: [usize; 3], corners: &[[f64; 3]]) -> Vec<[f64; 3]> {

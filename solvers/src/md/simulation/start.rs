@@ -1,12 +1,15 @@
 //! The first state of a simulation: its checks, each rank's share of it, and seeded velocities.
 
 use crate::md::atoms::Record;
-use crate::md::system::{Atom, Bounds, Configuration, Lattice, MAX_ID, MAX_TYPES, Species, Units};
+use crate::md::forces::Members;
+use crate::md::system::{Atom, Bounds, Configuration, Group, Lattice, MAX_ID, MAX_NUMBERED, MAX_TYPES, Numbering};
 use crate::md::system::{FOR_VELOCITIES, PeriodicBox, hash, norm2, normals, separation, unwrapped, wrapped};
+use crate::md::system::{Space, Species, Topology, Units};
 use crate::support::{Result, refuse, sum_over_ranks};
 use oxsolve_kernels::comm::Communicator;
 use std::array::from_fn;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 /// Keeps image flags far from overflowing.
 const MAX_BOXES: f64 = 1e9;
@@ -45,7 +48,43 @@ pub struct Velocities {
     pub seed: u64,
 }
 
-impl Start<'_> {
+impl<'a> Start<'a> {
+    /// Its bonds and angles.
+    pub fn topology(self) -> &'a Topology {
+        static NONE: LazyLock<Topology> = LazyLock::new(Topology::default);
+        if let Self::Atoms(configuration) = self { &configuration.topology } else { &NONE }
+    }
+
+    /// The atoms' numbers, if bonds or `groups` need them. It refuses a topology that does not fit the atoms.
+    pub(super) fn numbering(self, groups: &[Group]) -> Result<Option<Numbering>> {
+        if groups.is_empty() && self.topology().is_empty() {
+            return Ok(None);
+        } else if self.count() > MAX_NUMBERED {
+            refuse!("atoms", "there are {}, and with bonds or groups the limit is 2^31; use fewer", self.count());
+        }
+        let numbering = match self {
+            Self::Atoms(configuration) => Numbering::of(&configuration.atoms),
+            Self::Lattice(lattice) => Numbering { count: lattice.count(), ids: vec![] },
+        };
+        self.topology().check(&numbering).map(|()| Some(numbering))
+    }
+
+    /// The atoms of its `groups`, if there are any.
+    pub(super) fn members(self, groups: &[Group], numbering: Option<&Numbering>) -> Result<Option<Members>> {
+        let (Some(numbering), false, bounds) = (numbering, groups.is_empty(), self.bounds()) else { return Ok(None) };
+        let space = Space { pbc: PeriodicBox::new(&bounds, 0.0), stretch: [1.0; 3] };
+        let inside = |&atom: &Atom| Atom {
+            position: space.place(wrapped(space.pbc, space.pbc.upright(atom.position), [0; 3]).0),
+            ..atom
+        };
+        Ok(Some(match self {
+            Self::Atoms(configuration) => {
+                Members::new(groups, configuration.atoms.iter().map(inside), numbering, &bounds)?
+            }
+            Self::Lattice(lattice) => Members::new(groups, lattice.atoms(0..lattice.count()), numbering, &bounds)?,
+        }))
+    }
+
     /// Its box.
     pub fn bounds(self) -> Bounds {
         match self {
@@ -82,10 +121,9 @@ impl Start<'_> {
         if let Self::Lattice(lattice) = self {
             lattice.check()?;
         }
-        let (bounds, species) = (self.bounds(), self.species());
-        if !(bounds.lengths().iter().all(|&length| length > 0.0) && bounds.volume().is_normal()) {
-            refuse!("atoms", "the box's lengths are {:?}; give positive, finite ones", bounds.lengths())
-        } else if self.count() == 0 {
+        self.bounds().check()?;
+        let species = self.species();
+        if self.count() == 0 {
             refuse!("atoms", "there are none; give at least one")
         } else if !(1..=MAX_TYPES).contains(&species.len()) {
             refuse!("atoms", "there are {} types; use 1 to {MAX_TYPES}", species.len())
@@ -112,7 +150,7 @@ impl Start<'_> {
     /// An even share of the atoms, wrapped into the box. They are not yet those that the rank will own.
     pub(super) fn share(self, pbc: PeriodicBox, ranks: &dyn Communicator) -> Vec<Record> {
         let record = |Atom { position, velocity, id, image, kind, .. }| {
-            let (position, image) = wrapped(pbc, position, image);
+            let (position, image) = wrapped(pbc, pbc.upright(position), image);
             let origin = unwrapped(pbc, position, image);
             Record { position, velocity, reference: position, origin, id, image, kind }
         };
@@ -124,8 +162,14 @@ impl Start<'_> {
     }
 }
 
-fn check_each(Configuration { bounds, species, atoms }: &Configuration) -> Result<()> {
-    let lengths = bounds.lengths();
+fn check_each(configuration: &Configuration) -> Result<()> {
+    let (Configuration { bounds, species, atoms, .. }, lengths) = (configuration, configuration.bounds.lengths());
+    if let Some(Atom { id, .. }) = configuration.first_off_plane().filter(|_| bounds.dimension == 2) {
+        refuse!(
+            "atoms",
+            "atom {id} lies off the plane of the first, or moves along z; in two dimensions, make both zero"
+        );
+    }
     for &Atom { position, velocity, id, image, kind, .. } in atoms {
         let boxes =
             |axis: usize| ((position[axis] - bounds.low[axis]) / lengths[axis]).abs() + f64::from(image[axis]).abs();
@@ -153,13 +197,15 @@ fn check_each(Configuration { bounds, species, atoms }: &Configuration) -> Resul
 /// Enters each atom in every cube of a fine grid that its own small cube touches, and compares those that share one.
 fn check_overlaps(Configuration { bounds, atoms, .. }: &Configuration, least: f64) -> Result<()> {
     let pbc = PeriodicBox::new(bounds, 0.0);
-    let cubes = pbc.period.map(|period| (period / (8.0 * least)).floor().clamp(1.0, 1e15));
+    let cubes: [f64; 3] = from_fn(|axis| (pbc.period[axis] / (8.0 * least * pbc.slant[axis])).floor().clamp(1.0, 1e15));
     let mut entries = Vec::with_capacity(atoms.len() * 3 / 2);
     for (number, atom) in atoms.iter().enumerate() {
+        let position = pbc.upright(atom.position);
         let [xs, ys, zs] = from_fn(|axis| {
             let [first, last] = [-0.51, 0.51].map(|side| {
-                let cube =
-                    ((atom.position[axis] - pbc.low[axis] + side * least) / pbc.period[axis] * cubes[axis]).floor();
+                let cube = ((position[axis] - pbc.low[axis] + side * least * pbc.slant[axis]) / pbc.period[axis]
+                    * cubes[axis])
+                    .floor();
                 (if bounds.periodic[axis] { cube.rem_euclid(cubes[axis]) } else { cube }) as i64 as u64
             });
             std::iter::once(first).chain((last != first).then_some(last))
@@ -171,7 +217,7 @@ fn check_overlaps(Configuration { bounds, atoms, .. }: &Configuration, least: f6
     entries.sort_unstable();
     for cube in entries.chunk_by(|a, b| a.0 == b.0) {
         for (a, b) in (1..cube.len()).flat_map(|b| (0..b).map(move |a| (&atoms[cube[a].1], &atoms[cube[b].1]))) {
-            let distance = norm2(separation(pbc, a.position, b.position)).sqrt();
+            let distance = norm2(pbc.sheared(separation(pbc, pbc.upright(a.position), pbc.upright(b.position)))).sqrt();
             if distance < least && a.id != b.id {
                 let (a, b) = (a.id.min(b.id), a.id.max(b.id));
                 let cure = "move or remove one, and look for copies across a periodic face";
@@ -188,17 +234,22 @@ impl Velocities {
         Self { temperature, seed }
     }
 
+    /// Gives the `records` of the free atoms, which have so many degrees of freedom between them, their velocities.
     pub(super) fn give(
         self,
         records: &mut [Record],
-        species: &[Species],
+        start: Start,
+        freedoms: f64,
         units: Units,
         ranks: &dyn Communicator,
     ) -> Result<()> {
+        let (species, dimension) = (&start.species(), start.bounds().dimension);
         // For each type: the atoms, their draws along each axis, and the squares of those.
         let mut sums = vec![0_i128; 5 * species.len()];
         for record in records.iter_mut() {
-            let draws @ [x, y, z] = normals(self.seed, record.id, FOR_VELOCITIES);
+            let mut draws = normals(self.seed, record.id, FOR_VELOCITIES);
+            draws[dimension..].fill(0.0);
+            let [x, y, z] = draws;
             record.velocity = draws;
             for (sum, value) in sums[5 * record.kind as usize..].iter_mut().zip([1.0, x, y, z, norm2(draws) / 4.0]) {
                 *sum += i128::from((value * SUM_UNIT) as i64);
@@ -212,8 +263,8 @@ impl Velocities {
         let (count, mass) = (total(0, |_| 1.0), total(0, |mass| mass));
         let drift = [1, 2, 3].map(|axis| total(axis, f64::sqrt) / mass);
         let drawn = 4.0 * total(4, |_| 1.0) - mass * norm2(drift);
-        let wanted = 3.0 * (count - 1.0) * units.boltzmann() * self.temperature / units.inertia();
-        let scale = if wanted > 0.0 { (wanted / drawn).sqrt() } else { 0.0 };
+        let wanted = freedoms * units.boltzmann() * self.temperature / units.inertia();
+        let scale = if wanted > 0.0 && count > 1.0 { (wanted / drawn).sqrt() } else { 0.0 };
         for Record { velocity, kind, .. } in records {
             *velocity =
                 from_fn(|axis| scale * (velocity[axis] / species[*kind as usize].mass.sqrt() - drift[axis]) + 0.0);

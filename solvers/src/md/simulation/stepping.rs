@@ -5,7 +5,8 @@
 
 use super::engine::Engine;
 use crate::Result;
-use crate::md::atoms::{Clock, LISTS_FULL};
+use crate::md::forces::Stage;
+use crate::md::integrators::{Clock, Trouble};
 use oxsolve_kernels::comm::Exchange;
 use oxsolve_kernels::profile::Phase;
 use oxsolve_kernels::{Launch, Routine, Script};
@@ -28,9 +29,13 @@ struct SharedStep {
     opening: Arc<[Launch]>,
     ghosts: Exchange,
     counting: Arc<[Launch]>,
-    evaluation: [Arc<[Launch]>; 2],
+    evaluation: [Vec<SharedStage>; 2],
     closing: [Arc<[Launch]>; 2],
+    logging: Arc<[Launch]>,
 }
+
+/// Launches, and any exchange that follows them.
+type SharedStage = (Arc<[Launch]>, Option<Exchange>);
 
 impl Stepper {
     /// Compiles what the steps will need.
@@ -39,7 +44,8 @@ impl Stepper {
             return self.round(engine).map(drop);
         }
         let (counting_build, step) = (engine.counting_build()?, self.shared(engine)?);
-        let all = [&step.opening, &step.counting].into_iter().chain(&step.evaluation).chain(&step.closing);
+        let evaluation = step.evaluation.iter().flatten().map(|(launches, _)| launches);
+        let all = [&step.opening, &step.counting, &step.logging].into_iter().chain(evaluation).chain(&step.closing);
         all.cloned()
             .chain([[counting_build].into()])
             .try_for_each(|launches| engine.queue.record(launches).map(drop))?;
@@ -48,9 +54,10 @@ impl Stepper {
 
     /// Steps from `clock` to its `until`, unless the system blows up first, and returns the clock then.
     pub fn run(&mut self, engine: &mut Engine, mut clock: Clock) -> Result<Clock> {
-        engine.clock.write(clock)?;
-        engine.is_paused.write(false)?;
-        while clock.trouble == 0 && clock.step < clock.until {
+        engine.controls.clock.write(clock)?;
+        engine.controls.is_paused.write(false)?;
+        engine.controls.skips_forces.write(true)?;
+        while clock.trouble == Trouble::None && clock.step < clock.until {
             clock = if engine.is_alone() { self.replay(engine, clock)? } else { self.step_together(engine)? };
         }
         Ok(clock)
@@ -60,7 +67,7 @@ impl Stepper {
         if let Some(round) = self.round.take() {
             return Ok(self.round.insert(round));
         }
-        let rules = engine.rules;
+        let rules = engine.controls.rules;
         let longest = if rules.is_exact { LONGEST_EXACT_ROUND } else { LONGEST_ROUND };
         let between_pauses = rules.thermo_every.min(rules.interval).min(longest * longest);
         let steps = between_pauses.div_ceil(between_pauses.div_ceil(longest));
@@ -74,18 +81,17 @@ impl Stepper {
         let (round, pace) = self.round(engine)?;
         let replays = ((before.until - before.step) as f64 / *pace).ceil();
         (0..replays as u64).try_for_each(|_| round.run())?;
-        let mut clock = engine.clock.read()?;
+        let mut clock = engine.controls.clock.read()?;
         // Once the end is reached, the rounds that were to spare are unknown.
         let made = (clock.step - before.step) as f64 / replays;
         *pace = if clock.step == clock.until { (*pace * 1.02).min(LONGEST_ROUND as f64) } else { made.max(1.0) };
-        while clock.trouble == LISTS_FULL {
+        while clock.trouble == Trouble::ListsFull {
             self.round = None;
             engine.lists.have_fitted()?;
-            engine.clock.write(Clock { trouble: 0, ..clock })?;
-            engine.keeps_lists.write(false)?;
-            engine.skips_tail.write(false)?;
+            engine.controls.clock.write(Clock { trouble: Trouble::None, ..clock })?;
+            engine.controls.keeps_lists.write(false)?;
             self.round(engine)?.0.run()?;
-            clock = engine.clock.read()?;
+            clock = engine.controls.clock.read()?;
         }
         Ok(clock)
     }
@@ -94,11 +100,14 @@ impl Stepper {
         if let Some(step) = self.shared.take() {
             return Ok(self.shared.insert(step));
         }
+        let shared =
+            |stages: Vec<Stage>| stages.into_iter().map(|stage| (stage.launches.into(), stage.exchange)).collect();
         Ok(self.shared.insert(SharedStep {
             opening: engine.opening()?.into(),
             ghosts: engine.exchange.of_positions(&mut engine.store, &engine.sorter)?,
-            counting: [engine.counting()?].into(),
-            evaluation: [engine.evaluation(false)?.into(), engine.evaluation(true)?.into()],
+            counting: [engine.controls.counting()?].into(),
+            evaluation: [shared(engine.evaluation(false)?), shared(engine.evaluation(true)?)],
+            logging: [engine.controls.logging()?].into(),
             closing: [engine.closing(false)?.into(), engine.closing(true)?.into()],
         }))
     }
@@ -107,12 +116,12 @@ impl Stepper {
         let (queue, step) = (engine.queue.clone(), self.shared(engine)?);
         let compute = |launches: &Arc<[Launch]>| queue.phase(Phase::Compute, || queue.run(launches.clone()));
         compute(&step.opening)?;
-        let mine = engine.moved2.read()?;
+        let mine = engine.controls.moved2.read()?;
         let moved2 = step.ghosts.run_while(|| queue.phase(Phase::Reduce, || engine.exchange.ranks.gather(mine)))??;
-        engine.moved2.write(moved2.into_iter().fold(0.0, f64::max))?;
+        engine.controls.moved2.write(moved2.into_iter().fold(0.0, f64::max))?;
         compute(&step.counting)?;
-        let clock = engine.clock.read()?;
-        if clock.trouble != 0 {
+        let clock = engine.controls.clock.read()?;
+        if clock.trouble != Trouble::None {
             return Ok(clock);
         } else if clock.is_stale {
             self.shared = None;
@@ -124,13 +133,18 @@ impl Stepper {
             queue.phase(Phase::Compute, || engine.admit(migration, residents))?;
             queue.run([engine.counting_build()?])?;
         }
-        let measures = clock.step.is_multiple_of(engine.rules.thermo_every) || clock.step == clock.until;
-        let step = self.shared(engine)?;
-        compute(&step.evaluation[usize::from(measures)])?;
+        let (measures, step) = (clock.is_due || engine.always_measures(), self.shared(engine)?);
+        for (launches, exchange) in &step.evaluation[usize::from(measures)] {
+            compute(launches)?;
+            exchange.as_ref().map(|exchange| exchange.run_while(|| ())).transpose()?;
+        }
         if !step.closing[usize::from(measures)].is_empty() {
-            queue.phase(Phase::Reduce, || engine.add_up_sums())?;
+            queue.phase(Phase::Reduce, || engine.add_up_sums(measures))?;
             compute(&step.closing[usize::from(measures)])?;
         }
-        Ok(if measures { engine.clock.read()? } else { clock })
+        if clock.is_due {
+            compute(&step.logging)?;
+        }
+        Ok(if measures { engine.controls.clock.read()? } else { clock })
     }
 }

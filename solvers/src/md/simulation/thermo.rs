@@ -3,20 +3,28 @@
 /// Blocks are this long a part of a series.
 const BLOCKS: usize = 10;
 
-/// The state of a step, with N atoms, kinetic energy K, volume V, and W the sum over pairs of r · f.
+/// The state of a step, with N atoms, kinetic energy K, volume V in d dimensions, and the virial W = Σ r · f.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Thermo {
     /// The steps so far.
     pub step: u64,
-    /// 2K / ((3N - 3) k), or 2K / 3k for a single atom.
+    /// 2K / k, over the degrees of freedom: d (N - 1), or d for each free atom if some are frozen.
     pub temperature: f64,
     /// The potential energy of an atom, on average.
     pub potential_energy: f64,
     /// K / N.
     pub kinetic_energy: f64,
-    /// (2K + W) / 3V.
+    /// (2K + W) / dV.
     pub pressure: f64,
+    /// V.
+    pub volume: f64,
+    /// xx, yy, zz, xy, xz and yz, with the kinetic part.
+    pub pressure_tensor: [f64; 6],
+    /// The bonds' part of the potential energy of an atom.
+    pub bond_energy: f64,
+    /// The angles' part.
+    pub angle_energy: f64,
 }
 
 impl Thermo {

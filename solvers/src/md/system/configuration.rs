@@ -1,5 +1,7 @@
 //! Atoms in a box.
 
+use super::bounds::Bounds;
+use super::topology::Topology;
 use bytemuck::{Pod, Zeroable};
 use oxsolve_kernels::Plain;
 
@@ -20,44 +22,10 @@ pub struct Atom {
     pub force: [f64; 3],
     /// Its own number, from 1 to [`MAX_ID`].
     pub id: u64,
-    /// The box lengths to add to the position, along each axis, to undo all wrapping.
+    /// How many of each of the box's edges to add to the position, to undo all wrapping.
     pub image: [i32; 3],
     /// Its type: an index of the species, so one less than in a file.
     pub kind: u32,
-}
-
-/// A box with right angles.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Bounds {
-    /// The corner with the least coordinates.
-    pub low: [f64; 3],
-    /// The corner with the greatest coordinates.
-    pub high: [f64; 3],
-    /// Along an axis that is not periodic there are no walls, and the box only gives the volume.
-    pub periodic: [bool; 3],
-}
-
-impl Bounds {
-    /// The box between two corners.
-    pub fn new(low: [f64; 3], high: [f64; 3], periodic: [bool; 3]) -> Self {
-        Self { low, high, periodic }
-    }
-
-    /// A periodic box with a corner at the origin.
-    pub fn periodic(lengths: [f64; 3]) -> Self {
-        Self { low: [0.0; 3], high: lengths, periodic: [true; 3] }
-    }
-
-    /// The lengths of its edges.
-    pub fn lengths(&self) -> [f64; 3] {
-        std::array::from_fn(|axis| self.high[axis] - self.low[axis])
-    }
-
-    /// The product of its lengths.
-    pub fn volume(&self) -> f64 {
-        self.lengths().iter().product()
-    }
 }
 
 /// A type of atom.
@@ -87,12 +55,19 @@ pub struct Configuration {
     pub species: Vec<Species>,
     /// The atoms, in any order.
     pub atoms: Vec<Atom>,
+    /// Their bonds, angles and molecules.
+    pub topology: Topology,
 }
 
 impl Configuration {
-    /// These atoms, of these types, in this box.
+    /// These atoms, of these types, in this box, with no bonds.
     pub fn new(bounds: Bounds, species: Vec<Species>, atoms: Vec<Atom>) -> Self {
-        Self { bounds, species, atoms }
+        Self { bounds, species, atoms, topology: Topology::default() }
+    }
+
+    /// The first atom that does not have the first one's z, or that moves along z.
+    pub fn first_off_plane(&self) -> Option<&Atom> {
+        self.atoms.iter().find(|atom| atom.position[2] != self.atoms[0].position[2] || atom.velocity[2] != 0.0)
     }
 
     /// Atoms of one type and a mass of one, at rest, and numbered from 1.

@@ -1,6 +1,7 @@
 //! Crystals to start from.
 
-use super::configuration::{Atom, Bounds, Species};
+use super::bounds::Bounds;
+use super::configuration::{Atom, Species};
 use super::random::{FOR_TYPES, philox};
 use crate::support::{Result, refuse};
 use std::array::from_fn;
@@ -22,6 +23,11 @@ pub enum Crystal {
 }
 
 impl Crystal {
+    /// The atoms in a unit of volume, if the cell's edge has this length.
+    pub fn density(self, constant: f64) -> f64 {
+        self.basis().len() as f64 / constant.powi(3)
+    }
+
     fn basis(self) -> &'static [[f64; 3]] {
         match self {
             Self::Sc => &[[0.0; 3]],

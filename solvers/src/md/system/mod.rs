@@ -1,10 +1,15 @@
-//! What is simulated: the box, its atoms, their potential, and units.
+//! What is simulated: the box, its atoms, their bonds and groups, pair potentials, and units.
 
+mod bounds;
+mod cells;
 mod configuration;
+mod groups;
 mod lattice;
 mod potential;
 mod random;
 mod space;
+mod topology;
 mod units;
 
-pub use {configuration::*, lattice::*, potential::*, random::*, space::*, units::*};
+pub use {bounds::*, cells::*, configuration::*, groups::*, lattice::*, potential::*};
+pub use {random::*, space::*, topology::*, units::*};

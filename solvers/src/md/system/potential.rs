@@ -1,6 +1,6 @@
 //! Pair potentials, and how they are cut off.
 
-use super::configuration::Bounds;
+use super::bounds::Bounds;
 use crate::support::{Result, refuse};
 use oxsolve_kernels::{Callable, DeviceFn, Plain, Real, apply, device};
 use std::f64::consts::PI;
@@ -40,13 +40,62 @@ fn lennard_jones<T: Real>(pair: LennardJones<T>, r2: T) -> (T, T) {
     let inverse2 = r2.recip();
     let inverse6 = inverse2 * inverse2 * inverse2;
     let energy = (T::of(0.5) * pair.repulsion * inverse6 - pair.attraction) * (T::of(1.0 / 6.0) * inverse6);
-    (energy, pair.repulsion.mul_add(inverse6, -pair.attraction) * (inverse6 * inverse2))
+    (energy, (pair.repulsion * inverse6 - pair.attraction) * (inverse6 * inverse2))
 }
 
 impl<T: Real> Callable for LennardJones<T> {
     type Input = T;
     type Output = (T, T);
     const FUNCTION: DeviceFn<Self> = DeviceFn::new(lennard_jones::call::<T>);
+}
+
+/// The formula and the parameters of a pair, as LAMMPS has them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "the formulas say what the fields are")]
+pub enum PairForm {
+    /// 4ε ((σ/r)¹² - (σ/r)⁶).
+    LennardJones { epsilon: f64, sigma: f64 },
+    /// D₀ (e^(-2α(r - r₀)) - 2 e^(-α(r - r₀))).
+    Morse { d0: f64, alpha: f64, r0: f64 },
+    /// A e^(-r/ρ) - C / r⁶.
+    Buckingham { a: f64, rho: f64, c: f64 },
+}
+
+/// Any [`PairForm`], for a system whose pairs are not all Lennard-Jones. It takes an exponential of each.
+#[derive(Clone, Copy, Debug, PartialEq, Plain)]
+#[repr(C)]
+pub struct AnyPair<T> {
+    powers: LennardJones<T>,
+    /// With e = exp(rate (rest - r)), the factors of e and e².
+    factors: [T; 2],
+    rate: T,
+    rest: T,
+}
+
+impl<T: Real> From<PairForm> for AnyPair<T> {
+    fn from(form: PairForm) -> Self {
+        let dispersion = |c: f64| LennardJones { repulsion: T::ZERO, attraction: T::of(6.0 * c) };
+        let (powers, factors, rate, rest) = match form {
+            PairForm::LennardJones { epsilon, sigma } => (LennardJones::new(epsilon, sigma), [0.0; 2], 0.0, 0.0),
+            PairForm::Morse { d0, alpha, r0 } => (dispersion(0.0), [-2.0 * d0, d0], alpha, r0),
+            PairForm::Buckingham { a, rho, c } => (dispersion(c), [a, 0.0], 1.0 / rho, 0.0),
+        };
+        Self { powers, factors: factors.map(T::of), rate: T::of(rate), rest: T::of(rest) }
+    }
+}
+
+#[device]
+fn any_pair<T: Real>(pair: AnyPair<T>, r2: T) -> (T, T) {
+    let ((energy, force), r) = (lennard_jones(pair.powers, r2), r2.sqrt());
+    let decay = (pair.rate * (pair.rest - r)).exp();
+    let (once, twice) = (pair.factors[0] * decay, pair.factors[1] * decay * decay);
+    (energy + once + twice, force + pair.rate * (once + twice + twice) * r * r2.recip())
+}
+
+impl<T: Real> Callable for AnyPair<T> {
+    type Input = T;
+    type Output = (T, T);
+    const FUNCTION: DeviceFn<Self> = DeviceFn::new(any_pair::call::<T>);
 }
 
 /// What happens at the cutoff, rc.
@@ -72,14 +121,14 @@ impl Truncation {
     }
 }
 
-/// A potential and a cutoff for each pair of types.
+/// A potential and a cutoff for each pair of types, or for none.
 #[derive(Clone, Debug)]
-pub struct ForceField<P> {
+pub struct PairField<P> {
     /// Row by row, both triangles.
     pairs: Vec<(P, f64)>,
-    types: usize,
-    truncation: Truncation,
-    has_tail: bool,
+    pub types: usize,
+    pub truncation: Truncation,
+    pub has_tail: bool,
 }
 
 /// One pair of types, as kernels see it.
@@ -88,6 +137,8 @@ pub struct ForceField<P> {
 pub struct Term<T, P> {
     potential: P,
     pub cutoff2: T,
+    /// A squared distance at which the potential is known to be finite.
+    pub stand_in: T,
     energy_shift: T,
     force_shift: T,
 }
@@ -103,9 +154,7 @@ pub fn interact<T: Real, P: Potential<T>>(term: Term<T, P>, r2: T, is_sloped: bo
     (energy - term.energy_shift, force)
 }
 
-impl<P: Copy> ForceField<P> {
-    /// `pair` gives the potential and the cutoff of the types `a <= b`, from 0. An infinite cutoff needs a box that
-    /// is open along every axis, and [all pairs](crate::md::Method::AllPairs).
+impl<P: Copy> PairField<P> {
     pub fn new(types: usize, mut pair: impl FnMut(usize, usize) -> (P, f64)) -> Self {
         let mut pairs: Vec<(P, f64)> = vec![];
         for (a, b) in (0..types).flat_map(|a| (0..types).map(move |b| (a, b))) {
@@ -114,17 +163,12 @@ impl<P: Copy> ForceField<P> {
         Self { pairs, types, truncation: Truncation::Plain, has_tail: false }
     }
 
-    /// Sets what happens at the cutoff.
-    #[must_use]
-    pub fn truncated(self, truncation: Truncation) -> Self {
-        Self { truncation, ..self }
+    pub fn none(types: usize) -> Self {
+        Self { pairs: vec![], types, truncation: Truncation::Plain, has_tail: false }
     }
 
-    /// Whether to add to the energy and pressure what a uniform fluid beyond the cutoff would. It needs a periodic
-    /// box and a plain truncation.
-    #[must_use]
-    pub fn tail_correction(self, has_tail: bool) -> Self {
-        Self { has_tail, ..self }
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
     }
 
     /// The longest cutoff.
@@ -135,7 +179,7 @@ impl<P: Copy> ForceField<P> {
     /// The field with the same forces and no jump of the energy at a cutoff, if this one has any.
     pub(crate) fn without_jumps(&self) -> Option<Self> {
         let has_jumps = self.truncation == Truncation::Plain && self.pairs.iter().any(|(_, cutoff)| cutoff.is_finite());
-        has_jumps.then(|| self.clone().truncated(Truncation::Shift))
+        has_jumps.then(|| Self { truncation: Truncation::Shift, ..self.clone() })
     }
 
     pub(crate) fn is_sloped(&self) -> bool {
@@ -154,29 +198,21 @@ impl<P: Copy> ForceField<P> {
             if cutoff.is_nan() || cutoff <= 0.0 {
                 refuse!("cutoff", "that of {pair} is {cutoff}; give a positive length");
             }
-            let (energy, force) = apply(potential, T::of(if cutoff.is_finite() { cutoff * cutoff } else { 1.0 }));
+            let (energy, force) = apply(potential, stand_in(cutoff));
             if !(energy.is_finite() && force.is_finite()) {
                 refuse!("pairs", "the potential of {pair} does not fit in {}; rescale the units", T::NAME);
             }
         }
-        let (cutoff, lengths) = (self.cutoff(), bounds.lengths());
-        // A box whose corner is not the origin has a rounded length.
-        let is_short = |axis: usize| bounds.periodic[axis] && 2.0 * cutoff > lengths[axis] * (1.0 + 1e-14);
-        match (0..3).find(|&axis| is_short(axis)).map(|axis| (["x", "y", "z"][axis], lengths[axis])) {
-            Some((axis, _)) if cutoff.is_infinite() => {
-                refuse!("cutoff", "the box is periodic along {axis}, so it needs one; give one, or open the box")
-            }
-            Some((axis, length)) => refuse!(
-                "cutoff",
-                "the cutoff {cutoff} is more than half the box, {length} along {axis}; shorten it, or use a larger box"
-            ),
-            None if self.has_tail && bounds.periodic != [true; 3] => {
-                refuse!("tail_correction", "it assumes a uniform fluid, and the box is not periodic; turn it off")
-            }
-            None if self.has_tail && self.truncation != Truncation::Plain => {
-                refuse!("tail_correction", "it does not undo a shift; turn it off, or use a plain truncation")
-            }
-            None => Ok(()),
+        if !self.has_tail {
+            Ok(())
+        } else if bounds.dimension == 2 {
+            refuse!("tail_correction", "it assumes a fluid in three dimensions; turn it off")
+        } else if !bounds.is_bulk() {
+            refuse!("tail_correction", "it assumes a uniform fluid, and the box is not periodic; turn it off")
+        } else if self.truncation != Truncation::Plain {
+            refuse!("tail_correction", "it does not undo a shift; turn it off, or use a plain truncation")
+        } else {
+            Ok(())
         }
     }
 
@@ -192,19 +228,19 @@ impl<P: Copy> ForceField<P> {
                 Truncation::ForceShift if cutoff.is_finite() => (T::of(energy.as_f64() + slope * cutoff), T::of(slope)),
                 _ => (T::ZERO, T::ZERO),
             };
-            Term { potential, cutoff2: T::of(cutoff * cutoff), energy_shift, force_shift }
+            Term { potential, cutoff2: T::of(cutoff * cutoff), stand_in: stand_in(cutoff), energy_shift, force_shift }
         };
         self.pairs.iter().map(term).collect()
     }
 
-    /// What to add to the energy and to the virial, for these numbers of each type.
-    pub(crate) fn tail<T: Real>(&self, counts: &[u64], volume: f64) -> [f64; 2]
+    /// What to add to the energy and to the virial, for these numbers of each type in a unit of volume.
+    pub(crate) fn tail<T: Real>(&self, counts: &[u64]) -> [f64; 2]
     where
         P: Potential<T>,
     {
         let mut totals = [0.0; 2];
         for (at, &(potential, cutoff)) in self.pairs.iter().enumerate().filter(|_| self.has_tail) {
-            let pairs = 2.0 * PI * counts[at / self.types] as f64 * counts[at % self.types] as f64 / volume;
+            let pairs = 2.0 * PI * counts[at / self.types] as f64 * counts[at % self.types] as f64;
             for (r, weight) in beyond(cutoff) {
                 let (energy, force) = apply(potential, T::of(r * r));
                 totals[0] += pairs * weight * r * r * energy.as_f64();
@@ -213,6 +249,10 @@ impl<P: Copy> ForceField<P> {
         }
         totals
     }
+}
+
+fn stand_in<T: Real>(cutoff: f64) -> T {
+    T::of(if cutoff.is_finite() { cutoff * cutoff } else { 1.0 })
 }
 
 /// Points and weights for an integral from `cutoff` to infinity: Gauss's five-point rule on panels of 1 / r. It is

@@ -1,7 +1,6 @@
 //! Counter-based random numbers: each is a function of a seed, an atom and a step, and of nothing else.
 
 use oxsolve_kernels::{Random, device};
-use std::f64::consts::TAU;
 
 /// The "steps" of the draws that are made before any step.
 pub const FOR_VELOCITIES: u64 = u64::MAX;
@@ -25,9 +24,8 @@ fn uniform(word: u32) -> f64 {
 #[device]
 pub fn normals(seed: u64, id: u64, step: u64) -> [f64; 3] {
     let [a, b, c, d] = philox(seed, id, step);
-    let (first, second) = ((-2.0 * uniform(a).ln()).sqrt(), (-2.0 * uniform(c).ln()).sqrt());
-    let angle = TAU * uniform(b);
-    [first * angle.cos(), first * angle.sin(), second * (TAU * uniform(d)).cos()]
+    let [x, y] = Random::box_muller(uniform(a), uniform(b));
+    [x, y, Random::box_muller(uniform(c), uniform(d))[0]]
 }
 
 #[cfg(test)]

@@ -1,26 +1,24 @@
-//! Where atoms are, for the purpose of finding their neighbours.
+//! Where atoms are.
 //!
-//! Space is a periodic box with 32-bit fixed-point coordinates, in which a subtraction gives the nearest image. An open
+//! Positions are kept in an *upright* box, which has right angles and never changes. A tilt is a shear of that box, and
+//! a barostat stretches the result. So wrapping, sorting and sharing atoms out know of neither.
+//!
+//! The search for neighbours uses 32-bit fixed-point coordinates, in which a subtraction gives the nearest image. An open
 //! axis is wrapped too, at a little more than the box's length. That only offers some pairs that turn out to be far
 //! apart, and it keeps the search local wherever the atoms drift.
-//!
-//! A box that is mostly empty would need too many cells, so the grid is then periodic with a fraction of the box's
-//! length. Distant atoms share cells, as in a hash table, and the cells stay small wherever the atoms gather.
 
-use super::configuration::Bounds;
+use super::bounds::Bounds;
 use oxsolve_kernels::{Plain, device};
 use std::array::from_fn;
 
+/// The `source` of an atom that is no ghost.
+pub const OWN: u32 = u32::MAX;
 /// The quanta in a period.
 pub const QUANTA: f64 = (1_u64 << 32) as f64;
 /// Adding this and taking it away rounds to an integer, on any instruction set.
 pub const ROUNDER: f64 = (3_u64 << 51) as f64;
-/// Cells are this many times shorter along x than the reach, which is their width along y and z. So a neighbourhood
-/// is about nine runs of atoms, each trimmed to the sphere.
-const SLICES: f64 = 4.0;
-const MAX_CELLS_AN_ATOM: f64 = 8.0;
 
-/// The box as the neighbour search sees it: periodic along every axis.
+/// The upright box as the neighbour search sees it: periodic along every axis.
 #[derive(Clone, Copy, Plain)]
 #[repr(C)]
 pub struct PeriodicBox {
@@ -30,7 +28,71 @@ pub struct PeriodicBox {
     /// The inverse of the period, or zero along an open axis.
     pub wraps: [f64; 3],
     pub quanta_per_length: [f64; 3],
+    /// See [`Bounds::shear`] and [`Bounds::slant`].
+    pub shear: [f64; 3],
+    pub slant: [f64; 3],
+    /// The points that a shear and a stretch leave where they are.
+    corner: [f64; 3],
+    centre: [f64; 3],
     pub quantum: [f32; 3],
+    pub is_tilted: bool,
+}
+
+/// An atom, or a ghost of another rank's. A [`Space`] tells where it is.
+#[derive(Clone, Copy, Plain)]
+#[repr(C, align(32))]
+pub struct Site {
+    /// In the upright box.
+    pub(crate) position: [f64; 3],
+    /// Its type: an index of the species.
+    pub kind: u32,
+    /// A ghost's place in the messages, or [`OWN`].
+    pub(crate) source: u32,
+}
+
+#[device]
+impl Site {
+    /// Whether it is no ghost.
+    pub fn is_own(self) -> bool {
+        self.source == OWN
+    }
+}
+
+/// The box at the present step, as kernels see it.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+pub struct Space {
+    pub(crate) pbc: PeriodicBox,
+    pub(crate) stretch: [f64; 3],
+}
+
+#[device]
+impl Space {
+    /// Where an atom is, which may be a little outside a periodic box.
+    pub fn position(self, site: Site) -> [f64; 3] {
+        self.place(site.position)
+    }
+
+    /// From the nearest image of `b` to `a`.
+    pub fn apart(self, a: Site, b: Site) -> [f64; 3] {
+        self.deformed(separation(self.pbc, a.position, b.position))
+    }
+
+    /// The real form of a vector in the upright box.
+    pub(crate) fn deformed(self, vector: [f64; 3]) -> [f64; 3] {
+        each_times(self.stretch, self.pbc.sheared(vector))
+    }
+
+    /// The real place of a point in the upright box. With no tilt or stretch, it keeps its bits.
+    pub(crate) fn place(self, point: [f64; 3]) -> [f64; 3] {
+        let ([xy, xz, yz], y, z) = (self.pbc.shear, point[1] - self.pbc.corner[1], point[2] - self.pbc.corner[2]);
+        self.stretched([point[0] + (xy * y + xz * z), point[1] + yz * z, point[2]])
+    }
+
+    /// A point that moves with the stretch.
+    pub(crate) fn stretched(self, point: [f64; 3]) -> [f64; 3] {
+        from_fn(|axis| point[axis] + (self.stretch[axis] - 1.0) * (point[axis] - self.pbc.centre[axis]))
+    }
 }
 
 /// A position in 32-bit fixed point, and the type of the atom there.
@@ -44,26 +106,61 @@ pub struct FixedPosition {
 impl PeriodicBox {
     /// `reach` is the longest distance that is searched.
     pub fn new(bounds: &Bounds, reach: f64) -> Self {
-        let gap = |axis: usize| if bounds.periodic[axis] || reach.is_infinite() { 0.0 } else { 2.0 * reach };
-        let period: [f64; 3] = from_fn(|axis| bounds.lengths()[axis] + gap(axis));
+        Self::widened(bounds, bounds.high, reach)
+    }
+
+    /// With another `high` corner along open axes, and the same shear.
+    pub fn widened(bounds: &Bounds, high: [f64; 3], reach: f64) -> Self {
+        let slant = bounds.slant();
+        let gap =
+            |axis: usize| if bounds.periodic[axis] || reach.is_infinite() { 0.0 } else { 2.0 * reach * slant[axis] };
+        let period: [f64; 3] = from_fn(|axis| high[axis] - bounds.low[axis] + gap(axis));
         Self {
             low: from_fn(|axis| bounds.low[axis] - gap(axis) / 2.0),
-            high: bounds.high,
+            high,
             period,
             wraps: from_fn(|axis| if bounds.periodic[axis] { 1.0 / period[axis] } else { 0.0 }),
             quanta_per_length: period.map(|period| QUANTA / period),
+            shear: bounds.shear(),
+            slant,
+            corner: bounds.low,
+            centre: bounds.centre(),
+            is_tilted: bounds.is_tilted(),
             quantum: period.map(|period| (period / QUANTA) as f32),
         }
     }
 
     /// A little more than `reach`, so that rounding to quanta and to `f32` loses no pair.
     pub fn with_margin(&self, reach: f64) -> f64 {
-        reach * (1.0 + 2e-6) + 8.0 * self.period.into_iter().fold(0.0, f64::max) / QUANTA
+        let quantum = self.period.into_iter().fold(0.0, f64::max) / QUANTA;
+        reach + (2e-6 * reach + 8.0 * quantum) * self.slant[0].max(self.slant[1]).powi(2)
     }
 
     /// `length` in each axis's quanta, rounded up, and at most half a period.
     pub fn in_quanta(&self, length: f64) -> [u32; 3] {
-        self.quanta_per_length.map(|quanta| (length * quanta).ceil().min(QUANTA / 2.0) as u32)
+        from_fn(|axis| (length * self.slant[axis] * self.quanta_per_length[axis]).ceil().min(QUANTA / 2.0) as u32)
+    }
+
+    /// Where a point of the tilted box is in the upright one.
+    pub fn upright(&self, point: [f64; 3]) -> [f64; 3] {
+        let ([xy, xz, yz], z) = (self.shear, point[2] - self.corner[2]);
+        let y = point[1] - yz * z;
+        [point[0] - (xy * (y - self.corner[1]) + xz * z), y, point[2]]
+    }
+}
+
+#[device]
+impl PeriodicBox {
+    /// The tilted form of a vector in the upright box.
+    pub fn sheared(self, vector: [f64; 3]) -> [f64; 3] {
+        let [x, y, z] = vector;
+        [x + (self.shear[0] * y + self.shear[1] * z), y + self.shear[2] * z, z]
+    }
+
+    pub fn unsheared(self, vector: [f64; 3]) -> [f64; 3] {
+        let [x, y, z] = vector;
+        let upright = y - self.shear[2] * z;
+        [x - (self.shear[0] * upright + self.shear[1] * z), upright, z]
     }
 }
 
@@ -82,7 +179,7 @@ pub fn fixed_separation(pbc: PeriodicBox, a: FixedPosition, b: FixedPosition) ->
     from_fn(|axis| (a.at[axis] - b.at[axis]) as i32 as f32 * pbc.quantum[axis])
 }
 
-/// The squared distance between the nearest images.
+/// The squared distance between the nearest images, in the upright box.
 #[device]
 pub fn fixed_distance2(pbc: PeriodicBox, a: FixedPosition, b: FixedPosition) -> f32 {
     let [x, y, z] = fixed_separation(pbc, a, b);
@@ -95,14 +192,24 @@ pub fn separation(pbc: PeriodicBox, a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
     let mut apart = [0.0; 3];
     for axis in 0..3 {
         let direct = a[axis] - b[axis];
-        apart[axis] = (ROUNDER - direct.mul_add(pbc.wraps[axis], ROUNDER)).mul_add(pbc.period[axis], direct);
+        apart[axis] = (ROUNDER - (direct * pbc.wraps[axis] + ROUNDER)) * pbc.period[axis] + direct;
     }
     apart
 }
 
 #[device]
+pub fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+#[device]
 pub fn norm2(v: [f64; 3]) -> f64 {
-    v[0] * v[0] + v[1] * v[1] + v[2] * v[2]
+    dot(v, v)
+}
+
+#[device]
+pub fn each_times(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [a[0] * b[0], a[1] * b[1], a[2] * b[2]]
 }
 
 #[device]
@@ -141,155 +248,4 @@ pub fn wrapped(pbc: PeriodicBox, mut position: [f64; 3], mut image: [i32; 3]) ->
         }
     }
     (position, image)
-}
-
-/// A grid of cells that tiles the periodic box, and the window of it that one rank keeps. Cells are numbered x first.
-#[derive(Clone, Copy, Plain)]
-#[repr(C)]
-pub struct CellGrid {
-    /// The copies of the grid along each axis.
-    tiles: [u32; 3],
-    counts: [i32; 3],
-    first: [i32; 3],
-    kept: [i32; 3],
-    width: [f64; 3],
-    per_length: [f64; 3],
-}
-
-impl CellGrid {
-    /// A single grid, with cells about `edge` wide. An infinite edge makes one cell.
-    pub fn new(pbc: &PeriodicBox, edge: f64) -> Self {
-        Self::with_tiles(pbc, edge, [1; 3])
-    }
-
-    /// A grid that [suits](Self::suits) so many `atoms`, with about the proportions of the `extents` that they fill.
-    pub fn tiled(pbc: &PeriodicBox, edge: f64, atoms: f64, extents: [f64; 3]) -> Self {
-        let mut cells = Self::new(pbc, edge);
-        while !cells.suits(atoms) {
-            let mut tiles = cells.tiles;
-            let slack = |axis: usize| pbc.period[axis] / f64::from(tiles[axis]) / extents[axis];
-            let divisible = (0..3).filter(|&axis| cells.counts[axis] > 1);
-            let axis = divisible.max_by(|&a, &b| slack(a).total_cmp(&slack(b))).expect("one cell suits any atoms");
-            // With a prime, evenly spaced clusters do not all fall on the same cells.
-            tiles[axis] = prime_above(tiles[axis] + tiles[axis] / 8);
-            cells = Self::with_tiles(pbc, edge, tiles);
-        }
-        cells
-    }
-
-    fn with_tiles(pbc: &PeriodicBox, edge: f64, tiles: [u32; 3]) -> Self {
-        let lengths: [f64; 3] = from_fn(|axis| pbc.period[axis] / f64::from(tiles[axis]));
-        let counts = from_fn(|axis| (lengths[axis] / edge * [SLICES, 1.0, 1.0][axis]).round().clamp(1.0, 1e6) as i32);
-        let width = from_fn(|axis| lengths[axis] / f64::from(counts[axis]));
-        Self { tiles, counts, first: [0; 3], kept: counts, width, per_length: width.map(f64::recip) }
-    }
-
-    /// Whether the cells take little memory and time beside so many `atoms`.
-    pub fn suits(&self, atoms: f64) -> bool {
-        self.count() as f64 <= MAX_CELLS_AN_ATOM * atoms + 64.0
-    }
-
-    /// Keeps only the cells with a part from `start` to `end` along an axis, in quanta that may lie beyond a period.
-    pub fn keep(&mut self, axis: usize, start: i64, end: i64) {
-        let count = i64::from(self.counts[axis]);
-        let (first, last) = ((start * count) >> 32, (end * count) >> 32);
-        if self.tiles[axis] == 1 && last - first + 1 < count {
-            (self.first[axis], self.kept[axis]) = (first.rem_euclid(count) as i32, (last - first + 1) as i32);
-        }
-    }
-
-    pub fn count(&self) -> usize {
-        self.kept.iter().map(|&kept| kept as usize).product()
-    }
-}
-
-fn prime_above(number: u32) -> u32 {
-    let is_prime = |&candidate: &u32| (2..=candidate.isqrt()).all(|factor| !candidate.is_multiple_of(factor));
-    (number + 1..).find(is_prime).expect("a cell is at least a few quanta wide")
-}
-
-/// Where a point lies in its copy of the grid along an axis, with 2³² for the whole grid.
-#[device]
-fn within_tile(cells: CellGrid, fixed: FixedPosition, axis: usize) -> u32 {
-    (fixed.at[axis] as u64 * cells.tiles[axis] as u64) as u32
-}
-
-/// Brings a cell that is at most one period out back into the grid.
-#[device]
-fn folded(cell: i32, count: i32) -> i32 {
-    cell + if cell < 0 { count } else { 0 } - if cell >= count { count } else { 0 }
-}
-
-#[device]
-pub fn cell_of(cells: CellGrid, fixed: FixedPosition) -> u32 {
-    let mut own = [0; 3];
-    for axis in 0..3 {
-        let cell = ((within_tile(cells, fixed, axis) as u64 * cells.counts[axis] as u64) >> 32) as i32;
-        own[axis] = folded(cell - cells.first[axis], cells.counts[axis]) as u32;
-    }
-    (own[2] * cells.kept[1] as u32 + own[1]) * cells.kept[0] as u32 + own[0]
-}
-
-/// The first cell within `reach` of `centre`, which is in cells, and how many there are. None comes twice.
-#[device]
-fn span(centre: f64, reach: f64, count: i32) -> (i32, i32) {
-    let whole = count as f64;
-    if 2.0 * reach + 1.0 >= whole {
-        return (0, count);
-    }
-    let first = (centre - reach + whole) as i32 - count;
-    (folded(first, count), (centre + reach) as i32 - first + 1)
-}
-
-/// The rows of cells along x that a sphere touches.
-#[derive(Clone, Copy, Plain)]
-#[repr(C)]
-pub struct SearchSphere {
-    centre: [f64; 3],
-    reach2: f64,
-    first: [i32; 2],
-    /// Along y and z.
-    pub rows: [i32; 2],
-}
-
-#[device]
-pub fn search(cells: CellGrid, fixed: FixedPosition, reach: f64) -> SearchSphere {
-    let mut centre = [0.0; 3];
-    for axis in 0..3 {
-        centre[axis] = within_tile(cells, fixed, axis) as f64 * (cells.counts[axis] as f64 * (1.0 / QUANTA));
-    }
-    let (first_y, rows_y) = span(centre[1], reach * cells.per_length[1], cells.counts[1]);
-    let (first_z, rows_z) = span(centre[2], reach * cells.per_length[2], cells.counts[2]);
-    SearchSphere { centre, reach2: reach * reach, first: [first_y, first_z], rows: [rows_y, rows_z] }
-}
-
-/// The cells of one such row that the sphere touches: two runs, each as its first cell and its end. The second is
-/// empty unless the row wraps.
-#[device]
-pub fn runs(cells: CellGrid, search: SearchSphere, y: i32, z: i32) -> [[u32; 2]; 2] {
-    let (steps, mut own, mut left) = ([y, z], [0; 2], search.reach2);
-    for across in 0..2 {
-        let (axis, count) = (across + 1, cells.counts[across + 1]);
-        let cell = folded(search.first[across] + steps[across], count);
-        let apart = (search.centre[axis] - (cell as f64 + 0.5)).abs();
-        let around = count as f64 - apart;
-        let nearer = if apart < around { apart } else { around };
-        let gap = if nearer > 0.5 { nearer - 0.5 } else { 0.0 } * cells.width[axis];
-        left -= gap * gap;
-        own[across] = folded(cell - cells.first[axis], count);
-    }
-    if left < 0.0 || own[0] >= cells.kept[1] || own[1] >= cells.kept[2] {
-        return [[0; 2]; 2];
-    }
-    let (count, kept) = (cells.counts[0], cells.kept[0]);
-    let (first, length) = span(search.centre[0], left.sqrt() * cells.per_length[0], count);
-    let start = folded(first - cells.first[0], count);
-    let row = (own[1] as u32 * cells.kept[1] as u32 + own[0] as u32) * kept as u32;
-    let (end, over) = ((start + length).min(kept), (start + length - count).clamp(0, kept));
-    [[row + start.min(kept) as u32, row + end as u32], [row, row + over as u32]]
-}
-
-/// Adds a coordinate to the hash of a cube.
-pub fn hash(seed: u64, coordinate: u64) -> u64 {
-    (seed.rotate_left(21) ^ coordinate).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

@@ -2,6 +2,7 @@
 
 use super::{assert_remark, edited, options, parse, parsed, refused, text};
 use crate::support::refusal;
+use oxsolve_solvers::md::PairForm;
 use oxsolve_solvers::md::files::{AtomStyle, Coefficient};
 use oxsolve_solvers::md::{Species, Units};
 
@@ -26,8 +27,10 @@ fn sections_come_in_any_order() {
         let species = [("Ar", 2.0), ("Kr", 3.0)].map(|(name, mass)| Species::new(Some(name.into()), mass));
         assert_eq!(contents.configuration.species, species);
         let pairs = [([0, 0], 7.0, 8.0, None), ([0, 1], 2.0, 3.0, Some(4.0)), ([1, 1], 5.0, 6.0, None)];
-        let found = |&Coefficient { types, epsilon, sigma, cutoff, .. }: &_| (types, epsilon, sigma, cutoff);
-        assert_eq!(contents.coefficients.iter().map(found).collect::<Vec<_>>(), pairs);
+        let pair = |(types, epsilon, sigma, cutoff)| {
+            Coefficient::new(types, PairForm::LennardJones { epsilon, sigma }, cutoff)
+        };
+        assert_eq!(contents.coefficients, pairs.map(pair));
     }
 }
 
@@ -77,7 +80,7 @@ fn faults_are_refused_with_their_line_and_cause() {
         ("base", "0 7 ylo", "7 7 ylo", &["line 7", "along y", "positive"]),
         ("base", "0 7 ylo", "-1e308 1e308 ylo", &["line 7", "finite"]),
         ("base", "0 7 ylo", "0 inf ylo", &["line 7", "not finite"]),
-        ("base", "0 6 xlo xhi", "6 0 0 avec", &["line 6", "triclinic"]),
+        ("base", "0 6 xlo xhi", "6 0 0 avec", &["no `bvec` line"]),
         ("base", "1 1.0", "1 0", &["line 12", "not positive"]),
         ("base", "1 1.0", "1 1,5", &["line 12", "comma"]),
         ("base", "Masses", "masses", &["line 10", "not a section", "case"]),
@@ -103,7 +106,7 @@ fn faults_are_refused_with_their_line_and_cause() {
         ("unsorted-images", "7 -1 0.25 0", "3 -1 0.25 0", &["the id 3 twice"]),
         ("unsorted-images", "7 -1 0.25 0", "6 -1 0.25 0", &["the id 6, which no atom has"]),
         ("unsorted-images", "7 -1 0.25 0", "8 -1 0.25 0", &["lacks atom 7"]),
-        ("pair-coeffs", "lj/cut", "morse", &["line 15", "`morse`"]),
+        ("pair-coeffs", "lj/cut", "morse", &["line 17", "`type d0 alpha r0`"]),
         ("pair-coeffs", "lj/cut", "lj/cut/coul/long", &["line 15", "`lj/cut/coul/long`"]),
         ("pair-coeffs", "2 0.5 0.88", "2 -0.5 0.88", &["line 18", "negative"]),
         ("pair-coeffs", "2 0.5 0.88", "2 0.5 0.88 1 1", &["line 18", "found 5 columns"]),

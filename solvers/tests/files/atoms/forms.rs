@@ -2,6 +2,7 @@
 
 use super::{assert_remark, fixture, options, text};
 use crate::support::refusal;
+use oxsolve_solvers::md::PairForm;
 use oxsolve_solvers::md::files::{AtomStyle, Contents, Options, read};
 
 const BASE_ENERGY: f64 = -4.9683644622659;
@@ -13,19 +14,24 @@ fn form(name: &str) -> Contents {
 /// Summed over all periodic images, with geometric mixing.
 fn energy(contents: &Contents) -> f64 {
     let (bounds, atoms) = (contents.configuration.bounds, &contents.configuration.atoms);
-    let given = |types| contents.coefficients.iter().find(|pair| pair.types == types).map(|c| (c.epsilon, c.sigma));
+    let given = |types| match contents.coefficients.iter().find(|pair| pair.types == types)?.form {
+        PairForm::LennardJones { epsilon, sigma } => Some((epsilon, sigma)),
+        _ => None,
+    };
     let mut energy = 0.0;
     for (one, other) in atoms.iter().flat_map(|one| atoms.iter().map(move |other| (one, other))) {
         let types = [one.kind.min(other.kind) as usize, one.kind.max(other.kind) as usize];
         let [first, second] = types.map(|kind| given([kind; 2]).unwrap_or((1.0, 1.0)));
         let (epsilon, sigma) = given(types).unwrap_or(((first.0 * second.0).sqrt(), (first.1 * second.1).sqrt()));
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let (gap, reach) = (one.position[axis] - other.position[axis], 7 * i32::from(bounds.periodic[axis]));
-            let gaps = (-reach..=reach).map(|shift| gap + f64::from(shift) * bounds.lengths()[axis]);
-            gaps.map(|gap| gap * gap).filter(|&square| square < 6.25).collect::<Vec<_>>()
-        });
-        for (x, y) in xs.iter().flat_map(|x| ys.iter().map(move |y| (x, y))) {
-            for square in zs.iter().map(|z| x + y + z).filter(|&square| square > 0.0 && square < 6.25) {
+        let [xs, ys, zs] = bounds.periodic.map(|is_periodic| if is_periodic { -7..=7 } else { 0..=0 });
+        for shift in
+            xs.flat_map(|x| ys.clone().map(move |y| (x, y))).flat_map(|(x, y)| zs.clone().map(move |z| [x, y, z]))
+        {
+            let along =
+                |axis: usize| (0..3).map(|edge| f64::from(shift[edge]) * bounds.edges()[edge][axis]).sum::<f64>();
+            let square: f64 =
+                (0..3).map(|axis| (one.position[axis] - other.position[axis] + along(axis)).powi(2)).sum();
+            if square > 0.0 && square < 6.25 {
                 let sixth = (sigma * sigma / square).powi(3);
                 energy += 2.0 * epsilon * sixth * (sixth - 1.0);
             }
@@ -41,14 +47,11 @@ fn assert_energy(contents: &Contents, expected: f64, name: &str) {
 
 #[test]
 fn each_form_has_its_energy_or_its_refusal() {
-    let refusals: [(&str, &[&str]); 10] = [
-        ("triclinic.extxyz", &["line 2", "tilted"]),
+    let refusals: [(&str, &[&str]); 7] = [
         ("bad-lattice.extxyz", &["line 2", "`Lattice` needs 9 numbers"]),
         ("truncated.extxyz", &["expected 5 atoms, found 4"]),
         ("nan.extxyz", &["line 5", "not finite"]),
         ("no-hint-ambiguous.data", &["`charge` and `molecular`", "set `atom_style`"]),
-        ("tilted.data", &["line 9", "tilted"]),
-        ("bonds.data", &["line 5", "bonds are not supported"]),
         ("duplicate-id.data", &["the id 3"]),
         ("short-atoms.data", &["expected 6 atoms, found 5"]),
         ("bad-type.data", &["line 17", "type 2"]),
@@ -61,6 +64,8 @@ fn each_form_has_its_energy_or_its_refusal() {
         let name = row[1].trim_matches('`');
         if let Some((_, facts)) = refusals.iter().find(|refusal| refusal.0 == name) {
             refusal(read(fixture(name), &Options::default()), facts);
+        } else if name == "bonds.data" {
+            assert_eq!(form(name).configuration.topology.bonds.len(), 1);
         } else if name == "overlap.extxyz" {
             // It is the simulation that refuses this.
             assert_eq!(form(name).configuration.atoms[2].position, [6.5, 0.5, 0.5]);

@@ -1,8 +1,10 @@
 //! Atom files, and what their tests share.
 
+mod bonded;
 mod containers;
 mod data;
 mod forms;
+mod potentials;
 mod random;
 mod writing;
 mod xyz;

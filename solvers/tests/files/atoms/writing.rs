@@ -1,6 +1,7 @@
 //! The text that other programs will read.
 
 use super::{frame, parsed, refused, written};
+use oxsolve_solvers::md::PairForm;
 use oxsolve_solvers::md::files::{Coefficient, Format, write, write_atoms, write_head};
 use oxsolve_solvers::md::{Atom, Bounds, Configuration, Species, Units};
 use std::io::ErrorKind;
@@ -64,7 +65,8 @@ fn the_frame_chooses_the_columns() {
 
 #[test]
 fn coefficients_and_units_read_back() {
-    let pair = |types, cutoff| Coefficient::new(types, 0.1 + 0.2, 3.405, cutoff);
+    let pair =
+        |types, cutoff| Coefficient::new(types, PairForm::LennardJones { epsilon: 0.1 + 0.2, sigma: 3.405 }, cutoff);
     let like = vec![pair([0, 0], None), pair([1, 1], None)];
     let all = vec![pair([0, 0], Some(8.5)), pair([0, 1], Some(7.0)), pair([1, 1], None)];
     for (coefficients, cutoff) in [(like, Some(8.5)), (all, None)] {

@@ -155,7 +155,7 @@ fn faults_are_refused_with_their_line_and_cause() {
         ("masses:R:1", &["-1"], &["line 3", "not positive"]),
         ("masses:R:1:momenta:R:3", &["1e-300 1e300 0 0"], &["atom 1", "not finite"]),
         ("initial_charges:R:1", &["0", "1"], &["line 4", "charge"]),
-        ("move_mask:L:3", &["T T F"], &["line 3", "constraints"]),
+        ("move_mask:L:3", &["T T F"], &["line 3", "with a group"]),
     ];
     for (properties, rows, facts) in columns {
         refused(frame(properties, rows), facts);

@@ -2,9 +2,14 @@
 
 mod conservation;
 mod dynamics;
+mod flat;
+mod force_fields;
 mod forces;
+mod groups;
+mod pressure;
 mod references;
 mod refusals;
+mod terms;
 
 use crate::is_stand_in;
 use oxsolve_kernels::{Queue, Real};

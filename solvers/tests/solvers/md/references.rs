@@ -11,11 +11,11 @@ fn rows(path: &Path) -> Vec<Vec<String>> {
     text.lines().skip(1).map(|line| line.split(',').map(str::to_owned).collect()).collect()
 }
 
-fn numbers(path: &Path) -> Vec<Vec<f64>> {
+pub fn numbers(path: &Path) -> Vec<Vec<f64>> {
     rows(path).iter().map(|row| row.iter().map(|word| word.parse().unwrap()).collect()).collect()
 }
 
-fn read(path: &Path, units: Units) -> Result<Configuration> {
+pub fn read(path: &Path, units: Units) -> Result<Configuration> {
     let mut options = files::Options::default();
     options.units = units;
     Ok(files::read(path, &options)?.configuration)

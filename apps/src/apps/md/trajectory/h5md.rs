@@ -78,7 +78,10 @@ impl Sink for H5md {
         for (number, content) in self.contents.iter().enumerate() {
             let row: &[[u8; 8]] = match *content {
                 Content::Observable(which) => &[head.observables[which].to_le_bytes()],
-                Content::Edges => &self.frame.bounds.lengths().map(f64::to_le_bytes),
+                Content::Edges if head.bounds.is_tilted() => {
+                    &head.bounds.edges().map(|edge| edge.map(f64::to_le_bytes)).concat()
+                }
+                Content::Edges => &head.bounds.lengths().map(f64::to_le_bytes),
                 Content::Time => &[head.time.to_le_bytes()],
                 Content::Step => &[head.step.to_le_bytes()],
                 _ => continue,

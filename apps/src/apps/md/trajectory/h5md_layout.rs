@@ -3,7 +3,7 @@
 use oxsolve_solvers::md::Units;
 use oxsolve_solvers::md::files::Frame;
 
-use crate::apps::md::journal::NAMES;
+use crate::apps::md::journal::{BASIC, NAMES};
 use crate::formats::hdf5::{Attribute, Dataset, Element, Tree};
 
 /// Raised whenever the file's contents change their meaning.
@@ -40,7 +40,7 @@ fn growing(frame: &Frame) -> impl Iterator<Item = Content> {
     let optional = [(frame.forces, Content::Force), (frame.velocities, Content::Velocity)];
     let optional = optional.into_iter().filter_map(|(wanted, content)| wanted.then_some(content));
     let always = [Content::Edges, Content::Image, Content::Position, Content::Time, Content::Step];
-    (0..NAMES.len()).map(Content::Observable).chain(optional).chain(always)
+    (0..BASIC).map(Content::Observable).chain(optional).chain(always)
 }
 
 /// What forces are multiplied by. MDAnalysis cannot open a file that has them in eV/Å.
@@ -110,6 +110,7 @@ impl Content {
         let atoms = frame.atoms as usize;
         let shape = match self {
             Self::Observable(_) | Self::Time | Self::Step => vec![frames],
+            Self::Edges if frame.bounds.is_tilted() => vec![frames, 3, 3],
             Self::Edges => vec![frames, 3],
             Self::Force | Self::Velocity | Self::Image | Self::Position => vec![frames, atoms, 3],
             Self::Id | Self::Species | Self::Mass => vec![atoms],

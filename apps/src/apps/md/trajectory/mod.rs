@@ -19,8 +19,8 @@ use crate::config::NamedFile;
 use crate::formats::{Destination, hdf5};
 use crate::util::Refusal;
 use h5md::H5md;
-pub use sink::SyncPoint;
-use sink::{Head, Sink};
+use sink::Sink;
+pub use sink::{Head, SyncPoint};
 use text::Text;
 
 /// The queue has room for this many atoms, if it is not asked for more.
@@ -152,8 +152,8 @@ impl Trajectory {
     }
 
     /// Starts a frame.
-    pub fn begin(&mut self, step: u64, time: f64, observables: [f64; 5]) -> Result<(), String> {
-        self.send(Order::Begin(Head { step, time, observables }))
+    pub fn begin(&mut self, head: Head) -> Result<(), String> {
+        self.send(Order::Begin(head))
     }
 
     /// Adds the frame's next atoms, in order of id. Readers see the frame once it has them all.

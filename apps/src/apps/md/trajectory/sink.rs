@@ -2,10 +2,10 @@
 
 use std::io;
 
-use oxsolve_solvers::md::Atom;
+use oxsolve_solvers::md::{Atom, Bounds};
 use serde::{Deserialize, Serialize};
 
-use crate::apps::md::journal::NAMES;
+use crate::apps::md::journal::BASIC;
 use crate::formats::Destination;
 use crate::util::words;
 
@@ -13,8 +13,9 @@ use crate::util::words;
 pub struct Head {
     pub step: u64,
     pub time: f64,
+    pub bounds: Bounds,
     /// Only H5MD holds them.
-    pub observables: [f64; NAMES.len()],
+    pub observables: [f64; BASIC],
 }
 
 /// A file that takes frames. After any error it is only synced and dropped, which tidies the file.

@@ -91,7 +91,12 @@ impl Run {
 }
 
 fn begin(trajectory: &mut Trajectory, step: u64) -> Result<(), String> {
-    trajectory.begin(step, step as f64, [step as f64; 5])
+    trajectory.begin(Head {
+        step,
+        time: step as f64,
+        bounds: Bounds::periodic([9.0; 3]),
+        observables: [step as f64; 5],
+    })
 }
 
 #[test]

@@ -67,6 +67,7 @@ impl Text {
 impl Sink for Text {
     fn begin(&mut self, head: &Head) -> io::Result<()> {
         (self.frame.step, self.frame.time, self.buffer_at) = (head.step, head.time, self.whole.end);
+        self.frame.bounds = head.bounds;
         files::write_head(&mut self.buffer, self.format, &self.frame)?;
         self.first_byte = replace(&mut self.buffer[0], if self.format == Format::Xyz { b'\n' } else { b'#' });
         Ok(())

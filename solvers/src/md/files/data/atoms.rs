@@ -16,6 +16,8 @@ const OTHER_STYLES: &str = "amoeba apip body bpm/sphere dielectric dipole dpd ed
 pub(super) struct Atoms {
     pub atoms: Vec<Atom>,
     pub velocities: Vec<(u64, [f64; 3])>,
+    /// Each atom's id, and its molecule's.
+    pub molecules: Vec<[u64; 2]>,
     style: Option<AtomStyle>,
     /// The columns of the first row, which the others must match.
     columns: usize,
@@ -80,7 +82,8 @@ impl Atoms {
         }
         let (words, position) = (row.words(), style.columns() - 3);
         if style.has_molecule() {
-            natural(words[1])?;
+            reserve(&mut self.molecules, 1, declared)?;
+            self.molecules.push([id(words[0])?, natural(words[1])?]);
         }
         let atom = Atom {
             id: id(words[0])?,

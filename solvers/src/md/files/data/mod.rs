@@ -2,20 +2,24 @@
 
 mod atoms;
 mod header;
+mod joints;
 mod types;
 
-use super::contents::{check_same_box, unclosed};
+use super::contents::{check_same_box, in_dimension, unclosed};
 use super::fields::miscount;
+use super::styles::Styled;
 use super::{Contents, Options};
+use crate::md::system::Numbering;
+use crate::md::{AnglePotential, BondPotential, PairForm, Topology};
 use crate::text::{Parsed, Source, on_line, quote, words};
 use atoms::Atoms;
 use header::{Header, Title, unsupported};
+use joints::{Joints, Part};
 use types::Types;
 
 /// No row that is read has as many words, so the rest need only be counted.
 const MOST_WORDS: usize = 11;
-const UNSUPPORTED_SECTIONS: [&str; 8] =
-    ["Bonds", "Angles", "Dihedrals", "Impropers", "Ellipsoids", "Lines", "Triangles", "Bodies"];
+const UNSUPPORTED_SECTIONS: [&str; 6] = ["Dihedrals", "Impropers", "Ellipsoids", "Lines", "Triangles", "Bodies"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -25,9 +29,11 @@ enum Section {
     Labels,
     LikePairs,
     AllPairs,
+    Bonds(Part),
+    Angles(Part),
     /// May be there, but must be empty.
     Unsupported(&'static str),
-    /// About the types of bonds and the like, which mean nothing without any.
+    /// About the types of dihedrals and the like, which mean nothing without any.
     Idle,
 }
 
@@ -40,6 +46,12 @@ impl Section {
             "Atom Type Labels" => Self::Labels,
             "Pair Coeffs" => Self::LikePairs,
             "PairIJ Coeffs" => Self::AllPairs,
+            "Bonds" => Self::Bonds(Part::Members),
+            "Bond Type Labels" => Self::Bonds(Part::Labels),
+            "Bond Coeffs" => Self::Bonds(Part::Coefficients),
+            "Angles" => Self::Angles(Part::Members),
+            "Angle Type Labels" => Self::Angles(Part::Labels),
+            "Angle Coeffs" => Self::Angles(Part::Coefficients),
             _ if describes_topology(name) => Self::Idle,
             _ => Self::Unsupported(UNSUPPORTED_SECTIONS.into_iter().find(|&known| known == name).ok_or_else(|| {
                 format!(
@@ -102,13 +114,14 @@ fn joined(words: &[&[u8]]) -> String {
     String::from_utf8_lossy(&words.join(&b' ')).into_owned()
 }
 
-#[derive(Default)]
 struct Reader {
     header: Header,
     /// The sections met so far, each with its heading's line and its number of rows.
     sections: Vec<(Section, u64, u64)>,
     atoms: Atoms,
     types: Types,
+    bonds: Joints<2, BondPotential>,
+    angles: Joints<3, AnglePotential>,
     remarks: Vec<String>,
 }
 
@@ -127,6 +140,8 @@ impl Reader {
             Section::Labels => self.types.take_label(row),
             Section::LikePairs => self.types.take_coefficient(row, 1),
             Section::AllPairs => self.types.take_coefficient(row, 2),
+            Section::Bonds(part) => self.bonds.take(part, row, &mut self.remarks),
+            Section::Angles(part) => self.angles.take(part, row, &mut self.remarks),
             Section::Unsupported(name) => Err(unsupported(&name.to_lowercase())),
             Section::Idle => Ok(()),
         }
@@ -137,6 +152,8 @@ impl Reader {
         let section = Section::named(&name)?;
         if self.sections.is_empty() {
             self.types = Types::new(self.header.check()?);
+            self.bonds.declare(self.header.joints[0], self.header.joint_types[0])?;
+            self.angles.declare(self.header.joints[1], self.header.joint_types[1])?;
         }
         if let Some(at) = self.sections.iter().position(|met| met.0 == section) {
             if section != Section::Idle {
@@ -150,12 +167,11 @@ impl Reader {
             (Section::LikePairs | Section::AllPairs, None) => {
                 self.remarks.push(format!("`{name}` names no style, so it is taken as `lj/cut`"));
             }
-            (Section::LikePairs | Section::AllPairs, Some(style)) if style != b"lj/cut" => {
-                return Err(format!(
-                    "the coefficients are for the pair style {}, and only those of `lj/cut` are read; \
-                     remove the section, and give the potential yourself",
-                    quote(style)
-                ));
+            (Section::LikePairs | Section::AllPairs, Some(style)) => self.types.style = PairForm::named(style)?,
+            (Section::Bonds(part), hint) => self.bonds.open(part, hint.filter(|&hint| hint != b"hybrid"))?,
+            (Section::Angles(part), hint) => self.angles.open(part, hint.filter(|&hint| hint != b"hybrid"))?,
+            (Section::Idle, _) if name.starts_with("Bond") && self.angles.types > 0 && !name.contains("13") => {
+                return Err(unsupported(&format!("the cross terms of `{name}`")));
             }
             _ => {}
         }
@@ -172,39 +188,78 @@ impl Reader {
                 Section::Labels => ("type labels", types),
                 Section::LikePairs => ("rows of coefficients", types),
                 Section::AllPairs => ("rows of coefficients", types * (types + 1) / 2),
+                Section::Bonds(part) => ("rows about bonds", self.bonds.rows(part).unwrap_or(rows)),
+                Section::Angles(part) => ("rows about angles", self.angles.rows(part).unwrap_or(rows)),
                 Section::Unsupported(_) | Section::Idle => continue,
             };
             if rows != expected {
                 return Err(on_line(line, miscount(what, expected, rows)));
             }
         }
-        if self.sections.iter().all(|met| met.0 != Section::Atoms) {
-            return Err(format!("there is no `Atoms` section: {}", miscount("atoms", atoms, 0)));
+        let [bonds, angles] = self.header.joints.map(|count| count.unwrap_or(0));
+        let needed = [
+            (Section::Atoms, "Atoms", atoms),
+            (Section::Bonds(Part::Members), "Bonds", bonds),
+            (Section::Angles(Part::Members), "Angles", angles),
+        ];
+        match needed
+            .into_iter()
+            .find(|&(section, _, count)| count > 0 && self.sections.iter().all(|met| met.0 != section))
+        {
+            Some((_, name, count)) => {
+                Err(format!("there is no `{name}` section: {}", miscount(&name.to_lowercase(), count, 0)))
+            }
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn finish(self, title: Title, options: &Options) -> Parsed<Contents> {
         self.check_counts()?;
-        let Self { header, atoms: Atoms { mut atoms, velocities, .. }, types, mut remarks, .. } = self;
-        let bounds = header.bounds(title.periodic);
+        let Self {
+            header,
+            atoms: Atoms { mut atoms, velocities, mut molecules, .. },
+            types,
+            bonds,
+            angles,
+            mut remarks,
+            ..
+        } = self;
+        let (bounds, edges) = header.bounds(title.periodic)?;
         check_same_box(&bounds, options.lengths)?;
+        let bounds =
+            in_dimension(bounds, title.dimension.as_deref().map(str::as_bytes)).map_err(|fault| on_line(1, fault))?;
         let (types, coefficients) = types.resolve(&mut atoms)?;
         let mut contents = Contents::new(bounds, types, atoms, (title.units, options.units))?;
+        (contents.bonds, contents.angles) = (bonds.potentials(), angles.potentials());
+        if bonds.types + angles.types > 0 {
+            molecules.sort_unstable();
+            let topology = Topology {
+                bond_types: bonds.types,
+                angle_types: angles.types,
+                bonds: bonds.all,
+                angles: angles.all,
+                molecules,
+            };
+            topology.check(&Numbering::of(&contents.configuration.atoms)).map_err(super::styles::problem)?;
+            contents.configuration.topology = topology;
+        }
         contents.has_velocities = !velocities.is_empty();
         atoms::give_velocities(&mut contents.configuration.atoms, velocities)?;
-        if title.periodic != [true; 3] {
+        edges.inspect(|edges| edges.turn(&bounds, &mut contents.configuration.atoms, &mut remarks));
+        if !bounds.is_bulk() {
             let boundary = title.periodic.map(|periodic| if periodic { "p" } else { "f" }).join(" ");
             remarks.push(format!("the title says `boundary = {boundary}`, so the box is open along each `f` axis"));
         }
-        let Title { cutoff, truncation, has_tail, .. } = title;
-        Ok(Contents { coefficients, cutoff, truncation, has_tail, remarks, ..contents })
+        let Title { cutoff, truncation, has_tail, special_bonds, .. } = title;
+        Ok(Contents { coefficients, cutoff, truncation, has_tail, special_bonds, remarks, ..contents })
     }
 }
 
 pub(super) fn read(source: &mut Source, options: &Options) -> Parsed<Contents> {
     let title = Title::new(source.line()?.map_or(&[], |line| line.text)).map_err(|problem| on_line(1, problem))?;
-    let mut reader = Reader::default();
+    let (header, atoms, types) = Default::default();
+    let (bonds, angles) = (Joints::new("bond"), Joints::new("angle"));
+    let mut reader = Reader { header, sections: vec![], atoms, types, bonds, angles, remarks: vec![] };
     while let Some(line) = source.line()? {
         let row = Row::new(line.number, line.text);
         if row.count > 0 {

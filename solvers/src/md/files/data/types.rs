@@ -1,10 +1,11 @@
 //! The sections about types: labels, masses and pair coefficients.
 
 use super::Row;
-use crate::md::Atom;
 use crate::md::files::Coefficient;
 use crate::md::files::contents::TypeInfo;
 use crate::md::files::fields::{is_number, mass, natural, unescape};
+use crate::md::files::styles::Styled;
+use crate::md::{Atom, PairForm};
 use crate::text::{Parsed, on_line, quote};
 
 /// A label may be used before its section. So a row refers to a type by its index or, from `count` on, by a place
@@ -12,6 +13,8 @@ use crate::text::{Parsed, on_line, quote};
 #[derive(Default)]
 pub(super) struct Types {
     count: usize,
+    /// The index of the pairs' style.
+    pub style: usize,
     labels: Vec<Option<Vec<u8>>>,
     /// Each with the line of its first use, as are the rows below.
     used_labels: Vec<(Vec<u8>, u64)>,
@@ -72,11 +75,14 @@ impl Types {
 
     /// A row that starts with `named` types, which is 1 or 2.
     pub fn take_coefficient(&mut self, row: &Row, named: usize) -> Parsed<()> {
-        let Some([epsilon, sigma, cutoff @ ..]) = row.words().get(named..).filter(|values| values.len() <= 3) else {
-            return Err(row.misshapen(&format!("`{}epsilon sigma` and perhaps a cutoff", "type ".repeat(named))));
+        let names = PairForm::STYLES[self.style].1;
+        let Some(values) =
+            row.words().get(named..).filter(|values| (names.len()..=names.len() + 1).contains(&values.len()))
+        else {
+            return Err(row.misshapen(&format!("`{}{}` and perhaps a cutoff", "type ".repeat(named), names.join(" "))));
         };
         let types = [self.refer(row.words[0], row.line)?, self.refer(row.words[named - 1], row.line)?];
-        let coefficient = Coefficient::parse(types.map(|kind| kind as usize), epsilon, sigma, cutoff.first().copied())?;
+        let coefficient = Coefficient::parse(types.map(|kind| kind as usize), self.style, values)?;
         if self.coefficients.len() <= self.count * (self.count + 1) / 2 {
             self.coefficients.push((coefficient, row.line));
         }

@@ -2,12 +2,11 @@
 
 use super::comment::Comment;
 use crate::md::files::contents::check_same_box;
-use crate::md::files::fields::{TILTED, check_edge, real};
+use crate::md::files::fields::{check_edge, real};
+use crate::md::files::orientation::Oriented;
 use crate::md::{Atom, Bounds};
 use crate::text::{Parsed, quote};
 
-/// A cell made from angles has tilts of about 6e-17 of an edge, because that is the cosine of a rounded right angle.
-const ROUNDING: f64 = 1e-15;
 /// The room beyond the outermost atoms, which gives a flat cluster a volume.
 const MARGIN: f64 = 0.5;
 
@@ -15,6 +14,7 @@ const MARGIN: f64 = 0.5;
 pub(super) struct Cell {
     bounds: Bounds,
     sized: [bool; 3],
+    edges: Option<Oriented>,
 }
 
 impl Cell {
@@ -27,15 +27,17 @@ impl Cell {
                 return Err("`pbc` is periodic, but there is no `Lattice`; add one, or set `box`".into());
             }
             let sized = [wanted.is_some(); 3];
-            return Ok(Self { bounds: Bounds::new([0.0; 3], wanted.unwrap_or_default(), pbc.unwrap_or(sized)), sized });
+            return Ok(Self {
+                bounds: Bounds::new([0.0; 3], wanted.unwrap_or_default(), pbc.unwrap_or(sized)),
+                sized,
+                edges: None,
+            });
         };
-        let lengths = [lattice[0], lattice[4], lattice[8]];
-        if (0..9).any(|at| at % 4 != 0 && lattice[at].abs() > ROUNDING * lengths[at / 3].abs()) {
-            return Err(format!("`Lattice` is tilted or rotated from the axes, and {TILTED}"));
-        }
+        let edges = Oriented::new([0, 3, 6].map(|at| [lattice[at], lattice[at + 1], lattice[at + 2]]))?;
+        let lengths = edges.lengths;
         let low = numbers(comment, "Origin")?.unwrap_or([0.0; 3]);
         let corner = numbers::<3>(comment, "high_corner")?;
-        let mut bounds = Bounds { low, high: low, periodic: pbc.unwrap_or([true; 3]) };
+        let mut bounds = Bounds::new(low, low, pbc.unwrap_or([true; 3])).tilted(edges.tilt);
         // ASE gives an open axis no length.
         let sized = std::array::from_fn(|axis| bounds.periodic[axis] || lengths[axis] != 0.0);
         for axis in (0..3).filter(|&axis| sized[axis]) {
@@ -45,12 +47,13 @@ impl Cell {
             check_edge(axis, low[axis], bounds.high[axis])?;
         }
         check_same_box(&bounds, wanted)?;
-        Ok(Self { bounds, sized })
+        Ok(Self { bounds, sized, edges: Some(edges) })
     }
 
-    /// Encloses the atoms along each axis that has no length.
-    pub fn bounds(self, atoms: &[Atom], remarks: &mut Vec<String>) -> Parsed<Bounds> {
-        let Self { mut bounds, sized } = self;
+    /// Turns the atoms with the box, and encloses them along each axis that has no length.
+    pub fn bounds(self, atoms: &mut [Atom], remarks: &mut Vec<String>) -> Parsed<Bounds> {
+        let Self { mut bounds, sized, edges } = self;
+        edges.inspect(|edges| edges.turn(&bounds, atoms, remarks));
         for axis in (0..3).filter(|&axis| !sized[axis]) {
             let places = atoms.iter().map(|atom| atom.position[axis]);
             bounds.low[axis] = places.clone().fold(f64::INFINITY, f64::min) - MARGIN;

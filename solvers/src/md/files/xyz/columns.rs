@@ -180,5 +180,5 @@ fn check_free(flag: &[u8]) -> Parsed<()> {
     if logical(flag)? {
         return Ok(());
     }
-    Err("`move_mask` fixes this atom, and constraints are not supported; remove the column to let it move".into())
+    Err("`move_mask` fixes this atom, and that is not read; remove the column, and freeze the atom with a group".into())
 }

@@ -3,13 +3,15 @@
 use crate::text::Parsed;
 
 /// The keys that mean something here.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "Lattice",
     "Origin",
     "high_corner",
     "pbc",
     "Properties",
     "units",
+    "dimension",
+    "has_bonds",
     "type_masses",
     "type_names",
     "lj_pairs",

@@ -5,7 +5,7 @@ mod columns;
 mod comment;
 mod species;
 
-use super::contents::{truncation_named, unclosed, units_named};
+use super::contents::{in_dimension, truncation_named, unclosed, units_named};
 use super::fields::{miscount, natural, real};
 use super::{Contents, Options};
 use crate::md::{Atom, Configuration, Units};
@@ -115,6 +115,9 @@ fn read_frame(source: &mut Source, head: &Head, options: &Options) -> Parsed<Con
     }
     let in_comment = |problem| on_line(head.line + 1, problem);
     let comment = Comment::new(source.line()?.map_or(&[], |line| line.text)).map_err(in_comment)?;
+    if comment.get("has_bonds").is_some() {
+        return Err(in_comment("its run had bonds or angles, which XYZ cannot hold; start from a data file".into()));
+    }
     let cell = Cell::new(&comment, options.lengths).map_err(in_comment)?;
     let mut columns = Columns::new(comment.get("Properties")).map_err(in_comment)?;
     let declared = species::declared(&comment).map_err(in_comment)?;
@@ -132,7 +135,7 @@ fn read_frame(source: &mut Source, head: &Head, options: &Options) -> Parsed<Con
         Ok(())
     })?;
 
-    let bounds = cell.bounds(&atoms, &mut remarks)?;
+    let bounds = in_dimension(cell.bounds(&mut atoms, &mut remarks)?, comment.get("dimension")).map_err(in_comment)?;
     let are_numbered = groups.are_numbered();
     groups.check_names(&declared)?;
     let types = groups.into_types(declared, &mut atoms, &mut remarks);

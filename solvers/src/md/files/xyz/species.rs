@@ -152,8 +152,8 @@ pub(super) fn declared(comment: &Comment) -> Parsed<Vec<TypeInfo>> {
 /// The pair coefficients that the writer lists in the comment line, for a frame of so many `types`.
 pub(super) fn coefficients(comment: &Comment, types: usize) -> Parsed<Vec<Coefficient>> {
     let parse = |item: &[u8]| match item.split(|&byte| byte == b':').collect::<Vec<_>>()[..] {
-        [a, b, epsilon, sigma, ref cutoff @ ..] if cutoff.len() <= 1 && kind(a)?.max(kind(b)?) < types => {
-            Coefficient::parse([kind(a)?, kind(b)?], epsilon, sigma, cutoff.first().copied())
+        [a, b, ref values @ ..] if (2..=3).contains(&values.len()) && kind(a)?.max(kind(b)?) < types => {
+            Coefficient::parse([kind(a)?, kind(b)?], 0, values)
         }
         _ => Err(format!("{} is not `type:type:epsilon:sigma` for types up to {types}; correct it", quote(item))),
     };

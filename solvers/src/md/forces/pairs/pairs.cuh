@@ -17,21 +17,23 @@ OX_FN void load(Exact& point, const Arguments& a, u32 slot) {
 }
 
 OX_FN f32 apart(const Arguments& a, int axis, u32 own, u32 other) {
-  return f32(i32(own - other)) * a.pbc.quantum_.items[axis];
+  return f32(i32(own - other)) * a.walk.pbc_.quantum_.items[axis];
 }
 OX_FN f64 apart(const Arguments& a, int axis, f64 own, f64 other) {
   f64 direct = own - other;
   if (!WRAPS) return direct;
-  return fma(ROUNDER - fma(direct, a.pbc.wraps_.items[axis], ROUNDER), a.pbc.period_.items[axis], direct);
+  return fma(ROUNDER - fma(direct, a.walk.pbc_.wraps_.items[axis], ROUNDER), a.walk.pbc_.period_.items[axis], direct);
 }
+
+constexpr int SUMS = MEASURES ? 10 : 3;
 
 struct Sums {
   Point own;
   const Term* terms;
   Term only;
   // The force, the energy and the virial. In `f32`, the latest few pairs are summed apart from the rest.
-  f64 total[5] = {};
-  Real latest[5] = {};
+  f64 total[10] = {};
+  Real latest[10] = {};
 
   OX_FN Sums(const Arguments& a, u32 slot) {
     load(own, a, slot);
@@ -49,25 +51,29 @@ struct Sums {
     latest[0] = ox::mul_add(strength, x, latest[0]);
     latest[1] = ox::mul_add(strength, y, latest[1]);
     latest[2] = ox::mul_add(strength, z, latest[2]);
-    if (MEASURES) latest[3] += counts ? pair._0 : T(0), latest[4] = ox::mul_add(strength, r2, latest[4]);
+    if (!MEASURES) return;
+    Real fx = strength * x, fy = strength * y, forces[] = {fx, fy, strength * z, fx, fx, fy}, arms[] = {x, y, z, y, z, z};
+    latest[3] += counts ? pair._0 : T(0);
+#pragma unroll
+    for (int k = 0; k < 6; ++k) latest[4 + k] = ox::mul_add(forces[k], arms[k], latest[4 + k]);
   }
 
   OX_FN void widen(bool is_last = false) {
     if (!IS_QUANTISED && !is_last) return;
 #pragma unroll
-    for (int k = 0; k < (MEASURES ? 5 : 3); ++k) total[k] += latest[k], latest[k] = 0;
+    for (int k = 0; k < SUMS; ++k) total[k] += latest[k], latest[k] = 0;
   }
 
   // Every thread of the warp calls this.
   OX_FN void store(const Arguments& a, u32 slot, bool writes) {
     widen(true);
 #pragma unroll
-    for (int k = 0; k < (MEASURES ? 5 : 3); ++k)
+    for (int k = 0; k < SUMS; ++k)
 #pragma unroll
       for (u32 distance = TEAM / 2; distance > 0; distance /= 2) total[k] += __shfl_xor_sync(~0u, total[k], distance);
     if (!writes || threadIdx.x % TEAM != 0) return;
     a.force[slot] = {{total[0], total[1], total[2]}};
-    if (MEASURES) a.share[slot] = {{total[3], total[4]}};
+    if (MEASURES) a.share[slot] = {total[3], {{total[4], total[5], total[6], total[7], total[8], total[9]}}};
   }
 };
 

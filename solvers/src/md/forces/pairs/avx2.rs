@@ -2,11 +2,12 @@
 //!
 //! The potential is called for each lane in turn, and the optimiser joins those calls into vector instructions.
 
-use super::Task;
-use crate::md::atoms::Site;
+use super::Cut;
 use crate::md::atoms::lanes::{Centre, positions};
-use crate::md::lists::{ListLayout, VECTOR};
-use crate::md::system::{FixedPosition, PeriodicBox, Potential, Term, interact};
+use crate::md::forces::Tally;
+use crate::md::forces::batch::{FORCE, MEASURED, Task, Walk};
+use crate::md::lists::VECTOR;
+use crate::md::system::{FixedPosition, PeriodicBox, Potential, Site, Term, interact};
 use bytemuck::cast;
 use oxsolve_kernels::{Bound, HostTwin, Real};
 use std::arch::x86_64::*;
@@ -17,8 +18,8 @@ const CHUNK: usize = VECTOR as usize;
 /// A lane adds at most this many pairs in `f32`.
 const BETWEEN_WIDENINGS: usize = 16;
 
-pub fn twin<T: Real, P: Potential<T>>(task: Task, measures: bool) -> HostTwin {
-    match (measures, task.is_sloped, task.types > 1) {
+pub fn twin<T: Real, P: Potential<T>>(task: Task, cut: Cut, measures: bool) -> HostTwin {
+    match (measures, cut.is_sloped, task.types > 1) {
         (false, false, false) => run::<T, P, false, false, false>,
         (false, false, true) => run::<T, P, false, false, true>,
         (false, true, false) => run::<T, P, false, true, false>,
@@ -31,7 +32,7 @@ pub fn twin<T: Real, P: Potential<T>>(task: Task, measures: bool) -> HostTwin {
 }
 
 /// The force, the energy and the virial, with a part in each lane.
-type Sums = [__m256d; 5];
+type Sums = [__m256d; MEASURED];
 
 /// One atom, and what its pairs need.
 struct Own<'a, T, P, const MEASURES: bool, const IS_SLOPED: bool, const IS_MIXTURE: bool> {
@@ -45,22 +46,20 @@ struct Own<'a, T, P, const MEASURES: bool, const IS_SLOPED: bool, const IS_MIXTU
 }
 
 /// # Safety
-/// The arguments are the kernel's, as `Pairs::launch` promises them.
+/// The arguments are the kernel's, as `Pairs::with_twin` promises them.
 #[target_feature(enable = "avx2,fma")]
 unsafe fn run<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: bool, const IS_MIXTURE: bool>(
     bound: Bound,
     slots: Range<usize>,
 ) {
-    let (forces, shares) = (bound.array::<[f64; 3]>("force"), bound.array::<[f64; 2]>("share"));
+    let (forces, shares) = (bound.array::<[f64; 3]>("force"), bound.array::<Tally>("share"));
     let (lengths, entries) = (bound.array::<u32>("length"), bound.array::<u32>("entries"));
     let (sites, fixed_now) =
         (bound.array::<Site>("sites").cast_const(), bound.array::<FixedPosition>("fixed_now").cast_const());
-    let (fixed_refs, terms) = (bound.array::<FixedPosition>("_fixed_refs"), bound.array::<Term<T, P>>("terms"));
+    let (fixed_refs, terms) = (bound.array::<FixedPosition>("fixed_refs"), bound.array::<Term<T, P>>("terms"));
     // SAFETY: the caller's promise.
     unsafe {
-        let (layout, pbc, task) =
-            (bound.value::<ListLayout>("layout"), &bound.value("pbc"), bound.value::<Task>("task"));
-        let interior = bound.value::<[u32; 3]>("_interior");
+        let (Walk { ref pbc, layout, interior, .. }, task) = (bound.value("walk"), bound.value::<Task>("task"));
         for slot in slots {
             let terms = terms.add(((*sites.add(slot)).kind * task.types) as usize);
             let own = Own::<T, P, MEASURES, IS_SLOPED, IS_MIXTURE> { slot, sites, fixed_now, pbc, terms, only: *terms };
@@ -74,10 +73,10 @@ unsafe fn run<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: b
             let at = (*fixed_refs.add(slot)).at;
             let is_interior = (0..3).fold(true, |so_far, axis| so_far & (at[axis].min(!at[axis]) >= interior[axis]));
 
-            let mut sums = [_mm256_setzero_pd(); 5];
+            let mut sums = [_mm256_setzero_pd(); MEASURED];
             for (list, length) in [(list.cast_const(), whole), (rest.as_ptr(), length - whole)] {
                 if length == 0 {
-                } else if size_of::<T>() == size_of::<f32>() && task.is_quantised {
+                } else if size_of::<T>() == size_of::<f32>() && task.style.is_quantised {
                     own.add_quantised(&mut sums, list.cast(), length.div_ceil(CHUNK));
                 } else if is_interior {
                     own.add_exact::<false>(&mut sums, list.cast(), length.div_ceil(4));
@@ -91,7 +90,7 @@ unsafe fn run<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: b
             };
             *forces.add(slot) = [total(0), total(1), total(2)];
             if MEASURES {
-                *shares.add(slot) = [total(3), total(4)];
+                *shares.add(slot) = Tally { energy: total(FORCE), virial: from_fn(|part| total(FORCE + 1 + part)) };
             }
         }
     }
@@ -150,7 +149,9 @@ impl<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: bool, cons
                 local[2] = _mm256_fmadd_pd(strength, z, local[2]);
                 if MEASURES {
                     local[3] = _mm256_add_pd(_mm256_and_pd(energy, counts), local[3]);
-                    local[4] = _mm256_fmadd_pd(strength, r2, local[4]);
+                    for (sum, [a, b]) in (4..).zip([[x, x], [y, y], [z, z], [x, y], [x, z], [y, z]]) {
+                        local[sum] = _mm256_fmadd_pd(_mm256_mul_pd(strength, a), b, local[sum]);
+                    }
                 }
             }
             *sums = local;
@@ -167,7 +168,7 @@ impl<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: bool, cons
             let centre = Centre::new(*self.fixed_now.add(self.slot), self.pbc);
             let mut first = 0;
             while first < vectors {
-                let (mut latest, end) = ([_mm256_setzero_ps(); 5], vectors.min(first + BETWEEN_WIDENINGS));
+                let (mut latest, end) = ([_mm256_setzero_ps(); MEASURED], vectors.min(first + BETWEEN_WIDENINGS));
                 for vector in std::mem::replace(&mut first, end)..end {
                     let slots = from_fn(|lane| (*list.add(vector))[lane] as usize);
                     let ([x, y, z], r2) = centre.separations(self.fixed_now, slots);
@@ -181,10 +182,12 @@ impl<T: Real, P: Potential<T>, const MEASURES: bool, const IS_SLOPED: bool, cons
                     latest[2] = _mm256_fmadd_ps(strength, z, latest[2]);
                     if MEASURES {
                         latest[3] = _mm256_add_ps(_mm256_and_ps(energy, counts), latest[3]);
-                        latest[4] = _mm256_fmadd_ps(strength, r2, latest[4]);
+                        for (sum, [a, b]) in (4..).zip([[x, x], [y, y], [z, z], [x, y], [x, z], [y, z]]) {
+                            latest[sum] = _mm256_fmadd_ps(_mm256_mul_ps(strength, a), b, latest[sum]);
+                        }
                     }
                 }
-                for sum in 0..if MEASURES { 5 } else { 3 } {
+                for sum in 0..if MEASURES { MEASURED } else { FORCE } {
                     let (low, high) = (_mm256_castps256_ps128(latest[sum]), _mm256_extractf128_ps::<1>(latest[sum]));
                     sums[sum] = _mm256_add_pd(sums[sum], _mm256_add_pd(_mm256_cvtps_pd(low), _mm256_cvtps_pd(high)));
                 }

@@ -6,7 +6,7 @@ OX_FN void twin(const Arguments& a) {
   if (a.points == 0) return;
   Sums sums(a, slot);
   // Lists pass through the caches once, and should not displace the positions.
-  const uint4* next = (const uint4*)a.entries + entry_at(a.layout, usize(slot), threadIdx.x % TEAM * 4) / 4;
+  const uint4* next = (const uint4*)a.entries + entry_at(a.walk.layout_, usize(slot), threadIdx.x % TEAM * 4) / 4;
   uint4 coming = __ldcs(next);
   while (chunks-- > 0) {
     u32 slots[] = {coming.x, coming.y, coming.z, coming.w};

@@ -1,12 +1,13 @@
 //! Assembles the GPU's twins of `pair_forces`.
 
-use super::{THREADS, Task};
+use super::Cut;
+use crate::md::forces::batch::{THREADS, Task};
 use crate::md::lists::entry_at;
 use crate::md::system::{Potential, ROUNDER, Term, interact};
 use oxsolve_kernels::Real;
 use oxsolve_kernels::cuda::{Source, Twin};
 
-pub fn twin<T: Real, P: Potential<T>>(task: Task, measures: bool) -> Twin {
+pub fn twin<T: Real, P: Potential<T>>(task: Task, cut: Cut, measures: bool) -> Twin {
     let source = Source::new()
         .with_quick_division()
         .with_type::<T>("T")
@@ -15,10 +16,10 @@ pub fn twin<T: Real, P: Potential<T>>(task: Task, measures: bool) -> Twin {
         .with_function("entry_at", entry_at::call);
     let choices = [
         ("MEASURES", measures),
-        ("IS_SLOPED", task.is_sloped),
-        ("IS_QUANTISED", task.is_quantised),
+        ("IS_SLOPED", cut.is_sloped),
+        ("IS_QUANTISED", task.style.is_quantised),
         ("IS_MIXTURE", task.types > 1),
-        ("IS_CUT", task.is_cut),
+        ("IS_CUT", cut.is_finite),
         ("WRAPS", task.wraps),
     ];
     let constants = choices.map(|(name, value)| format!("constexpr bool {name} = {value};\n")).concat();
