@@ -37,6 +37,11 @@ impl ForceTerm for Trap {
         let call = pull(&mut *to.forces, to.sites, to.space, self.stiffness, to.tally.view_mut());
         to.launch(call)
     }
+
+    /// It needs no neighbours.
+    fn cutoff(&self) -> f64 {
+        0.0
+    }
 }
 
 /// The mean of r² in each sample.

@@ -3,7 +3,7 @@
 use super::atoms::{Store, Unwrapping};
 use super::simulation::{Dynamics, Engine, Simulation, Thermo};
 use super::system::{
-    Atom, Bounds, CellGrid, FixedPosition, PeriodicBox, Site, Space, norm2, plus, runs, search, unwrapped,
+    Atom, Bounds, CellGrid, FixedPosition, PeriodicBox, Site, Space, Species, norm2, plus, runs, search, unwrapped,
 };
 use crate::support::{Result, refuse, sum_over_ranks};
 use oxsolve_kernels::{Atomic, Buffer, Index, Outcome, Queue, Sum, Table, kernel};
@@ -41,6 +41,16 @@ impl Snapshot<'_> {
         self.0.bounds()
     }
 
+    /// The types, with their masses.
+    pub fn species(&self) -> &[Species] {
+        self.0.species()
+    }
+
+    /// This rank's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.0.engine.exchange.ranks.rank()
+    }
+
     /// The step and its thermodynamic state.
     pub fn thermo(&self) -> Thermo {
         self.0.thermo()
@@ -72,6 +82,8 @@ pub struct Rdf {
     pub counts: Vec<u64>,
     /// The sum, over the samples, of the first box's volume over theirs, less one.
     pub compression: f64,
+    /// The range, or half the narrowest box that has been sampled if that is less. The curves end there.
+    pub covered: f64,
     bounds: Bounds,
 }
 
@@ -84,7 +96,15 @@ impl Rdf {
         } else if !(1..=MAX_BINS).contains(&all) {
             refuse!("bins", "they make {all} over all pairs of types; ask for 1 to {MAX_BINS}")
         } else {
-            Ok(Self { range, bins, samples: 0, counts: vec![0; all], compression: 0.0, bounds: *bounds })
+            Ok(Self {
+                range,
+                bins,
+                samples: 0,
+                counts: vec![0; all],
+                compression: 0.0,
+                covered: range,
+                bounds: *bounds,
+            })
         }
     }
 
@@ -113,6 +133,7 @@ impl Rdf {
             };
             (0..)
                 .zip(counts)
+                .take(if self.covered < self.range { (self.covered / width) as usize } else { self.bins })
                 .map(|(bin, &count)| if count == 0 { 0.0 } else { count as f64 / ideal(f64::from(bin)) })
                 .collect()
         };
@@ -182,9 +203,10 @@ fn sum_displacements(
 }
 
 impl Simulation {
-    /// Shows the present step to an observer.
+    /// Shows the present step to an observer. If that fails on any rank, this does on all.
     pub fn observe(&mut self, observer: &mut dyn Observer) -> Result<()> {
-        observer.observe(&mut Snapshot(self))
+        let outcome = observer.observe(&mut Snapshot(self));
+        self.engine.exchange.ranks.agree(outcome)
     }
 
     /// Takes `steps` more steps as [`run`](Self::run) does, and shows each multiple of `every` to the observers.
@@ -218,7 +240,7 @@ impl Simulation {
         let (Engine { queue, store, sorter, exchange, .. }, types) = (&self.engine, self.counts.len());
         let Store { sites, fixed_refs, ids, pbc, .. } = store;
         let (most, length) = (self.plan.cutoff().max(self.setup.rdf_range), rdf.counts.len());
-        if Rdf::new(rdf.range, rdf.bins, types, &self.bounds())?.counts.len() != length {
+        if Rdf::new(rdf.range, rdf.bins, types, &rdf.bounds)?.counts.len() != length {
             refuse!("bins", "the counts are of other bins or types; start a new one");
         } else if rdf.range > most && self.plan.skin.is_finite() {
             refuse!("range", "{} is beyond {most}; raise `rdf_range` in the set-up", rdf.range);
@@ -236,6 +258,7 @@ impl Simulation {
         let mine: Vec<u64> = (0..length).map(|bin| counts[bin..].iter().step_by(length).sum()).collect();
         rdf.counts.iter_mut().zip(sum_over_ranks(&*exchange.ranks, &mine)?).for_each(|(total, more)| *total += more);
         rdf.samples += 1;
+        rdf.covered = rdf.covered.min(self.bounds().longest_range());
         rdf.compression += rdf.bounds.volume() / self.bounds().volume() - 1.0;
         Ok(())
     }
@@ -249,7 +272,7 @@ impl Simulation {
         Ok(queue.launch(store.slots, set_origins(&mut store.images, &store.sites, store.pbc))?)
     }
 
-    /// The mean square displacement of each type, less that of the whole system's centre of mass.
+    /// The mean square displacement of each type, less that of the centre of mass unless an outer force acts.
     pub fn displacements(&self) -> Result<Vec<f64>> {
         self.require_sound()?;
         if self.largest_force().is_some() {
@@ -265,6 +288,7 @@ impl Simulation {
         let mass: f64 = types().map(|((_, &count), species)| count as f64 * species.mass).sum();
         let centre =
             [0, 1, 2].map(|axis| types().map(|((sums, _), species)| sums[axis] * species.mass).sum::<f64>() / mass);
+        let centre = if self.is_isolated { centre } else { [0.0; 3] };
         let mean = |&[x, y, z, squares]: &[f64; 4], count: f64| {
             ((squares - 2.0 * (x * centre[0] + y * centre[1] + z * centre[2])) / count + norm2(centre)).max(0.0)
         };

@@ -83,6 +83,14 @@ fn a_final_state_carries_its_forces_on() {
 }
 
 #[test]
+fn a_file_that_cannot_hold_its_potential_is_not_run_as_lennard_jones() {
+    let folder = Folder::with_job("app = 'md'\n[md]\nlattice = { cells = 4, density = 1 }\ncutoff = 2\nsteps = 0\n");
+    folder.run(&["md.pairs=[{types=[1,1],kind='morse',d0=1,alpha=5,r0=1.1}]", "output.file=end.xyz"]).exits(0);
+    folder.write("job.toml", "app = 'md'\n[md]\ninput = 'end.xyz'\ncutoff = 2\nsteps = 0\n");
+    folder.refuses(&[], &["md.pairs", "other potential"]);
+}
+
+#[test]
 fn a_minimisation_that_runs_out_of_steps_says_so() {
     let folder = metal();
     let short = folder.run(&["md.minimize={force_tolerance=1e-9}"]).exits(3).json();
@@ -121,12 +129,16 @@ fn what_is_missing_or_makes_no_sense_is_refused() {
         ("md.barostat={pressure=0,damping=0.002}", &["md.barostat", "ten steps"]),
         ("md.barostat={damping=1}", &["md.barostat.pressure", "missing"]),
         ("md.group=[{ids=[999],frozen=true}]", &["md.group", "no atoms"]),
+        ("md.group=[{ids=[1,[20,10]],frozen=true}]", &["md.group", "20 to 10"]),
         ("md.group=[{frozen=true}]", &["md.group", "every atom"]),
         ("md.stage=[{minimize=true,barostat={pressure=0,damping=1}}]", &["minimize", "stage of its own"]),
         (wall, &["md.walls", "open"]),
     ] {
         folder.refuses(&[setting], phrases);
     }
+    folder.run(&["md.masses=[1,63.55]", "md.steps=0", "output.file=light.data"]).exits(0);
+    let light = "md={input='light.data',steps=0,potential={kind='eam',file='alloy.eam'}}";
+    folder.refuses(&[light], &["md.masses", "type 1 has the mass 1 in the input, and 58.69 in the potential"]);
     folder.refuses(&["md.boundary=open", "md.barostat={pressure=0,damping=1}"], &["md.barostat", "periodic"]);
     let folder = chains("");
     for (setting, phrases) in [
@@ -162,6 +174,7 @@ fn a_flat_system_must_say_so_and_its_files_do() {
     folder.write("sheet.xyz", format!("16\nLattice=\"4 0 0 0 4 0 0 0 9\"\n{rows}"));
     folder.refuses(&[], &["md.dimension", "dimension = 2"]);
     folder.run(&["md.dimension=3"]).exits(0);
+    assert_eq!(folder.run(&["md.dimension=2", "md.replicate=2"]).exits(0).json()["result"]["atoms"], 64);
     for name in ["end.data", "end.extxyz"] {
         let (output, input) = (format!("output.file={name}"), format!("md.input={name}"));
         let first = folder.run(&["md.dimension=2", "md.velocities={temperature=1}", &output]).exits(0).json();

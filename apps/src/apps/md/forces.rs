@@ -52,10 +52,6 @@ impl Forces {
         let (mut remarks, mut warnings) = (vec![], Vec::from_iter(bonded.warning()));
         let unbonded = match metal {
             Some(metal) => {
-                if bonded.special.is_some_and(|weights| weights.iter().any(|weight| weight.fract() != 0.0)) {
-                    let entry = table.get("special_bonds").unwrap_or(table);
-                    return Err(entry.place.refuse("EAM cannot count a pair in part; give weights of 0 or 1"));
-                }
                 let ignored = "md.potential takes the place of the file's pair coefficients";
                 remarks.extend((!system.forces.coefficients.is_empty()).then(|| ignored.to_owned()));
                 let elements = metal.elements(&start.species(), table)?;
@@ -105,8 +101,9 @@ impl Forces {
     /// Puts what a file can hold of them into its head.
     pub fn describe(&self, frame: &mut Frame) {
         self.bonded.describe(frame);
-        if let Unbonded::Pairs(pairs) = &self.unbonded {
-            pairs.describe(frame);
+        match &self.unbonded {
+            Unbonded::Pairs(pairs) => pairs.describe(frame),
+            Unbonded::Metal(..) => frame.lacks_potential = true,
         }
     }
 

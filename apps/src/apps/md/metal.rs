@@ -10,8 +10,8 @@ use crate::app::{FileRef, ShowFile};
 use crate::config::{Entry, NamedFile};
 use crate::util::Refusal;
 
-/// In Å. A metal's atoms are about half its cutoff apart, and seldom further than this.
-const LARGEST_ATOM: f64 = 2.5;
+/// In Å. It sets the skin, and what counts as an overlap.
+const LARGEST_ATOM: f64 = 2.0;
 
 #[derive(Clone)]
 pub struct Metal {
@@ -31,13 +31,13 @@ impl Metal {
         Ok(Some(Self { file, tables: tables.into() }))
     }
 
-    /// Each type's element, by its name. A lone type needs none if the file has one element, nor one if the file names none.
+    /// Each type's element, by its name. If the file has only one, a type may have any name but another element's.
     pub fn elements(&self, species: &[Species], table: &Entry) -> Result<Vec<usize>, Refusal> {
         let known = &self.tables.elements;
         let element = |(number, kind): (usize, &Species)| {
             let name = kind.name.as_deref();
             let is_other_element = name.and_then(files::atomic_weight).is_some() && known[0].name.is_some();
-            let only = (known.len() == 1 && species.len() == 1 && !is_other_element).then_some(0);
+            let only = (known.len() == 1 && !is_other_element).then_some(0);
             known.iter().position(|element| name.is_some() && element.name.as_deref() == name).or(only).ok_or_else(|| {
                 let names: Vec<_> = known.iter().map(|element| element.name.as_deref().unwrap_or("one with no name")).collect();
                 let problem = format!(

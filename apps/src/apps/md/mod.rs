@@ -47,7 +47,7 @@ use tracks::{Context, Track, TrackKind};
 
 /// In units of the greatest atom. Beads that only repel have few neighbours, so their lists are worth keeping longer.
 const DEFAULT_SKIN: f64 = 0.3;
-const SKIN_OF_CHAINS: f64 = 0.5;
+const SKIN_OF_CHAINS: f64 = 0.7;
 /// A job with more rows or samples than this is meant to be ended by a time limit, and must not be refused for them.
 const MOST_FORESEEN: u64 = 10_000_000;
 /// The job, the run and a sample's sums each hold an RDF's counts.
@@ -129,7 +129,7 @@ impl<T: Real> MdApp<T> {
 
         let defaults: Spanned<StageTable> = table.parse()?;
         let tables = Tables::of(&keys.stages, &defaults);
-        let stages = stages::read(&tables, system.count, &start.bounds(), &setup)?;
+        let stages = stages::read::<T>(&tables, system.count, &start.bounds(), &setup)?;
         let tracks = tracks::read(&Context { tables: &tables, stages: &stages, start, cutoff: forces.cutoff() })?;
         let range = |track: &Track| if let TrackKind::Rdf(rdf) = &track.kind { rdf.range } else { 0.0 };
         setup.rdf_range = tracks.iter().map(range).fold(0.0, f64::max);
@@ -257,7 +257,11 @@ impl<T: Real> App for MdApp<T> {
 
     /// A checkpoint compares the stages by itself, since those that have not begun may change.
     fn definition(&self, show: ShowFile) -> Value {
-        joined([self.common_settings(show), json!({"elements": self.protocol.forces.elements()})])
+        let dimension = Some(self.system.borrow().start().bounds().dimension).filter(|&dimension| dimension != 3);
+        joined([
+            self.common_settings(show),
+            json!({"elements": self.protocol.forces.elements(), "dimension": dimension}),
+        ])
     }
 
     fn further_outputs(&self) -> Vec<NamedFile> {

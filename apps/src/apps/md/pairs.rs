@@ -59,7 +59,8 @@ impl Pairs {
         let (own, mut others) = read_entries(&keys.pairs, &species, system.units, asked.is_some())?;
         let (given, cutoff) =
             (completed(&own, &mut others, &system.forces.coefficients), asked.or(system.forces.cutoff));
-        let assumed = (species.len() == 1 && system.units == Units::Lj).then_some(1.0);
+        let assumed =
+            (species.len() == 1 && system.units == Units::Lj && !system.forces.lacks_potential).then_some(1.0);
         let (mut all, mut is_mixed) = (BTreeMap::new(), false);
         for kind in 0..species.len() {
             let like = given.get(&(kind, kind)).copied().unwrap_or_default();
@@ -156,6 +157,7 @@ impl Pairs {
         let formula = |types| if let Form::Formula(form) = self.form(types) { Some(form) } else { None };
         let kind = |&types: &(usize, usize)| formula(types).map(|form| std::mem::discriminant(&form));
         if !self.all.keys().all(|types| kind(types).is_some() && kind(types) == kind(&(0, 0))) {
+            frame.lacks_potential = true;
             return;
         }
         let is_common = self.all.values().map(|pair| pair.cutoff).all(|cutoff| cutoff == self.all[&(0, 0)].cutoff);
@@ -277,7 +279,7 @@ fn lacks_parameters(table: &Entry, kind: usize, like: Pair<Option<f64>>) -> Refu
         _ => "sigma",
     };
     let cure = format!(
-        "type {0} has no {lacking}, and 1 is assumed only for a single type in lj units; \
+        "type {0} has no {lacking}, and 1 is assumed only for a single type in lj units that has had no other potential; \
          give {{ types = [{0}, {0}], epsilon = ..., sigma = ... }}",
         kind + 1
     );

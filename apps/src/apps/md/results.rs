@@ -15,7 +15,7 @@ pub const MOST_ROWS: usize = 1_000_000;
 /// As a share of the drift at which a run fails.
 const NOTABLE_DRIFT: f64 = 0.1;
 const THERMO: &str = "thermo";
-const UNSETTLED: &str = "allow more steps. Mixed precision, and a force that jumps at the cutoff, may need a looser md.minimize.force_tolerance";
+const UNSETTLED: &str = "give it more `steps`, in its stage or in [md], or a looser `force_tolerance`";
 
 /// The row of the present step, if the run has ended there and it is not yet among the rows.
 pub fn last_row(run: &Run) -> Option<Row> {

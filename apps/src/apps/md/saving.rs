@@ -85,6 +85,7 @@ struct SavedSearch {
     box_velocity: f64,
     box_force: f64,
     downhill: u64,
+    strain: f64,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -126,7 +127,7 @@ pub fn state(run: &mut Run) -> State<'_> {
             Samples::Rdf(rdf) => {
                 let counts = table(rdf.counts.iter().map(|&count| count as f64).collect::<Array1<_>>(), rdf.bins);
                 (
-                    json!({"dataset": dataset, "range": rdf.range, "samples": rdf.samples, "compression": rdf.compression}),
+                    json!({"dataset": dataset, "range": rdf.range, "samples": rdf.samples, "compression": rdf.compression, "covered": rdf.covered}),
                     Some(counts),
                 )
             }
@@ -316,6 +317,7 @@ fn restore_tracks(run: &mut Run, saved: &Checkpoint, tracks: &Value) -> Result<(
                     ));
                 }
                 rdf.counts = read(saved, dataset, rdf.bins, None)?.into_iter().map(|count| count as u64).collect();
+                rdf.covered = state["covered"].as_f64().unwrap_or(rdf.range);
                 rdf.compression = state["compression"].as_f64().unwrap_or_default();
                 rdf.samples = state["samples"].as_u64().unwrap_or_default();
             }

@@ -16,6 +16,7 @@ use crate::util::Refusal;
 const MAX_STEPS: u64 = 1 << 53;
 /// A minimisation's defaults.
 const FORCE_TOLERANCE: f64 = 1e-6;
+const MIXED_FORCE_TOLERANCE: f64 = 1e-3;
 const MINIMISING_STEPS: u64 = 100_000;
 
 #[derive(Clone)]
@@ -56,11 +57,13 @@ impl<'a> Tables<'a> {
     }
 }
 
-pub fn read(all: &[Tables], atoms: u64, bounds: &Bounds, setup: &Setup) -> Result<Vec<Stage>, Refusal> {
+pub fn read<T>(all: &[Tables], atoms: u64, bounds: &Bounds, setup: &Setup) -> Result<Vec<Stage>, Refusal> {
     let mut stages: Vec<Stage> = vec![];
+    let tolerance = if size_of::<T>() < size_of::<f64>() { MIXED_FORCE_TOLERANCE } else { FORCE_TOLERANCE };
     for tables in all {
         let (own, first) = (&tables.own.entry, stages.last().map_or(0, |last| last.steps.end));
-        let minimizer = tables.switchable(|it| &it.minimize).map(read_minimizer).transpose()?;
+        let minimizer =
+            tables.switchable(|it| &it.minimize).map(|table| read_minimizer(table, tolerance)).transpose()?;
         let count = match tables.get(|it| &it.steps) {
             Some(count) => count.count(0..=(MAX_STEPS.saturating_sub(first)) as usize)? as u64,
             None if minimizer.is_some() => MINIMISING_STEPS,
@@ -141,12 +144,12 @@ fn read_barostat(given: &Spanned<ValueOr<BarostatTable>>, steps: &Range<u64>) ->
     Ok(Barostat::new(kind.as_ref().map_or(Coupling::Iso, |kind| kind.0), from, damping).ramped_to(to, steps.clone()))
 }
 
-fn read_minimizer(given: &Spanned<ValueOr<MinimizeTable>>) -> Result<Minimizer, Refusal> {
+fn read_minimizer(given: &Spanned<ValueOr<MinimizeTable>>, usual: f64) -> Result<Minimizer, Refusal> {
     let ValueOr::Table(MinimizeTable { force_tolerance, pressure }) = &given.value else {
         let refusal = |_| given.entry.expected("a table like { force_tolerance = 1e-8 }, true, or \"none\"");
-        return given.entry.flag().map(|_| Minimizer::new(FORCE_TOLERANCE)).map_err(refusal);
+        return given.entry.flag().map(|_| Minimizer::new(usual)).map_err(refusal);
     };
-    let minimizer = Minimizer::new(force_tolerance.map_or(FORCE_TOLERANCE, |tolerance| tolerance.0));
+    let minimizer = Minimizer::new(force_tolerance.map_or(usual, |tolerance| tolerance.0));
     Ok(pressure.map_or(minimizer, |pressure| minimizer.at_pressure(pressure.0)))
 }
 

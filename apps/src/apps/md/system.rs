@@ -25,6 +25,8 @@ const ATOMIC_COLUMNS: [usize; 2] = [5, 8];
 const MOLECULAR_COLUMNS: [usize; 2] = [6, 9];
 /// Fewer atoms often lie in a plane by chance, as two or three always do.
 const FEWEST_FLAT: usize = 10;
+/// Masses that differ by less are one element's.
+const SAME_MASS: f64 = 0.01;
 
 /// Which axes are periodic, if the job says.
 type Periodic = Option<[bool; 3]>;
@@ -60,6 +62,7 @@ pub struct FileForces {
     pub cutoff: Option<f64>,
     pub truncation: Truncation,
     pub has_tail: bool,
+    pub lacks_potential: bool,
     pub bonds: Vec<BondPotential>,
     pub angles: Vec<AnglePotential>,
     pub special_bonds: Option<[f64; 3]>,
@@ -119,8 +122,11 @@ impl System {
             );
             return Err(table.missing("units", &cure));
         }
-        let Contents { coefficients, cutoff, truncation, has_tail, bonds, angles, special_bonds, .. } = contents;
-        let forces = FileForces { coefficients, cutoff, truncation, has_tail, bonds, angles, special_bonds };
+        let Contents {
+            coefficients, cutoff, truncation, has_tail, lacks_potential, bonds, angles, special_bonds, ..
+        } = contents;
+        let forces =
+            FileForces { coefficients, cutoff, truncation, has_tail, lacks_potential, bonds, angles, special_bonds };
         let Contents { mut configuration, units, has_masses, has_velocities, remarks, .. } = contents;
         let assumed = (contents.has_momenta && !has_masses).then(|| configuration.species.clone());
         let path = file.path.display();
@@ -140,11 +146,12 @@ impl System {
         if let Some(assumed) = assumed {
             keep_momenta(&mut configuration, &assumed);
         }
-        let copies = keys
-            .replicate
-            .as_ref()
-            .map(|copies| copies.value.0.map(|count| count.0))
-            .filter(|&copies| copies != [1; 3]);
+        let copies = keys.replicate.as_ref().map(|Spanned { value, entry }| {
+            let [x, y, z] = value.0.map(|count| count.0);
+            // One count is for the axes that the system has.
+            [x, y, if configuration.bounds.dimension == 2 && entry.count(0..=usize::MAX).is_ok() { 1 } else { z }]
+        });
+        let copies = copies.filter(|&copies| copies != [1; 3]);
         if let Some(copies) = copies {
             configuration = configuration.replicated(copies).map_err(|error| blame(error, [table], &place))?;
         }
@@ -184,7 +191,7 @@ impl System {
         let fractions = fractions.clone().map_or(vec![1.0], |shares| shares.0);
         let mut species = vec![Species::new(None, 1.0); fractions.len()];
         let units = assumed_units(keys, metal);
-        describe_types(keys, table, &mut species, units == Units::Lj, metal)?;
+        describe_types(keys, table, &mut species, units == Units::Lj && metal.is_none(), metal)?;
         lattice.mixture = species.into_iter().zip(fractions).collect();
         (lattice.seed, lattice.periodic) = (seed.0, periodic.unwrap_or([true; 3]));
         lattice.check().map_err(|error| blame(error, [entry], &entry.place))?;
@@ -289,13 +296,11 @@ fn describe_types(
     metal: Option<&Metal>,
 ) -> Result<(), Refusal> {
     let count = species.len();
-    let wanted = format!("a list with one for each of the {}", words::counted(count as u64, "type"));
+    let hint = if keys.lattice.is_some() { " (`fractions` gives a lattice more)" } else { "" };
+    let wanted = format!("a list with one for each of the {}{hint}", words::counted(count as u64, "type"));
     let [masses, names] = [&keys.masses, &keys.species]
         .map(|list| list.as_ref().map_or(Ok(&[][..]), |it| it.list(count..=count, &wanted)));
     let lacks_masses = !has_masses && keys.masses.is_none();
-    if lacks_masses && metal.is_none() {
-        return Err(table.missing("masses", "these units need each type's mass in g/mol, as in masses = [39.948]"));
-    }
     for (species, mass) in species.iter_mut().zip(masses?) {
         species.mass = mass.parse::<Positive>()?.0;
     }
@@ -316,12 +321,26 @@ fn describe_types(
         }
         species.name = Some(name.to_owned());
     }
-    if let Some(metal) = metal {
-        for (element, kind) in metal.elements(species, table)?.into_iter().zip(species) {
-            let Species { name, mass, .. } = &metal.tables.elements[element];
-            kind.name = kind.name.take().or(name.clone());
-            kind.mass = if lacks_masses { *mass } else { kind.mass };
+    let elements = metal.map(|metal| metal.elements(species, table)).transpose()?.unwrap_or_default();
+    for (at, kind) in species.iter_mut().enumerate() {
+        let element = metal.map(|metal| &metal.tables.elements[elements[at]]);
+        let weight = element.map_or(&kind.name, |element| &element.name).as_deref().and_then(files::atomic_weight);
+        let is_near = |mass: f64| (kind.mass / mass - 1.0).abs() < SAME_MASS;
+        if lacks_masses {
+            let lacking =
+                || table.missing("masses", "these units need each type's mass in g/mol, as in masses = [39.948]");
+            kind.mass = element.map(|element| element.mass).or(weight).ok_or_else(lacking)?;
+        } else if let Some(element) =
+            element.filter(|it| keys.masses.is_none() && !is_near(it.mass) && !weight.is_some_and(is_near))
+        {
+            return Err(table.missing("masses", format_args!(
+                "type {} has the mass {} in the input, and {} in the potential; check the order of md.species, or give the masses here",
+                at + 1,
+                kind.mass,
+                element.mass
+            )));
         }
+        kind.name = kind.name.take().or(element.and_then(|element| element.name.clone()));
     }
     Ok(())
 }

@@ -60,6 +60,10 @@ pub fn write(run: &mut Run, ending: &Ending) -> Result<Vec<Written>, Error> {
                 trajectory.sync().map(|point| (point.frames > 0).then(|| track.file.path.clone())).transpose()
             }),
             Samples::Rdf(rdf) if rdf.samples > 0 => {
+                if rdf.covered < rdf.range {
+                    let (key, covered) = (&track.file.place.key, rdf.covered);
+                    console::warn(format_args!("{key} ends at r = {covered:.4}, which is half of the narrowest box"));
+                }
                 plotted = Some(rdf.clone());
                 Some(to.describe(to.write(|out| write_rdf(out, rdf, simulation))))
             }
@@ -135,7 +139,7 @@ fn curves(rdf: &Rdf, simulation: &Simulation) -> Vec<(String, Vec<f64>)> {
 fn write_rdf(out: &mut impl Write, rdf: &Rdf, simulation: &Simulation) -> io::Result<()> {
     let curves = curves(rdf, simulation);
     writeln!(out, "{}", curves.iter().fold("r".to_owned(), |line, (name, _)| line + "," + name))?;
-    (0..rdf.bins).try_for_each(|bin| {
+    (0..curves[0].1.len()).try_for_each(|bin| {
         let values = curves.iter().map(|(_, g)| words::number(g[bin]));
         writeln!(out, "{}", values.fold(words::number(rdf.radius(bin)), |line, value| line + "," + &value))
     })

@@ -143,7 +143,7 @@ impl Directory {
     /// The launches that follow a sort.
     pub fn launches(&mut self, store: &Store, is_alone: bool) -> Result<Vec<Launch>> {
         let (Self { numbers, slots, ids }, mut launches) = (self, vec![]);
-        if slots.len() > 0 {
+        if !slots.is_empty() {
             make_room(numbers, store.slots)?;
             if !is_alone {
                 launches.push(Launch::new(slots.len(), fill(&mut *slots, ABSENT))?);

@@ -24,6 +24,8 @@ pub struct Contents {
     pub truncation: Truncation,
     /// Whether that run corrected for the pairs beyond it.
     pub has_tail: bool,
+    /// Whether that run had another potential than Lennard-Jones, which the file does not hold.
+    pub lacks_potential: bool,
     /// From `Bond Coeffs`: one for each type, or none.
     pub bonds: Vec<BondPotential>,
     /// From `Angle Coeffs`, likewise.
@@ -107,6 +109,7 @@ impl Contents {
             cutoff: None,
             truncation: Truncation::Plain,
             has_tail: false,
+            lacks_potential: false,
             bonds: Vec::new(),
             angles: Vec::new(),
             special_bonds: None,

@@ -231,8 +231,11 @@ pub fn read_eam(path: impl AsRef<Path>) -> Result<EamTables> {
     })
 }
 
-/// The line `N 500 R 1.0 10.0`: the rows, and the power of r that is evenly spaced between two distances.
-fn table_parameters(mut words: &[&[u8]]) -> Parsed<(u64, Option<(i32, f64, f64)>)> {
+/// The power of r that is evenly spaced, and the first and the last r.
+type Spacing = (i32, f64, f64);
+
+/// The line `N 500 R 1.0 10.0`: the number of rows, and any spacing.
+fn table_parameters(mut words: &[&[u8]]) -> Parsed<(u64, Option<Spacing>)> {
     let (mut rows, mut spacing) = (0, None);
     while !words.is_empty() {
         words = match words {
@@ -264,7 +267,7 @@ fn table_rows(lines: &mut Lines) -> Parsed<Vec<[f64; 3]>> {
             let &[_, r, energy, force] = words else {
                 return Err("expected `index r energy force`; correct the row".into());
             };
-            let even = |(power, first, last): (i32, f64, f64)| {
+            let even = |(power, first, last): Spacing| {
                 let (from, to) = (first.powi(power), last.powi(power));
                 if at + 1 == count {
                     last

@@ -33,6 +33,8 @@ pub struct Frame {
     pub truncation: Truncation,
     /// Whether the pairs beyond it are corrected for. That takes a plain truncation.
     pub has_tail: bool,
+    /// Whether the run has a potential that the coefficients cannot give, so that no reader assumes one.
+    pub lacks_potential: bool,
     /// The bonds, angles and molecules, which only a data file holds.
     pub topology: Arc<Topology>,
     /// One for each type of bond, or none.
@@ -64,6 +66,7 @@ impl Frame {
             cutoff: None,
             truncation: Truncation::Plain,
             has_tail: false,
+            lacks_potential: false,
             topology: Arc::default(),
             bonds: vec![],
             angles: vec![],
@@ -209,10 +212,11 @@ fn data_head(frame: &Frame) -> io::Result<String> {
     let truncation = frame.truncation_name().map(|name| format!(", lj_truncation = {name}")).unwrap_or_default();
     let boundary = bounds.periodic.map(|periodic| if periodic { "p" } else { "f" }).join(" ");
     let flat = if bounds.dimension == 2 { ", dimension = 2" } else { "" };
+    let other = if frame.lacks_potential { ", potential = other" } else { "" };
     let special = frame.special_bonds.map(|weights| spaced(&weights)).transpose()?;
     let special = special.map(|weights| format!(", special_bonds = {weights}")).unwrap_or_default();
     let mut head = format!(
-        "LAMMPS data file from oxsolve, timestep = {step}, units = {}, boundary = {boundary}{flat}{cutoff}{truncation}{special}\n\n\
+        "LAMMPS data file from oxsolve, timestep = {step}, units = {}, boundary = {boundary}{flat}{cutoff}{truncation}{other}{special}\n\n\
          {atoms} atoms\n{} atom types\n",
         units.name(),
         species.len()
@@ -285,8 +289,10 @@ fn xyz_head(frame: &Frame) -> io::Result<String> {
     if !names.is_empty() {
         head += &format!(" type_names=\"{}\"", names.join(" "));
     }
-    if frame.coefficients.iter().any(|pair| !matches!(pair.form, PairForm::LennardJones { .. })) {
-        return Ok(head + "\n");
+    if frame.lacks_potential
+        || frame.coefficients.iter().any(|pair| !matches!(pair.form, PairForm::LennardJones { .. }))
+    {
+        return Ok(head + " potential=other\n");
     } else if (1..=MOST_PAIRS_IN_A_LINE).contains(&frame.coefficients.len()) {
         let pairs = frame.coefficients.iter().map(|pair| Ok(pair_words(pair, 2)?.replace(' ', ":")));
         head += &format!(" lj_pairs=\"{}\"", pairs.collect::<io::Result<Vec<_>>>()?.join(" "));

@@ -136,9 +136,6 @@ impl<T: Real> ForceTerm for Eam<T> {
 
     fn add(&self, data: &mut EamData<T>, to: &mut Evaluation) -> Result<()> {
         let EamData { splines, embeddings, embedding_energy, overflowed } = data;
-        if to.weighted_pairs().is_some() {
-            refuse!("special_bonds", "EAM cannot count a pair in part; give weights of 0 or 1");
-        }
         let EamTables { steps, most_density, .. } = *self.tables;
         let table = Embedding {
             knots: self.tables.embeddings[0].len() as u32,

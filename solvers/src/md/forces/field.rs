@@ -16,7 +16,9 @@ use std::sync::{Arc, Mutex};
 /// A [`ForceTerm`] with its type erased.
 trait AnyTerm: Send + Sync {
     fn place(self: Arc<Self>, queue: &Queue) -> Result<Box<dyn Placed>>;
+    fn shifted(&self) -> Option<Arc<dyn AnyTerm>>;
     fn range(&self) -> f64;
+    fn needs_whole_weights(&self) -> bool;
     fn keeps_momentum(&self) -> bool;
     fn accept(&self, bounds: &Bounds, types: usize) -> Result<()>;
 }
@@ -26,8 +28,16 @@ impl<F: ForceTerm> AnyTerm for F {
         Ok(Box::new((self.upload(queue)?, self)))
     }
 
+    fn shifted(&self) -> Option<Arc<dyn AnyTerm>> {
+        Some(Arc::new(self.without_jumps()?))
+    }
+
     fn range(&self) -> f64 {
         self.cutoff()
+    }
+
+    fn needs_whole_weights(&self) -> bool {
+        self.cutoff() > 0.0 && !self.weighs_special_pairs()
     }
 
     fn keeps_momentum(&self) -> bool {
@@ -170,6 +180,10 @@ impl<P: Copy> ForceField<P> {
         } else if !self.special.iter().all(|weight| (0.0..=1.0).contains(weight)) {
             refuse!("special_bonds", "they are {:?}; give weights from 0 to 1", self.special);
         }
+        let is_weighted = self.has_special(topology) && self.special.iter().any(|weight| weight.fract() != 0.0);
+        if is_weighted && self.terms.iter().any(|term| term.needs_whole_weights()) {
+            refuse!("special_bonds", "only pair potentials can count a pair in part; give weights of 0 or 1");
+        }
         let cutoff = self.cutoff();
         match bounds.narrowest().filter(|_| cutoff > bounds.longest_range()).map(|(axis, width)| (AXES[axis], width)) {
             Some((axis, _)) if cutoff.is_infinite() => {
@@ -178,7 +192,7 @@ impl<P: Copy> ForceField<P> {
             Some((axis, width)) => refuse!(
                 "cutoff",
                 "the cutoff {cutoff} is more than half the box, {width} along {axis}; shorten it, or use a larger box, \
-                 as `replicate` makes"
+                 as more cells or `replicate` make"
             ),
             None => Ok(()),
         }
@@ -217,7 +231,13 @@ impl<P: Copy> ForceField<P> {
             Ok(if pairs.is_empty() { Box::new(NoPairs) } else { Box::new(Pairs::new(queue, pairs)?) })
         };
         let (mut terms, mut special) = (vec![(pairs(&self.pairs)?, Account::Other)], None);
+        let mut shifted = Vec::from_iter(
+            self.pairs.without_jumps().as_ref().map(pairs).transpose()?.map(|pairs| (0, Mutex::new(pairs))),
+        );
         for term in &self.terms {
+            shifted.extend(
+                term.shifted().map(|term| term.place(queue)).transpose()?.map(|term| (terms.len(), Mutex::new(term))),
+            );
             terms.push((term.clone().place(queue)?, Account::Other));
         }
         if let Some(numbering) = numbering.filter(|_| !topology.bonds.is_empty()) {
@@ -237,7 +257,7 @@ impl<P: Copy> ForceField<P> {
         }
         let (all, accounts): (Vec<_>, Vec<_>) = terms.into_iter().unzip();
         Ok(Terms {
-            shifted_pairs: self.pairs.without_jumps().as_ref().map(pairs).transpose()?.map(Mutex::new),
+            shifted,
             special,
             tallies: queue.zeros(all.len())?.named("tallies"),
             accounts: queue.upload(&accounts)?,
@@ -251,8 +271,8 @@ impl<P: Copy> ForceField<P> {
 pub struct Terms {
     /// The first is the pair potential, which sets the forces that the others add to.
     pub all: Vec<Box<dyn Placed>>,
-    /// That potential with each pair's energy shifted to zero at the cutoff, unless it is so already.
-    pub shifted_pairs: Option<Mutex<Box<dyn Placed>>>,
+    /// Each term whose energy jumps at its cutoff: its index, and a copy that is shifted to zero there.
+    pub shifted: Vec<(usize, Mutex<Box<dyn Placed>>)>,
     pub special: Option<SpecialPairs>,
     pub tallies: Buffer<Tally>,
     pub accounts: Buffer<Account>,

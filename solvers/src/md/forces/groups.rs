@@ -26,6 +26,16 @@ impl Members {
         if groups.len() > MAX_GROUPS {
             refuse!("group", "there are {}; merge them into at most {MAX_GROUPS}", groups.len());
         }
+        for Group { name, ids, .. } in groups {
+            if let Some(ids) = ids.iter().find(|ids| !numbering.has_any(ids)) {
+                refuse!(
+                    "group",
+                    "{name:?} has the ids {} to {}, and there are no atoms with those; correct them",
+                    ids.start(),
+                    ids.end()
+                );
+            }
+        }
         let groups: Vec<_> = groups.iter().map(Group::sorted).collect();
         let mask = |test: &dyn Fn(&Group) -> bool| {
             groups.iter().rev().fold(0, |mask, group| mask << 1 | u32::from(test(group)))

@@ -180,6 +180,19 @@ impl<T: Real> ForceTerm for Tabulated<T> {
         self.tables.values().map(|&(_, cutoff)| cutoff).fold(0.0, f64::max)
     }
 
+    fn weighs_special_pairs(&self) -> bool {
+        true
+    }
+
+    fn without_jumps(&self) -> Option<Self> {
+        let shifted = |(&types, (table, cutoff)): (_, &(Arc<PairTable>, f64))| {
+            let jump = table.at(*cutoff)[0];
+            let rows = table.rows.iter().map(|&[r, energy, force]| [r, energy - jump, force]).collect();
+            (types, (PairTable { rows }.into(), *cutoff))
+        };
+        Some(Self { tables: self.tables.iter().map(shifted).collect(), ..*self })
+    }
+
     fn is_internal(&self) -> bool {
         true
     }

@@ -65,9 +65,24 @@ pub trait ForceTerm: Send + Sync + 'static {
     /// A kernel must leave alone each site that is [not its rank's own](Site::is_own).
     fn add(&self, data: &mut Self::Data, to: &mut Evaluation) -> Result<()>;
 
-    /// The distance within which it needs the [neighbours](Evaluation::neighbours).
-    fn cutoff(&self) -> f64 {
-        0.0
+    /// The distance within which it needs the [neighbours](Evaluation::neighbours), or zero if it needs none.
+    ///
+    /// The lists lack special pairs. So with a cutoff, their weights must be 0 or 1.
+    fn cutoff(&self) -> f64;
+
+    /// Whether it adds the special pairs by itself, with their weights.
+    #[doc(hidden)]
+    fn weighs_special_pairs(&self) -> bool {
+        false
+    }
+
+    /// If its energy jumps at the cutoff, a term with the same forces and no jump, by which the energy's drift is
+    /// judged. That one cannot [share](Evaluation::share) values.
+    fn without_jumps(&self) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        None
     }
 
     /// Whether its forces add up to zero, and stay the same if all atoms move alike.
@@ -147,7 +162,7 @@ pub struct Evaluation<'a> {
     pub space: &'a Scalar<Space>,
     /// The neighbour lists.
     pub neighbours: &'a Lists,
-    /// Where the term's `Sum<Tally>` goes.
+    /// Where the term's `Sum<Tally>` goes. A reduction replaces what is there, so only one launch may take it.
     pub tally: ViewMut<'a, Tally, 1>,
     /// Whether the tally will be read. If not, a term may leave it out, but must find the same forces.
     pub measures: bool,

@@ -84,6 +84,10 @@ impl ForceTerm for Wall {
         to.launch(call)
     }
 
+    fn cutoff(&self) -> f64 {
+        0.0
+    }
+
     fn check(&self, bounds: &Bounds, _: usize) -> Result<()> {
         let Self { axis, at, epsilon, sigma, cutoff, .. } = *self;
         let is_crossed = |edge: usize| bounds.periodic[edge] && bounds.edges()[edge][axis] != 0.0;

@@ -18,6 +18,7 @@ pub enum Trouble {
     ListsFull,
     BlownUp,
     Collapsed,
+    Torn,
 }
 
 /// Sums over all atoms. Tensors are xx, yy, zz, xy, xz and yz.
@@ -220,8 +221,9 @@ pub fn count_step(
     *skips_forces = true;
     let slack = rules.slack(clock.piston.stretch);
     if !moved2.is_finite() || slack < 0.0 || clock.trouble != Trouble::None {
-        clock.trouble =
-            if clock.trouble != Trouble::None || slack < 0.0 { Trouble::Collapsed } else { Trouble::BlownUp };
+        if clock.trouble == Trouble::None {
+            clock.trouble = if slack < 0.0 { Trouble::Collapsed } else { Trouble::BlownUp };
+        }
         *is_paused = true;
         return;
     }

@@ -3,7 +3,7 @@
 //! It needs only forces, so neither the rounding of a large energy nor a jump at a cutoff misleads it. Every mass is one,
 //! and the time step is found on the way. The box is one more coordinate, scaled to be about as stiff as an atom.
 
-use super::clock::{Clock, Rules};
+use super::clock::{Clock, Rules, Trouble};
 use super::verlet::moved;
 use super::{Controls, Integrator};
 use crate::Result;
@@ -11,6 +11,7 @@ use crate::md::atoms::{Directory, Store};
 use crate::md::forces::{Account, Tally, Terms};
 use crate::md::system::{FixedPosition, PeriodicBox, Site, Space, dot, norm2, plus, times, to_fixed};
 use oxsolve_kernels::{Launch, Max, Plain, Scalar, Sum, Table, device, kernel};
+use std::f64::consts::LN_2;
 
 /// In atom sizes: the longest move in the first step, and in any.
 const FIRST_MOVE: f64 = 0.01;
@@ -46,6 +47,8 @@ pub struct Search {
     pub box_force: f64,
     /// The steps since the last that climbed.
     pub downhill: u64,
+    /// The logarithm of what the box's edges have grown by.
+    pub strain: f64,
 }
 
 /// The length that a unit of strain counts as.
@@ -61,6 +64,10 @@ fn move_box(clock: &mut Clock, space: &mut Space, rules: Rules) {
     let length = box_length(*clock, rules);
     let strain =
         (dt * (factors[0] * box_velocity + factors[1] * box_force) / length).clamp(-LARGEST_STRAIN, LARGEST_STRAIN);
+    clock.search.strain += strain;
+    if clock.search.strain > LN_2 && rules.pressure.at(clock.step) < 0.0 {
+        clock.trouble = Trouble::Torn;
+    }
     clock.search.box_velocity = strain * length / dt;
     for axis in 0..rules.dimension {
         clock.piston.stretch[axis] *= strain.exp();

@@ -293,7 +293,7 @@ impl Integrator for Verlet {
             make_room(noise, *slots)?;
             launches
                 .push(Launch::new(own(), draw_noise(&mut *noise, &*ids, &*clock, rules.seed, rules.dimension == 2))?);
-            if is_frozen.len() > 0 {
+            if !is_frozen.is_empty() {
                 launches.push(Launch::new(own(), spare_frozen(&mut *noise, &directory.numbers, &*is_frozen))?);
             }
         }

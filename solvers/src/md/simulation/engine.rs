@@ -340,10 +340,10 @@ impl Engine {
     pub fn forcing_and_shift(&self) -> Result<[f64; 2]> {
         let (mut forcing, ranks) = (self.queue.scalar(0.0)?, &*self.exchange.ranks);
         self.queue.run([self.summing_forcing(forcing.view_mut())?])?;
-        let (mut shifted, mut plain) = (0.0, 0.0);
-        if let Some(pairs) = &self.terms.shifted_pairs {
-            shifted = self.energy_of(&mut **pairs.lock().unwrap_or_else(PoisonError::into_inner))?;
-            plain = self.terms.tallies.to_vec()?[0].energy;
+        let (mut shifted, mut plain, tallies) = (0.0, 0.0, self.terms.tallies.to_vec()?);
+        for (at, term) in &self.terms.shifted {
+            shifted += self.energy_of(&mut **term.lock().unwrap_or_else(PoisonError::into_inner))?;
+            plain += tallies[*at].energy;
         }
         let sums = sum_over_ranks(ranks, &[forcing.read()?, shifted])?;
         Ok([sums[0], sums[1] - plain])

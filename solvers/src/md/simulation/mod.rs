@@ -64,7 +64,7 @@ pub struct Simulation {
     /// The atoms that are not frozen.
     free_atoms: u64,
     /// Whether no outer force acts.
-    is_isolated: bool,
+    pub(super) is_isolated: bool,
     has_bonds: bool,
     /// The goal of the last step, if that was a minimisation's.
     minimizer: Option<Minimizer>,
@@ -324,7 +324,8 @@ impl Simulation {
         self.prepare(dynamics)?;
         let (queue, ranks) = (self.engine.queue.clone(), self.engine.exchange.ranks.clone());
         if dynamics.minimizer.is_some() {
-            self.require_sound().and_then(|()| self.follow_rules(dynamics.minimizer))?;
+            self.require_sound()?;
+            self.renew_plan(dynamics).and_then(|()| self.follow_rules(dynamics.minimizer))?;
         }
         let mut run = Run { simulation: self, dynamics, failure: None };
         let outcome =
@@ -332,10 +333,17 @@ impl Simulation {
         Ok(if outcome == Outcome::Completed && dynamics.minimizer.is_some() { Outcome::LimitReached } else { outcome })
     }
 
-    fn run_batch(&mut self, dynamics: &Dynamics, most: u64) -> Result<Vec<Thermo>> {
-        if self.engine.controls.rules.is_overstretched(self.clock.piston.stretch) {
+    /// Plans the box anew if it has changed by much, or if it has changed and is now to stay.
+    fn renew_plan(&mut self, dynamics: &Dynamics) -> Result<()> {
+        let (rules, stretch) = (self.engine.controls.rules, self.clock.piston.stretch);
+        if rules.is_overstretched(stretch) || (!rules.stretches && stretch != [1.0; 3]) {
             self.replan().and_then(|()| self.prepare(dynamics))?;
         }
+        Ok(())
+    }
+
+    fn run_batch(&mut self, dynamics: &Dynamics, most: u64) -> Result<Vec<Thermo>> {
+        self.renew_plan(dynamics)?;
         self.follow_rules(dynamics.minimizer)?;
         let every = dynamics.thermo_every;
         let mut until = self.clock.step + self.batch.min(every.saturating_mul(LOG_ROWS as u64));
@@ -377,6 +385,10 @@ impl Simulation {
             ));
         } else if let Some(fault) = self.fault()? {
             return broken(fault);
+        } else if self.clock.trouble == Trouble::Torn {
+            return broken(
+                "the box has doubled in length, so the atoms cannot bear this tension; raise the pressure".into(),
+            );
         } else if self.clock.trouble == Trouble::Collapsed {
             return broken("the box has collapsed or exploded within a step; check the pressure and its units, lengthen the barostat's damping, or shorten the time step".into());
         }

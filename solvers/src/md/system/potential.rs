@@ -38,9 +38,11 @@ impl<T: Real> LennardJones<T> {
 #[device]
 fn lennard_jones<T: Real>(pair: LennardJones<T>, r2: T) -> (T, T) {
     let inverse2 = r2.recip();
-    let inverse6 = inverse2 * inverse2 * inverse2;
-    let energy = (T::of(0.5) * pair.repulsion * inverse6 - pair.attraction) * (T::of(1.0 / 6.0) * inverse6);
-    (energy, (pair.repulsion * inverse6 - pair.attraction) * (inverse6 * inverse2))
+    let inverse4 = inverse2 * inverse2;
+    // This order has as short a chain of operations as a fused one, which not every CPU has.
+    let repulsion = (pair.repulsion * inverse2) * inverse4;
+    let energy = (T::of(0.5) * repulsion - pair.attraction) * (T::of(1.0 / 6.0) * inverse2 * inverse4);
+    (energy, (repulsion - pair.attraction) * (inverse4 * inverse4))
 }
 
 impl<T: Real> Callable for LennardJones<T> {

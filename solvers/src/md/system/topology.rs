@@ -5,6 +5,7 @@ use super::space::{PeriodicBox, unwrapped};
 use crate::support::{Result, refuse};
 use crate::text::check_memory;
 use std::array::from_fn;
+use std::ops::RangeInclusive;
 
 /// The most atoms in a system that has bonds or groups, which are counted in 32 bits.
 pub const MAX_NUMBERED: u64 = 1 << 31;
@@ -96,6 +97,12 @@ impl Numbering {
         } else {
             self.ids.binary_search(&id).ok()
         }
+    }
+
+    pub fn has_any(&self, ids: &RangeInclusive<u64>) -> bool {
+        let next = self.ids.get(self.ids.partition_point(|id| id < ids.start())).copied();
+        next.or(Some(*ids.start().max(&1)).filter(|&id| self.ids.is_empty() && id <= self.count))
+            .is_some_and(|id| ids.contains(&id))
     }
 
     pub fn id(&self, number: usize) -> u64 {

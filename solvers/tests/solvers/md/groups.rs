@@ -37,6 +37,7 @@ fn a_pushed_gas_falls_as_galileo_found(queue: &Queue) -> Outcome {
     let (before, after, drift, thermo) = on_ranks(queue, 2, (&gas, &field, &setup), |md| {
         let before = md.atoms()?;
         run(md, &Dynamics::new(0.02), 60)?;
+        assert_eq!(md.displacements()?[0], 0.0);
         Ok((before, md.atoms()?, md.energy_drift()?, md.thermo()))
     })?;
     for (before, after) in before.iter().zip(&after) {

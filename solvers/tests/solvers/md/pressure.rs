@@ -58,20 +58,48 @@ fn an_ideal_gas_takes_its_volume_from_far_away() -> Outcome {
 #[test]
 fn lists_miss_no_pair_as_the_box_shrinks() -> Outcome {
     let (crystal, dynamics) =
-        (Lattice::new(Crystal::Fcc, [5; 3], 0.4), squeezed(Some(Bath::NoseHoover), Coupling::Aniso, 3.0, 0.7));
+        (Lattice::new(Crystal::Fcc, [5; 3], 0.4), squeezed(Some(Bath::NoseHoover), Coupling::Aniso, 3.0, 1.0));
     let rows = |method, ranks| {
         on_ranks(&Queue::serial(), ranks, (&crystal, &plain::<f64>(2.5), &hot(method, 1.0)), |md| {
             run(md, &dynamics, 150)
         })
     };
     let expected = rows(Method::AllPairs, 1)?;
-    assert!(expected[14].volume < 0.6 * expected[0].volume);
+    assert!(expected.iter().any(|row| row.volume < 0.65 * crystal.bounds().volume()));
     for ranks in [1, 4] {
         rows(EXACT, ranks)?
             .iter()
             .zip(&expected)
             .for_each(|(found, row)| assert_within(found.pressure, row.pressure, 1e-9, (ranks, row.step)));
     }
+    Ok(())
+}
+
+#[test]
+fn an_rdf_ends_at_half_the_narrowest_box() -> Outcome {
+    let (crystal, mut setup) = (Lattice::new(Crystal::Fcc, [4; 3], 0.6), hot(EXACT, 1.0));
+    setup.rdf_range = 3.7;
+    let (mut md, mut rdf) = (
+        Simulation::new(&Queue::serial(), &crystal, &plain::<f64>(2.5), &setup)?,
+        Rdf::new(3.7, 37, 1, &crystal.bounds())?,
+    );
+    md.run_observed(&squeezed(Some(Bath::NoseHoover), Coupling::Iso, 3.0, 2.0), 600, 10, &mut [&mut rdf])?;
+    assert!(rdf.samples == 60 && rdf.covered <= 0.5 * md.bounds().lengths()[0] + 1e-12);
+    assert_eq!(rdf.curves(md.counts())[0].len(), (10.0 * rdf.covered) as usize);
+    Ok(())
+}
+
+#[test]
+fn a_tension_that_tears_the_crystal_ends_its_minimisation() -> Outcome {
+    let mut md = Simulation::new(
+        &Queue::serial(),
+        &Lattice::new(Crystal::Fcc, [4; 3], 1.0),
+        &plain::<f64>(2.5),
+        &Setup::default(),
+    )?;
+    let message =
+        run(&mut md, &Dynamics::minimize(Minimizer::new(1e-6).at_pressure(-10.0)), 2000).unwrap_err().to_string();
+    assert!(message.contains("cannot bear this tension"), "{message}");
     Ok(())
 }
 

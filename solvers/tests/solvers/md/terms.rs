@@ -155,6 +155,17 @@ fn each_term_conserves_energy_to_second_order() -> Outcome {
 }
 
 #[test]
+fn the_jump_at_the_end_of_a_table_is_no_drift() -> Outcome {
+    let mut crystal = Lattice::new(Crystal::Fcc, [4; 3], Crystal::Fcc.density(2.5 / 2.5_f64.sqrt()));
+    crystal.mixture.push((Species::new(None, 1.0), 0.0));
+    let mut md = Simulation::new(&Queue::serial(), &crystal, &no_pairs().with(tables()?), &hot(EXACT, 0.01))?;
+    let (first, last) = (md.thermo(), run(&mut md, &Dynamics::new(0.002), 50)?[4]);
+    assert!((last.total_energy() - first.total_energy()).abs() > 0.03);
+    assert_within(md.energy_drift()?.unwrap(), 0.0, 1e-4, "drift");
+    Ok(())
+}
+
+#[test]
 fn morse_buckingham_and_tables_have_their_formulas() -> Outcome {
     let buckingham = PairForm::Buckingham { a: 900.0, rho: 0.2, c: 3.0 };
     for r in [0.71, 1.0, 1.2345, 2.49] {

@@ -18,6 +18,7 @@ pub(super) struct Title {
     pub has_tail: bool,
     pub periodic: [bool; 3],
     pub dimension: Option<String>,
+    pub lacks_potential: bool,
     pub special_bonds: Option<[f64; 3]>,
 }
 
@@ -39,7 +40,8 @@ impl Title {
         let dimension = after("dimension").first().map(|word| (*word).to_owned());
         let special_bonds =
             after("special_bonds").first_chunk::<3>().and_then(|weights| vector(&weights.map(str::as_bytes)).ok());
-        Ok(Self { units, cutoff, truncation, has_tail, periodic, dimension, special_bonds })
+        let lacks_potential = after("potential").first() == Some(&"other");
+        Ok(Self { lacks_potential, units, cutoff, truncation, has_tail, periodic, dimension, special_bonds })
     }
 }
 

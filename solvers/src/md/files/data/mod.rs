@@ -243,6 +243,7 @@ impl Reader {
             topology.check(&Numbering::of(&contents.configuration.atoms)).map_err(super::styles::problem)?;
             contents.configuration.topology = topology;
         }
+        contents.lacks_potential = title.lacks_potential;
         contents.has_velocities = !velocities.is_empty();
         atoms::give_velocities(&mut contents.configuration.atoms, velocities)?;
         edges.inspect(|edges| edges.turn(&bounds, &mut contents.configuration.atoms, &mut remarks));

@@ -3,7 +3,7 @@
 use crate::text::Parsed;
 
 /// The keys that mean something here.
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "Lattice",
     "Origin",
     "high_corner",
@@ -12,6 +12,7 @@ const KEYS: [&str; 13] = [
     "units",
     "dimension",
     "has_bonds",
+    "potential",
     "type_masses",
     "type_names",
     "lj_pairs",

@@ -151,6 +151,7 @@ fn read_frame(source: &mut Source, head: &Head, options: &Options) -> Parsed<Con
             remarks.push("the file has momenta but no masses, so each is taken as 1 unless `masses` is set".into());
         }
     }
+    contents.lacks_potential = comment.get("potential") == Some(b"other");
     let has_velocities = has_momenta || columns.has(Role::Velocity);
     Ok(Contents { coefficients, cutoff, truncation, has_tail, has_velocities, has_momenta, remarks, ..contents })
 }
