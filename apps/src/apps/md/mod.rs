@@ -13,10 +13,12 @@ mod run;
 mod saving;
 mod solver;
 mod stages;
+mod surplus;
 mod surroundings;
 mod system;
 mod tracks;
 mod trajectory;
+mod types;
 mod writing;
 
 use std::cell::RefCell;
@@ -232,7 +234,7 @@ impl<T: Real> App for MdApp<T> {
     fn inputs(&self) -> Vec<Input> {
         // The other frames of an XYZ file would be lost.
         let is_one_state = |file: &NamedFile| files::Format::of(&file.path) == Some(files::Format::Data);
-        let surplus: fn(&NamedFile) -> Surplus = |file| Surplus::of_text(file, system::surplus_of_data);
+        let surplus: fn(&NamedFile) -> Surplus = |file| Surplus::of_text(file, surplus::of_data);
         let atoms = self.input.clone().map(|file| Input {
             surplus: is_one_state(&file).then_some(surplus),
             file,

@@ -1,7 +1,5 @@
 //! The atoms that a job starts from: a file or a lattice, with the job's own masses, names and boundaries.
 
-use std::io;
-
 use oxsolve_solvers::md::files::{self, AtomStyle, Coefficient, Contents, Options};
 use oxsolve_solvers::md::{
     AnglePotential, BondPotential, Configuration, Crystal, Lattice, Species, Start, Truncation, Units,
@@ -10,23 +8,14 @@ use serde_json::{Value, json};
 
 use super::job::{BOUNDARIES, CRYSTALS, LatticeTable, Table, blame, refuse_any};
 use super::metal::Metal;
+use super::types::describe_types;
 use crate::app::{FileRef, ShowFile};
-use crate::config::{Entry, NamedFile, Positive, Spanned, name_of};
-use crate::formats::{Lines, Surplus};
-use crate::util::{Place, Refusal, words};
+use crate::config::{Entry, NamedFile, Spanned, name_of};
+use crate::util::{Place, Refusal};
 
 const FILE_KEYS: [&str; 4] = ["atom_style", "frame", "box", "replicate"];
-/// Those of a LAMMPS data file whose contents the final state carries on.
-const SECTIONS: [&str; 6] = ["Masses", "Atom Type Labels", "Pair Coeffs", "PairIJ Coeffs", "Atoms", "Velocities"];
-const BONDED_SECTIONS: [&str; 4] = ["Bonds", "Angles", "Bond Coeffs", "Angle Coeffs"];
-const OUR_TITLE: &[u8] = b"LAMMPS data file from oxsolve";
-/// The columns of the style `atomic`, without and with image flags.
-const ATOMIC_COLUMNS: [usize; 2] = [5, 8];
-const MOLECULAR_COLUMNS: [usize; 2] = [6, 9];
 /// Fewer atoms often lie in a plane by chance, as two or three always do.
 const FEWEST_FLAT: usize = 10;
-/// Masses that differ by less are one element's.
-const SAME_MASS: f64 = 0.01;
 
 /// Which axes are periodic, if the job says.
 type Periodic = Option<[bool; 3]>;
@@ -287,64 +276,6 @@ fn set_dimension(keys: &Table, table: &Entry, configuration: &mut Configuration)
     }
 }
 
-/// Applies `md.masses` and `md.species`. A `metal` gives what those and the file do not.
-fn describe_types(
-    keys: &Table,
-    table: &Entry,
-    species: &mut [Species],
-    has_masses: bool,
-    metal: Option<&Metal>,
-) -> Result<(), Refusal> {
-    let count = species.len();
-    let hint = if keys.lattice.is_some() { " (`fractions` gives a lattice more)" } else { "" };
-    let wanted = format!("a list with one for each of the {}{hint}", words::counted(count as u64, "type"));
-    let [masses, names] = [&keys.masses, &keys.species]
-        .map(|list| list.as_ref().map_or(Ok(&[][..]), |it| it.list(count..=count, &wanted)));
-    let lacks_masses = !has_masses && keys.masses.is_none();
-    for (species, mass) in species.iter_mut().zip(masses?) {
-        species.mass = mass.parse::<Positive>()?.0;
-    }
-    let of_file: Vec<_> = species.iter().map(|species| species.name.clone()).collect();
-    for (number, (species, entry)) in (1..).zip(species.iter_mut().zip(names?)) {
-        let name = entry.text().ok_or_else(|| entry.expected("a name in quotes"))?;
-        // A placeholder may be renamed. Another type's name, or another element's, would get the wrong mass and forces.
-        let is_element = |name| files::atomic_weight(name).is_some();
-        let is_of_file = of_file.iter().flatten().any(|other| other == name);
-        let own = species.name.as_deref();
-        if own != Some(name) && (is_of_file || own.is_some_and(is_element) && is_element(name)) {
-            let order = of_file.iter().map(|name| format!("{:?}", name.as_deref().unwrap_or("?")));
-            return Err(entry.place.refuse(format_args!(
-                "type {number} is not {name} in the input file, whose order is [{}]; write md.species in that order, \
-                 leave it out, or change the names in the file",
-                order.collect::<Vec<_>>().join(", ")
-            )));
-        }
-        species.name = Some(name.to_owned());
-    }
-    let elements = metal.map(|metal| metal.elements(species, table)).transpose()?.unwrap_or_default();
-    for (at, kind) in species.iter_mut().enumerate() {
-        let element = metal.map(|metal| &metal.tables.elements[elements[at]]);
-        let weight = element.map_or(&kind.name, |element| &element.name).as_deref().and_then(files::atomic_weight);
-        let is_near = |mass: f64| (kind.mass / mass - 1.0).abs() < SAME_MASS;
-        if lacks_masses {
-            let lacking =
-                || table.missing("masses", "these units need each type's mass in g/mol, as in masses = [39.948]");
-            kind.mass = element.map(|element| element.mass).or(weight).ok_or_else(lacking)?;
-        } else if let Some(element) =
-            element.filter(|it| keys.masses.is_none() && !is_near(it.mass) && !weight.is_some_and(is_near))
-        {
-            return Err(table.missing("masses", format_args!(
-                "type {} has the mass {} in the input, and {} in the potential; check the order of md.species, or give the masses here",
-                at + 1,
-                kind.mass,
-                element.mass
-            )));
-        }
-        kind.name = kind.name.take().or(element.and_then(|element| element.name.clone()));
-    }
-    Ok(())
-}
-
 /// Corrects velocities that were found from momenta with the `assumed` masses.
 fn keep_momenta(Configuration { species, atoms, .. }: &mut Configuration, assumed: &[Species]) {
     for atom in atoms {
@@ -377,40 +308,4 @@ fn checksum(Configuration { bounds, atoms, topology, .. }: &Configuration) -> u3
     let angles = topology.angles.iter().flat_map(|angle| angle.atoms.into_iter().chain([angle.kind.into()]));
     bonds.chain(angles).for_each(|number| hasher.update(&number.to_le_bytes()));
     hasher.finalize()
-}
-
-/// What a LAMMPS data file holds that the final state would not carry on.
-pub fn surplus_of_data(mut lines: Lines) -> io::Result<Surplus> {
-    let mut has_notes = !lines.next().transpose()?.is_some_and(|title| title.starts_with(OUR_TITLE));
-    let (mut section, mut has_molecules, mut is_bonded) = (String::new(), false, false);
-    for line in lines {
-        let line = line?;
-        let line = String::from_utf8_lossy(&line);
-        let (content, comment) = line.split_once('#').unwrap_or((&line, ""));
-        let cells: Vec<_> = content.split_whitespace().collect();
-        if cells.is_empty() {
-            has_notes |= !comment.is_empty();
-        } else if cells.iter().all(|cell| cell.starts_with(char::is_alphabetic)) {
-            section = cells.join(" ");
-        } else if BONDED_SECTIONS.contains(&section.as_str()) {
-            is_bonded |= !section.ends_with("Coeffs");
-            has_molecules |= section.ends_with("Coeffs");
-            has_notes |= !comment.is_empty();
-        } else if !section.is_empty() && !SECTIONS.contains(&section.as_str()) {
-            return Ok(Surplus::Data(format!("the section `{}`", words::excerpt(&section))));
-        } else if section == "Atoms" && MOLECULAR_COLUMNS.contains(&cells.len()) {
-            has_molecules = true;
-            has_notes |= !comment.is_empty();
-        } else if section == "Atoms" && !ATOMIC_COLUMNS.contains(&cells.len()) {
-            return Ok(Surplus::Data("the atoms' molecules or charges".into()));
-        } else {
-            // A mass's comment is the type's name.
-            has_notes |= !comment.is_empty() && section != "Masses";
-        }
-    }
-    // Only a file with bonds or angles keeps its molecules and their coefficients.
-    if has_molecules && !is_bonded {
-        return Ok(Surplus::Data("the atoms' molecules or charges, or coefficients of bonds".into()));
-    }
-    Ok(if has_notes { Surplus::Notes } else { Surplus::Nothing })
 }

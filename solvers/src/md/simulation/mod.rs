@@ -2,8 +2,10 @@
 
 mod conservation;
 mod engine;
+mod faults;
 mod momentum;
 mod plan;
+mod running;
 mod settings;
 mod start;
 mod state;
@@ -21,12 +23,11 @@ pub use thermo::{Average, Thermo};
 
 use super::atoms::{Directory, Record};
 use super::forces::{Account, ForceField, Members, Terms};
-use super::integrators::{Clock, Controls, Fire, LOG_ROWS, Row, Rules, Trouble, Verlet, find_fastest, trace};
-use super::system::{AXES, Bounds, Numbering, Potential, Space, Species};
-use crate::support::{Error, Result, refuse, sum_over_ranks};
+use super::integrators::{Clock, Controls, Row, trace};
+use super::system::{Bounds, Numbering, Potential, Space, Species};
+use crate::support::{Result, refuse, sum_over_ranks};
 use oxsolve_kernels::comm::{Communicator, OneProcess};
-use oxsolve_kernels::{Iteration, Located, Outcome, Queue, Real, Stop, drive};
-use std::ops::ControlFlow;
+use oxsolve_kernels::{Queue, Real};
 use std::sync::Arc;
 use stepping::Stepper;
 
@@ -47,8 +48,8 @@ const LONGEST_BATCH: f64 = 4000.0;
 /// for its device about once a batch of steps, and several ranks a few times a step.
 ///
 /// # Errors
-/// [`Error::Problem`] for a system or dynamics that make no sense. [`Error::BlownUp`], [`Error::Drifted`] and
-/// [`Error::Broken`] end a [run](Self::run) that has gone wrong.
+/// [`Error::Problem`](crate::Error::Problem) for a system or dynamics that make no sense. [`Error::BlownUp`](crate::Error::BlownUp), [`Error::Drifted`](crate::Error::Drifted) and
+/// [`Error::Broken`](crate::Error::Broken) end a [run](Self::run) that has gone wrong.
 pub struct Simulation {
     pub(super) engine: Engine,
     pub(super) stepper: Stepper,
@@ -92,7 +93,7 @@ impl Simulation {
     /// Places the atoms and finds their forces.
     ///
     /// # Errors
-    /// [`Error::Problem`] for overlaps, a cutoff above half the box, and whatever else makes no sense.
+    /// [`Error::Problem`](crate::Error::Problem) for overlaps, a cutoff above half the box, and whatever else makes no sense.
     pub fn new<'a, T: Real, P: Potential<T>>(
         queue: &Queue,
         start: impl Into<Start<'a>>,
@@ -264,175 +265,5 @@ impl Simulation {
             bond_energy: bonds / atoms,
             angle_energy: angles / atoms,
         }
-    }
-
-    /// The rules that hold under any dynamics.
-    fn fixed_rules(&self) -> Rules {
-        let (Self { plan, setup, .. }, cutoff) = (self, self.plan.cutoff());
-        let interval = if let Method::Lists { interval, .. } = setup.method { interval } else { Some(u64::MAX) };
-        Rules {
-            interval: interval.unwrap_or(u64::MAX),
-            is_exact: interval.is_none(),
-            cutoff,
-            skin: plan.skin,
-            stride2: if cutoff.is_finite() { cutoff } else { 0.0 }.max(2.5 * setup.atom_size).powi(2),
-            seed: self.noise_key,
-            freedoms: self.freedoms(false),
-            atoms: self.free_atoms as f64,
-            dimension: plan.bounds.dimension,
-            volume: plan.bounds.volume(),
-            tail_virial: self.tail[1],
-            stretch_range: plan.stretch_range(),
-            atom_size: setup.atom_size,
-            has_bonds: self.has_bonds,
-            is_deformed: plan.bounds.is_tilted() || self.clock.piston.stretch != [1.0; 3],
-            ..Rules::default()
-        }
-    }
-
-    /// Checks `dynamics` and compiles its kernels, which [`run`](Self::run) would otherwise do.
-    pub fn prepare(&mut self, dynamics: &Dynamics) -> Result<()> {
-        if self.dynamics.as_ref() != Some(dynamics) {
-            dynamics.check(self.free_atoms, &self.plan.bounds, &self.setup)?;
-            self.engine.controls.rules = dynamics.rules(self.setup.units, self.fixed_rules());
-            self.engine.integrator = match dynamics.minimizer {
-                Some(_) => Box::new(Fire),
-                None => Box::new(Verlet::new(&self.engine.queue)?),
-            };
-            (self.stepper, self.dynamics) = (Stepper::default(), Some(dynamics.clone()));
-            self.stepper.prepare(&mut self.engine)?;
-        }
-        Ok(())
-    }
-
-    /// Takes `steps` more steps. After each batch, `progress` gets the step that was reached and the batch's reports.
-    /// If it breaks on any rank, the run is cancelled there on all. A minimisation ends as soon as it has
-    /// [converged](Outcome::Converged), and otherwise with [`Outcome::LimitReached`].
-    ///
-    /// # Errors
-    /// - [`Error::BlownUp`], after `progress` has had the reports up to then. Only a [restore](Self::restore) cures it.
-    /// - [`Error::Broken`], likewise, if a bond breaks, an atom leaves a table or crosses a wall, or the box collapses.
-    /// - [`Error::Drifted`], likewise, once the [energy drift](Self::energy_drift) exceeds both the starting and the
-    ///   mean kinetic energy. That is tested at each report and after each batch.
-    /// - [`Error::Problem`], if Nosé-Hoover is to start on atoms at rest.
-    pub fn run(
-        &mut self,
-        dynamics: &Dynamics,
-        steps: u64,
-        mut progress: impl FnMut(u64, &[Thermo]) -> ControlFlow<()>,
-    ) -> Result<Outcome> {
-        self.prepare(dynamics)?;
-        let (queue, ranks) = (self.engine.queue.clone(), self.engine.exchange.ranks.clone());
-        if dynamics.minimizer.is_some() {
-            self.require_sound()?;
-            self.renew_plan(dynamics).and_then(|()| self.follow_rules(dynamics.minimizer))?;
-        }
-        let mut run = Run { simulation: self, dynamics, failure: None };
-        let outcome =
-            drive(&mut run, &queue, &*ranks, Stop::after(steps), |batch| progress(batch.iterations, batch.values))?;
-        Ok(if outcome == Outcome::Completed && dynamics.minimizer.is_some() { Outcome::LimitReached } else { outcome })
-    }
-
-    /// Plans the box anew if it has changed by much, or if it has changed and is now to stay.
-    fn renew_plan(&mut self, dynamics: &Dynamics) -> Result<()> {
-        let (rules, stretch) = (self.engine.controls.rules, self.clock.piston.stretch);
-        if rules.is_overstretched(stretch) || (!rules.stretches && stretch != [1.0; 3]) {
-            self.replan().and_then(|()| self.prepare(dynamics))?;
-        }
-        Ok(())
-    }
-
-    fn run_batch(&mut self, dynamics: &Dynamics, most: u64) -> Result<Vec<Thermo>> {
-        self.renew_plan(dynamics)?;
-        self.follow_rules(dynamics.minimizer)?;
-        let every = dynamics.thermo_every;
-        let mut until = self.clock.step + self.batch.min(every.saturating_mul(LOG_ROWS as u64));
-        // A batch's last step is measured, which is free if it is to be reported anyway.
-        if until - until % every > self.clock.step {
-            until -= until % every;
-        }
-        let (until, shrink) =
-            (until.min(self.clock.step.saturating_add(most)), self.clock.piston.stretch.map(f64::recip));
-        let clock = Clock { until, rows: 0, shrink, energy_range: self.energy_range(), ..self.clock };
-        self.clock = self.stepper.run(&mut self.engine, clock)?;
-        let log = self.engine.controls.log.view().slice(0..self.clock.rows as usize)?.to_vec()?;
-        Ok(log.into_iter().map(|row| self.thermo_of(row)).collect())
-    }
-
-    /// What the first term with a fault says of it, on any rank.
-    fn fault(&self) -> Result<Option<String>> {
-        for term in &self.engine.terms.all {
-            let faults = self.engine.exchange.ranks.gather_text(&term.fault()?.unwrap_or_default())?;
-            if let Some(fault) = faults.into_iter().find(|fault| !fault.is_empty()) {
-                return Ok(Some(fault));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Fails, with the cause or else the fastest atom, if the system has blown up.
-    pub(super) fn require_sound(&self) -> Result<()> {
-        let (bounds, cutoff) = (self.bounds(), self.plan.cutoff());
-        let broken = |problem| Err(Error::Broken { step: self.clock.step, problem });
-        if self.clock.trouble == Trouble::None {
-            let Some((axis, width)) = bounds.narrowest().filter(|_| cutoff > bounds.longest_range()) else {
-                return Ok(());
-            };
-            return broken(format!(
-                "the box has collapsed to {width:.4} along {}, which is under twice the cutoff; lower the pressure, or \
-                 start with more atoms",
-                AXES[axis]
-            ));
-        } else if let Some(fault) = self.fault()? {
-            return broken(fault);
-        } else if self.clock.trouble == Trouble::Torn {
-            return broken(
-                "the box has doubled in length, so the atoms cannot bear this tension; raise the pressure".into(),
-            );
-        } else if self.clock.trouble == Trouble::Collapsed {
-            return broken("the box has collapsed or exploded within a step; check the pressure and its units, lengthen the barostat's damping, or shorten the time step".into());
-        }
-        let Engine { queue, store, exchange, controls: Controls { mobilities, .. }, .. } = &self.engine;
-        let (mut fastest, kick) = (Located { index: 0, value: 0.0 }, self.clock.kick);
-        let call = find_fastest(&store.fixed_refs, &store.velocities, &store.forces, mobilities, kick, &mut fastest);
-        queue.launch(store.slots, call)?;
-        let slot = fastest.index;
-        let id = if fastest.value > 0.0 { store.ids.view().slice(slot..slot + 1)?.to_vec()?[0] } else { 0 };
-        // Floats that are not negative have the order of their bits.
-        let [speed2, atom] =
-            exchange.ranks.gather([fastest.value.max(0.0).to_bits(), id])?.into_iter().max().unwrap_or_default();
-        Err(Error::BlownUp { step: self.clock.step, atom, speed: f64::from_bits(speed2).sqrt() })
-    }
-}
-
-/// One call of [`Simulation::run`].
-struct Run<'a> {
-    simulation: &'a mut Simulation,
-    dynamics: &'a Dynamics,
-    /// What the last batch ended in. It is reported after the steps before it.
-    failure: Option<Error>,
-}
-
-impl Iteration for Run<'_> {
-    type Record = Thermo;
-    type Error = Error;
-
-    fn iterations(&self) -> u64 {
-        self.simulation.clock.step - u64::from(self.failure.is_some())
-    }
-
-    fn advance(&mut self, stop: Stop, reports: &mut Vec<Thermo>) -> Result<()> {
-        let simulation = &mut *self.simulation;
-        *reports = simulation.run_batch(self.dynamics, stop.max_iterations)?;
-        self.failure = simulation.require_sound().and_then(|()| simulation.require_conservation(reports)).err();
-        reports.retain(|report| report.step <= self.iterations());
-        Ok(())
-    }
-
-    fn judge(&mut self, _: Stop, is_cancelled: bool) -> Result<Option<Outcome>> {
-        self.failure.take().map_or_else(|| self.simulation.require_sound(), Err)?;
-        let forces = self.dynamics.minimizer.zip(self.simulation.largest_force());
-        let has_converged = forces.is_some_and(|(minimizer, largest)| largest <= minimizer.force_tolerance);
-        Ok(has_converged.then_some(Outcome::Converged).or(is_cancelled.then_some(Outcome::Cancelled)))
     }
 }
