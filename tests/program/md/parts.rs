@@ -161,7 +161,7 @@ fn what_is_missing_or_makes_no_sense_is_refused() {
 #[test]
 fn a_broken_bond_ends_the_run_and_keeps_its_history() {
     let folder =
-        chains("thermo_every = 1\n[[md.group]]\nids = [1]\nforce = [6e4, 0, 0]\n[output]\nhistory = 'thermo.csv'");
+        chains("thermo_every = 1\n[[md.group]]\nids = [1]\nforce = [-6e4, 0, 0]\n[output]\nhistory = 'thermo.csv'");
     let summary = folder.run(&[]).exits(1).json();
     assert_has(summary["reason"].as_str().unwrap(), &["the bond of atoms 1 and 2 is broken"]);
     assert!(folder.text("thermo.csv").starts_with(&format!("{},ebond,eangle\n0,", super::THERMO)));

@@ -16,7 +16,7 @@ const MOLECULAR_COLUMNS: [usize; 2] = [6, 9];
 /// What a LAMMPS data file holds that the final state would not carry on.
 pub fn of_data(mut lines: Lines) -> io::Result<Surplus> {
     let mut has_notes = !lines.next().transpose()?.is_some_and(|title| title.starts_with(OUR_TITLE));
-    let (mut section, mut has_molecules, mut is_bonded) = (String::new(), false, false);
+    let (mut section, mut needs_bonds, mut is_bonded) = (String::new(), None, false);
     for line in lines {
         let line = line?;
         let line = String::from_utf8_lossy(&line);
@@ -28,12 +28,12 @@ pub fn of_data(mut lines: Lines) -> io::Result<Surplus> {
             section = cells.join(" ");
         } else if BONDED_SECTIONS.contains(&section.as_str()) {
             is_bonded |= !section.ends_with("Coeffs");
-            has_molecules |= section.ends_with("Coeffs");
+            needs_bonds.get_or_insert_with(|| format!("the section `{section}`"));
             has_notes |= !comment.is_empty();
         } else if !section.is_empty() && !SECTIONS.contains(&section.as_str()) {
             return Ok(Surplus::Data(format!("the section `{}`", words::excerpt(&section))));
         } else if section == "Atoms" && MOLECULAR_COLUMNS.contains(&cells.len()) {
-            has_molecules = true;
+            needs_bonds.get_or_insert_with(|| "the atoms' molecules or charges".into());
             has_notes |= !comment.is_empty();
         } else if section == "Atoms" && !ATOMIC_COLUMNS.contains(&cells.len()) {
             return Ok(Surplus::Data("the atoms' molecules or charges".into()));
@@ -43,8 +43,8 @@ pub fn of_data(mut lines: Lines) -> io::Result<Surplus> {
         }
     }
     // Only a file with bonds or angles keeps its molecules and their coefficients.
-    if has_molecules && !is_bonded {
-        return Ok(Surplus::Data("the atoms' molecules or charges, or coefficients of bonds".into()));
+    if let Some(lost) = needs_bonds.filter(|_| !is_bonded) {
+        return Ok(Surplus::Data(lost));
     }
     Ok(if has_notes { Surplus::Notes } else { Surplus::Nothing })
 }

@@ -85,7 +85,7 @@ fn faults_are_refused_with_their_line_and_cause() {
         ("base", "1 1.0", "1 1,5", &["line 12", "comma"]),
         ("base", "Masses", "masses", &["line 10", "not a section", "case"]),
         ("base", "Masses", "Masses\n1 1\nMasses", &["line 12", "already began on line 10"]),
-        ("base", "Masses", "Angles\n1 1 1 2 3\nMasses", &["line 11", "angles are not supported"]),
+        ("base", "Masses", "Angles\n1 1 1 2 3\nMasses", &["line 11", "declares no angles"]),
         ("base", "# atomic", "# sphere", &["line 14", "`sphere` is not supported"]),
         ("base", "# atomic", "# full", &["line 16", "7 columns of the style `full`", "found 5"]),
         ("base", "2 1 1.625", "0 1 1.625", &["line 17", "the id 0"]),
