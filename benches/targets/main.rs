@@ -9,6 +9,7 @@ mod heat;
 mod materials;
 mod md;
 mod measure;
+mod messages;
 mod model;
 mod multigrid;
 mod passes;
@@ -46,6 +47,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("passes-ranks", |table, _| passes::ranks(table)),
             ("sparse-ranks", |table, _| sparse::ranks(table)),
             ("md-ranks", |table, _| md::ranks(table)),
+            ("messages-ranks", |table, _| messages::ranks(table)),
         ],
     ),
     (

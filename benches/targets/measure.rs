@@ -169,6 +169,28 @@ impl Job {
         self.run_by(launcher, &["--backend", "cpu", "--threads", &threads.to_string()])
     }
 
+    /// The most messages that any of so many ranks sends, those of MPI's own collectives included.
+    pub fn most_messages(&self, ranks: usize) -> Result<f64> {
+        let (folder, mut launcher) = (TempDir::new()?, oxsolve_testkit::mpirun(ranks, program()));
+        launcher
+            .env("OMPI_MCA_pml", "ob1,monitoring")
+            .env("OMPI_MCA_pml_monitoring_enable", "1")
+            .env("OMPI_MCA_pml_monitoring_enable_output", "3");
+        launcher
+            .env("OMPI_MCA_pml_monitoring_filename", folder.path().join("rank"))
+            .env("OMPI_MCA_mpi_yield_when_idle", "1");
+        self.run_by(launcher, &["--backend", "cpu", "--threads", "1"])?;
+        let sent = |file: std::io::Result<std::fs::DirEntry>| -> Result<u64> {
+            // A line for each receiver has the sender, the receiver, the bytes and the messages.
+            let text = std::fs::read_to_string(file?.path())?;
+            let counts =
+                text.lines().filter(|line| line.starts_with("E\t")).filter_map(|line| line.split_whitespace().nth(5));
+            Ok(counts.map(str::parse::<u64>).sum::<std::result::Result<_, _>>()?)
+        };
+        let counts = std::fs::read_dir(folder.path())?.map(sent).collect::<Result<Vec<_>>>()?;
+        Ok(counts.into_iter().max().ok_or("no counts were written; they need Open MPI's monitoring")? as f64)
+    }
+
     #[allow(clippy::zombie_processes, reason = "`wait4` reaps the child")]
     fn run_by(&self, mut command: Command, options: &[&str]) -> Result<Run> {
         let folder = TempDir::new()?;

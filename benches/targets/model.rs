@@ -38,17 +38,16 @@ impl Communicator for Network {
         self.size
     }
 
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> oxsolve_kernels::Result<Vec<u8>> {
-        delay(self.size.ilog2() as usize, self.size * mine.len(), meanwhile);
-        Ok(mine.repeat(self.size))
-    }
-
     fn exchange_while(
         &self,
         outgoing: &[Outgoing],
-        _: &mut [Incoming],
+        incoming: &mut [Incoming],
         meanwhile: &mut dyn FnMut(),
     ) -> oxsolve_kernels::Result<()> {
+        // In a round of a sum or a gather, the peer has what this rank has.
+        if let ([sent], [room]) = (outgoing, incoming) {
+            room.bytes()?.iter_mut().zip(sent.bytes()?).for_each(|(to, from)| *to = *from);
+        }
         delay(outgoing.len(), outgoing.iter().map(|message| message.pointer().len()).sum(), meanwhile);
         Ok(())
     }

@@ -123,6 +123,15 @@ pub fn ranks(table: &mut Table) -> Result<()> {
         .with("max_iterations = 2\ntolerance = 0\n[output]\nfile = 'x.h5'\n[checkpoint]\nfile = 'c.h5'");
     let case = "Peak memory of any of 4 ranks, Jacobi-CG, Poisson 200³, with x and a checkpoint";
     table.at_most(case, "MB", saved.run_on(4, 1)?.peak_bytes / 1e6, 2.0 * csr_and_vectors(200) / 4.0 / 1e6);
+
+    let folder = tempfile::TempDir::new()?;
+    let file = folder.path().join("a.mtx");
+    write_matrix(&file, &poisson(&[160; 3], 0..160_usize.pow(3), 2)?)?;
+    let job = Job::matrix(&file)
+        .with("max_iterations = 2\ntolerance = 0\n[output]\nfile = 'x.h5'\n[checkpoint]\nfile = 'c.h5'");
+    let (alone, shared) = (job.run_on(1, 1)?.peak_bytes / 1e6, job.run_on(8, 1)?.peak_bytes / 1e6);
+    let case = "Peak memory of any of 8 ranks, AMG-CG, Poisson 160³ from a Matrix Market file";
+    table.at_most(case, "MB", shared, 2.0 * alone / 8.0 + 100.0);
     Ok(())
 }
 

@@ -5,7 +5,7 @@
 //! - [`Halos`] refills the halos of several fields at once, for a loop of your own.
 //! - [`Ghosts`] fetches scattered elements of a split vector.
 //! - An [`Exchange`] is what both are made of, for any other pattern.
-//! - [`collect`] lets rank zero read a split array, a piece at a time.
+//! - [`collect`] lets rank zero read a split array, a piece at a time, and [`deal`] lets many ranks.
 //!
 //! A function here that takes a communicator or a domain is collective: every rank calls it, in the same order.
 
@@ -14,7 +14,7 @@ pub use crate::grid::{Domain, Halo, Halos, MAX_RANKS, Partition, ScriptedHalos, 
 #[cfg(feature = "mpi")]
 pub use crate::ranks::Mpi;
 pub use crate::ranks::{
-    Collector, Communicator, Failure, Incoming, Launcher, Message, Node, OneProcess, Outgoing, World, collect,
+    Collector, Communicator, Failure, Incoming, Launcher, Message, Node, OneProcess, Outgoing, World, collect, deal,
 };
 /// The version of the `mpi` crate whose communicators [`Mpi::new`] takes.
 #[cfg(feature = "mpi")]

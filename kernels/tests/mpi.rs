@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Messages of every size keep their order, inside a gather and on another thread.
+/// Messages of every size keep their order, inside a sum and on another thread.
 fn messages() -> Result<()> {
     World::run(|world| {
         let ranks = world.communicator();
@@ -46,9 +46,11 @@ fn messages() -> Result<()> {
             let mut incoming = received.each_mut().map(|room| Incoming::new((rank + 2) % 3, room));
             ranks.exchange_while(&outgoing, &mut incoming, &mut || ranks.progress()).unwrap();
         };
-        let all =
-            std::thread::scope(|scope| scope.spawn(|| ranks.all_gather_while(&[rank as u8, 9], &mut ring)).join());
-        assert_eq!(all.unwrap()?, [0, 9, 1, 9, 2, 9]);
+        let mut sums = [rank, 9];
+        let mut add = |lower: &mut [usize], upper: &[usize]| lower.iter_mut().zip(upper).for_each(|(a, b)| *a += b);
+        std::thread::scope(|scope| scope.spawn(|| ranks.combine_while(&mut sums, &mut add, &mut ring)).join())
+            .unwrap()?;
+        assert_eq!(sums, [3, 27]);
         assert!(received == of((rank + 2) % 3));
         let short = [Outgoing::new(rank, &[1, 2])];
         let outcome = ranks.exchange_while(&short, &mut [Incoming::new(rank, &mut [0; 4])], &mut || ());
@@ -65,7 +67,7 @@ fn own_communicator() -> Result<()> {
     let ranks: Arc<dyn Communicator> = Arc::new(Mpi::new(&parity));
     assert_eq!(ranks.reduce::<Sum<i32>>(rank)?, 2 - rank % 2);
     drop((parity, universe));
-    assert!(ranks.gather(0).is_err_and(|error| error.to_string().contains("finalized")));
+    assert!(ranks.send(0, &[]).is_err_and(|error| error.to_string().contains("finalized")));
     Ok(())
 }
 
@@ -112,7 +114,7 @@ fn panic() -> Result<()> {
 fn panic_in_flight() -> Result<()> {
     World::run(|world| {
         let ranks = world.communicator();
-        ranks.all_gather_while(&[0], &mut || assert!(ranks.rank() != 1, "out of cheese"))?;
+        ranks.combine_while(&mut [0], &mut |_, _| (), &mut || assert!(ranks.rank() != 1, "out of cheese"))?;
         ranks.gather(0).map(drop)
     })
 }

@@ -14,7 +14,7 @@ pub use data::public_data;
 pub use deferred::{Deferred, Tally};
 pub use emulator::compile_for_gpu;
 pub use mpirun::mpirun;
-pub use ranks::{first_of, long_test_ranks, on_ranks};
+pub use ranks::{Logging, first_of, long_test_ranks, on_ranks};
 
 use oxsolve_kernels::{Queue, Real, device};
 use std::fmt::Display;

@@ -5,10 +5,7 @@ use oxsolve_kernels::comm::{Communicator, Incoming, Outgoing};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-/// A gather may start inside an exchange, so its messages have a tag that no others can.
-const GATHER: u16 = 1 << u8::BITS;
-
-type Message = (u16, Vec<u8>);
+type Message = (u8, Vec<u8>);
 
 #[derive(Default)]
 struct Channels {
@@ -19,11 +16,11 @@ struct Channels {
 }
 
 impl Channels {
-    fn send(&self, tag: u16, rank: usize, bytes: &[u8]) {
+    fn send(&self, tag: u8, rank: usize, bytes: &[u8]) {
         self.to[rank].send((tag, bytes.to_vec())).expect("the receiving rank is alive");
     }
 
-    fn receive(&self, tag: u16, rank: usize) -> Vec<u8> {
+    fn receive(&self, tag: u8, rank: usize) -> Vec<u8> {
         let (channel, early) = &mut *self.from[rank].lock().expect("a rank is one thread");
         loop {
             match early.iter().position(|message| message.0 == tag) {
@@ -44,12 +41,6 @@ impl Communicator for Channels {
         self.to.len()
     }
 
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
-        (0..self.size()).for_each(|rank| self.send(GATHER, rank, mine));
-        meanwhile();
-        Ok((0..self.size()).flat_map(|rank| self.receive(GATHER, rank)).collect())
-    }
-
     fn exchange_while(
         &self,
         outgoing: &[Outgoing],
@@ -58,11 +49,11 @@ impl Communicator for Channels {
     ) -> Result<()> {
         for message in outgoing {
             // SAFETY: the message is borrowed, and the host can address the memory of both stand-ins for a GPU.
-            self.send(message.tag().into(), message.rank(), unsafe { &*message.pointer() });
+            self.send(message.tag(), message.rank(), unsafe { &*message.pointer() });
         }
         meanwhile();
         for message in incoming {
-            let bytes = self.receive(message.tag().into(), message.rank());
+            let bytes = self.receive(message.tag(), message.rank());
             // SAFETY: as above.
             unsafe { &mut *message.pointer() }.copy_from_slice(&bytes);
         }
@@ -72,6 +63,37 @@ impl Communicator for Channels {
     /// True of the stand-ins, so a test must not ask for it on a real GPU.
     fn takes_device_memory(&self) -> bool {
         true
+    }
+}
+
+/// Notes the receiver and the bytes of each message that it sends.
+pub struct Logging(Arc<dyn Communicator>, Mutex<Vec<(usize, usize)>>);
+
+impl Logging {
+    /// One that has sent nothing yet.
+    pub fn new(ranks: Arc<dyn Communicator>) -> Arc<Self> {
+        Arc::new(Self(ranks, Mutex::default()))
+    }
+
+    /// The messages since the last call.
+    pub fn take(&self) -> Vec<(usize, usize)> {
+        std::mem::take(&mut self.1.lock().expect("a rank is one thread"))
+    }
+}
+
+impl Communicator for Logging {
+    fn rank(&self) -> usize {
+        self.0.rank()
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    fn exchange_while(&self, sent: &[Outgoing], room: &mut [Incoming], meanwhile: &mut dyn FnMut()) -> Result<()> {
+        let notes = sent.iter().map(|message| (message.rank(), message.pointer().len()));
+        self.1.lock().expect("a rank is one thread").extend(notes);
+        self.0.exchange_while(sent, room, meanwhile)
     }
 }
 

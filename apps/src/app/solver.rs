@@ -9,7 +9,7 @@ use oxsolve_kernels::{Outcome, Progress, Report, Stop};
 use crate::checkpoint::{Checkpoint, State};
 use crate::formats::Destination;
 use crate::model::{Goal, JobInfo, Position, Results, Series, Summary};
-use crate::output::{History, Outputs, Part, Written};
+use crate::output::{EndState, History, Outputs, Part, Written};
 use crate::util::Error;
 
 /// Hears of each batch of iterations, and may ask for a pause.
@@ -108,12 +108,11 @@ pub trait Solver {
         let datasets = self.datasets()?;
         let regions_at =
             |places: &[&[f64]]| self.regions_at(places).map_err(|error| std::io::Error::other(error.to_string()));
-        let outcomes = self.solution()?.collect(ranks, &job.layout.shape, |solution| {
-            outputs.map(|outputs| {
-                outputs.write(has_solution.then_some(solution), &datasets, &regions_at, summary, history)
-            })
-        })?;
-        Ok([outcomes.flatten().unwrap_or_default(), self.write_further(&ending)?].concat())
+        let (solution, further, regions_at) = (self.solution()?, &datasets, &regions_at);
+        let state = EndState { job, solution: &solution, has_solution, further, regions_at, summary, history };
+        let outcomes = state.write(outputs, ranks)?;
+        drop(solution);
+        Ok([outcomes, self.write_further(&ending)?].concat())
     }
 }
 

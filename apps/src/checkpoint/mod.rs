@@ -40,21 +40,16 @@ impl Checkpoints<'_> {
             ("value", Attribute::Number(position.value)),
             ("solve_seconds", Attribute::Number(position.solve_seconds)),
         ];
-        attributes.extend(state.scalars.map(|scalars| ("state", Attribute::Text(scalars.to_string()))));
+        attributes.extend(state.scalars.as_ref().map(|scalars| ("state", Attribute::Text(scalars.to_string()))));
         // A run that has only reached its limit goes on if that is raised.
         let is_finished = ending.is_some_and(|outcome| outcome != Outcome::LimitReached);
         attributes.extend(is_finished.then_some(("finished", Attribute::Count(1))));
 
-        let mut archive = Archive::new(self.job, self.ranks, state.solution, state.arrays);
-        let written = self.destination.map_or(Ok(()), |destination| {
-            let outcome = destination.write_at(|path, file| {
-                archive.write((path, file), seal::BYTES, attributes, history)?;
-                seal::apply(file, ending.is_some())
-            });
-            outcome.map_err(|error| Error::Unsaved(destination.failure(error) + "; any earlier checkpoint is kept"))
-        });
-        archive.finish()?;
-        self.ranks.agree(written)
+        let (State { solution, arrays, .. }, is_pending) = (state, Some(ending.is_some()));
+        let archive = Archive { job: self.job, solution, arrays, attributes, history, is_pending };
+        let failure = archive.write(self.destination, self.ranks)?.err().zip(self.destination);
+        let message = failure.map(|(error, to)| to.failure(error) + "; any earlier checkpoint is kept");
+        self.ranks.agree(message.map_or(Ok(()), |message| Err(Error::Unsaved(message))))
     }
 
     /// Notes in the last checkpoint that the outputs are written.

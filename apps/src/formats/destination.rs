@@ -139,18 +139,19 @@ impl Destination {
 
     /// Has `fill` write a temporary file, syncs it, and renames it into place.
     pub fn write(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {
-        self.write_at(|_, file| {
+        let (temporary, ()) = self.begin(|_, file| {
             let mut out = BufWriter::with_capacity(1 << 18, file);
             fill(&mut out).and_then(|()| out.flush())
-        })
+        })?;
+        let (file, path) = temporary.into_parts();
+        self.install(&file, path)
     }
 
-    /// Like [`write`](Self::write), for a `fill` that needs the temporary file's path, or to seek in it.
-    pub fn write_at(&self, fill: impl FnOnce(&Path, &File) -> io::Result<()>) -> io::Result<()> {
-        let (file, path) = self.temporary()?.into_parts();
-        let filled = fill(&path, &file);
-        check_present(&path).and(filled)?;
-        self.install(&file, path)
+    /// Has `fill` write a [`temporary`](Self::temporary) file, given its path too.
+    pub fn begin<T>(&self, fill: impl FnOnce(&Path, &File) -> io::Result<T>) -> io::Result<(NamedTempFile, T)> {
+        let temporary = self.temporary()?;
+        let filled = fill(temporary.path(), temporary.as_file());
+        check_present(temporary.path()).and(filled).map(|result| (temporary, result))
     }
 
     /// Syncs a [`temporary`](Self::temporary) file, and renames it into place.

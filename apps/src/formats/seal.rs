@@ -8,7 +8,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use oxsolve_kernels::comm::{Communicator, OneProcess};
+use oxsolve_kernels::comm::Communicator;
 
 use crate::config::NamedFile;
 use crate::util::Error;
@@ -34,11 +34,18 @@ pub struct Seal {
     pub is_pending: bool,
 }
 
-/// Seals a finished file.
-pub fn apply(file: &File, is_pending: bool) -> io::Result<()> {
-    let length = file.metadata()?.len();
-    let crc = crc_of(file, length, &OneProcess, &|error| Error::Failed(error.to_string())).map_err(io::Error::other)?;
-    file.write_all_at(&Seal { version: FORMAT_VERSION, length, crc, is_pending }.to_bytes(), 0)
+/// Seals a finished file, which all of `ranks` have open. They share the reading.
+pub fn apply(file: &File, is_pending: bool, ranks: &dyn Communicator) -> io::Result<()> {
+    let failed = |error: io::Error| Error::Failed(error.to_string());
+    let seal = || -> Result<_, Error> {
+        let length = ranks.broadcast(0, &[ranks.agree(file.metadata().map_err(failed))?.len()])?[0];
+        Ok(Seal { version: FORMAT_VERSION, length, crc: crc_of(file, length, ranks, &failed)?, is_pending })
+    };
+    match seal() {
+        Ok(seal) if ranks.rank() == 0 => file.write_all_at(&seal.to_bytes(), 0),
+        Ok(_) | Err(Error::Elsewhere) => Ok(()),
+        Err(error) => Err(io::Error::other(error)),
+    }
 }
 
 /// Notes that the outputs are written. The seal is one sector, so no kill can tear the write.

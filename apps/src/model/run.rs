@@ -44,9 +44,6 @@ impl RunOptions {
         let gpu_aware_mpi = table.gpu_aware_mpi.filter(|wanted| wanted.value).map(|wanted| wanted.entry.place);
         match &gpu_aware_mpi {
             Some(place) if !cfg!(feature = "mpi") => Err(place.refuse(not_built_in("MPI", "mpi"))),
-            Some(place) if layout.decomposition == Decomposition::Subdomains => {
-                Err(place.refuse("atoms travel through the host; remove this"))
-            }
             _ => Ok(Self {
                 backend: table.backend.as_ref().map_or(Ok(Choice::Auto), |entry| entry.one_of(&Choice::NAMES))?,
                 backend_place: table.backend.map(|entry| entry.place),

@@ -51,7 +51,7 @@ impl Samples {
         }
     }
 
-    /// Looks through the field's next values in C order.
+    /// Looks through the field's next values in C order. If some never come, the image fetches all of its points.
     pub fn offer(&mut self, block: &[f64]) {
         let ([rows, columns], [down, across]) = (self.counts, self.distances);
         let places =

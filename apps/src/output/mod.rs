@@ -6,6 +6,7 @@ mod frames;
 mod history;
 mod image;
 mod lock;
+mod shared;
 mod solution;
 pub mod vectors;
 mod writing;
@@ -21,16 +22,18 @@ use oxsolve_kernels::profile::Profile;
 use crate::config::NamedFile;
 use crate::formats::{Destination, hdf5};
 use crate::model::{HistoryKind, JobInfo, Picture};
-pub use archive::{Archive, NamedArray, Stream};
+pub use archive::Archive;
 pub use frames::Frames;
 pub use history::History;
 use lock::Lock;
+pub use shared::{NamedArray, Stream};
 pub use solution::{Column, Gathers, Part};
+pub use writing::EndState;
 
 /// The path of a file that has been written, or else a message for the user.
 pub type Written = Result<PathBuf, String>;
 
-/// A job's outputs, each known to be writable and to replace nothing that the job needs. Rank zero writes them all.
+/// A job's outputs, each known to be writable and to replace nothing that the job needs. Only rank zero has them.
 pub struct Outputs<'a> {
     job: &'a JobInfo,
     pub solution: Option<Destination>,

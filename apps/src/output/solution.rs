@@ -1,13 +1,14 @@
-//! Brings a field to rank zero's host a piece at a time.
+//! Brings a field to the hosts that write it, a piece at a time.
 
 use std::array::from_fn;
 use std::io;
 use std::ops::Range;
 
 use ndarray::Array2;
-use oxsolve_kernels::comm::{Collector, Communicator, collect};
+use oxsolve_kernels::comm::{Collector, Communicator, collect, deal};
 use oxsolve_kernels::{Real, Region, Result as KernelResult, View};
 
+use super::shared::Place;
 use crate::config::Precision;
 use crate::formats::shape::in_three_axes;
 use crate::model::Slice;
@@ -94,6 +95,18 @@ impl<'a> Part<'a> {
             Ok(values)
         };
         Self { block, read: Box::new(read), precision: Precision::of::<T>() }
+    }
+
+    /// Hands each of the first `writers` ranks a run of the whole solution, of `shape`, in blocks.
+    pub(super) fn deal(
+        &self,
+        ranks: &dyn Communicator,
+        shape: &[usize],
+        writers: usize,
+        place: Place,
+    ) -> Result<(), Error> {
+        let array = (in_three_axes(shape, 1), self.block);
+        Ok(deal(ranks, array, &self.read, (writers, BLOCK_POINTS), |first, values| place(first, &values))?)
     }
 
     /// Runs `work` on rank zero with the whole solution, of `shape`, while the other ranks serve it.

@@ -1,12 +1,14 @@
 //! Files with a vector in each cell: NumPy's, and VTK's rectilinear grid.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::path::Path;
 
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Real, View};
 
-use super::{Gathers, Part, Written};
+use super::shared::{NamedArray, write_arrays};
+use super::{Part, Written};
 use crate::config::Precision;
 use crate::formats::Destination;
 use crate::formats::fields::npy;
@@ -22,20 +24,21 @@ pub struct Vector<'a, T, const D: usize> {
     pub start: [usize; D],
 }
 
-/// Has `fill` write a file on rank zero, which alone has a destination, from `arrays` of these shapes.
-fn write_gathered(
+/// Writes a file of `arrays` of these shapes. Rank zero alone has a destination, and there `lay_out` writes all else and
+/// returns where they belong.
+fn write_parts(
     to: Option<&Destination>,
     ranks: &dyn Communicator,
-    mut arrays: Vec<(Part, Vec<usize>)>,
-    fill: impl FnOnce(&mut BufWriter<&File>, &mut Gathers<u8>) -> io::Result<()>,
+    arrays: Vec<(Part, Vec<usize>)>,
+    lay_out: impl FnOnce(&mut BufWriter<&File>) -> io::Result<Vec<u64>>,
 ) -> Result<Option<Written>, Error> {
-    let mut gathers = Gathers::new(arrays.len(), move |visit| {
-        let (part, shape) = arrays.remove(0);
-        let mut encode = |values: &[f64]| visit(&part.precision.encode(values));
-        Ok(part.collect(ranks, &shape, |whole| whole.for_each_block(&mut encode))?.unwrap_or(Ok(())))
-    });
-    let written = to.map(|to| to.describe(to.write(|out| fill(out, &mut gathers))));
-    gathers.finish().map(|()| written)
+    let arrays = arrays.into_iter().map(|(part, shape)| NamedArray { name: String::new(), shape, values: part.into() });
+    let buffered = |_: &Path, file: &File| {
+        let mut out = BufWriter::new(file);
+        lay_out(&mut out).and_then(|offsets| out.flush().map(|()| offsets))
+    };
+    let outcome = write_arrays(to, ranks, arrays.collect(), buffered, |_, _| Ok(()))?;
+    Ok(to.map(|to| to.describe(outcome)))
 }
 
 /// The layout's shape, with `count` values in place of each along its last axis.
@@ -53,15 +56,10 @@ pub fn write_npy<T: Real, const D: usize>(
     Vector { components, start, .. }: Vector<T, D>,
 ) -> Result<Option<Written>, Error> {
     let count = components.len();
-    write_gathered(
-        to,
-        ranks,
-        vec![(Part::interleaved(components, count, start), widened(layout, count))],
-        |out, arrays| {
-            npy::write_header(out, &[&layout.shape[..], &[count]].concat(), size_of::<T>())?;
-            arrays.write_next(&mut |bytes| out.write_all(bytes))
-        },
-    )
+    write_parts(to, ranks, vec![(Part::interleaved(components, count, start), widened(layout, count))], |out| {
+        npy::write_header(out, &[&layout.shape[..], &[count]].concat(), size_of::<T>())?;
+        Ok(vec![out.stream_position()?])
+    })
 }
 
 /// Writes the `solution`, and any `vector`, as the data of a grid's cells. The last axis is x.
@@ -84,7 +82,7 @@ pub fn write_vtr<T: Real, const D: usize>(
         fields.push((name, 3));
         arrays.push((Part::interleaved(components, 3, start), widened(layout, 3)));
     }
-    write_gathered(to, ranks, arrays, |out, arrays| {
+    write_parts(to, ranks, arrays, |out| {
         // Each array is preceded by its length in bytes.
         let mut end = 0;
         let mut describe = |name: &str, components: usize, count: usize, bytes: usize| {
@@ -112,14 +110,15 @@ pub fn write_vtr<T: Real, const D: usize>(
   <AppendedData encoding="raw">_"#,
             layout.name
         )?;
-        for (_, components) in &fields {
-            out.write_all(&((components * cells * size_of::<T>()) as u64).to_le_bytes())?;
-            arrays.write_next(&mut |bytes| out.write_all(bytes))?;
+        let mut offsets = vec![];
+        for bytes in fields.iter().map(|(_, components)| (components * cells * size_of::<T>()) as u64) {
+            out.write_all(&bytes.to_le_bytes())?;
+            offsets.push(out.seek(SeekFrom::Current(bytes as i64))? - bytes);
         }
         for planes in &planes {
             out.write_all(&(size_of_val(&planes[..]) as u64).to_le_bytes())?;
             out.write_all(&Precision::F64.encode(planes))?;
         }
-        out.write_all(b"</AppendedData>\n</VTKFile>\n")
+        out.write_all(b"</AppendedData>\n</VTKFile>\n").map(|()| offsets)
     })
 }

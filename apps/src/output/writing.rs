@@ -1,47 +1,137 @@
 //! Writing a solution, its picture and its history, once a run has ended.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::path::Path;
 
 use ndarray::ArrayD;
-use oxsolve_kernels::comm::OneProcess;
+use oxsolve_kernels::Or;
+use oxsolve_kernels::comm::Communicator;
 use oxsolve_solvers::sparse::files::ArrayWriter;
 
 use super::image::{self, RegionsAt, Samples};
-use super::solution::{Solution, Visit};
+use super::shared::write_arrays;
+use super::solution::{Part, Solution, Visit};
 use super::{Archive, History, NamedArray, Outputs, Stream, Written, xdmf};
 use crate::formats::Destination;
 use crate::formats::fields::{Format, csv, npy};
 use crate::formats::hdf5::Attribute;
 use crate::model::{JobInfo, Picture, Status, Summary};
+use crate::util::Error;
 
 /// Raised whenever an HDF5 result's contents change their meaning.
 const RESULT_FORMAT_VERSION: u64 = 1;
 
-/// Those that an HDF5 result holds beside the solution.
-type Datasets<'a> = &'a [(&'static str, ArrayD<f64>)];
+/// What there is to write, once a run has ended.
+pub struct EndState<'a> {
+    pub job: &'a JobInfo,
+    pub solution: &'a Part<'a>,
+    /// Without a solution, only the files that show why are written.
+    pub has_solution: bool,
+    /// The datasets that an HDF5 result holds beside the solution.
+    pub further: &'a [(&'static str, ArrayD<f64>)],
+    pub regions_at: RegionsAt<'a>,
+    pub summary: &'a Summary,
+    pub history: Option<&'a History>,
+}
+
+impl EndState<'_> {
+    /// Writes each file. One failure does not stop the rest. Only rank zero has `outputs`, and gets their outcomes.
+    pub fn write(&self, outputs: Option<&Outputs>, ranks: &dyn Communicator) -> Result<Vec<Written>, Error> {
+        let JobInfo { layout, output, .. } = self.job;
+        let to = outputs.filter(|_| self.has_solution).and_then(|outputs| outputs.for_solution(self.summary));
+        let is_mapped =
+            outputs.is_some_and(|it| it.image.is_some()) && layout.outputs.picture == Some(Picture::HeatMap);
+        let mut samples = is_mapped.then(|| Samples::new(&layout.shape, output.plane));
+        let binary = self.write_binary(to.as_ref(), ranks, samples.as_mut())?;
+        let is_drawn =
+            outputs.is_some_and(|it| it.image.is_some()) && layout.outputs.picture != Some(Picture::Residuals);
+        let needs_solution = ranks.reduce::<Or>(self.has_solution && is_drawn || to.is_some() && binary.is_none())?;
+        let write_rest = |solution: Option<&Solution>| {
+            let (Some(outputs), mut outcomes) = (outputs, vec![]) else { return vec![] };
+            let as_text = |(to, solution)| write_text(to, solution, &layout.shape, samples.as_mut());
+            if let (Some(to), Some(written)) = (&to, binary.or_else(|| to.as_ref().zip(solution).map(as_text))) {
+                let description = written.is_ok().then(|| outputs.write_xdmf(to)).flatten();
+                outcomes.extend([to.describe(written)].into_iter().chain(description));
+            }
+            outcomes.extend(outputs.write_views(self, solution, samples));
+            outcomes
+        };
+        if !needs_solution {
+            return Ok(write_rest(None));
+        }
+        Ok(self.solution.collect(ranks, &layout.shape, |solution| write_rest(Some(solution)))?.unwrap_or_default())
+    }
+
+    /// The outcome, if the file is of a kind in which each value's place is known, so that the ranks can share the work.
+    /// The `samples` see the values on their way there.
+    fn write_binary(
+        &self,
+        to: Option<&Destination>,
+        ranks: &dyn Communicator,
+        mut samples: Option<&mut Samples>,
+    ) -> Result<Option<io::Result<()>>, Error> {
+        let (&Self { job, history, .. }, shape) = (self, &self.job.layout.shape);
+        let format = to.and_then(|to| Format::of_vectors(to.named()).ok());
+        let kinds = [matches!(format, Some(Format::Npy)), matches!(format, Some(Format::Hdf5))].map(u8::from);
+        let solution = Stream::new(job.precision, |writers, place| {
+            self.solution.deal(ranks, shape, writers, &mut |first, values| {
+                samples.iter_mut().for_each(|samples| samples.offer(values));
+                place(first, values)
+            })
+        });
+        Ok(match ranks.broadcast(0, &kinds)?[..] {
+            [1, _] => {
+                let lay_out = |_: &Path, mut file: &File| {
+                    npy::write_header(&mut file, shape, job.precision.bytes())?;
+                    Ok(vec![file.stream_position()?])
+                };
+                let array = NamedArray { name: job.layout.name.into(), shape: shape.clone(), values: solution };
+                Some(write_arrays(to, ranks, vec![array], lay_out, |_, _| Ok(()))?)
+            }
+            [_, 1] => {
+                let arrays = self.further.iter().map(|(name, array)| NamedArray::on_host(name, array.view())).collect();
+                let attributes = provenance(self.summary);
+                Some(Archive { job, solution, arrays, attributes, history, is_pending: None }.write(to, ranks)?)
+            }
+            _ => None,
+        })
+    }
+}
+
+/// The `samples` see the values on their way to the file.
+fn write_text(
+    to: &Destination,
+    solution: &Solution,
+    shape: &[usize],
+    mut samples: Option<&mut Samples>,
+) -> io::Result<()> {
+    let mut blocks = |visit: Visit| {
+        solution.for_each_block(&mut |values| {
+            samples.iter_mut().for_each(|samples| samples.offer(values));
+            visit(values)
+        })
+    };
+    match Format::of_vectors(to.named()).map_err(io::Error::other)? {
+        Format::Market => to.write(|out| write_market(out, solution, shape)),
+        Format::Csv => to.write(|out| csv::write(out, shape, b',', &mut blocks)),
+        _ => to.write(|out| csv::write(out, shape, b' ', &mut blocks)),
+    }
+}
 
 impl Outputs<'_> {
-    /// Writes each file. One failure does not stop the rest.
-    pub fn write(
-        &self,
-        solution: Option<&Solution>,
-        further: Datasets,
-        regions_at: RegionsAt,
-        summary: &Summary,
-        history: Option<&History>,
-    ) -> Vec<Written> {
-        let JobInfo { layout, goal, output, .. } = self.job;
+    fn for_solution(&self, summary: &Summary) -> Option<Destination> {
+        let to = self.solution.as_ref()?;
+        // The starting guess of a column that has failed is worth more than its result.
+        let is_worse = summary.status == Status::Failed && self.input_at(to).is_some();
+        Some(if is_worse { to.with_backup(&self.reserved) } else { to.clone() })
+    }
+
+    /// Writes the picture and the history.
+    fn write_views(&self, state: &EndState, solution: Option<&Solution>, samples: Option<Samples>) -> Vec<Written> {
+        let (&EndState { regions_at, summary, history, .. }, JobInfo { layout, goal, .. }) = (state, self.job);
         let image = |picture| self.image.as_ref().filter(|_| layout.outputs.picture == Some(picture));
-        let mut samples = image(Picture::HeatMap).map(|_| Samples::new(&layout.shape, output.plane));
         let mut outcomes = vec![];
-        if let (Some(to), Some(solution)) = (&self.solution, solution) {
-            // The starting guess of a column that has failed is worth more than its result.
-            let is_worse = summary.status == Status::Failed && self.input_at(to).is_some();
-            let to = &if is_worse { to.with_backup(&self.reserved) } else { to.clone() };
-            let written = self.write_solution(to, solution, further, summary, history, samples.as_mut());
-            let description = written.is_ok().then(|| self.write_xdmf(to)).flatten();
-            outcomes.extend([to.describe(written)].into_iter().chain(description));
-        }
         if let (Some(to), Some(solution), Some(samples)) = (&self.image, solution, samples) {
             let written = to.write(|out| image::write_heat_map(out, solution, layout, samples, regions_at, summary));
             outcomes.push(to.describe(written));
@@ -56,41 +146,6 @@ impl Outputs<'_> {
             outcomes.push(to.describe(to.write(|out| history.write_csv(out, goal.quantity))));
         }
         outcomes
-    }
-
-    /// The `samples` see the values on their way to the file.
-    fn write_solution(
-        &self,
-        to: &Destination,
-        solution: &Solution,
-        further: Datasets,
-        summary: &Summary,
-        history: Option<&History>,
-        mut samples: Option<&mut Samples>,
-    ) -> io::Result<()> {
-        let (shape, precision) = (&self.job.layout.shape, self.job.precision);
-        let mut blocks = |visit: Visit| {
-            solution.for_each_block(&mut |values| {
-                samples.iter_mut().for_each(|samples| samples.offer(values));
-                visit(values)
-            })
-        };
-        let mut table = |separator| to.write(|out| csv::write(out, shape, separator, &mut blocks));
-        match Format::of_vectors(to.named()).map_err(io::Error::other)? {
-            Format::Csv => table(b','),
-            Format::Text => table(b' '),
-            Format::Npy => to.write(|out| {
-                npy::write_header(out, shape, precision.bytes())?;
-                blocks(&mut |values| out.write_all(&precision.encode(values)))
-            }),
-            Format::Market => to.write(|out| write_market(out, solution, shape)),
-            Format::Hdf5 => {
-                let further = further.iter().map(|(name, array)| NamedArray::on_host(name, array.view()));
-                let values = Stream::new(precision, |visit| Ok(blocks(visit)));
-                let mut archive = Archive::new(self.job, &OneProcess, values, further.collect());
-                to.write_at(|path, file| archive.write((path, file), 0, provenance(summary), history))
-            }
-        }
     }
 
     fn write_xdmf(&self, result: &Destination) -> Option<Written> {

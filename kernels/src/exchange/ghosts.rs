@@ -10,7 +10,7 @@ use crate::program::Script;
 use crate::queue::Queue;
 use crate::ranks::Communicator;
 use bytemuck::Pod;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[kernel]
@@ -49,7 +49,8 @@ impl<T: Plain + Pod> Ghosts<T> {
 
         let length = |lists: &BTreeMap<usize, Vec<u32>>, rank| lists.get(&rank).map_or(0, Vec::len);
         let peer = |rank| Peer { rank, sent: length(&orders, rank), received: length(&requests, rank) };
-        let peers: Vec<_> = (0..communicator.size()).map(peer).filter(|peer| peer.sent + peer.received > 0).collect();
+        let peers: Vec<_> =
+            BTreeSet::from_iter(orders.keys().chain(requests.keys()).copied()).into_iter().map(peer).collect();
         let given: Vec<u32> = orders.into_values().flatten().collect();
         let allocate = || -> Result<_> {
             let messages = Messages::new(queue, communicator.clone(), &peers, gpu_aware)?;

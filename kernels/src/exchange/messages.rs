@@ -2,24 +2,17 @@
 
 use crate::array::{Buffer, Pinned, Route, View, ViewMut};
 use crate::backend::{Direction, MAX_QUEUES};
-use crate::base::{OnExit, Result, invalid};
+use crate::base::{Result, invalid};
 use crate::lang::Plain;
 use crate::memory::{ALIGNMENT, RawView, packed_on_host};
 use crate::profile::Phase;
 use crate::queue::{Event, Queue};
-use crate::ranks::{Communicator, Incoming, Outgoing};
+use crate::ranks::{Communicator, Incoming, Outgoing, with_tag};
 use bytemuck::Pod;
-use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Instant;
-
-thread_local! {
-    /// One exchange inside another has a tag of its own, since a GPU's rank starts it before the outer one, and a
-    /// host's rank after.
-    static NEXT_TAG: Cell<u8> = const { Cell::new(128) };
-}
 
 /// Another rank, and the elements that go to it and come from it. An empty message is not sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -190,8 +183,6 @@ impl RawMessages {
 
     /// Sends and receives once the seal is reached, runs `work` meanwhile, and starts to fill the incoming side.
     pub fn deliver_while<R>(&mut self, work: impl FnOnce() -> R) -> Result<R> {
-        let tag = NEXT_TAG.replace(NEXT_TAG.get().saturating_add(1));
-        let _leaving = OnExit(|| NEXT_TAG.set(tag));
         let (mut work, mut result, mut idle_since) = (Some(work), None, Instant::now());
         let mut work_once = || {
             if let Some(work) = work.take() {
@@ -200,11 +191,13 @@ impl RawMessages {
             }
         };
         let queue = self.queue().clone();
-        // Launching takes a GPU's host no time, so the kernels can overlap the download too.
-        if queue.device().asynchronous {
-            work_once();
-        }
-        self.deliver(tag, &mut work_once)?;
+        with_tag(|tag| {
+            // Launching takes a GPU's host no time, so the kernels can overlap the download too.
+            if queue.device().asynchronous {
+                work_once();
+            }
+            self.deliver(tag, &mut work_once)
+        })?;
         queue.scheduler.observer.phase_since(Phase::Wait, idle_since);
         queue.phase(Phase::Pack, || self.sides[RECEIVED].stage(self.copying.as_ref(), Direction::ToDevice))?;
         match result {

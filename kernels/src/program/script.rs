@@ -7,7 +7,7 @@ use crate::launch::{Call, Launch};
 use crate::memory::RawView;
 use crate::profile::Phase;
 use crate::queue::{Graph, Queue};
-use crate::ranks::{Communicator, values_of};
+use crate::ranks::Communicator;
 use std::sync::{Arc, Mutex, PoisonError};
 
 type HostWork = Box<dyn FnMut() -> Result<()> + Send>;
@@ -140,7 +140,7 @@ impl Script {
         self.segments.push(Segment::Host(Mutex::new(Box::new(work))));
     }
 
-    /// Replaces each of `values` by its sum over the ranks, in one round of messages. Every rank gets the same bits.
+    /// Replaces each of `values` by its sum over the ranks, with about log₂ P messages for all of them. Every rank gets the same bits.
     pub fn sum_over_ranks<T: Number>(&mut self, values: ViewMut<T, 1>) {
         if self.communicator.size() == 1 {
             return;
@@ -149,12 +149,20 @@ impl Script {
         let (mut sums, mut values) = (vec![T::ZERO; values.len()], ViewMut::<'static, T, 1>::over(values.raw));
         self.call(move || {
             values.read(&mut sums)?;
-            let all = queue.phase(Phase::Reduce, || ranks.all_gather_while(bytemuck::cast_slice(&sums), &mut || ()))?;
-            let (all, count) = (values_of::<T>(&all), sums.len());
-            for (at, sum) in sums.iter_mut().enumerate() {
-                *sum = all[at..].iter().step_by(count).fold(T::ZERO, |sum, &value| sum.plus(value));
-            }
+            queue.phase(Phase::Reduce, || ranks.combine(&mut sums, T::plus))?;
             values.write(&sums)
+        });
+    }
+
+    /// Gives every rank the `whole` of a vector, of which it has filled its own run. `starts` are from
+    /// [the communicator](trait.Communicator.html#method.starts).
+    pub fn join_over_ranks<T: Number>(&mut self, whole: ViewMut<T, 1>, starts: Vec<usize>) {
+        let (queue, ranks) = (self.queue.clone(), self.communicator.clone());
+        let mut whole = ViewMut::<'static, T, 1>::over(whole.raw);
+        self.call(move || {
+            let own = starts.get(ranks.rank()..ranks.rank() + 2).map_or(0..0, |run| run[0]..run[1]);
+            let own = whole.view().slice(own)?.to_vec()?;
+            whole.write(&queue.phase(Phase::Reduce, || ranks.joined(&own, &starts))?)
         });
     }
 

@@ -1,8 +1,8 @@
-//! Reading an array that is split among ranks, a piece at a time, on rank zero.
+//! Reading an array that is split among ranks, a piece at a time: on rank zero, or on many.
 
-use super::{Communicator, Incoming};
-use crate::base::{Region, Result, invalid, own_axes, three_axes};
-use bytemuck::Pod;
+use super::{Communicator, Incoming, Outgoing};
+use crate::base::{Boxes, Region, Result, invalid, own_axes, three_axes};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ndarray::{ArrayView3, ArrayViewMut3, Slice};
 use std::array::from_fn;
 
@@ -40,23 +40,67 @@ pub fn collect<T: Pod, const D: usize, R>(
     read: impl Fn(Region<D>, [usize; D]) -> Result<Vec<T>>,
     work: impl FnOnce(&Collector<T, D>) -> R,
 ) -> Result<Option<R>> {
-    let read = |part: Region<D>, steps: [usize; D]| {
-        let (values, wanted) = (read(part, steps)?, counts(part, steps).iter().product::<usize>());
-        if values.len() != wanted {
-            invalid!("{} values were read for {wanted} points; return one for each", values.len());
-        }
-        Ok(values)
-    };
-    let blocks = communicator.gather([block.start(), block.shape()].map(|axes| three_axes(axes, 0)))?;
+    let (read, blocks) = (checked(read), blocks_of(communicator, block)?);
     if communicator.rank() > 0 {
         return serve(communicator, &read).map(|()| None);
     }
-    let blocks = blocks.into_iter().map(|[start, shape]| Region::new(own_axes(start), own_axes(shape))).collect();
     let result = work(&Collector { communicator, blocks, read: &read });
     for rank in 1..communicator.size() {
         communicator.send(rank, bytemuck::bytes_of(&Request::default()))?;
     }
     Ok(Some(result))
+}
+
+/// Cuts an array of this `shape` into pieces of at most `most_points` that follow each other in C order, and deals a run
+/// of them to each of the first `takers` ranks. So each can write one long stretch of a file, whatever its block is.
+///
+/// `block` and `read` are as for [`collect`]. `visit` gets the index of a piece's first point, and its values.
+///
+/// # Errors
+/// If the ranks' blocks do not hold each point once.
+pub fn deal<T: Pod, const D: usize>(
+    communicator: &dyn Communicator,
+    (shape, block): ([usize; D], Region<D>),
+    read: impl Fn(Region<D>, [usize; D]) -> Result<Vec<T>>,
+    (takers, most_points): (usize, usize),
+    mut visit: impl FnMut(usize, Vec<T>),
+) -> Result<()> {
+    let (read, blocks, me) = (checked(read), blocks_of(communicator, block)?, communicator.rank());
+    let (pieces, takers) = (Boxes::of_at_most(shape.into(), most_points), takers.clamp(1, communicator.size()));
+    let turns = pieces.count().div_ceil(takers);
+    for turn in 0..turns {
+        let piece_of =
+            |rank: usize| Some(rank * turns + turn).filter(|&at| at < pieces.count()).map(|at| pieces.get(at));
+        let given =
+            |rank| Some(read(Share::<T, D>::of(me, block, piece_of(rank)?, [1; D])?.part, [1; D]).map(|it| (rank, it)));
+        let given = (0..takers).filter(|&rank| rank != me).filter_map(given).collect::<Result<Vec<_>>>()?;
+        let outgoing: Vec<_> = given.iter().map(|(rank, values)| Outgoing::new(*rank, cast_slice(values))).collect();
+        let Some(piece) = piece_of(me) else {
+            communicator.exchange_while(&outgoing, &mut [], &mut || ())?;
+            continue;
+        };
+        let shares = Share::all(&blocks, piece, [1; D])?;
+        let first = piece.start().into_iter().zip(shape).fold(0, |first, (index, length)| first * length + index);
+        visit(first, receive(communicator, shares, (piece.shape(), [1; D]), &read, &outgoing)?);
+    }
+    Ok(())
+}
+
+fn checked<T, const D: usize>(
+    read: impl Fn(Region<D>, [usize; D]) -> Result<Vec<T>>,
+) -> impl Fn(Region<D>, [usize; D]) -> Result<Vec<T>> {
+    move |part, steps| {
+        let (values, wanted) = (read(part, steps)?, counts(part, steps).iter().product::<usize>());
+        if values.len() != wanted {
+            invalid!("{} values were read for {wanted} points; return one for each", values.len());
+        }
+        Ok(values)
+    }
+}
+
+fn blocks_of<const D: usize>(communicator: &dyn Communicator, block: Region<D>) -> Result<Vec<Region<D>>> {
+    let blocks = communicator.gather([block.start(), block.shape()].map(|axes| three_axes(axes, 0)))?;
+    Ok(blocks.into_iter().map(|[start, shape]| Region::new(own_axes(start), own_axes(shape))).collect())
 }
 
 fn serve<T: Pod, const D: usize>(communicator: &dyn Communicator, read: Read<T, D>) -> Result<()> {
@@ -67,7 +111,7 @@ fn serve<T: Pod, const D: usize>(communicator: &dyn Communicator, read: Read<T, 
         if steps == [0; D] {
             return Ok(());
         }
-        communicator.send(0, bytemuck::cast_slice(&read(Region::new(start, shape), steps)?))?;
+        communicator.send(0, cast_slice(&read(Region::new(start, shape), steps)?))?;
     }
 }
 
@@ -91,32 +135,28 @@ impl<T: Pod, const D: usize> Collector<'_, T, D> {
         if steps.contains(&0) {
             invalid!("the steps {steps:?} include zero; use 1 to keep every point");
         }
-        let shape = counts(region, steps);
-        let mut shares: Vec<_> = (0..self.blocks.len()).filter_map(|rank| self.share(rank, region, steps)).collect();
-        let points = |share: &Share<T, D>| counts(share.part, steps).iter().product::<usize>();
-        if shares.iter().map(points).sum::<usize>() != Region::from(shape).len() {
-            invalid!("the ranks do not hold each point from {:?} to {:?} once", region.start(), region.end());
-        }
-
-        let first_remote = usize::from(shares.first().is_some_and(|share| share.rank == 0));
-        let (own, remote) = shares.split_at_mut(first_remote);
-        let mut incoming = vec![];
-        for share in remote {
+        let shares = Share::all(&self.blocks, region, steps)?;
+        for share in shares.iter().filter(|share| share.rank > 0) {
             let request = [share.part.start(), share.part.shape(), steps].map(|axes| three_axes(axes, 0));
             self.communicator.send(share.rank, bytemuck::bytes_of(&request))?;
-            share.values = vec![T::zeroed(); points(share)];
-            incoming.push(Incoming::new(share.rank, bytemuck::cast_slice_mut(&mut share.values)));
         }
-        let mut outcome = Ok(());
-        self.communicator.exchange_while(&[], &mut incoming, &mut || {
-            outcome = own.iter_mut().try_for_each(|own| (self.read)(own.part, steps).map(|read| own.values = read));
-        })?;
-        outcome?;
-        Ok(if shares.len() == 1 { shares.remove(0).values } else { assemble(&shares, shape, steps) })
+        receive(self.communicator, shares, (counts(region, steps), steps), self.read, &[])
+    }
+}
+
+impl<T, const D: usize> Share<T, D> {
+    fn all(blocks: &[Region<D>], region: Region<D>, steps: [usize; D]) -> Result<Vec<Self>> {
+        let shares: Vec<_> =
+            (0..).zip(blocks).filter_map(|(rank, &block)| Self::of(rank, block, region, steps)).collect();
+        let points = |region| counts(region, steps).iter().product::<usize>();
+        if shares.iter().map(|share| points(share.part)).sum::<usize>() != points(region) {
+            invalid!("the ranks do not hold each point from {:?} to {:?} once", region.start(), region.end());
+        }
+        Ok(shares)
     }
 
-    fn share(&self, rank: usize, region: Region<D>, steps: [usize; D]) -> Option<Share<T, D>> {
-        let (block, origin) = (self.blocks[rank], region.start());
+    fn of(rank: usize, block: Region<D>, region: Region<D>, steps: [usize; D]) -> Option<Self> {
+        let origin = region.start();
         // How many of the wanted points lie before an index.
         let before = |index: [usize; D]| -> [usize; D] {
             from_fn(|axis| index[axis].min(region.end()[axis]).saturating_sub(origin[axis]).div_ceil(steps[axis]))
@@ -125,9 +165,33 @@ impl<T: Pod, const D: usize> Collector<'_, T, D> {
         (0..D).all(|axis| start[axis] < end[axis]).then(|| {
             let local = |axis: usize, count: usize| origin[axis] + count * steps[axis] - block.start()[axis];
             let part = from_fn(|axis| local(axis, start[axis])..local(axis, end[axis] - 1) + 1).into();
-            Share { rank, part, start, values: vec![] }
+            Self { rank, part, start, values: vec![] }
         })
     }
+}
+
+/// The values of a fetch of this `shape`. This rank reads its own share while the others arrive and `outgoing` leave.
+fn receive<T: Pod, const D: usize>(
+    communicator: &dyn Communicator,
+    mut shares: Vec<Share<T, D>>,
+    (shape, steps): ([usize; D], [usize; D]),
+    read: Read<T, D>,
+    outgoing: &[Outgoing],
+) -> Result<Vec<T>> {
+    let (mut own, mut incoming, mut outcome) = (None, vec![], Ok(()));
+    for share in &mut shares {
+        if share.rank == communicator.rank() {
+            own = Some(share);
+        } else {
+            share.values = vec![T::zeroed(); counts(share.part, steps).iter().product()];
+            incoming.push(Incoming::new(share.rank, cast_slice_mut(&mut share.values)));
+        }
+    }
+    communicator.exchange_while(outgoing, &mut incoming, &mut || {
+        outcome = own.iter_mut().try_for_each(|own| read(own.part, steps).map(|values| own.values = values));
+    })?;
+    outcome?;
+    Ok(if shares.len() == 1 { shares.remove(0).values } else { assemble(&shares, shape, steps) })
 }
 
 fn counts<const D: usize>(region: Region<D>, steps: [usize; D]) -> [usize; D] {

@@ -1,23 +1,34 @@
 //! What carries messages between ranks.
 
-use crate::base::{Result, invalid};
+use crate::base::{OnExit, Result, invalid};
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+thread_local! {
+    static NEXT_TAG: Cell<u8> = const { Cell::new(128) };
+}
+
+/// Gives `communicate` the tag for its messages. What it runs meanwhile gets another, since one rank may start the inner
+/// messages before the outer ones, and its peer after.
+pub(crate) fn with_tag<R>(communicate: impl FnOnce(u8) -> R) -> R {
+    let tag = NEXT_TAG.replace(NEXT_TAG.get().saturating_add(1));
+    let _leaving = OnExit(|| NEXT_TAG.set(tag));
+    communicate(tag)
+}
+
 /// The processes that share a problem. Every rank makes the same calls in the same order.
 ///
-/// A call starts its messages, runs `meanwhile` exactly once, and then waits. So communication overlaps other
-/// work, yet no buffer can be freed or read while it is in use. `meanwhile` may use the communicator too.
-/// Solvers that run at once, on threads of their own, each need their own communicator.
+/// Sums, gathers and halos are all made of [`exchange_while`](Self::exchange_while). It starts its messages, runs
+/// `meanwhile` exactly once, and then waits. So communication overlaps other work, yet no buffer can be freed or read
+/// while it is in use. `meanwhile` may use the communicator too. Solvers that run at once, on threads of their own,
+/// each need their own communicator.
 pub trait Communicator: Send + Sync {
     /// This process, counted from zero.
     fn rank(&self) -> usize;
 
     /// The number of processes.
     fn size(&self) -> usize;
-
-    /// Returns every rank's bytes in rank order. All ranks pass the same number of them.
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>>;
 
     /// Sends and receives. Messages of one tag between two ranks arrive in order, and each must fill its buffer
     /// exactly.
@@ -58,9 +69,13 @@ impl<B> Message<B> {
         self.rank
     }
 
-    /// The tag, which both ends share. It is zero, or from 128 up for an [`Exchange`](crate::comm::Exchange).
+    /// The tag, which both ends share. It is zero, or from 128 up for oxsolve's own messages.
     pub fn tag(&self) -> u8 {
         self.tag
+    }
+
+    pub(super) fn tagged(self, tag: u8) -> Self {
+        Self { tag, ..self }
     }
 
     fn on_host(&self) -> Result<*mut [u8]> {
@@ -130,10 +145,6 @@ impl Communicator for CachedRanks {
         self.size
     }
 
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
-        self.inner.all_gather_while(mine, meanwhile)
-    }
-
     fn exchange_while(&self, sent: &[Outgoing], room: &mut [Incoming], meanwhile: &mut dyn FnMut()) -> Result<()> {
         self.inner.exchange_while(sent, room, meanwhile)
     }
@@ -158,11 +169,6 @@ impl Communicator for OneProcess {
 
     fn size(&self) -> usize {
         1
-    }
-
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
-        meanwhile();
-        Ok(mine.to_vec())
     }
 
     fn exchange_while(&self, sent: &[Outgoing], room: &mut [Incoming], meanwhile: &mut dyn FnMut()) -> Result<()> {

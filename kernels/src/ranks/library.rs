@@ -175,21 +175,6 @@ impl Communicator for Mpi {
         self.size
     }
 
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
-        if mine.len().saturating_mul(self.size) > c_int::MAX as usize {
-            invalid!("{} ranks cannot gather {} bytes each; the limit is 2 GB in all", self.size, mine.len());
-        }
-        let (mut all, count) = (vec![0_u8; mine.len() * self.size], mine.len() as c_int);
-        let mut requests = Requests(self, vec![]);
-        // SAFETY: both buffers have these lengths, and outlive the requests.
-        requests.start("gathering from all ranks", |request| unsafe {
-            let (from, to, bytes) = (mine.as_ptr().cast(), all.as_mut_ptr().cast(), ffi::RSMPI_UINT8_T);
-            ffi::MPI_Iallgather(from, count, bytes, to, count, bytes, self.raw, request)
-        })?;
-        meanwhile();
-        requests.wait(&[]).map(|()| all)
-    }
-
     fn exchange_while(&self, sent: &[Outgoing], room: &mut [Incoming], meanwhile: &mut dyn FnMut()) -> Result<()> {
         let mut ranks = sent.iter().map(Outgoing::rank).chain(room.iter().map(Incoming::rank));
         if let Some(rank) = ranks.find(|&rank| rank >= self.size) {

@@ -10,10 +10,11 @@ mod launcher;
 mod library;
 mod node;
 mod profiles;
+mod tree;
 mod world;
 
-pub use collect::{Collector, collect};
-pub(crate) use collective::values_of;
+pub use collect::{Collector, collect, deal};
+pub(crate) use communicator::with_tag;
 pub use communicator::{CachedRanks, Communicator, Incoming, Message, OneProcess, Outgoing};
 pub use launcher::Launcher;
 #[cfg(feature = "mpi")]

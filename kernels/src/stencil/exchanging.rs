@@ -1,7 +1,7 @@
 //! Batches of steps on one rank of several.
 //!
 //! A step's early part needs no other rank's points, and runs while the halos travel. The host drives each step, since
-//! messages cannot be skipped by a flag on the device, and it tests the values that it gathers from all ranks.
+//! messages cannot be skipped by a flag on the device, and it tests the values that it combines with the other ranks'.
 
 use crate::array::{Buffer, Pinned, ViewMut};
 use crate::base::{Error, Region, Result};
@@ -11,7 +11,7 @@ use crate::memory::RawView;
 use crate::profile::Phase;
 use crate::program::{Batch, Routine, truncate_at_end};
 use crate::queue::{Graph, Queue};
-use crate::ranks::{Communicator, values_of};
+use crate::ranks::Communicator;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -49,7 +49,7 @@ impl<M: Number> Exchanging<M> {
     pub fn run(&mut self, Batch { from, steps, sweeps, threshold }: Batch) -> Result<Vec<f64>> {
         // The user may have changed the read-only arrays since the last batch.
         self.read_only.iter().try_for_each(|exchange| exchange.run_while(|| ()))?;
-        let (monitor, mut values, mut ungathered) = (&mut self.monitor, vec![], vec![]);
+        let (monitor, mut values, mut uncombined) = (&mut self.monitor, vec![], vec![]);
         // A pass can be undone only until the next has run.
         let depth = monitor.depth;
         let tests_each_step = depth > 1 || threshold > f64::NEG_INFINITY || self.last_monitor.is_some();
@@ -61,20 +61,20 @@ impl<M: Number> Exchanging<M> {
             let fetched = monitor.fetch_while(sweeps, || next.iter().try_for_each(|next| next.exchange.pack()))?;
             let mine = swept.and(fetched);
             let has_fault = depth > 1 && matches!(mine, Err(Error::Fault { .. }));
-            ungathered.extend(if has_fault { vec![M::ZERO; sweeps] } else { mine? });
+            uncombined.extend(if has_fault { vec![M::ZERO; sweeps] } else { mine? });
             let is_tested = tests_each_step || next.is_none();
             let mut started = Ok(Ok(()));
             let mut start = || next.take().into_iter().for_each(|next| started = next.sweep(sweeps, depth));
             let mut has_ended = false;
             if is_tested {
-                let gathered =
-                    monitor.gather(&mut ungathered, has_fault, &mut || self.lags.then(&mut start).unwrap_or(()))?;
-                if let Some((last_monitor, value)) = self.last_monitor.as_mut().zip(gathered.as_ref()) {
+                let combined =
+                    monitor.combine(&mut uncombined, has_fault, &mut || self.lags.then(&mut start).unwrap_or(()))?;
+                if let Some((last_monitor, value)) = self.last_monitor.as_mut().zip(combined.as_ref()) {
                     last_monitor.write(value)?;
                 }
-                let mut gathered = gathered.map(|gathered| gathered.into_iter().map(M::convert).collect::<Vec<f64>>());
-                has_ended = gathered.as_mut().is_none_or(|gathered| truncate_at_end(gathered, threshold));
-                values.extend(gathered.into_iter().flatten());
+                let mut combined = combined.map(|combined| combined.into_iter().map(M::convert).collect::<Vec<f64>>());
+                has_ended = combined.as_mut().is_none_or(|combined| truncate_at_end(combined, threshold));
+                values.extend(combined.into_iter().flatten());
             }
             if has_ended {
                 // A fault does not count in a sweep that ran only because the test lags.
@@ -126,29 +126,31 @@ impl<M: Number> Monitor<M> {
         let download = queue.start_download(room, self.log.view())?;
         launch()?;
         Ok(download.wait().map_err(Error::from).map(|log| {
-            let mine = (0..sweeps).map(|sweep| self.merge(&log, sweep, self.depth)).collect();
+            let mine =
+                (0..sweeps).map(|sweep| self.merge(log.iter().copied().skip(sweep).step_by(self.depth))).collect();
             self.on_host = Some(log);
             mine
         }))
     }
 
     /// Takes this rank's values of some sweeps, and returns those of the whole grid, unless some rank has had a fault.
-    fn gather(&self, mine: &mut Vec<M>, has_fault: bool, meanwhile: &mut dyn FnMut()) -> Result<Option<Vec<M>>> {
-        let (sweeps, mut idle_since) = (mine.len(), Instant::now());
-        mine.push(if has_fault { M::ONE } else { M::ZERO });
-        let all = self.ranks.all_gather_while(bytemuck::cast_slice(&std::mem::take(mine)), &mut || {
+    fn combine(&self, mine: &mut Vec<M>, has_fault: bool, meanwhile: &mut dyn FnMut()) -> Result<Option<Vec<M>>> {
+        let (sweeps, mut values, mut idle_since) = (mine.len(), std::mem::take(mine), Instant::now());
+        values.push(if has_fault { M::ONE } else { M::ZERO });
+        let mut merge = |lower: &mut [M], upper: &[M]| {
+            (0..sweeps).for_each(|sweep| lower[sweep] = self.merge([lower[sweep], upper[sweep]]));
+            lower[sweeps] = if lower[sweeps] == M::ZERO { upper[sweeps] } else { M::ONE };
+        };
+        self.ranks.combine_while(&mut values, &mut merge, &mut || {
             meanwhile();
             idle_since = Instant::now();
         })?;
         self.log.queue().scheduler.observer.phase_since(Phase::Reduce, idle_since);
-        let all = values_of::<M>(&all);
-        let is_sound = all.chunks_exact(sweeps + 1).all(|theirs| theirs[sweeps] == M::ZERO);
-        Ok(is_sound.then(|| (0..sweeps).map(|sweep| self.merge(&all, sweep, sweeps + 1)).collect()))
+        Ok((values.pop() == Some(M::ZERO)).then_some(values))
     }
 
-    /// Merges one `column` of a table whose rows are `width` long.
-    fn merge(&self, table: &[M], column: usize, width: usize) -> M {
-        let values: Vec<_> = table.iter().copied().skip(column).step_by(width).collect();
+    fn merge(&self, values: impl IntoIterator<Item = M>) -> M {
+        let values = Vec::from_iter(values);
         // Merging numbers never faults.
         let merged = self.fold.and_then(|fold| fold.tree(bytemuck::cast_slice(&values).to_vec()).ok());
         merged.map_or(M::ZERO, |bytes| M::load(&bytes))

@@ -3,15 +3,13 @@
 use crate::assert_refused;
 use Boundary::{Fixed, Mirror, Odd, Periodic};
 use ndarray::{Array2, s};
-use oxsolve_kernels::comm::{Communicator, Domain, Incoming, Outgoing, Split};
+use oxsolve_kernels::comm::{Domain, Split};
 use oxsolve_kernels::vector::copy;
 use oxsolve_kernels::{Boundary, Field, Near, Outcome as End, Queue, Result, Scalar, Schedule, Stencil, Stop, Sum};
 use oxsolve_kernels::{Call, kernel};
-use oxsolve_testkit::{Outcome, on_every_backend, on_ranks};
+use oxsolve_testkit::{Logging, Outcome, on_every_backend, on_ranks};
 use std::array::from_fn;
 use std::ops::ControlFlow::Continue;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Level = [Field<i64, 2>; 2];
 
@@ -93,28 +91,6 @@ fn coupled_fields_with_their_own_boundaries_match_a_plain_loop(queue: &Queue) ->
     Ok(())
 }
 
-/// Counts the messages that it sends.
-struct Counting(Arc<dyn Communicator>, AtomicUsize);
-
-impl Communicator for Counting {
-    fn rank(&self) -> usize {
-        self.0.rank()
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    fn exchange_while(&self, out: &[Outgoing], incoming: &mut [Incoming], meanwhile: &mut dyn FnMut()) -> Result<()> {
-        self.1.fetch_add(out.len(), Relaxed);
-        self.0.exchange_while(out, incoming, meanwhile)
-    }
-
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
-        self.0.all_gather_while(mine, meanwhile)
-    }
-}
-
 fn zeros(shape: [usize; 2]) -> Level {
     let queue = Queue::serial();
     HALOS.map(|halo| Field::zeros(&queue, shape, halo).unwrap())
@@ -123,17 +99,18 @@ fn zeros(shape: [usize; 2]) -> Level {
 #[test]
 fn coupled_fields_share_one_message_and_say_why_a_thin_halo_gets_single_sweeps() -> Outcome {
     let outcomes = on_ranks(2, |communicator| -> Result<()> {
-        let counting = Arc::new(Counting(communicator, 0.into()));
-        let domain = Domain::split([16, 4], counting.clone())?;
+        let logging = Logging::new(communicator);
+        let domain = Domain::split([16, 4], logging.clone())?;
         let mut stencil = Stencil::new(domain, zeros([8, 4]), [[[Mirror; 2]; 2]; 2], |next, now, checksum| {
             sweep(next, now, checksum).with(Schedule::new().sweeps_per_pass(2))
         })?;
         assert_eq!(stencil.sweeps_per_pass(), 1);
         assert!(stencil.why_fewer_sweeps().unwrap().contains("each coupled field needs a halo"));
-        counting.1.store(0, Relaxed);
+        logging.take();
         stencil.run(Stop::after(10), |_| Continue(()))?;
-        // A run ends by refilling the halos.
-        assert_eq!(counting.1.load(Relaxed), 10 + 1);
+        // A run ends by refilling the halos. The other messages are sums.
+        let halos = logging.take().into_iter().filter(|&(_, bytes)| bytes > 11 * 8).count();
+        assert_eq!(halos, 10 + 1);
         Ok(())
     });
     Ok(outcomes.into_iter().collect::<Result<()>>()?)

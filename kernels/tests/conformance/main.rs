@@ -3,6 +3,7 @@
 
 mod algorithms;
 mod atomics;
+mod collectives;
 mod coupled;
 mod coupled_passes;
 mod data;

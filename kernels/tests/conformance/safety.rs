@@ -125,10 +125,6 @@ impl Communicator for Drifting {
         2
     }
 
-    fn all_gather_while(&self, mine: &[u8], meanwhile: &mut dyn FnMut()) -> Result<Vec<u8>> {
-        OneProcess.all_gather_while(&mine.repeat(2), meanwhile)
-    }
-
     fn exchange_while(&self, _: &[Outgoing], _: &mut [Incoming], meanwhile: &mut dyn FnMut()) -> Result<()> {
         OneProcess.exchange_while(&[], &mut [], meanwhile)
     }

@@ -33,6 +33,9 @@ pub enum Method {
     /// Conjugate gradients, for a symmetric matrix that is positive or negative definite, or semidefinite with `b`
     /// in its range. An iteration takes one product and two sums over ranks.
     Cg,
+    /// Conjugate gradients with one sum over ranks an iteration, for so many ranks that the sums take most of the time.
+    /// It moves more vectors, and may take more iterations if the matrix is ill-conditioned.
+    OneSumCg,
     /// For a symmetric matrix, definite or not, with a definite preconditioner. An iteration takes one product and three
     /// sums over ranks.
     MinRes,
@@ -56,6 +59,7 @@ impl Method {
     pub fn vectors(self) -> usize {
         match self {
             Self::Cg => 10,
+            Self::OneSumCg => 12,
             Self::MinRes => 14,
             Self::BiCgStab => 13,
             Self::Gmres { restart } => restart.saturating_add(9),
@@ -67,6 +71,7 @@ impl Method {
     pub fn name(self) -> &'static str {
         match self {
             Self::Cg => "cg",
+            Self::OneSumCg => "cg-one-sum",
             Self::MinRes => "minres",
             Self::BiCgStab => "bicgstab",
             Self::Gmres { .. } => "gmres",
@@ -76,7 +81,12 @@ impl Method {
 
     /// Whether it relies on the matrix being symmetric.
     pub fn needs_symmetry(self) -> bool {
-        matches!(self, Self::Cg | Self::MinRes)
+        self.is_cg() || self == Self::MinRes
+    }
+
+    /// Whether it is a form of conjugate gradients.
+    pub fn is_cg(self) -> bool {
+        matches!(self, Self::Cg | Self::OneSumCg)
     }
 }
 

@@ -83,7 +83,7 @@ impl DistributedCsr {
             let row = |at: usize| wanted.own.start + rows[at] as usize;
             Ok((rank, selected.to_entries(row, |column| self.columns.global(column))?))
         };
-        let answers = workers.each(|| requests.into_iter().map(answer).collect())?;
+        let answers: BTreeMap<_, _> = workers.each(|| requests.into_iter().map(answer).collect())?;
         Ok(workers.ranks.exchange_lists(&answers)?.into_values().flatten().collect())
     }
 

@@ -4,10 +4,12 @@
 //! whatever the precision of the solve. No result depends on the order in which points run, so each has the same bits
 //! in every run, on any number of threads.
 
+mod bisection;
 mod columns;
 mod csr;
 mod distributed;
 mod ordering;
+mod partition;
 mod product;
 mod redistribute;
 mod sharing;
@@ -20,6 +22,7 @@ pub use columns::{Columns, Halo, element};
 pub use csr::{Csr, NONE, find, offsets_from};
 pub use distributed::{DistributedCsr, Entry};
 pub use ordering::{is_poorly_numbered, local_order};
+pub use partition::{ROW_WEIGHT, partitioned};
 pub use product::ProductPattern;
 pub use redistribute::Shuffle;
 pub use upload::{HostRows, Uploader, entry_name};

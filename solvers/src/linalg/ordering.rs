@@ -2,8 +2,9 @@
 //!
 //! Breadth-first searches grow clusters around evenly spaced rows, on two scales: small ones that share cache lines, and
 //! large ones that fit a cache. Each search takes a few rounds, however long the graph is. The large clusters are then
-//! chained by a search of their own small graph, so that consecutive rows make a compact share for a rank.
+//! chained by a search of their own small graph, so that consecutive ones touch.
 
+use super::bisection::breadth_first;
 use super::{Csr, HostRows};
 use crate::Result;
 use oxsolve_kernels::vector::sort;
@@ -18,7 +19,7 @@ const LINE: usize = 8;
 /// It is poor if a window's entries need this many lines each. On a mesh they need 0.1 in order, and 1 at random.
 const POOR: f64 = 0.5;
 
-const SMALL_CLUSTER: usize = 32;
+pub(super) const SMALL_CLUSTER: usize = 32;
 const LARGE_CLUSTER: usize = 512;
 const MOST_LARGE_CLUSTERS: usize = 512;
 /// A search ends after so many rounds. A row that it has not reached joins the seed that its number is nearest to.
@@ -129,23 +130,10 @@ fn search(a: &Csr, spacing: usize) -> Result<Buffer<u64>> {
     Ok(labels)
 }
 
-/// Each cluster's place in a breadth-first order, which starts from the far end of an earlier search.
+/// Each cluster's place in a breadth-first order.
 fn chain(touches: &[u32], clusters: usize) -> Vec<u32> {
-    let neighbours = |row: &[u32]| (0..clusters).filter(|&other| row[other] != 0).collect::<Vec<_>>();
-    let graph: Vec<_> = touches.chunks(clusters.max(1)).map(neighbours).collect();
-    let visit = |starts: Vec<usize>| {
-        let (mut order, mut is_seen, mut next) = (Vec::with_capacity(clusters), vec![false; clusters], 0);
-        for start in starts {
-            order.extend((!std::mem::replace(&mut is_seen[start], true)).then_some(start));
-            while let Some(&cluster) = order.get(next) {
-                order.extend(graph[cluster].iter().filter(|&&other| !std::mem::replace(&mut is_seen[other], true)));
-                next += 1;
-            }
-        }
-        order
-    };
+    let order = breadth_first(clusters, |own| (0..clusters).filter(move |other| touches[own * clusters + other] != 0));
     let mut places = vec![0; clusters];
-    let order = visit(visit((0..clusters).collect()).into_iter().rev().collect());
     (0..).zip(order).for_each(|(place, cluster)| places[cluster] = place);
     places
 }

@@ -3,6 +3,7 @@
 use super::{Columns, Csr, DistributedCsr, Entry, Halo, Workers, element};
 use crate::Result;
 use oxsolve_kernels::{Atomic, Buffer, Index, Number, Strided, Table, ViewMut, kernel};
+use std::collections::BTreeMap;
 
 #[kernel]
 fn invert_order(places: &mut Atomic<u32>, origin: &u32, at: Index) {
@@ -22,22 +23,31 @@ pub struct Shuffle {
 }
 
 impl Shuffle {
-    /// Element `i` of the result is element `order[i]` of a vector in the `from` shares. The result is in the `to` shares.
-    fn new(order: Buffer<u32>, [from, to]: [&Columns; 2], workers: &Workers) -> Result<Self> {
-        if workers.is_alone() {
-            return Ok(Self { origins: order, sources: from.clone() });
-        }
-        let origins = workers.each(|| Ok(order.view().slice(to.own.clone())?.to_vec()?))?;
-        let sources = Columns::new(from.starts.clone(), origins.iter().map(|&origin| origin as usize), workers)?;
-        let origins: Vec<_> = origins.iter().map(|&origin| sources.local(origin as usize) as u32).collect();
+    /// Takes the elements of these numbers from a vector whose shares have these `starts`.
+    fn new(origins: &[usize], starts: Vec<usize>, workers: &Workers) -> Result<Self> {
+        let sources = Columns::new(starts, origins.iter().copied(), workers)?;
+        let origins: Vec<_> = origins.iter().map(|&origin| sources.local(origin) as u32).collect();
         Ok(Self { origins: workers.upload(&origins)?, sources })
     }
 
-    /// The permutation that takes element `order[i]` to place `i`, and its inverse. Every rank has all of `order`.
-    pub fn both_ways(order: Buffer<u32>, [old, new]: [&Columns; 2], workers: &Workers) -> Result<[Self; 2]> {
-        let mut places = workers.zeros(order.len())?;
-        workers.each(|| Ok(workers.queue.launch(order.len(), invert_order(&mut places, &order))?))?;
-        Ok([Self::new(order, [old, new], workers)?, Self::new(places, [new, old], workers)?])
+    /// On one rank: the permutation that takes element `order[i]` to place `i`, and its inverse.
+    pub fn both_ways(order: Buffer<u32>, columns: &Columns) -> Result<[Self; 2]> {
+        let mut places = order.queue().zeros(order.len())?;
+        order.queue().launch(order.len(), invert_order(&mut places, &order))?;
+        Ok([order, places].map(|origins| Self { origins, sources: columns.clone() }))
+    }
+
+    /// The permutation that gives each rank its `origins`, of a vector in the `old` shares, and its inverse.
+    pub fn both_ways_on_ranks(origins: &[usize], old: &Columns, workers: &Workers) -> Result<[Self; 2]> {
+        let (starts, mut moves) = (workers.ranks.starts(origins.len())?, BTreeMap::<_, Vec<_>>::new());
+        for (place, &origin) in (starts[workers.ranks.rank()]..).zip(origins) {
+            moves.entry(old.owner(origin)).or_default().push([origin, place]);
+        }
+        let mut places = vec![0; old.own.len()];
+        for [origin, place] in workers.ranks.exchange_lists(&moves)?.into_values().flatten() {
+            places[origin - old.own.start] = place;
+        }
+        Ok([Self::new(origins, old.starts.clone(), workers)?, Self::new(&places, starts, workers)?])
     }
 
     /// The elements that this rank has of the result.
@@ -98,7 +108,7 @@ impl DistributedCsr {
 
     /// All of it, for each rank to hold alone.
     pub fn on_every_rank(&self, workers: &Workers) -> Result<Self> {
-        let entries = workers.ranks.gather_lists(&workers.each(|| self.global_entries())?)?.concat();
+        let entries = workers.joined(&workers.each(|| self.global_entries())?, None)?;
         let total = self.columns.total();
         let rows = workers.each(|| Csr::from_entries(&workers.queue, &entries, 0..total, (total, |column| column)))?;
         Ok(Self { rows, columns: Columns::without_ghosts(total, &workers.alone())? })

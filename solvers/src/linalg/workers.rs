@@ -1,8 +1,10 @@
 //! Who sets a matrix up.
 
 use crate::Result;
+use bytemuck::Pod;
 use oxsolve_kernels::comm::{Communicator, Ghosts, OneProcess};
 use oxsolve_kernels::{Buffer, Number, Plain, Queue};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The ranks, and this one's device and threads.
@@ -37,6 +39,16 @@ impl Workers {
     /// If one rank has no room, none gets a vector.
     pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
         self.each(|| Ok(self.queue.upload(values)?))
+    }
+
+    /// The lists of all ranks that name the same `leader`, in a row on that rank. With none, every rank gets all lists.
+    pub fn joined<T: Pod>(&self, mine: &[T], leader: Option<usize>) -> Result<Vec<T>> {
+        Ok(match leader {
+            Some(leader) => {
+                self.ranks.exchange_lists(&BTreeMap::from([(leader, mine)]))?.into_values().flatten().collect()
+            }
+            None => self.ranks.joined(mine, &self.ranks.starts(mine.len())?)?,
+        })
     }
 
     /// The exchange of the `wanted` elements of a vector, of which this rank holds `own`.

@@ -93,7 +93,7 @@ impl DirectPlan {
         let analyse = |matrix: HostMatrix| Ok((Plan::new(matrix.view(), is_symmetric).map_err(blame)?, matrix));
         let whole = workers.each(|| matrix.map(analyse).transpose())?;
         let own = whole.as_ref().map_or([0; 3], |(plan, _)| [plan.bytes(), plan.flops() as u64, most_bytes()]);
-        let [bytes, flops, most] = workers.ranks.gather(own)?[0];
+        let [bytes, flops, most] = workers.ranks.broadcast(0, &[own])?[0];
         let cost = DirectCost { bytes: Bytes(bytes.into()), flops: flops as f64, most_bytes: Bytes(most.into()) };
         Ok(Self { workers: workers.clone(), starts: a.columns.starts.clone(), whole, cost })
     }

@@ -4,7 +4,9 @@ use crate::linalg::{Columns, Csr, DistributedCsr, Workers, element};
 use crate::matrix::lanes_for;
 use crate::support::{Result, convert};
 use oxsolve_kernels::comm::Ghosts;
-use oxsolve_kernels::{Buffer, Index, Real, Row, Rows, Schedule, Script, Table, kernel};
+use oxsolve_kernels::vector::copy;
+use oxsolve_kernels::{Buffer, Real, Row, Rows, Schedule, Script, Table, kernel};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// This rank's rows of a matrix of `W`, which need not be square, for vectors of `T`.
@@ -19,9 +21,9 @@ pub struct Transfer<W, T> {
 }
 
 /// Gives every rank the whole of a vector.
-pub struct Gather<T> {
-    others: Ghosts<T>,
-    first: usize,
+pub struct Gather {
+    starts: Vec<usize>,
+    own: Range<usize>,
 }
 
 #[kernel]
@@ -35,18 +37,6 @@ fn transfer<W: Real, T: Real>(
 ) {
     let sum = weights.sum(|j| weights[j] as T * element(x, ghosts, columns[j]));
     *y = if adds { *y + sum } else { sum };
-}
-
-#[kernel]
-fn assemble<T: Real>(whole: &mut T, own: Table<T>, others: Table<T>, first: usize, at: Index) {
-    let [i] = at;
-    *whole = if i < first {
-        others[i]
-    } else if i < first + own.len() {
-        own[i - first]
-    } else {
-        others[i - own.len()]
-    };
 }
 
 impl<W: Real, T: Real> Transfer<W, T> {
@@ -86,19 +76,18 @@ impl<W: Real, T: Real> Transfer<W, T> {
     }
 }
 
-impl<T: Real> Gather<T> {
-    pub fn new(columns: &Columns, workers: &Workers) -> Result<Self> {
-        let wanted: Vec<_> = (0..columns.own.start).chain(columns.own.end..columns.total()).collect();
-        Ok(Self { others: workers.ghosts(columns.own.len(), &wanted)?, first: columns.own.start })
+impl Gather {
+    pub fn new(Columns { starts, own, .. }: &Columns) -> Self {
+        Self { starts: starts.clone(), own: own.clone() }
     }
 
-    pub fn gather(&mut self, own: &Buffer<T>, whole: &mut Buffer<T>, script: &mut Script) -> Result<()> {
-        self.others.exchange(own, script, |_| Ok::<_, crate::Error>(()))?;
-        Ok(script.launch(whole.len(), assemble(whole, own, self.others.values(), self.first))?)
+    pub fn gather<T: Real>(&self, own: &Buffer<T>, whole: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        script.launch(own.len(), copy(whole.view_mut().slice(self.own.clone())?, own))?;
+        script.join_over_ranks(whole.view_mut(), self.starts.clone());
+        Ok(())
     }
 
-    pub fn take_own(&self, whole: &Buffer<T>, own: &mut Buffer<T>, script: &mut Script) -> Result<()> {
-        let part = whole.view().slice(self.first..self.first + own.len())?;
-        Ok(script.launch(own.len(), oxsolve_kernels::vector::copy(own, part))?)
+    pub fn take_own<T: Real>(&self, whole: &Buffer<T>, own: &mut Buffer<T>, script: &mut Script) -> Result<()> {
+        Ok(script.launch(own.len(), copy(own, whole.view().slice(self.own.clone())?))?)
     }
 }

@@ -1,7 +1,7 @@
 //! Sums that lie side by side, so that ranks can add several in one message.
 
 use crate::Result;
-use bytemuck::{Pod, cast_slice, pod_read_unaligned};
+use bytemuck::Pod;
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Buffer, Number, Plain, Real, Sum, ViewMut, kernel};
 
@@ -35,10 +35,9 @@ pub fn add_to<T: Real>(total: &mut T, part: &T) {
     *total += *part;
 }
 
-/// Each of `mine` added over the ranks, in their order.
-pub fn sum_over_ranks<T: Pod + std::iter::Sum>(ranks: &dyn Communicator, mine: &[T]) -> Result<Vec<T>> {
-    let all = if mine.is_empty() { vec![] } else { ranks.all_gather_while(cast_slice(mine), &mut || ())? };
-    let of_ranks =
-        |at: usize| all.chunks_exact(size_of::<T>()).skip(at).step_by(mine.len()).map(pod_read_unaligned::<T>);
-    Ok((0..mine.len()).map(|at| of_ranks(at).sum()).collect())
+/// Each of `mine` added over the ranks.
+pub fn sum_over_ranks<T: Pod + std::ops::Add<Output = T>>(ranks: &dyn Communicator, mine: &[T]) -> Result<Vec<T>> {
+    let mut sums = mine.to_vec();
+    ranks.combine(&mut sums, T::add)?;
+    Ok(sums)
 }

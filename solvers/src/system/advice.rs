@@ -185,7 +185,7 @@ pub fn promised(iterations: u64, share_done: f64) -> f64 {
 pub fn gives_way([approach, next]: [Approach; 2], iterations: u64, promised: f64) -> bool {
     match (approach.method, approach.preconditioner, next.preconditioner) {
         (_, With::Jacobi, With::Amg) => iterations as f64 + promised > JACOBI_ITERATIONS,
-        (Method::Cg, ..) => false,
+        (Method::Cg | Method::OneSumCg, ..) => false,
         _ => promised > MOST_PROMISED,
     }
 }

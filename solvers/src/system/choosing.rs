@@ -4,7 +4,6 @@ use super::advice::{self, Class, DIRECT, Model};
 use super::engine::{Engine, Inputs};
 use super::settings::{Approach, Preconditioning, Settings};
 use crate::Result;
-use crate::krylov::Method;
 use crate::linalg::DistributedCsr;
 use crate::precond::{DirectCost, DirectPlan};
 use oxsolve_kernels::{Outcome, Real};
@@ -189,14 +188,14 @@ impl Chooser {
         self.goal?;
         let reason = match outcome {
             // Conjugate gradients fail their test in the same way on a matrix that is only just indefinite.
-            Outcome::Converged if approach.method == Method::Cg && engine.has_found_no_correction() => {
+            Outcome::Converged if approach.method.is_cg() && engine.has_found_no_correction() => {
                 let (model, worth) = (self.model, FOR_CERTAINTY * solver.iterations() as f64);
                 let plan =
                     self.plan_if(inputs, |cost| advice::is_cheap(cost) || model.prefers_factorising(cost, worth))?;
                 return Some(Step::to_factors(plan, format!("{approach} found the matrix singular or indefinite")));
             }
             Outcome::Converged => return None,
-            Outcome::NotPositiveDefinite if approach.method == Method::Cg => {
+            Outcome::NotPositiveDefinite if approach.method.is_cg() => {
                 format!("{approach} found the matrix indefinite")
             }
             Outcome::Stagnated => format!("{approach} stagnated"),

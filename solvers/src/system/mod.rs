@@ -226,11 +226,8 @@ impl<T: Real> System<T> {
         workers: Workers,
     ) -> Result<Self> {
         let (own_rows, nonzeros) = (a.columns.own.len(), a.nonzeros(&workers)?);
-        let mut numbering = Numbering::default();
-        if is_poorly_numbered {
-            let block_size = modes.block_size.filter(|&size| a.columns.total().is_multiple_of(size));
-            numbering = Numbering::local(&a, block_size.unwrap_or(1), &workers)?;
-        }
+        let block_size = modes.block_size.filter(|&size| a.columns.total().is_multiple_of(size));
+        let numbering = Numbering::new(&a, is_poorly_numbered, block_size.unwrap_or(1), &workers)?;
         if let Some(forward) = numbering.forward() {
             modes = modes.shuffled(forward, &workers)?;
         }

@@ -1,7 +1,9 @@
 //! The order and the shares in which a system keeps its rows, where the user's would be slow.
 
 use crate::Result;
-use crate::linalg::{Columns, DistributedCsr, HostRows, Shuffle, Workers, is_poorly_numbered, local_order};
+use crate::linalg::{
+    Columns, DistributedCsr, HostRows, Shuffle, Workers, is_poorly_numbered, local_order, partitioned,
+};
 use oxsolve_kernels::vector::copy;
 use oxsolve_kernels::{Number, Or, Real, Strided, Sum, ViewMut};
 use sprs::SpIndex;
@@ -51,23 +53,17 @@ impl Numbering {
         Ok(workers.ranks.reduce::<Or>(sizes.contains(&rows.width) && is_poorly_numbered(rows))?)
     }
 
-    /// One in which neighbours lie near each other, and nodes of `block_size` rows stay whole. Rank zero finds it.
-    pub fn local(a: &DistributedCsr, block_size: usize, workers: &Workers) -> Result<Self> {
-        let (ranks, whole) = (&workers.ranks, a.on_first_rank(workers)?);
-        let mut order = workers.each(|| local_order(&whole, block_size))?;
-        drop(whole);
-        if !workers.is_alone() {
-            let mut origins = workers.each(|| Ok(order.to_vec()?))?;
-            origins.resize(a.columns.total(), 0);
-            match ranks.rank() {
-                0 => (1..ranks.size()).try_for_each(|rank| ranks.send(rank, bytemuck::cast_slice(&origins)))?,
-                _ => ranks.receive(0, bytemuck::cast_slice_mut(&mut origins))?,
-            }
-            order = workers.upload(&origins)?;
+    /// One in which neighbours lie near each other and on the same rank, and nodes of `block_size` rows stay whole. The
+    /// user's is kept unless it `is_poor`, or gives the ranks more ghosts than rows.
+    pub fn new(a: &DistributedCsr, is_poor: bool, block_size: usize, workers: &Workers) -> Result<Self> {
+        if workers.is_alone() {
+            let both_ways = || Shuffle::both_ways(local_order(&a.rows.sorted()?, block_size)?, &a.columns);
+            return is_poor.then(both_ways).transpose().map(Self);
         }
-        let shares =
-            Columns::without_ghosts(ranks.share_of(a.columns.total() / block_size).len() * block_size, workers)?;
-        Shuffle::both_ways(order, [&a.columns, &shares], workers).map(|both| Self(Some(both)))
+        let (rows, ghosts) = (a.columns.total(), workers.ranks.reduce::<Sum<usize>>(a.columns.ghosts.len())?);
+        let is_tried = is_poor || ghosts > rows && (LEAST_SHARED_ROWS..u32::MAX as usize).contains(&rows);
+        let origins = if is_tried { partitioned(a, block_size, is_poor, workers)? } else { None };
+        origins.map(|origins| Shuffle::both_ways_on_ranks(&origins, &a.columns, workers)).transpose().map(Self)
     }
 
     pub fn forward(&self) -> Option<&Shuffle> {

@@ -26,6 +26,8 @@ pub(crate) struct Source<'a> {
     ended: bool,
     /// The number of the last line that [`Self::line`] gave.
     pub line: u64,
+    /// The bytes of text up to that line's end.
+    pub line_end: u64,
 }
 
 pub(crate) struct Line<'a> {
@@ -94,7 +96,8 @@ impl<'a> Source<'a> {
     fn new(reader: impl Read + Send + 'a, gzipped: bool, file_bytes: u64) -> Parsed<Self> {
         // A byte-order mark is dropped, and UTF-16 becomes UTF-8. Any other bytes pass straight through.
         let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader));
-        let mut source = Self { reader, gzipped, file_bytes, held: Vec::new(), start: 0, ended: false, line: 0 };
+        let mut source =
+            Self { reader, gzipped, file_bytes, held: Vec::new(), start: 0, ended: false, line: 0, line_end: 0 };
         source.refill()?;
         if let Some(problem) = packed(&source.held) {
             return Err(problem.into());
@@ -134,7 +137,7 @@ impl<'a> Source<'a> {
             return Ok(None);
         }
         let text = &self.held[self.start..][..length];
-        (self.start, self.line) = (self.start + taken, self.line + 1);
+        (self.start, self.line, self.line_end) = (self.start + taken, self.line + 1, self.line_end + taken as u64);
         Ok(Some(Line { number: self.line, text, closed: taken > length }))
     }
 

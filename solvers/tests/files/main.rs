@@ -10,5 +10,6 @@ mod forms;
 mod market;
 mod public;
 mod random;
+mod shares;
 mod support;
 mod writing;

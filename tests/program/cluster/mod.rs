@@ -13,6 +13,7 @@ mod multigrid;
 mod passes;
 mod ranks;
 mod restarts;
+mod shared_files;
 mod signals;
 
 use std::process::Command;

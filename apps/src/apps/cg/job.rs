@@ -92,10 +92,18 @@ const DEFAULT_RESTART: usize = 30;
 const DEFAULT_DEGREE: usize = 3;
 
 /// The values of `method`.
-pub fn methods(restart: Option<usize>) -> [(&'static str, Option<Method>); 6] {
+pub fn methods(restart: Option<usize>) -> [(&'static str, Option<Method>); 7] {
     let gmres = Method::Gmres { restart: restart.unwrap_or(DEFAULT_RESTART) };
-    [None, Some(Method::Cg), Some(Method::MinRes), Some(Method::BiCgStab), Some(gmres), Some(Method::Direct)]
-        .map(|method| (method.map_or(AUTO, Method::name), method))
+    [
+        None,
+        Some(Method::Cg),
+        Some(Method::OneSumCg),
+        Some(Method::MinRes),
+        Some(Method::BiCgStab),
+        Some(gmres),
+        Some(Method::Direct),
+    ]
+    .map(|method| (method.map_or(AUTO, Method::name), method))
 }
 
 /// The values of `preconditioner`.

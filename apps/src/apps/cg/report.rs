@@ -20,7 +20,7 @@ pub fn warnings<T: Real>(Problem { system, reader, .. }: &Problem<T>) -> Vec<Str
     let (Findings { asymmetry, tie_stiffness, empty_rows, .. }, settings) = (system.findings(), &reader.settings);
     let Target { criterion, tolerance, tests_error } = settings.target;
     let of_asymmetry = asymmetry
-        .filter(|_| settings.method == Some(Method::Cg))
+        .filter(|_| settings.method.is_some_and(Method::is_cg))
         .map(|asymmetry| format!("the matrix is not quite symmetric: {asymmetry}; cg goes on, and checks its result"));
     let of_ties = tie_stiffness.filter(|_| criterion == Criterion::Scaled && tolerance.is_some() && !tests_error).map(|stiffness| {
         format!(
@@ -134,7 +134,9 @@ fn reason<T: Real>(record: &Record, Problem { system, reader, .. }: &Problem<T>)
              error from the residual; if a penalty does that, lower it or eliminate the constraint"
         );
     }
-    if let Some(asymmetry) = findings.asymmetry.filter(|_| has_failed && reader.settings.method == Some(Method::Cg)) {
+    if let Some(asymmetry) =
+        findings.asymmetry.filter(|_| has_failed && reader.settings.method.is_some_and(Method::is_cg))
+    {
         reason += &format!(". The matrix is not symmetric, which gmres does not mind: {asymmetry}");
     }
     reason

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayD, Axis};
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Max, Or, Queue, Sum};
 use oxsolve_solvers::sparse::sprs::{CsMatI, SpIndex};
-use oxsolve_solvers::sparse::{self, Options, System, Unknowns, files, poisson, row_sums, scatter};
+use oxsolve_solvers::sparse::{self, Options, System, Unknowns, files, poisson, row_sums};
 use oxsolve_solvers::{Error as SolverError, Real, Values};
 
 use super::job::{MatrixSource, Settings};
@@ -91,13 +91,10 @@ fn threads(queue: &Queue, ranks: &Ranks) -> usize {
 }
 
 impl Reader {
-    /// Rank zero reads the file, and deals the rows out.
+    /// This rank's rows.
     fn matrix(&self, source: &Source) -> Result<CsMatI<f64, u32, usize>, Error> {
-        let read = (self.ranks.rank() == 0).then(|| files::read_matrix(&source.file.path, self.threads)).transpose();
-        Ok(scatter(
-            &*self.ranks,
-            self.ranks.agree(read.map_err(|error| Error::from(source.file.place.refuse(error))))?,
-        )?)
+        let own = files::read_share(&source.file.path, &*self.ranks, self.threads);
+        own.map_err(|error| source.file.place.refuse(error).into())
     }
 
     /// Refuses a matrix of a list that lacks the first one's count of `nonzeros`, before any is solved. Only a file whose

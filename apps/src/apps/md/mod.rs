@@ -161,7 +161,7 @@ impl<T: Real> MdApp<T> {
 
     fn setup(&self, run: &RunOptions) -> Setup {
         let mut setup = self.protocol.setup.clone();
-        setup.partition = run.ranks_per_axis();
+        (setup.partition, setup.gpu_aware) = (run.ranks_per_axis(), run.gpu_aware_mpi.is_some());
         setup
     }
 

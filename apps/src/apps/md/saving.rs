@@ -168,14 +168,9 @@ pub fn state(run: &mut Run) -> State<'_> {
         stage_drift,
     };
 
-    let atoms = Stream::new(Precision::F64, |visit| {
-        let mut written = Ok(());
-        run.simulation.save(|records| {
-            if written.is_ok() {
-                written = visit(records.iter().map(row_of).collect::<Vec<_>>().as_flattened());
-            }
-        })?;
-        Ok(written)
+    let atoms = Stream::new(Precision::F64, |writers, visit| {
+        let rows = |records: Vec<Record>| records.iter().map(row_of).collect::<Vec<_>>();
+        Ok(run.simulation.save_on(writers, |first, records| visit(first * COLUMNS, rows(records).as_flattened()))?)
     });
     let state = State::new(atoms).with_scalars(json!(scalars));
     tables.into_iter().fold(state, |state, (name, rows)| state.with_table(&name, rows))

@@ -124,18 +124,16 @@ impl Source {
         Ok(if self.shape.len() == 1 { values.remove_axis(spare) } else { values })
     }
 
-    /// Of each row's length, columns and values, as little-endian words of 64 bits. One rank reads the file.
+    /// Of each row's length, columns and values, as little-endian words of 64 bits.
     pub(super) fn checksum_of_matrix(&self, ranks: &dyn Communicator) -> Result<u32, Error> {
-        shared_crc(ranks, 1, |mine, feed| {
-            for _ in mine {
-                let matrix = files::read_matrix(&self.file.path, 1).map_err(|error| self.file.place.refuse(error))?;
-                let mut words = vec![];
-                for row in matrix.outer_iterator() {
-                    let entries = row.iter().flat_map(|(column, value)| [column as u64, value.to_bits()]);
-                    words.clear();
-                    words.extend([row.nnz() as u64].into_iter().chain(entries).map(u64::to_le_bytes));
-                    feed(words.as_flattened());
-                }
+        let own = files::read_share(&self.file.path, ranks, 1).map_err(|error| self.file.place.refuse(error))?;
+        shared_crc(ranks, ranks.size(), |_, feed| {
+            let mut words = vec![];
+            for row in own.outer_iterator() {
+                let entries = row.iter().flat_map(|(column, value)| [column as u64, value.to_bits()]);
+                words.clear();
+                words.extend([row.nnz() as u64].into_iter().chain(entries).map(u64::to_le_bytes));
+                feed(words.as_flattened());
             }
             Ok(())
         })

@@ -6,11 +6,13 @@
 //! x += α p       p = z + β p
 //! ```
 //!
-//! Each line is one pass. Forms with a single sum over ranks exist, but on ill-conditioned matrices they take more
-//! iterations. With Jacobi's `M` only `z` is stored, and an iteration moves 11 values a row beside the matrix.
+//! Each line is one pass. With Jacobi's `M` only `z` is stored, and an iteration moves 11 values a row beside the matrix.
 
+mod one_sum;
 #[cfg(feature = "cuda")]
 mod resident;
+
+pub use one_sum::OneSumCg;
 
 use super::monitor::{Control, Monitor, counted, halt, slot};
 use super::recurrence::{Advance, RecordedSteps, Recurrence, Workspace};
@@ -37,6 +39,17 @@ pub struct Coefficients {
     unscale: f64,
     alpha: f64,
     beta: f64,
+}
+
+impl Coefficients {
+    /// What a paused cycle needs of them.
+    fn numbers(self) -> Vec<f64> {
+        vec![self.rho, self.signs[0], self.signs[1], self.unscale]
+    }
+
+    fn of(numbers: &[f64]) -> Self {
+        Self { rho: numbers[0], signs: [numbers[1], numbers[2]], unscale: numbers[3], ..Self::default() }
+    }
 }
 
 /// Why no step can be taken along a direction of this `curvature`, if so.
@@ -298,12 +311,10 @@ impl<T: Real> Recurrence<T> for Cg<T> {
     }
 
     fn numbers(&self) -> Result<Vec<f64>> {
-        let Coefficients { rho, signs, unscale, .. } = self.state.read()?;
-        Ok(vec![rho, signs[0], signs[1], unscale])
+        Ok(self.state.read()?.numbers())
     }
 
     fn set_numbers(&mut self, numbers: &[f64]) -> Result<()> {
-        let (rho, signs, unscale) = (numbers[0], [numbers[1], numbers[2]], numbers[3]);
-        Ok(self.state.write(Coefficients { rho, signs, unscale, ..Coefficients::default() })?)
+        Ok(self.state.write(Coefficients::of(numbers))?)
     }
 }

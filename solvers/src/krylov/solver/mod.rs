@@ -9,7 +9,7 @@ pub use state::State;
 pub(crate) use {lockstep::Lockstep, settling::SETTLED};
 
 use super::bicgstab::BiCgStab;
-use super::cg::Cg;
+use super::cg::{Cg, OneSumCg};
 use super::convergence::{Convergence, RESOLVED};
 use super::estimate::RoughEstimate;
 use super::gmres::Gmres;
@@ -53,7 +53,7 @@ use std::sync::Arc;
 /// `x` is the last iterate, unless an earlier one that a fresh start began from was better.
 ///
 /// # Cost
-/// An iteration applies `A` and `M⁻¹` once each, or twice in BiCGSTAB, and takes two sums over ranks.
+/// An iteration applies `A` and `M⁻¹` once each, or twice in BiCGSTAB, and takes [a few sums](Method) over ranks.
 /// It allocates [a few vectors](Method::vectors) and compiles its kernels once. On one rank the host waits for the
 /// device once in up to 96 iterations. Results have the same bits run after run, for any number of threads, and agree
 /// to rounding between backends and rank counts.
@@ -138,7 +138,7 @@ impl<T: Real> Solver<T> {
             let (mut iterate, b, mut scratch) = (Iterate::new(queue, rows)?, vector("b")?, vector("q")?);
             let sizes = RowSizes::new(queue, operator, own_rows, &mut scratch)?;
             let trusts_diagonal =
-                criterion == Criterion::Scaled && (method == Method::Cg || preconditioner.divides_by_diagonal());
+                criterion == Criterion::Scaled && (method.is_cg() || preconditioner.divides_by_diagonal());
             let norms =
                 Norms::new(queue, operator, (own_rows, &sizes), (&mut iterate, &b), &mut scratch, trusts_diagonal)?;
             let mut monitor = Monitor::new(queue)?;
@@ -153,6 +153,7 @@ impl<T: Real> Solver<T> {
             };
             let mut recurrence: Box<dyn Recurrence<T>> = match method {
                 Method::Cg => Box::new(Cg::new(work)?),
+                Method::OneSumCg => Box::new(OneSumCg::new(work)?),
                 Method::MinRes => Box::new(MinRes::new(work)?),
                 Method::Direct => Box::new(Gmres::new(work, REFINEMENTS)?),
                 Method::BiCgStab => Box::new(BiCgStab::new(work)?),

@@ -80,7 +80,7 @@ impl<T: Real> Solver<T> {
         } else if control.halt != halt::TARGET {
             // Roundings have no correction if the matrix is singular, and then `x` is one of many.
             // The other methods also stall on a regular matrix, so they must leave no residual but rounding.
-            let small = if self.method == Method::Cg { target.asked } else { LEAST_RESIDUAL };
+            let small = if self.method.is_cg() { target.asked } else { LEAST_RESIDUAL };
             let is_solved =
                 self.method != Method::Direct && measure.judged(norm) <= small.min(SETTLED / target.stiffness);
             self.tested_error = Some(1.0).filter(|_| is_solved || self.method == Method::Direct);

@@ -28,6 +28,7 @@ impl<T: Real> Solver<T> {
             Method::Gmres { .. } => 4,
             Method::MinRes => 5,
             Method::Direct => 6,
+            Method::OneSumCg => 7,
         }
         .into()
     }

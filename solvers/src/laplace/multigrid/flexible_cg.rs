@@ -286,13 +286,12 @@ impl<T: Real, const D: usize> FlexibleCg<T, D> {
 
     /// Every rank gets the same bits.
     fn totals(&self) -> Result<[f64; TOTALS]> {
-        let mut own = [0.0; TOTALS];
-        self.totals.read(&mut own)?;
-        let all = self.equations.domain.communicator().gather(own)?;
-        Ok(std::array::from_fn(|at| {
-            let values = all.iter().map(|totals| totals[at]);
-            if at < SUMS { values.sum() } else { values.fold(Max::<f64>::IDENTITY, Max::<f64>::merge) }
-        }))
+        let mut totals = [[0.0; TOTALS]];
+        self.totals.read(&mut totals[0])?;
+        self.equations.domain.communicator().combine(&mut totals, |a, b| {
+            std::array::from_fn(|at| if at < SUMS { a[at] + b[at] } else { Max::<f64>::merge(a[at], b[at]) })
+        })?;
+        Ok(totals[0])
     }
 }
 

@@ -7,11 +7,12 @@
 //! A vector for each band would be simpler, but the allocator keeps small blocks once they are freed, and the
 //! result would come on top of them.
 
-use super::layout::{Entry, Layout, Symmetry};
+use super::layout::{Entry, Layout, Sink, Symmetry};
 use crate::support::threads::on_threads;
 use crate::text::{Parsed, check_memory, reserve, zeros};
 use ndarray::{Array2, ShapeBuilder};
 use sprs::CsMatI;
+use std::ops::Range;
 use std::sync::Mutex;
 
 /// Entries in a page.
@@ -27,6 +28,9 @@ pub(super) type Assembled = CsMatI<f64, u32, usize>;
 
 pub(super) struct Assembler {
     layout: Layout,
+    /// The rows that it keeps, and about the most entries that they have.
+    rows: Range<u32>,
+    expected: u64,
     /// A band has `1 << shift` rows.
     shift: u32,
     /// For each band, where its next entry goes. A multiple of [`PAGE`] means that it needs a page.
@@ -38,17 +42,9 @@ pub(super) struct Assembler {
     values: Vec<f64>,
 }
 
-impl Assembler {
-    pub fn new(layout: Layout) -> Self {
-        let rows = u64::from(layout.rows);
-        let wanted = (layout.most_entries() / BAND).clamp(1, MAX_BANDS);
-        let shift = rows.div_ceil(wanted).next_power_of_two().ilog2().min(31);
-        let cursors = vec![0; rows.div_ceil(1 << shift) as usize];
-        Self { layout, shift, cursors, owners: Vec::new(), tags: Vec::new(), columns: Vec::new(), values: Vec::new() }
-    }
-
-    /// Adds entries that lie within the layout, and their mirror images.
-    pub fn extend(&mut self, entries: &[Entry]) -> Parsed<()> {
+/// It adds their mirror images too.
+impl Sink for Assembler {
+    fn extend(&mut self, entries: &[Entry]) -> Parsed<()> {
         let symmetry = self.layout.symmetry;
         for &Entry { row, column, value } in entries {
             self.push(row, column, value, 0)?;
@@ -58,9 +54,28 @@ impl Assembler {
         }
         Ok(())
     }
+}
+
+impl Assembler {
+    pub fn new(layout: Layout) -> Self {
+        Self::of_rows(layout, 0..layout.rows)
+    }
+
+    /// One that passes over the entries of any other rows.
+    pub fn of_rows(layout: Layout, rows: Range<u32>) -> Self {
+        let count = rows.len() as u64;
+        let expected = (u128::from(layout.most_entries()) * u128::from(count) / u128::from(layout.rows.max(1))) as u64;
+        let shift = count.div_ceil((expected / BAND).clamp(1, MAX_BANDS)).next_power_of_two().ilog2().min(31);
+        let cursors = vec![0; count.div_ceil(1 << shift) as usize];
+        Self { layout, rows, expected, shift, cursors, owners: vec![], tags: vec![], columns: vec![], values: vec![] }
+    }
 
     #[inline(always)]
     fn push(&mut self, row: u32, column: u32, value: f64, mark: u32) -> Parsed<()> {
+        if !self.rows.contains(&row) {
+            return Ok(());
+        }
+        let row = row - self.rows.start;
         let band = (row >> self.shift) as usize;
         let mut at = self.cursors[band];
         if at.is_multiple_of(PAGE) {
@@ -74,7 +89,9 @@ impl Assembler {
     #[cold]
     fn add_page(&mut self, band: usize) -> Parsed<usize> {
         let start = self.tags.len();
-        let expected = self.layout.most_entries().saturating_add((self.cursors.len() * PAGE) as u64);
+        // Some rows may have far more than their share.
+        let expected = self.expected.saturating_add((self.cursors.len() * PAGE) as u64);
+        let expected = if start as u64 >= expected { self.layout.most_entries() } else { expected };
         if self.tags.capacity() == start {
             // The three grow in step, and none is touched until all have grown.
             check_memory((expected.saturating_sub(start as u64).min(start as u64 / 4) * 16).into())?;
@@ -90,7 +107,7 @@ impl Assembler {
     }
 
     pub fn finish(mut self, threads: usize) -> Parsed<Assembled> {
-        let shape = (self.layout.rows as usize, self.layout.columns as usize);
+        let shape = (self.rows.len(), self.layout.columns as usize);
         let starts = self.order_pages();
         let mut pointers = zeros::<usize>(shape.0 + 1)?;
         self.sort_bands(&starts, &mut pointers[1..], threads)?;
@@ -142,7 +159,7 @@ impl Assembler {
             let room = starts[band + 1] - starts[band];
             let length = room - (self.cursors[band].next_multiple_of(PAGE) - self.cursors[band]);
             Band {
-                first_row: band << self.shift,
+                first_row: self.rows.start as usize + (band << self.shift),
                 tags: &self.tags[starts[band]..][..length],
                 columns: &mut columns.split_off_mut(..room).expect("the bands tile the pages")[..length],
                 values: &mut values.split_off_mut(..room).expect("the bands tile the pages")[..length],

@@ -2,7 +2,7 @@
 
 use super::Header;
 use super::assemble::{Assembled, Assembler, dense_columns};
-use super::layout::{Entry, Layout};
+use super::layout::{Entry, Layout, Sink};
 use super::raw::{Run, damaged};
 use crate::text::{Parsed, check_memory, reserve, zeros};
 use ndarray::{Array2, ShapeBuilder};
@@ -77,6 +77,13 @@ impl Opened {
         self.assemble(threads)
     }
 
+    /// Puts a matrix's entries in the sink that `open` makes.
+    pub fn entries<S: Sink>(self, open: impl Fn(Layout) -> S) -> Parsed<S> {
+        self.layout.check_rows()?;
+        let sink = open(self.layout);
+        self.fill(sink)
+    }
+
     pub fn vectors(self, threads: usize) -> Parsed<Array2<f64>> {
         let (layout, form) = (self.layout, self.form);
         layout.check_dense()?;
@@ -95,13 +102,17 @@ impl Opened {
     }
 
     fn assemble(self, threads: usize) -> Parsed<Assembled> {
-        let keeps_zeros = self.form == Form::Sparse;
-        if keeps_zeros {
+        if self.form == Form::Sparse {
             check_memory(u128::from(self.layout.listed) * 16)?;
         }
-        let mut assembler = Assembler::new(self.layout);
-        self.for_each(|entry| if keeps_zeros || entry.value != 0.0 { assembler.extend(&[entry]) } else { Ok(()) })?;
-        assembler.finish(threads)
+        let assembler = Assembler::new(self.layout);
+        self.fill(assembler)?.finish(threads)
+    }
+
+    fn fill<S: Sink>(self, mut sink: S) -> Parsed<S> {
+        let keeps_zeros = self.form == Form::Sparse;
+        self.for_each(|entry| if keeps_zeros || entry.value != 0.0 { sink.extend(&[entry]) } else { Ok(()) })?;
+        Ok(sink)
     }
 
     fn for_each(self, mut take: impl FnMut(Entry) -> Parsed<()>) -> Parsed<()> {

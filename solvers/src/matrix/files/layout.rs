@@ -2,16 +2,23 @@
 
 use super::Header;
 use crate::text::{Parsed, check_memory, on_line};
+use bytemuck::{Pod, Zeroable};
 
 pub(super) const COMPLEX: &str =
     "the values are complex, and only real ones are read; write the equivalent real system of twice the size";
 
 /// One entry, with indices from 0.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Entry {
     pub row: u32,
     pub column: u32,
     pub value: f64,
+}
+
+/// Where a reader puts the entries that a file lists, in their order. They lie within its layout.
+pub(super) trait Sink: Send {
+    fn extend(&mut self, entries: &[Entry]) -> Parsed<()>;
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,6 @@
 //! The Matrix Market format.
 
-use super::layout::{COMPLEX, Entry, Layout, SKEW_PATTERN, Symmetry, index};
+use super::layout::{COMPLEX, Entry, Layout, SKEW_PATTERN, Sink, Symmetry, index};
 use crate::support::threads::on_threads;
 use crate::text::{
     Decimal, Parsed, Source, Stopped, first_line, leading_digits, leading_real, on_line, quote, too_few, whole, words,
@@ -101,6 +101,17 @@ impl Market {
             take(&mut found.entries)
         })?;
         if count < listed { Err(on_line(size_line, too_few("entries", listed, count))) } else { Ok(()) }
+    }
+
+    /// Reads any run of the lines of the coordinate form, and counts its entries. A fault's line is not known.
+    pub fn read_part(&self, source: &mut Source, threads: usize, sink: &mut impl Sink) -> Parsed<u64> {
+        let (parse, mut count) = (|text: &[u8], found: &mut Found| self.parse(text, usize::MAX, found), 0);
+        for_each_block(source, threads, parse, |text, found| {
+            text.map_err(|stopped| stopped.problem(0))?;
+            count += found.entries.len() as u64;
+            found.fault.take().map_or_else(|| sink.extend(&found.entries), Err)
+        })?;
+        Ok(count)
     }
 
     /// Where a column of the array form starts.

@@ -29,11 +29,13 @@ mod npz;
 mod petsc;
 mod raw;
 mod read;
+mod shares;
 mod text;
 mod variables;
 mod write;
 
 pub use read::{is_binary, read_header, read_matrix, read_vectors, read_vectors_header};
+pub use shares::read_share;
 pub use write::{ArrayWriter, write_matrix};
 
 /// The size of what a file holds.

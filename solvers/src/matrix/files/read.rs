@@ -1,6 +1,8 @@
 //! Tells a file's format, and hands it to that format's reader.
 
+use super::assemble::Assembler;
 use super::binary::{Opened, Wanted};
+use super::layout::{Layout, Sink};
 use super::{Header, archive, matlab, npz, petsc, text};
 use crate::text::{Parsed, Source, is_tar, open_file, unpack};
 use crate::{Error, Result};
@@ -36,8 +38,14 @@ pub fn read_header(path: impl AsRef<Path>) -> Result<Header> {
 /// # Errors
 /// [`Error::File`], with the first faulty line, or else the first faulty position.
 pub fn read_matrix(path: impl AsRef<Path>, threads: usize) -> Result<CsMatI<f64, u32, usize>> {
-    let from_text = |source: &mut Source, _| text::matrix(source, threads);
+    let from_text = |source: &mut Source, _| text::matrix(source, threads, Assembler::new)?.finish(threads);
     Ok(read(path.as_ref(), Wanted::Matrix, from_text, |file| file.matrix(threads))?.0)
+}
+
+/// Puts a matrix's entries in the sink that `open` makes.
+pub(super) fn read_entries<S: Sink>(path: &Path, threads: usize, open: impl Fn(Layout) -> S) -> Result<S> {
+    let from_text = |source: &mut Source, _| text::matrix(source, threads, &open);
+    Ok(read(path, Wanted::Matrix, from_text, |file| file.entries(&open))?.0)
 }
 
 /// The shape that [`read_vectors`] would give, at the cost of [`read_header`].

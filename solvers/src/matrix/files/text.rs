@@ -1,9 +1,9 @@
 //! The text formats: tells which one a source has, and turns its entries into a matrix or vectors.
 
 use super::Header;
-use super::assemble::{Assembled, Assembler, dense_columns};
+use super::assemble::{Assembler, dense_columns};
 use super::boeing::{self, Boeing};
-use super::layout::{Layout, Symmetry};
+use super::layout::{Layout, Sink, Symmetry};
 use super::market::{self, BANNER, Market};
 use crate::text::{Parsed, Source, on_line, quote, reserve};
 use ndarray::{Array2, ShapeBuilder};
@@ -68,29 +68,42 @@ pub(super) fn header(source: &mut Source) -> Parsed<Header> {
     Ok(layout.header(if dense { layout.positions() } else { layout.most_entries() }, has_rhs))
 }
 
-pub(super) fn matrix(source: &mut Source, threads: usize) -> Parsed<Assembled> {
-    match open_matrix(source)?.1 {
-        Opened::Market(file) => market_matrix(source, &file, threads, !file.is_array()),
-        Opened::Boeing(file) => boeing_matrix(source, &file, threads),
+/// Puts a matrix's entries in the sink that `open` makes.
+pub(super) fn matrix<S: Sink>(source: &mut Source, threads: usize, open: impl Fn(Layout) -> S) -> Parsed<S> {
+    match open_matrix(source)? {
+        (layout, Opened::Market(file)) => market_matrix(source, &file, threads, !file.is_array(), open(layout)),
+        (layout, Opened::Boeing(file)) => boeing_matrix(source, &file, open(layout)),
     }
 }
 
-fn boeing_matrix(source: &mut Source, file: &boeing::Matrix, threads: usize) -> Parsed<Assembled> {
-    let mut assembler = Assembler::new(file.layout);
-    file.read(source, |entry| assembler.extend(&[entry]))?;
-    source.finish()?;
-    assembler.finish(threads)
+/// Reads the header of a matrix, and gives it if each of the lines that follow can be read by itself.
+pub(super) fn open_coordinates(source: &mut Source) -> Parsed<Option<Market>> {
+    Ok(if let Opened::Market(file) = open_matrix(source)?.1 {
+        Some(file).filter(|file| !file.is_array())
+    } else {
+        None
+    })
 }
 
-fn market_matrix(source: &mut Source, file: &Market, threads: usize, keep_zeros: bool) -> Parsed<Assembled> {
-    let mut assembler = Assembler::new(file.layout);
+fn boeing_matrix<S: Sink>(source: &mut Source, file: &boeing::Matrix, mut sink: S) -> Parsed<S> {
+    file.read(source, |entry| sink.extend(&[entry]))?;
+    source.finish().map(|()| sink)
+}
+
+fn market_matrix<S: Sink>(
+    source: &mut Source,
+    file: &Market,
+    threads: usize,
+    keep_zeros: bool,
+    mut sink: S,
+) -> Parsed<S> {
     file.read(source, threads, |entries| {
         if !keep_zeros {
             entries.retain(|entry| entry.value != 0.0);
         }
-        assembler.extend(entries)
+        sink.extend(entries)
     })?;
-    assembler.finish(threads)
+    Ok(sink)
 }
 
 /// Vectors, and the matrix that comes before them.
@@ -138,6 +151,7 @@ pub(super) fn vectors(source: &mut Source, in_archive: bool, threads: usize) -> 
     let (layout, file) = open_vectors(source, in_archive)?;
     layout.check_dense()?;
     let (mut values, count) = (Vec::new(), layout.positions());
+    let dense = |assembler: Assembler| dense_columns(&assembler.finish(threads)?);
     match file {
         Vectors::Carried(file) => {
             file.read(source, |value| reserve(&mut values, 1, count).map(|()| values.push(value)))?
@@ -152,8 +166,8 @@ pub(super) fn vectors(source: &mut Source, in_archive: bool, threads: usize) -> 
         // With no columns, the rows are backed by nothing at all.
         Vectors::Market(file) if count == 0 => file.read(source, threads, |_| Ok(()))?,
         Vectors::Columns(file) if count == 0 => file.read(source, |_| Ok(()))?,
-        Vectors::Market(file) => return dense_columns(&market_matrix(source, &file, threads, true)?),
-        Vectors::Columns(file) => return dense_columns(&boeing_matrix(source, &file, threads)?),
+        Vectors::Market(file) => return dense(market_matrix(source, &file, threads, true, Assembler::new(layout))?),
+        Vectors::Columns(file) => return dense(boeing_matrix(source, &file, Assembler::new(layout))?),
     }
     let shape = (layout.rows as usize, layout.columns as usize);
     Ok(Array2::from_shape_vec(shape.f(), values).expect("the count was checked"))

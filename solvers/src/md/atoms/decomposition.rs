@@ -6,8 +6,11 @@ use crate::md::system::{CellGrid, FixedPosition, PeriodicBox, to_fixed};
 use oxsolve_kernels::comm::Partition;
 use oxsolve_kernels::{Plain, device};
 use std::array::from_fn;
+use std::sync::Arc;
 
 const PERIOD: u64 = 1 << 32;
+/// Equal blocks are kept unless one has this many times the mean of the atoms.
+const MOST_UNEVEN: f64 = 1.1;
 
 /// One rank's block of the periodic box.
 #[derive(Clone, Copy, Plain)]
@@ -40,43 +43,122 @@ pub fn is_interior(subdomain: Subdomain, fixed: FixedPosition) -> bool {
     lies_within(subdomain, fixed, subdomain.halo)
 }
 
-/// The box, cut into equal blocks. Ranks count through them x first.
-#[derive(Clone, Copy)]
+/// Where blocks meet, in quanta. The box is cut across z into layers, each layer across y into rows, and each row across x.
+struct Cuts {
+    /// For each axis, the edges of each layer or row in turn, from zero to the period.
+    edges: [Vec<u64>; 3],
+    /// The share of the period that the atoms fill.
+    filled: [f64; 3],
+}
+
+impl Cuts {
+    /// Cuts a layer or a row into parts with equal shares of its `places`, and those again along the axes before.
+    fn add(&mut self, places: &mut [[u32; 3]], axis: usize, parts: [usize; 3]) {
+        places.sort_unstable_by_key(|place| place[axis]);
+        let below = |limit: u64| places.partition_point(|place| u64::from(place[axis]) < limit);
+        let edge = |part: usize| {
+            let wanted = places.len() * part / parts[axis];
+            let Some(&place) = places.get(wanted).filter(|_| part > 0) else {
+                return if part > 0 { PERIOD } else { 0 };
+            };
+            // A crystal's plane goes to one side, and the cut lies half way to the next, where few atoms will cross it.
+            let [before, after] = [0, 1].map(|past| below(u64::from(place[axis]) + past));
+            let count = if wanted - before <= after - wanted { before } else { after };
+            let low = count.checked_sub(1).map_or(0, |last| u64::from(places[last][axis]) + 1);
+            low.midpoint(places.get(count).map_or(PERIOD, |next| next[axis].into()))
+        };
+        let edges: Vec<_> = (0..=parts[axis]).map(edge).collect();
+        let starts: Vec<_> = edges.iter().map(|&edge| below(edge)).collect();
+        self.edges[axis].extend(edges);
+        for run in starts.windows(2).filter(|_| axis > 0) {
+            self.add(&mut places[run[0]..run[1]], axis - 1, parts);
+        }
+    }
+}
+
+/// The box, cut into blocks. Ranks count through them x first.
+#[derive(Clone)]
 pub struct Decomposition {
     pub pbc: PeriodicBox,
     pub parts: [usize; 3],
+    /// Without them the blocks are equal.
+    cuts: Option<Arc<Cuts>>,
     /// In quanta.
     reach: [u32; 3],
     /// With all pairs every rank sees every atom, so they are dealt out by id, up to this one.
     last_id: Option<u64>,
 }
 
+/// The blocks along each axis that cut these `lengths` with the least surface, or `wanted[axis]` where that is not zero.
+fn least_surface(lengths: [f64; 3], ranks: usize, wanted: [usize; 3]) -> Result<[usize; 3]> {
+    let longest = lengths.into_iter().fold(0.0, f64::max);
+    let shape = lengths.map(|length| ((length / longest * 1e6) as usize).max(ranks));
+    let mut parts = Partition::constrained(shape, ranks, wanted, 1)?.ranks_per_axis();
+    if wanted == [0; 3] && shape[0] == shape[2] {
+        // A cut across z leaves the ghosts together in memory.
+        parts.swap(0, 2);
+    }
+    Ok(parts)
+}
+
 impl Decomposition {
-    /// The cut with the least surface, with `wanted[axis]` blocks where that is not zero.
+    /// Equal blocks, with `wanted[axis]` of them where that is not zero.
     pub fn new(pbc: PeriodicBox, reach: f64, last_id: u64, ranks: usize, wanted: [usize; 3]) -> Result<Self> {
-        let longest = pbc.period.into_iter().fold(0.0, f64::max);
-        let shape = pbc.period.map(|period| ((period / longest * 1e6) as usize).max(ranks));
-        let mut parts = Partition::constrained(shape, ranks, wanted, 1)?.ranks_per_axis();
-        if wanted == [0; 3] && shape[0] == shape[2] {
-            // A cut across z leaves the ghosts together in memory.
-            parts.swap(0, 2);
+        let (parts, last_id) = (least_surface(pbc.period, ranks, wanted)?, reach.is_infinite().then_some(last_id));
+        Ok(Self { pbc, parts, cuts: None, reach: pbc.in_quanta(pbc.with_margin(reach)), last_id })
+    }
+
+    /// With about as many of some upright `positions` in each block, if they are not spread evenly. They fill about the
+    /// `extent` along each axis.
+    pub fn balanced(
+        self,
+        positions: impl ExactSizeIterator<Item = [f64; 3]>,
+        extent: impl Fn(usize) -> f64,
+        wanted: [usize; 3],
+    ) -> Result<Self> {
+        if self.last_id.is_some() || !(2..positions.len()).contains(&self.ranks()) {
+            return Ok(self);
         }
-        let last_id = reach.is_infinite().then_some(last_id);
-        Ok(Self { pbc, parts, reach: pbc.in_quanta(pbc.with_margin(reach)), last_id })
+        let mut places: Vec<_> = positions.map(|position| to_fixed(self.pbc, position, 0).at).collect();
+        let mut counts = vec![0_usize; self.ranks()];
+        places.iter().for_each(|&place| counts[self.rank_at(place)] += 1);
+        if counts.iter().all(|&count| (count * self.ranks()) as f64 <= MOST_UNEVEN * places.len() as f64) {
+            return Ok(self);
+        }
+        let lengths = from_fn(|axis| extent(axis).min(self.pbc.period[axis]));
+        let parts = least_surface(lengths, self.ranks(), wanted)?;
+        let mut cuts =
+            Cuts { edges: Default::default(), filled: from_fn(|axis| lengths[axis] / self.pbc.period[axis]) };
+        cuts.add(&mut places, 2, parts);
+        Ok(Self { parts, cuts: Some(cuts.into()), ..self })
+    }
+
+    /// With any unequal blocks of `other`, stretched to this box.
+    pub fn cut_like(self, other: &Self) -> Self {
+        if other.cuts.is_some() { Self { parts: other.parts, cuts: other.cuts.clone(), ..self } } else { self }
     }
 
     fn ranks(&self) -> usize {
         self.parts.iter().product()
     }
 
+    /// The edges along an axis within a layer or a row, which are numbered as ranks are, unless the blocks are equal.
+    fn edges(&self, axis: usize, within: usize) -> Option<&[u64]> {
+        let count = self.parts[axis] + 1;
+        self.cuts.as_ref().map(|cuts| &cuts.edges[axis][within * count..][..count])
+    }
+
     pub fn subdomain(&self, rank: usize) -> Subdomain {
-        let [nx, ny, _] = self.parts;
-        let block = [rank % nx, rank / nx % ny, rank / nx / ny];
-        let edge = |axis: usize, block: usize| (block as u64 * PERIOD).div_ceil(self.parts[axis] as u64);
+        let edge = |axis: usize, past: usize| {
+            let (number, parts) = (rank / self.parts[..axis].iter().product::<usize>(), self.parts[axis]);
+            let block = number % parts + past;
+            self.edges(axis, number / parts)
+                .map_or((block as u64 * PERIOD).div_ceil(parts as u64), |edges| edges[block])
+        };
         Subdomain {
-            start: from_fn(|axis| edge(axis, block[axis]) as u32),
+            start: from_fn(|axis| edge(axis, 0) as u32),
             halo: from_fn(|axis| if self.parts[axis] > 1 { self.reach[axis] } else { 0 }),
-            width: from_fn(|axis| edge(axis, block[axis] + 1) - edge(axis, block[axis])),
+            width: from_fn(|axis| edge(axis, 1) - edge(axis, 0)),
         }
     }
 
@@ -90,39 +172,46 @@ impl Decomposition {
         cells
     }
 
-    /// The share of a uniform system that a rank holds, ghosts included.
+    /// About the share of the atoms that a rank holds, ghosts included.
     pub fn share(&self) -> f64 {
-        let along = |axis: usize| 1.0 / self.parts[axis] as f64 + 2.0 * f64::from(self.reach[axis]) / PERIOD as f64;
+        let filled = |axis: usize| PERIOD as f64 * self.cuts.as_ref().map_or(1.0, |cuts| cuts.filled[axis]);
+        let along = |axis: usize| 1.0 / self.parts[axis] as f64 + 2.0 * f64::from(self.reach[axis]) / filled(axis);
         (0..3).map(|axis| along(axis).min(1.0)).product()
     }
 
-    /// The block along an axis of a coordinate that may lie beyond a period.
-    fn block(&self, axis: usize, coordinate: i64) -> i64 {
-        ((i128::from(coordinate) * self.parts[axis] as i128) >> 32) as i64
+    /// The block along an axis, `within` a layer or a row, of a coordinate that may lie beyond a period.
+    fn block(&self, axis: usize, within: usize, coordinate: i64) -> i64 {
+        let parts = self.parts[axis] as i64;
+        match self.edges(axis, within) {
+            Some(edges) => {
+                (coordinate >> 32) * parts
+                    + edges[1..].partition_point(|&edge| edge <= coordinate as u64 % PERIOD) as i64
+            }
+            None => ((i128::from(coordinate) * i128::from(parts)) >> 32) as i64,
+        }
     }
 
-    fn rank_of(&self, block: [i64; 3]) -> usize {
-        let [x, y, z] = from_fn(|axis| block[axis].rem_euclid(self.parts[axis] as i64) as usize);
-        (z * self.parts[1] + y) * self.parts[0] + x
+    fn rank_at(&self, place: [u32; 3]) -> usize {
+        (0..3)
+            .rfold(0, |within, axis| within * self.parts[axis] + self.block(axis, within, place[axis].into()) as usize)
     }
 
     pub fn owner(&self, record: &Record) -> usize {
         if let Some(last) = self.last_id {
             return (u128::from(record.id.min(last) - 1) * self.ranks() as u128 / u128::from(last)) as usize;
         }
-        let fixed = to_fixed(self.pbc, record.reference, 0);
-        self.rank_of(from_fn(|axis| self.block(axis, fixed.at[axis].into())))
+        self.rank_at(to_fixed(self.pbc, record.reference, 0).at)
     }
 
     /// Every rank whose block is within reach of an atom, once each. Its owner is among them.
     pub fn ranks_in_reach(&self, record: &Record) -> impl Iterator<Item = usize> {
-        let fixed = to_fixed(self.pbc, record.reference, 0);
-        let [xs, ys, zs] = from_fn(|axis| {
-            let (at, reach) = (i64::from(fixed.at[axis]), i64::from(self.reach[axis]));
-            let first = self.block(axis, at - reach);
-            first..(self.block(axis, at + reach) + 1).min(first + self.parts[axis] as i64)
-        });
-        let rows = zs.flat_map(move |z| ys.clone().map(move |y| (y, z)));
-        rows.flat_map(move |(y, z)| xs.clone().map(move |x| self.rank_of([x, y, z])))
+        let place = to_fixed(self.pbc, record.reference, 0).at;
+        let near = move |axis: usize, within: usize| {
+            let (at, reach, parts) = (i64::from(place[axis]), i64::from(self.reach[axis]), self.parts[axis] as i64);
+            let first = self.block(axis, within, at - reach);
+            let blocks = first..(self.block(axis, within, at + reach) + 1).min(first + parts);
+            blocks.map(move |block| within * parts as usize + block.rem_euclid(parts) as usize)
+        };
+        near(2, 0).flat_map(move |layer| near(1, layer)).flat_map(move |row| near(0, row))
     }
 }

@@ -75,10 +75,15 @@ pub struct AtomExchange {
 }
 
 impl AtomExchange {
-    pub fn new(queue: &Queue, ranks: Arc<dyn Communicator>, decomposition: Decomposition) -> Result<Self> {
+    pub fn new(
+        queue: &Queue,
+        ranks: Arc<dyn Communicator>,
+        decomposition: Decomposition,
+        gpu_aware: bool,
+    ) -> Result<Self> {
         let (found, given) = (queue.zeros(0)?, queue.zeros(0)?);
-        let messages = Messages::new(queue, ranks.clone(), &[], false)?;
-        let values = Messages::new(queue, ranks.clone(), &[], false)?;
+        let messages = Messages::new(queue, ranks.clone(), &[], gpu_aware)?;
+        let values = Messages::new(queue, ranks.clone(), &[], gpu_aware)?;
         Ok(Self { ranks, decomposition, found, given, messages, values, unplanned: None })
     }
 
@@ -99,7 +104,7 @@ impl AtomExchange {
 
     /// Sends each atom to its owner, and then ghosts to whoever needs them. Newcomers will follow `residents` records.
     pub fn migrate(&mut self, (atoms, places): BorderAtoms, residents: usize) -> Result<Migration> {
-        let (me, decomposition) = (self.ranks.rank(), self.decomposition);
+        let (me, decomposition) = (self.ranks.rank(), &self.decomposition);
         let (mut staying, mut newcomers, mut leaving) = (vec![], vec![], BTreeMap::<_, Vec<_>>::new());
         let mut departures = 0;
         for (at, atom) in atoms.into_iter().enumerate() {

@@ -31,7 +31,7 @@ fn lay_out(queue: &Queue, plan: &Plan, ranks: Arc<dyn Communicator>) -> Result<(
     let (cells, is_on_gpu) = (plan.decomposition.window(plan.cells, ranks.rank()), queue.tuning().is_gpu());
     let lists =
         Lists::new(queue, plan.layout(is_on_gpu), plan.reach, plan.owned, if is_on_gpu { plan.team() } else { 1 })?;
-    let exchange = AtomExchange::new(queue, ranks, plan.decomposition)?;
+    let exchange = AtomExchange::new(queue, ranks, plan.decomposition.clone(), plan.gpu_aware)?;
     Ok((
         Store::new(queue, plan.decomposition.pbc, 0)?,
         Sorter::new(queue, cells, exchange.subdomain())?,

@@ -11,8 +11,7 @@ impl Simulation {
     /// What the first term with a fault says of it, on any rank.
     pub(super) fn fault(&self) -> Result<Option<String>> {
         for term in &self.engine.terms.all {
-            let faults = self.engine.exchange.ranks.gather_text(&term.fault()?.unwrap_or_default())?;
-            if let Some(fault) = faults.into_iter().find(|fault| !fault.is_empty()) {
+            if let Some((_, fault)) = self.engine.exchange.ranks.first_text(term.fault()?.as_deref())? {
                 return Ok(Some(fault));
             }
         }

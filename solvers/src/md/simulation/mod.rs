@@ -27,7 +27,7 @@ use super::integrators::{Clock, Controls, Row, trace};
 use super::system::{Bounds, Numbering, Potential, Space, Species};
 use crate::support::{Result, refuse, sum_over_ranks};
 use oxsolve_kernels::comm::{Communicator, OneProcess};
-use oxsolve_kernels::{Queue, Real};
+use oxsolve_kernels::{Min, Queue, Real, Sum};
 use std::sync::Arc;
 use stepping::Stepper;
 
@@ -157,8 +157,8 @@ impl Simulation {
             stepper: Stepper::default(),
             clock: Clock { builds: plan.reach.is_finite().into(), ..Clock::new() },
             setup: setup.clone(),
+            first_plan: plan.clone(),
             plan,
-            first_plan: plan,
             counts: sum_over_ranks(&*ranks, &counts)?,
             fingerprint: state::fingerprint(&*ranks, &records)?,
             free_atoms: start.count() - is_frozen.iter().filter(|&&is_frozen| is_frozen).count() as u64,
@@ -169,12 +169,12 @@ impl Simulation {
             baseline: None,
             largest_jump: 0.0,
             epsilon: 0.0,
-            noise_key: ranks.gather(own_key)?.into_iter().fold(0, u64::wrapping_add),
+            noise_key: ranks.reduce::<Sum<u64>>(own_key)?,
             species,
             tail: [0.0; 2],
             dynamics: None,
             // Ranks may be on unlike backends.
-            batch: ranks.gather(batch.clamp(1.0, LONGEST_BATCH) as u64)?.into_iter().min().unwrap_or(1),
+            batch: ranks.reduce::<Min<u64>>(batch.clamp(1.0, LONGEST_BATCH) as u64)?,
         };
         let is_held = |id| numbering.as_ref().and_then(|all| is_frozen.get(all.number(id)?)) == Some(&true);
         let held: Vec<_> = records.extract_if(.., |record| is_held(record.id)).collect();
@@ -210,6 +210,11 @@ impl Simulation {
     /// The atoms of each type, over all ranks.
     pub fn counts(&self) -> &[u64] {
         &self.counts
+    }
+
+    /// The atoms that this rank owns.
+    pub fn own_count(&self) -> usize {
+        self.engine.owned
     }
 
     pub(super) fn atom_count(&self) -> f64 {

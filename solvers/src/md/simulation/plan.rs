@@ -41,12 +41,13 @@ struct Needs {
 }
 
 /// A checked simulation's partition and size. It allocates nothing.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Plan {
     needs: Needs,
     pub(super) bounds: Bounds,
     pub(crate) skin: f64,
     pub(super) decomposition: Decomposition,
+    pub(super) gpu_aware: bool,
     pub(super) cells: CellGrid,
     /// The reach of the lists, with its margin.
     pub(super) reach: f64,
@@ -83,17 +84,23 @@ impl Plan {
                 + numbering.map_or(0, |numbering| numbering.count as usize * 5 * size_of::<u32>()),
             is_mixed: size_of::<T>() < size_of::<f64>(),
         };
-        Self::of(needs, start.bounds(), setup, if let Start::Atoms(it) = start { &it.atoms } else { &[] })
+        Self::of(needs, start.bounds(), setup, if let Start::Atoms(it) = start { &it.atoms } else { &[] }, None)
     }
 
     /// The plan for a box that a barostat has made of this one's.
     pub(super) fn resized(&self, bounds: Bounds, setup: &Setup) -> Result<Self> {
         bounds.check()?;
-        Self::of(self.needs, bounds, setup, &[])
+        Self::of(self.needs, bounds, setup, &[], Some(&self.decomposition))
     }
 
-    /// With no `placed` atoms, it takes them to be spread evenly.
-    fn of(needs: Needs, whole: Bounds, setup: &Setup, placed: &[Atom]) -> Result<Self> {
+    /// With no `placed` atoms, it takes them to be spread evenly, but keeps the blocks of an `earlier` plan.
+    fn of(
+        needs: Needs,
+        whole: Bounds,
+        setup: &Setup,
+        placed: &[Atom],
+        earlier: Option<&Decomposition>,
+    ) -> Result<Self> {
         let Needs { last_id, ranks, cutoff, range, .. } = needs;
         let skin = match setup.method {
             // Lists measure to one image only, which in a tilted box is the nearest just within this range.
@@ -122,7 +129,12 @@ impl Plan {
         } else {
             setup.partition
         };
-        let decomposition = Decomposition::new(pbc, sight, last_id, ranks, partition)?;
+        let equal = Decomposition::new(pbc, sight, last_id, ranks, partition)?;
+        let positions = placed.iter().map(|atom| pbc.upright(atom.position));
+        let decomposition = match earlier {
+            Some(earlier) => equal.cut_like(earlier),
+            None => equal.balanced(positions, |axis| start.extent(axis, reach), partition)?,
+        };
         let slots = atoms * decomposition.share();
         if slots > MAX_SLOTS as f64 {
             refuse!("atoms", "a rank would hold {slots:.3e}, and the limit is 2^31; use more ranks");
@@ -144,6 +156,7 @@ impl Plan {
             bounds: whole,
             skin,
             decomposition,
+            gpu_aware: setup.gpu_aware,
             cells,
             reach,
             owned: atoms / ranks as f64,

@@ -45,6 +45,8 @@ pub struct Setup {
     pub groups: Vec<Group>,
     /// The ranks along x, y and z, or zero to have that chosen.
     pub partition: [usize; 3],
+    /// Whether each step hands MPI the GPU's own pointers, and not copies on the host.
+    pub gpu_aware: bool,
 }
 
 impl Default for Setup {
@@ -59,6 +61,7 @@ impl Default for Setup {
             ghost_range: 0.0,
             groups: vec![],
             partition: [0; 3],
+            gpu_aware: false,
         }
     }
 }

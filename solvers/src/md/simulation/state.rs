@@ -107,13 +107,8 @@ impl Simulation {
     /// Hands `visit`, on rank zero, all atoms by rising id, in blocks. No host holds more than a block of them.
     pub fn visit_atoms(&mut self, mut visit: impl FnMut(Vec<Atom>)) -> Result<()> {
         let own = self.record()?;
-        in_order(
-            &*self.engine.exchange.ranks,
-            own,
-            |slots| Ok(self.atoms_in(slots)?.to_vec()?),
-            |atom| atom.id,
-            &mut visit,
-        )
+        let atoms = |slots: &[u32]| Ok(self.atoms_in(slots)?.to_vec()?);
+        in_order(&*self.engine.exchange.ranks, 1, own, atoms, |atom| atom.id, &mut |_, block| visit(block))
     }
 
     /// All atoms by rising id, on rank zero. Other ranks get none.
@@ -142,15 +137,29 @@ impl Simulation {
 
     /// Hands `visit`, on rank zero, the records that [`restore`](Self::restore) needs: by rising id, in blocks.
     pub fn save(&mut self, mut visit: impl FnMut(Vec<Record>)) -> Result<()> {
+        self.save_on(1, |_, block| visit(block))
+    }
+
+    /// The same, with a run of the blocks for each of the first `takers` ranks. Each comes with the count of those atoms
+    /// that have lower ids, so that ranks can write their runs of one file at once.
+    pub fn save_on(&mut self, takers: usize, mut visit: impl FnMut(usize, Vec<Record>)) -> Result<()> {
         let (own, Engine { sorter, exchange, .. }) = (self.record()?, &self.engine);
-        in_order(&*exchange.ranks, own, |slots| download(&sorter.records, slots), |record| record.id, &mut visit)
+        in_order(
+            &*exchange.ranks,
+            takers,
+            own,
+            |slots| download(&sorter.records, slots),
+            |record| record.id,
+            &mut visit,
+        )
     }
 
     /// Goes back to a state that a simulation with the same start, forces and set-up has saved, on any backend and
     /// ranks, and with any skin. The ranks may share out the records in any way, as long as each comes once.
     pub fn restore(&mut self, moment: Moment, mut records: Vec<Record>) -> Result<()> {
         let ranks = self.engine.exchange.ranks.clone();
-        let plan = moment.bounds.map_or(Ok(self.first_plan), |bounds| self.first_plan.resized(bounds, &self.setup))?;
+        let plan =
+            moment.bounds.map_or(Ok(self.first_plan.clone()), |bounds| self.first_plan.resized(bounds, &self.setup))?;
         let (mut counts, pbc) = (vec![0_u64; self.counts.len() + 1], plan.decomposition.pbc);
         for record in &records {
             let is_finite =

@@ -9,7 +9,7 @@ use crate::md::forces::Stage;
 use crate::md::integrators::{Clock, Trouble};
 use oxsolve_kernels::comm::Exchange;
 use oxsolve_kernels::profile::Phase;
-use oxsolve_kernels::{Launch, Routine, Script};
+use oxsolve_kernels::{Launch, Max, Routine, Script};
 use std::sync::Arc;
 
 /// The most plain steps in a round. Those after a pause are wasted, so exact lists, which pause at random, take few.
@@ -117,8 +117,10 @@ impl Stepper {
         let compute = |launches: &Arc<[Launch]>| queue.phase(Phase::Compute, || queue.run(launches.clone()));
         compute(&step.opening)?;
         let mine = engine.controls.moved2.read()?;
-        let moved2 = step.ghosts.run_while(|| queue.phase(Phase::Reduce, || engine.exchange.ranks.gather(mine)))??;
-        engine.controls.moved2.write(moved2.into_iter().fold(0.0, f64::max))?;
+        let moved2 = step
+            .ghosts
+            .run_while(|| queue.phase(Phase::Reduce, || engine.exchange.ranks.reduce::<Max<f64>>(mine)))??;
+        engine.controls.moved2.write(moved2)?;
         compute(&step.counting)?;
         let clock = engine.controls.clock.read()?;
         if clock.trouble != Trouble::None {

@@ -157,20 +157,20 @@ impl Space {
         Ok(Some((step.times(&tentative, workers)?.pruned(workers)?, Self { nodes, modes })))
     }
 
-    /// All of it, for each rank to hold alone. This rank's rows start at `first`, of `total`.
-    pub fn gathered(&self, first: usize, total: usize, workers: &Workers) -> Result<Self> {
-        let (ranks, count) = (&workers.ranks, self.modes.count);
-        let (own, mut modes) = (workers.each(|| Ok(self.modes.values.to_vec()?))?, vec![]);
+    /// The parts of all ranks that name the same `leader`, on that rank; or with none, the whole on every rank. This
+    /// rank's rows start at `first` there.
+    pub fn joined(&self, first: usize, leader: Option<usize>, workers: &Workers) -> Result<Self> {
+        let (own, count, mut modes) = (workers.each(|| Ok(self.modes.values.to_vec()?))?, self.modes.count, vec![]);
         for mode in 0..count {
-            modes.extend(ranks.gather_lists(&own[mode * own.len() / count..][..own.len() / count])?.concat());
+            modes.extend(workers.joined(&own[mode * own.len() / count..][..own.len() / count], leader)?);
         }
-        let gather_nodes = |nodes: &Csr| {
+        let join_nodes = |nodes: &Csr| {
             let ends: Vec<_> =
                 workers.each(|| Ok(nodes.offsets.to_vec()?))?[1..].iter().map(|end| first + end).collect();
-            let offsets = workers.upload(&[vec![0], ranks.gather_lists(&ends)?.concat()].concat())?;
-            workers.each(|| Csr::of_runs(offsets, total))
+            let offsets = workers.upload(&[vec![0], workers.joined(&ends, leader)?].concat())?;
+            workers.each(|| Csr::of_runs(offsets, modes.len() / count))
         };
-        let nodes = self.nodes.as_ref().map(gather_nodes).transpose()?;
+        let nodes = self.nodes.as_ref().map(join_nodes).transpose()?;
         Ok(Self { nodes, modes: Vectors { values: workers.upload(&modes)?, count } })
     }
 }

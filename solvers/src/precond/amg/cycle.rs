@@ -1,6 +1,7 @@
 //! The hierarchy on the device, and its V-cycle.
 
 use super::LevelSize;
+use super::agglomerate::agglomerated;
 use super::coarsen::Space;
 use super::galerkin::{Galerkin, Level};
 use super::smoother::Smoother;
@@ -43,7 +44,7 @@ pub enum Cycle<T> {
     Inverted(Dense),
     Factorised(Direct),
     /// Every rank solves the whole level.
-    Gathered(Box<Gather<T>>, Box<Coarse<T>>),
+    Gathered(Gather, Box<Coarse<T>>),
     Smoothed(Box<Smoother<T>>, Option<Box<(Galerkin<T>, Coarse<T>)>>),
 }
 
@@ -72,11 +73,13 @@ impl<T: Real> Cycle<T> {
         let (Workers { queue, ranks, .. }, a) = (workers, &level.a);
         let (rows, nodes) = (a.columns.total(), ranks.reduce::<Sum<usize>>(space.node_count())?);
         let is_factorised = recipe.depth == Depth::Shallow && rows <= MOST_FACTORISED;
-        if !is_factorised && is_worth_gathering(rows, nodes, &**ranks) {
-            let (gather, level) = (Gather::new(&a.columns, workers)?, level.gathered(workers)?);
-            let space = space.gathered(a.columns.own.start, rows, workers)?;
+        // Below the finest level, no rank that has nodes has few.
+        let is_small = level.masses.is_none() || rows <= MOST_GATHERED;
+        if !is_factorised && is_small && is_worth_gathering(rows, nodes, &**ranks) {
+            let (gather, level) = (Gather::new(&a.columns), level.gathered(workers)?);
+            let space = space.joined(a.columns.own.start, None, workers)?;
             let whole = workers.each(|| Coarse::new(level, space, recipe, &workers.alone(), sizes))?;
-            return Ok(Self::Gathered(Box::new(gather), Box::new(whole)));
+            return Ok(Self::Gathered(gather, Box::new(whole)));
         }
         sizes.push(LevelSize { rows, nonzeros: a.nonzeros(workers)? });
         if is_factorised {
@@ -90,7 +93,10 @@ impl<T: Real> Cycle<T> {
             space.relax(a, &scaling, workers)?;
         }
         let smoother = Smoother::new(a, &scaling, recipe.is_symmetric, is_finest, workers)?;
-        if let Some((prolongator, space)) = space.coarsened(a, &scaling, workers)? {
+        if let Some((mut prolongator, mut space)) = space.coarsened(a, &scaling, workers)? {
+            if prolongator.columns.total() > MOST_GATHERED {
+                (prolongator, space) = agglomerated(prolongator, space, workers)?;
+            }
             let mut transfers = Galerkin::new(prolongator, workers)?;
             let next = transfers.coarsen(&level, &scaling.diagonal, workers)?;
             drop((level, scaling));

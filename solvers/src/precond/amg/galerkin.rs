@@ -91,9 +91,8 @@ impl<T: Real> Galerkin<T> {
 impl Level {
     /// All of it, for each rank to hold alone.
     pub fn gathered(&self, workers: &Workers) -> Result<Self> {
-        let gather = |masses: &Buffer<f64>| {
-            workers.upload(&workers.ranks.gather_lists(&workers.each(|| Ok(masses.to_vec()?))?)?.concat())
-        };
+        let gather =
+            |masses: &Buffer<f64>| workers.upload(&workers.joined(&workers.each(|| Ok(masses.to_vec()?))?, None)?);
         Ok(Self { a: self.a.on_every_rank(workers)?, masses: self.masses.as_ref().map(gather).transpose()? })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Set-up runs on the device, in `f64`, a level at a time.
 
+mod agglomerate;
 mod aggregate;
 mod coarsen;
 mod cycle;

@@ -7,6 +7,7 @@ mod force_fields;
 mod forces;
 mod groups;
 mod pressure;
+mod ranks;
 mod references;
 mod refusals;
 mod terms;

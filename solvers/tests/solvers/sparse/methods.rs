@@ -13,8 +13,8 @@ use std::ops::ControlFlow::Continue;
 
 fn every_pairing_finds_a_known_solution_on_any_ranks(queue: &Queue) -> Outcome {
     let (size, mut ranks) = (if is_stand_in(queue) { 150 } else { 600 }, (2..=4).cycle());
-    for method in METHODS {
-        let a = network(size, if method == Method::Cg { 0.0 } else { 0.5 }, 1);
+    for method in METHODS.into_iter().chain([Method::OneSumCg]) {
+        let a = network(size, if method.is_cg() { 0.0 } else { 0.5 }, 1);
         let (exact, stop) = (noise(size, 2), Stop::at_tolerance(1e-11, 5000));
         let b = product(&a, &exact);
         let mut counts = vec![];

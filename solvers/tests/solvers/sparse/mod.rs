@@ -8,6 +8,7 @@ mod pauses;
 mod problems;
 mod products;
 mod public;
+mod ranks;
 mod scaling;
 mod singular;
 mod systems;

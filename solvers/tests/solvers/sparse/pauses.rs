@@ -53,7 +53,7 @@ fn stretch(
 
 fn a_restored_solve_has_the_bits_of_an_unbroken_one(queue: &Queue) -> Outcome {
     let mut random = fastrand::Rng::with_seed(3);
-    let others = [(Method::Cg, With::Chebyshev), (Method::Cg, With::Nothing)];
+    let others = [(Method::Cg, With::Chebyshev), (Method::Cg, With::Nothing), (Method::OneSumCg, With::Jacobi)];
     for pairing in METHODS.map(|method| (method, With::Jacobi)).into_iter().chain(others) {
         let unbroken = solve_by(
             PLAIN,

@@ -25,7 +25,7 @@ const OVER_CORRECTION: f64 = 1.5;
 pub enum Cycle {
     Direct(Box<Direct>),
     /// Every rank solves the whole level.
-    Gathered(Box<Gather<f64>>, Box<Coarse>),
+    Gathered(Gather, Box<Coarse>),
     Once(Box<Level>),
     /// With the residual that the first visit leaves, and what the second makes of it.
     Twice(Box<Level>, Box<[Buffer<f64>; 2]>),
@@ -122,9 +122,9 @@ impl Cycle {
     }
 
     fn gathered(graph: &Graph, budget: f64, workers: &Workers, levels: &mut usize) -> Result<Self> {
-        let gather = Gather::new(&graph.links.columns, workers)?;
+        let gather = Gather::new(&graph.links.columns);
         let whole = workers.ranks.agree(Coarse::new(graph.gathered(workers)?, budget, &workers.alone(), levels))?;
-        Ok(Self::Gathered(Box::new(gather), Box::new(whole)))
+        Ok(Self::Gathered(gather, Box::new(whole)))
     }
 
     /// Adds `x ≈ A⁻¹ b` to the script.

@@ -162,7 +162,7 @@ impl Graph {
 
     /// All of it, for each rank to hold alone.
     pub fn gathered(&self, workers: &Workers) -> Result<Self> {
-        let sinks = workers.ranks.gather_lists(&workers.each(|| Ok(self.sinks.to_vec()?))?)?.concat();
+        let sinks = workers.joined(&workers.each(|| Ok(self.sinks.to_vec()?))?, None)?;
         Ok(Self { links: self.links.on_every_rank(workers)?, sinks: workers.upload(&sinks)? })
     }
 }
