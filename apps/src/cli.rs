@@ -148,17 +148,16 @@ pub fn main() -> ExitCode {
             alone(kind.map(|kind| kind.starter.to_owned()))
         }
         Ok(Command::Devices) => alone(Ok(commands::devices())),
+        Ok(Command::Bench(ref arguments @ BenchArguments { ranks: Some(ref list), .. })) => {
+            alone_with_verdict(commands::study(arguments, list))
+        }
         Ok(Command::Bench(arguments)) => on_ranks(|world| {
             let outcome = commands::bench(&arguments, world, launch);
             let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);
             Ok(conclude(outcome.map(|(results, _)| results), None, false, world)?.max(verdict))
         }),
         Ok(Command::Report { .. }) if Launcher::detect().is_some_and(|launcher| launcher.rank > 0) => 0,
-        Ok(Command::Report { saved, options }) => {
-            let outcome = report::report(&saved, &options);
-            let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);
-            alone(outcome.map(|(results, _)| results)).max(verdict)
-        }
+        Ok(Command::Report { saved, options }) => alone_with_verdict(report::report(&saved, &options)),
         Ok(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "oxsolve", &mut script);
@@ -208,6 +207,12 @@ fn alone(outcome: Result<String, Refusal>) -> u8 {
         console::note(format_args!("error: {refusal}"));
         REFUSED
     })
+}
+
+/// The same, for results that come with an exit status.
+fn alone_with_verdict(outcome: Result<(String, u8), Refusal>) -> u8 {
+    let verdict = outcome.as_ref().map_or(0, |(_, verdict)| *verdict);
+    alone(outcome.map(|(results, _)| results)).max(verdict)
 }
 
 fn exit_after(printed: io::Result<()>, exit: u8) -> u8 {

@@ -11,7 +11,7 @@ mod solve;
 mod start;
 
 pub use backend::devices;
-pub use bench::{BenchArguments, bench};
+pub use bench::{BenchArguments, bench, study};
 pub use check::check;
 pub use run::{Options, Start, run};
 

@@ -5,6 +5,7 @@ mod compare;
 mod page;
 mod record;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -13,7 +14,7 @@ use clap::Args;
 use crate::config::{Entry, NamedFile};
 use crate::formats::Destination;
 use crate::util::{FAILED, Place, Refusal, console};
-pub use record::{BenchReport, Evidence, Machine, Measurement, Timing, group};
+pub use record::{BenchReport, Evidence, Machine, Measurement, Timing, group, parse};
 
 /// On the terminal.
 const MOST_WARNINGS: usize = 100;
@@ -36,6 +37,18 @@ pub struct ReportArguments {
     /// The least slowdown that counts; a larger spread raises it.
     #[arg(long, value_name = "PERCENT", default_value = "10", requires = "baseline", allow_negative_numbers = true)]
     noise: String,
+}
+
+impl ReportArguments {
+    /// As a command line has them.
+    pub fn to_words(&self) -> Vec<OsString> {
+        let files = [("--csv=", &self.csv), ("--html=", &self.html), ("--baseline=", &self.baseline)];
+        let files = files
+            .into_iter()
+            .filter_map(|(name, path)| Some([name.as_ref(), path.as_ref()?.as_os_str()].into_iter().collect()));
+        let noise = self.baseline.as_ref().map(|_| format!("--noise={}", self.noise).into());
+        files.chain(noise).chain(self.json.then(|| "--json".into())).collect()
+    }
 }
 
 /// Where a report goes, checked before there is one.

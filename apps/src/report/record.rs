@@ -222,10 +222,14 @@ pub fn merge(files: &[PathBuf]) -> Result<BenchReport, Refusal> {
     Ok(merged)
 }
 
-/// A file that was appended to has several.
 fn read(path: &Path) -> Result<Vec<BenchReport>, String> {
     let text = text::read_at_most(path, MAX_BYTES).map_err(|error| format!("cannot be read: {error}; {CURE}"))?;
     let text = text.ok_or_else(|| format!("over {}, which is too large; {CURE}", Bytes(MAX_BYTES.into())))?;
+    parse(&text)
+}
+
+/// The reports in what `bench --json` has printed. A file that was appended to has several.
+pub fn parse(text: &str) -> Result<Vec<BenchReport>, String> {
     let convert = |object: serde_json::Result<Value>| {
         let object = object.map_err(|error| format!("not JSON: {error}; {CURE}"))?;
         match object["format_version"].as_u64() {
@@ -236,7 +240,7 @@ fn read(path: &Path) -> Result<Vec<BenchReport>, String> {
             _ => Err(format!("of format version {}; read it with a later oxsolve", object["format_version"])),
         }
     };
-    let reports = Deserializer::from_str(&text).into_iter().map(convert).collect::<Result<Vec<BenchReport>, _>>()?;
+    let reports = Deserializer::from_str(text).into_iter().map(convert).collect::<Result<Vec<BenchReport>, _>>()?;
     let mut measurements = reports.iter().flat_map(|report| &report.measurements);
     match measurements.any(|it| it.ranks == 0 || it.threads == 0 || it.timing.median < 0.0 || it.rate < 0.0) {
         _ if reports.is_empty() => Err(format!("empty; {CURE}")),

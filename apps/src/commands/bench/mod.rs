@@ -2,9 +2,11 @@
 
 mod cases;
 mod machine;
+mod study;
 mod targets;
 mod trial;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -22,6 +24,7 @@ use crate::report::{BenchReport, Machine, Measurement, Publisher, ReportArgument
 use crate::util::{Error, Refusal, console, signals};
 use cases::Case;
 use machine::Bandwidth;
+pub use study::study;
 use targets::Target;
 use trial::{Stopped, Trial};
 
@@ -40,6 +43,15 @@ pub struct BenchArguments {
     /// Try each value of a key, as in 'himeno.size=[S,M]'. Several give every combination.
     #[arg(long, value_name = "KEY=[...]")]
     sweep: Vec<String>,
+    /// Launch the benchmark on each number of ranks, as in 1,2,4, and report how it scales.
+    #[arg(long, value_name = "COUNTS", allow_negative_numbers = true)]
+    pub ranks: Option<String>,
+    /// What launches them, before `-n N` [default: mpirun]
+    #[arg(long, value_name = "COMMAND", requires = "ranks")]
+    launcher: Option<String>,
+    /// Print a Slurm script that runs the study, and run nothing.
+    #[arg(long, requires = "ranks")]
+    slurm: bool,
     /// Multiply each problem's size by the number of ranks.
     #[arg(long)]
     weak: bool,
@@ -51,6 +63,27 @@ pub struct BenchArguments {
     set: Vec<String>,
     #[command(flatten)]
     report: ReportArguments,
+}
+
+impl BenchArguments {
+    fn repeats(&self) -> Result<usize, Refusal> {
+        Entry::argument("--repeat", &self.repeat)?.count(1..=MAX_REPEATS)
+    }
+
+    /// The words that say what to measure, whatever the ranks and wherever the results go.
+    fn for_each_count(&self) -> Vec<OsString> {
+        let lists = [
+            ("backends", self.backends.as_slice()),
+            ("threads", self.threads.as_slice()),
+            ("repeat", std::slice::from_ref(&self.repeat)),
+            ("sweep", &self.sweep),
+            ("set", &self.set),
+        ];
+        let options =
+            lists.into_iter().flat_map(|(name, values)| values.iter().map(move |it| format!("--{name}={it}")));
+        let words = options.chain(self.weak.then(|| "--weak".into())).chain(["--".into()]).map(OsString::from);
+        words.chain(self.jobs.iter().map(OsString::from)).collect()
+    }
 }
 
 /// What every case is measured with.
@@ -67,10 +100,7 @@ struct Bench<'a> {
 /// Times every job on every backend. Rank zero gets the results, and the exit status.
 pub fn bench(arguments: &BenchArguments, world: &World, launch: Instant) -> Result<(String, u8), Error> {
     let ranks = &*world.communicator();
-    let read = || -> Result<_, Error> {
-        let repeats = Entry::argument("--repeat", &arguments.repeat)?.count(1..=MAX_REPEATS)?;
-        Ok((repeats, cases::list(arguments, ranks.size())?))
-    };
+    let read = || -> Result<_, Error> { Ok((arguments.repeats()?, cases::list(arguments, ranks.size())?)) };
     let (repeats, cases) = ranks.agree(read())?;
     let targets = targets::choose(arguments, world)?;
 
