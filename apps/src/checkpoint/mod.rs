@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::formats::hdf5::Attribute;
 use crate::formats::{Destination, seal};
 use crate::model::{JobInfo, Position};
-use crate::output::{Archive, History, NamedArray, Stream};
+use crate::output::{Archive, ArchiveKind, History, NamedArray, Stream};
 use crate::util::Error;
 pub use saved::{Checkpoint, Completion, Saved, SavedHistory};
 
@@ -45,8 +45,8 @@ impl Checkpoints<'_> {
         let is_finished = ending.is_some_and(|outcome| outcome != Outcome::LimitReached);
         attributes.extend(is_finished.then_some(("finished", Attribute::Count(1))));
 
-        let (State { solution, arrays, .. }, is_pending) = (state, Some(ending.is_some()));
-        let archive = Archive { job: self.job, solution, arrays, attributes, history, is_pending };
+        let (State { solution, arrays, .. }, kind) = (state, ArchiveKind::Checkpoint { is_pending: ending.is_some() });
+        let archive = Archive { job: self.job, solution, arrays, attributes, history, kind };
         let failure = archive.write(self.destination, self.ranks)?.err().zip(self.destination);
         let message = failure.map(|(error, to)| to.failure(error) + "; any earlier checkpoint is kept");
         self.ranks.agree(message.map_or(Ok(()), |message| Err(Error::Unsaved(message))))

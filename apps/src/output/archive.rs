@@ -21,14 +21,23 @@ pub struct Archive<'a> {
     pub arrays: Vec<NamedArray<'a>>,
     pub attributes: Vec<(&'static str, Attribute)>,
     pub history: Option<&'a History>,
-    /// For a checkpoint, which is sealed: whether its run's outputs are pending.
-    pub is_pending: Option<bool>,
+    pub kind: ArchiveKind,
+}
+
+/// What an [`Archive`] is for.
+#[derive(Clone, Copy)]
+pub enum ArchiveKind {
+    Result,
+    /// It is sealed, with whether its run's outputs are pending.
+    Checkpoint {
+        is_pending: bool,
+    },
 }
 
 impl Archive<'_> {
     /// Every rank calls it, and only rank zero has a destination. The inner error is a failure to write.
     pub fn write(self, to: Option<&Destination>, ranks: &dyn Communicator) -> Result<io::Result<()>, Error> {
-        let Self { job, solution, mut arrays, attributes, history, is_pending } = self;
+        let Self { job, solution, mut arrays, attributes, history, kind } = self;
         arrays
             .insert(0, NamedArray { name: job.layout.name.into(), shape: job.layout.shape.clone(), values: solution });
         let planes = job.layout.geometry.iter().flat_map(|geometry| geometry.planes.iter().enumerate());
@@ -43,10 +52,12 @@ impl Archive<'_> {
             let axes = [("spacing", &geometry.spacing), ("origin", &geometry.origin)];
             datasets[0].attributes = axes.map(|(name, axes)| (name, Attribute::Numbers(axes.clone()))).into();
         }
-        let user_block = is_pending.map_or(0, |_| seal::BYTES);
+        let user_block = if let ArchiveKind::Result = kind { 0 } else { seal::BYTES };
         let lay_out = |path: &Path, file: &File| lay_out(job, (path, file), user_block, attributes, datasets, history);
-        let seal =
-            |file: &File, writers: &dyn Communicator| is_pending.map_or(Ok(()), |it| seal::apply(file, it, writers));
+        let seal = |file: &File, writers: &dyn Communicator| match kind {
+            ArchiveKind::Result => Ok(()),
+            ArchiveKind::Checkpoint { is_pending } => seal::apply(file, is_pending, writers),
+        };
         write_arrays(to, ranks, arrays, lay_out, seal)
     }
 }

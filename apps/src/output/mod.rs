@@ -22,7 +22,7 @@ use oxsolve_kernels::profile::Profile;
 use crate::config::NamedFile;
 use crate::formats::{Destination, hdf5};
 use crate::model::{HistoryKind, JobInfo, Picture};
-pub use archive::Archive;
+pub use archive::{Archive, ArchiveKind};
 pub use frames::Frames;
 pub use history::History;
 use lock::Lock;

@@ -12,7 +12,7 @@ use oxsolve_solvers::sparse::files::ArrayWriter;
 use super::image::{self, RegionsAt, Samples};
 use super::shared::write_arrays;
 use super::solution::{Part, Solution, Visit};
-use super::{Archive, History, NamedArray, Outputs, Stream, Written, xdmf};
+use super::{Archive, ArchiveKind, History, NamedArray, Outputs, Stream, Written, xdmf};
 use crate::formats::Destination;
 use crate::formats::fields::{Format, csv, npy};
 use crate::formats::hdf5::Attribute;
@@ -73,29 +73,27 @@ impl EndState<'_> {
     ) -> Result<Option<io::Result<()>>, Error> {
         let (&Self { job, history, .. }, shape) = (self, &self.job.layout.shape);
         let format = to.and_then(|to| Format::of_vectors(to.named()).ok());
-        let kinds = [matches!(format, Some(Format::Npy)), matches!(format, Some(Format::Hdf5))].map(u8::from);
+        let is_npy = ranks.reduce::<Or>(matches!(format, Some(Format::Npy)))?;
+        if !is_npy && !ranks.reduce::<Or>(matches!(format, Some(Format::Hdf5)))? {
+            return Ok(None);
+        }
         let solution = Stream::new(job.precision, |writers, place| {
             self.solution.deal(ranks, shape, writers, &mut |first, values| {
                 samples.iter_mut().for_each(|samples| samples.offer(values));
                 place(first, values)
             })
         });
-        Ok(match ranks.broadcast(0, &kinds)?[..] {
-            [1, _] => {
-                let lay_out = |_: &Path, mut file: &File| {
-                    npy::write_header(&mut file, shape, job.precision.bytes())?;
-                    Ok(vec![file.stream_position()?])
-                };
-                let array = NamedArray { name: job.layout.name.into(), shape: shape.clone(), values: solution };
-                Some(write_arrays(to, ranks, vec![array], lay_out, |_, _| Ok(()))?)
-            }
-            [_, 1] => {
-                let arrays = self.further.iter().map(|(name, array)| NamedArray::on_host(name, array.view())).collect();
-                let attributes = provenance(self.summary);
-                Some(Archive { job, solution, arrays, attributes, history, is_pending: None }.write(to, ranks)?)
-            }
-            _ => None,
-        })
+        if is_npy {
+            let lay_out = |_: &Path, mut file: &File| {
+                npy::write_header(&mut file, shape, job.precision.bytes())?;
+                Ok(vec![file.stream_position()?])
+            };
+            let array = NamedArray { name: job.layout.name.into(), shape: shape.clone(), values: solution };
+            return write_arrays(to, ranks, vec![array], lay_out, |_, _| Ok(())).map(Some);
+        }
+        let arrays = self.further.iter().map(|(name, array)| NamedArray::on_host(name, array.view())).collect();
+        let attributes = provenance(self.summary);
+        Archive { job, solution, arrays, attributes, history, kind: ArchiveKind::Result }.write(to, ranks).map(Some)
     }
 }
 

@@ -71,32 +71,43 @@ impl dyn Communicator + '_ {
         &self,
         lists: &BTreeMap<usize, impl Deref<Target = [T]>>,
     ) -> Result<BTreeMap<usize, Vec<T>>> {
-        if let Some(receiver) = lists.keys().find(|&&rank| rank >= self.size()) {
-            invalid!("rank {} has a list for rank {receiver}, but there are {}", self.rank(), self.size());
-        }
-        let notices: Vec<Notice> = lists.iter().map(|(&receiver, list)| [receiver, self.rank(), list.len()]).collect();
+        // A rank that is refused still takes its part, so that none is left waiting.
+        let stray = lists.keys().next_back().filter(|&&rank| rank >= self.size());
+        let lists = || lists.iter().filter(|_| stray.is_none());
+        let notices: Vec<Notice> = lists().map(|(&receiver, list)| [receiver, self.rank(), list.len()]).collect();
         let notices = tree::route(self, notices, |&[receiver, ..]| receiver)?.into_iter();
         let mut arrivals: BTreeMap<_, _> =
             notices.map(|[_, sender, length]| (sender, vec![T::zeroed(); length])).collect();
-        let outgoing: Vec<_> = lists.iter().map(|(&rank, list)| Outgoing::new(rank, cast_slice(list))).collect();
+        let outgoing: Vec<_> = lists().map(|(&rank, list)| Outgoing::new(rank, cast_slice(list))).collect();
         let mut incoming: Vec<_> =
             arrivals.iter_mut().map(|(&rank, list)| Incoming::new(rank, cast_slice_mut(list))).collect();
         self.exchange_while(&outgoing, &mut incoming, &mut || ())?;
-        Ok(arrivals)
+        match stray {
+            Some(receiver) => {
+                invalid!("rank {} has a list for rank {receiver}, but there are {}", self.rank(), self.size())
+            }
+            None => Ok(arrivals),
+        }
     }
 
     /// Combines one value from each rank, and gives every rank the same bits.
     ///
     /// The values are merged here, in a tree that depends only on the number of ranks. MPI's own maximum may drop a NaN.
     pub fn reduce<R: Reduction>(&self, mine: R::Value) -> Result<R::Value> {
+        // A last byte tells every rank of a fault in any merge.
         let (mut bytes, mut fault) = (bytes_of(&mine), None);
+        let end = bytes.len();
+        bytes.push(0);
         let mut merge = |a: &mut [u8], b: &[u8]| {
-            fault = fault.take().or(Fault::catch(|| R::merge(Plain::load(a), Plain::load(b)).store(a)).err());
+            let merged = Fault::catch(|| R::merge(Plain::load(&a[..end]), Plain::load(&b[..end])).store(&mut a[..end]));
+            a[end] |= b[end] | u8::from(merged.is_err());
+            fault = fault.take().or(merged.err());
         };
         tree::combine(self, &mut bytes, &mut merge, &mut || ())?;
         match fault {
-            None => Ok(Plain::load(&bytes)),
             Some(fault) => invalid!("combining the ranks' values {fault}"),
+            None if bytes[end] != 0 => invalid!("combining the ranks' values has failed on another rank"),
+            None => Ok(Plain::load(&bytes[..end])),
         }
     }
 

@@ -5,9 +5,9 @@
 
 use super::bisection::Graph;
 use super::ordering::SMALL_CLUSTER;
-use super::{DistributedCsr, Workers, element};
+use super::{Columns, DistributedCsr, Workers, element};
 use crate::Result;
-use oxsolve_kernels::{Or, Row, Sum, Table, kernel};
+use oxsolve_kernels::{Max, Or, Row, Sum, Table, kernel};
 use std::collections::BTreeMap;
 
 /// An iteration moves about as many bytes for a row's elements of the vectors as for this many nonzeros.
@@ -19,6 +19,10 @@ const LEAST_CLUSTERS: usize = 4096;
 const LEAST_CLUSTER_ROWS: usize = 4;
 /// A search ends after so many rounds. A row that it has not reached joins the seed that its number follows.
 const MOST_ROUNDS: usize = 256;
+/// A row with this many times the mean of the entries, as a constraint has, would make all rows neighbours.
+const HUB: usize = 32;
+/// On a mesh a cluster has about ten links. A graph with this many has no good cut, and its clusters' graph is not small.
+const MOST_LINKS: usize = 100;
 /// New shares must cut at most this much of what the present ones do, and none may be so much heavier than the mean.
 const WORTH_MOVING: f64 = 0.5;
 const MOST_UNEVEN: f64 = 1.25;
@@ -26,17 +30,33 @@ const MOST_UNEVEN: f64 = 1.25;
 /// Two clusters, the lesser first, and the entries between them. One that is linked to itself has its rows' weight.
 type Link = [usize; 3];
 
-/// A label is zero until a search reaches its row.
+/// A label is zero until a search reaches its row. It never reaches a row that is `too_long`.
 #[kernel]
-fn take_labels(next: &mut u32, label: &u32, columns: Row<u32>, labels: Table<u32>, ghosts: Table<u32>, grows: &mut Or) {
+fn take_labels(
+    next: &mut u32,
+    label: &u32,
+    columns: Row<u32>,
+    labels: Table<u32>,
+    ghosts: Table<u32>,
+    too_long: usize,
+    grows: &mut Or,
+) {
     let mut found = *label;
-    if found == 0 {
+    if found == 0 && columns.len() < too_long {
         for column in columns {
             found = found.max(element(labels, ghosts, column));
         }
     }
     *next = found;
     grows.add(found != *label);
+}
+
+/// The rows that breadth-first searches reach from seeds that are `spacing` apart.
+struct Clusters<'a> {
+    columns: &'a Columns,
+    spacing: usize,
+    /// For each of this rank's columns, its seed's number from one, or zero.
+    labels: Vec<u32>,
 }
 
 /// The rows that this rank should have, in their new order, by their present numbers. Each `block_size` consecutive ones
@@ -49,22 +69,29 @@ pub fn partitioned(
 ) -> Result<Option<Vec<usize>>> {
     let (ranks, own) = (&workers.ranks, a.columns.own.clone());
     let spacing = (a.columns.total() / LEAST_CLUSTERS.max(CLUSTERS_A_RANK * ranks.size())).max(LEAST_CLUSTER_ROWS);
-    let large = clusters(a, spacing, workers)?;
-    let (links, crossing) = workers.each(|| own_links(a, &large))?;
-    let graph = whole_graph(links, a.columns.total().div_ceil(spacing), workers)?;
-    let parts = graph.partition(0..ranks.size());
-    let ((cut, heaviest), crossing) =
-        (graph.cut_and_heaviest(&parts, ranks.size()), ranks.reduce::<Sum<usize>>(crossing)?);
-    let mean = graph.weights.iter().sum::<u64>() as f64 / ranks.size() as f64;
-    let is_better = cut as f64 <= WORTH_MOVING * crossing as f64 && heaviest as f64 <= MOST_UNEVEN * mean;
-    if !is_better && !need_order {
+    let (offsets, too_long) = (
+        workers.each(|| Ok(a.rows.offsets.to_vec()?))?,
+        HUB * (a.nonzeros(workers)? as usize).div_ceil(a.columns.total()),
+    );
+    let large = Clusters::new(a, &offsets, [spacing, too_long], workers)?;
+    let (links, crossing) = workers.each(|| own_links(a, &offsets, &large))?;
+    let crossing = ranks.reduce::<Sum<usize>>(crossing)?;
+    let longest = ranks.reduce::<Max<usize>>(offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0))?;
+    let parts = whole_graph(links, a.columns.total().div_ceil(spacing), workers)?.and_then(|graph| {
+        let (parts, mean) =
+            (graph.partition(0..ranks.size()), graph.weights.iter().sum::<u64>() as f64 / ranks.size() as f64);
+        let (cut, heaviest) = graph.cut_and_heaviest(&parts, ranks.size());
+        let is_even = heaviest as f64 <= MOST_UNEVEN * mean + longest as f64;
+        (is_even && cut as f64 <= WORTH_MOVING * crossing as f64).then_some(parts)
+    });
+    if parts.is_none() && !need_order {
         return Ok(None);
     }
 
-    let small = clusters(a, SMALL_CLUSTER, workers)?;
+    let small = Clusters::new(a, &offsets, [SMALL_CLUSTER, too_long], workers)?;
     let place_of = |row: usize| {
-        let [large, small] = [&large, &small].map(|clusters| clusters[row - own.start] as usize);
-        [if is_better { parts[large] } else { ranks.rank() }, large, small]
+        let [large, small] = [&large, &small].map(|clusters| clusters.of(row - own.start));
+        [parts.as_ref().map_or(ranks.rank(), |parts| parts[large]), large, small]
     };
     // A block goes where its first row does, which may be an earlier rank's.
     let last_places = ranks.gather_lists(own.clone().rfind(|row| row % block_size == 0).map(place_of).as_slice())?;
@@ -79,46 +106,52 @@ pub fn partitioned(
     Ok(Some(arrived.into_iter().map(|[.., row]| row).collect()))
 }
 
-/// The cluster of each of this rank's columns, by a breadth-first search from seeds that are `spacing` apart.
-fn clusters(a: &DistributedCsr, spacing: usize, workers: &Workers) -> Result<Vec<u32>> {
-    let (DistributedCsr { rows, columns }, queue) = (a, &workers.queue);
-    let seed = |row: usize| if row.is_multiple_of(spacing) { (row / spacing + 1) as u32 } else { 0 };
-    let mut labels = workers.upload(&columns.own.clone().map(seed).collect::<Vec<_>>())?;
-    let (mut next, mut halo) = (workers.zeros(labels.len())?, columns.halo(workers)?);
-    for _ in 0..MOST_ROUNDS {
-        let ghosts = halo.of(&labels)?;
-        let grows = workers.each(|| {
-            let mut grows = queue.scalar(false)?;
-            queue.launch(
-                labels.len(),
-                take_labels(&mut next, &labels, rows.row_columns(), &labels, ghosts, &mut grows),
-            )?;
-            Ok(grows.read()?)
-        })?;
-        std::mem::swap(&mut labels, &mut next);
-        if !workers.ranks.reduce::<Or>(grows)? {
-            break;
+impl<'a> Clusters<'a> {
+    fn new(
+        a: &'a DistributedCsr,
+        offsets: &[usize],
+        [spacing, too_long]: [usize; 2],
+        workers: &Workers,
+    ) -> Result<Self> {
+        let (DistributedCsr { rows, columns }, queue) = (a, &workers.queue);
+        let seed = |(row, ends): (usize, &[usize])| {
+            if row.is_multiple_of(spacing) && ends[1] - ends[0] < too_long { (row / spacing + 1) as u32 } else { 0 }
+        };
+        let mut labels = workers.upload(&columns.own.clone().zip(offsets.windows(2)).map(seed).collect::<Vec<_>>())?;
+        let (mut next, mut halo) = (workers.zeros(labels.len())?, columns.halo(workers)?);
+        for _ in 0..MOST_ROUNDS {
+            let ghosts = halo.of(&labels)?;
+            let grows = workers.each(|| {
+                let mut grows = queue.scalar(false)?;
+                let call = take_labels(&mut next, &labels, rows.row_columns(), &labels, ghosts, too_long, &mut grows);
+                queue.launch(labels.len(), call)?;
+                Ok(grows.read()?)
+            })?;
+            std::mem::swap(&mut labels, &mut next);
+            if !workers.ranks.reduce::<Or>(grows)? {
+                break;
+            }
         }
+        let ghosts = halo.of(&labels)?;
+        Ok(Self { columns, spacing, labels: workers.each(|| Ok([labels.to_vec()?, ghosts.to_vec()?].concat()))? })
     }
-    let ghosts = halo.of(&labels)?;
-    let labels = workers.each(|| Ok([labels.to_vec()?, ghosts.to_vec()?].concat()))?;
-    let cluster = |(column, label): (usize, u32)| {
-        label.checked_sub(1).unwrap_or_else(|| (columns.global(column) / spacing) as u32)
-    };
-    Ok(labels.into_iter().enumerate().map(cluster).collect())
+
+    fn of(&self, column: usize) -> usize {
+        (self.labels[column] as usize).checked_sub(1).unwrap_or_else(|| self.columns.global(column) / self.spacing)
+    }
 }
 
-/// The links that this rank's rows make, and its entries in other ranks' columns.
-fn own_links(a: &DistributedCsr, clusters: &[u32]) -> Result<(Vec<Link>, usize)> {
-    let (offsets, columns) = (a.rows.offsets.to_vec()?, a.rows.columns.to_vec()?);
-    let mut by_cluster: Vec<_> = (0..a.rows.rows()).collect();
-    by_cluster.sort_unstable_by_key(|&row| clusters[row]);
-    let mut links = vec![];
-    for rows in by_cluster.chunk_by(|&a, &b| clusters[a] == clusters[b]) {
-        let (own, entries) =
-            (clusters[rows[0]] as usize, rows.iter().flat_map(|&row| &columns[offsets[row]..offsets[row + 1]]));
-        links.push([own, own, entries.clone().count() + ROW_WEIGHT * rows.len()]);
-        let others = entries.map(|&column| clusters[column as usize] as usize).filter(|&other| other != own);
+/// The links that this rank's rows make, and its entries in other ranks' columns. Rows that were not reached make none.
+fn own_links(a: &DistributedCsr, offsets: &[usize], clusters: &Clusters) -> Result<(Vec<Link>, usize)> {
+    let (columns, is_reached) = (a.rows.columns.to_vec()?, |&column: &usize| clusters.labels[column] != 0);
+    let entries = |row: usize| columns[offsets[row]..offsets[row + 1]].iter().map(|&column| column as usize);
+    let (mut by_cluster, mut links) = (Vec::from_iter(0..a.rows.rows()), vec![]);
+    by_cluster.sort_unstable_by_key(|&row| clusters.of(row));
+    for rows in by_cluster.chunk_by(|&a, &b| clusters.of(a) == clusters.of(b)) {
+        let own = clusters.of(rows[0]);
+        links.push([own, own, rows.iter().map(|&row| entries(row).len() + ROW_WEIGHT).sum()]);
+        let neighbours = rows.iter().copied().filter(is_reached).flat_map(entries).filter(is_reached);
+        let others = neighbours.map(|column| clusters.of(column)).filter(|&other| other != own);
         links.extend(merged(others.map(|other| [own.min(other), own.max(other), 1]).collect()));
     }
     Ok((merged(links), columns.iter().filter(|&&column| column as usize >= a.rows.rows()).count()))
@@ -130,12 +163,15 @@ fn merged(mut links: Vec<Link>) -> Vec<Link> {
     links.chunk_by(|a, b| a[..2] == b[..2]).map(sum).collect()
 }
 
-/// Every rank may have a part of every link, so each adds some up before all are gathered.
-fn whole_graph(links: Vec<Link>, clusters: usize, workers: &Workers) -> Result<Graph> {
+/// Every rank may have a part of every link, so each adds some up before all are gathered, unless they are too many.
+fn whole_graph(links: Vec<Link>, clusters: usize, workers: &Workers) -> Result<Option<Graph>> {
     let adder = |link: &Link| link[0] / clusters.div_ceil(workers.ranks.size());
     let lists: BTreeMap<_, _> =
         links.chunk_by(|a, b| adder(a) == adder(b)).map(|list| (adder(&list[0]), list)).collect();
     let added = merged(workers.ranks.exchange_lists(&lists)?.into_values().flatten().collect());
+    if workers.ranks.reduce::<Sum<usize>>(added.len())? > MOST_LINKS * clusters {
+        return Ok(None);
+    }
     let mut graph = Graph { weights: vec![0; clusters], links: vec![vec![]; clusters] };
     for [a, b, weight] in workers.joined(&added, None)? {
         if a == b {
@@ -145,5 +181,5 @@ fn whole_graph(links: Vec<Link>, clusters: usize, workers: &Workers) -> Result<G
             graph.links[b].push((a, weight as u64));
         }
     }
-    Ok(graph)
+    Ok(Some(graph))
 }

@@ -12,6 +12,8 @@ use crate::model::{Footprint, Summary, Work};
 
 /// The recorded launches of GMRES take about this many bytes, times the square of its restart.
 const GMRES_LAUNCH_BYTES: u128 = 1300;
+/// For each of its entries, a rank that reads a share of a file holds what it has parsed and what it has been sent.
+const SHARING_BYTES: u128 = 32;
 /// The products on each level of a cycle of AMG.
 const PRODUCTS_A_LEVEL: f64 = 4.0;
 /// The vectors that a step of smoothing reads or writes.
@@ -48,7 +50,8 @@ pub fn footprint<T: Real>(settings: &Settings, ranks: usize) -> Result<Footprint
     // The host's copy of the matrix is gone before its layout comes, and what set-up needs before the vectors do.
     let on_host = csr(if is_file { size_of::<f64>() } else { size_of::<T>() });
     let placing = (on_host + on_device).saturating_sub(matrix).max(on_device + entries * 4) + wide_vector;
-    let placing = placing.max(building + wide_vector).saturating_sub(hierarchy);
+    let sharing = if is_file && ranks > 1 { entries.saturating_mul(SHARING_BYTES).saturating_sub(matrix) } else { 0 };
+    let placing = placing.max(sharing).max(building + wide_vector).saturating_sub(hierarchy);
     let launches = if let Method::Gmres { restart } = method { GMRES_LAUNCH_BYTES * restart.pow(2) as u128 } else { 0 };
     let columns = settings.columns() as u128;
     let (rhs, solutions) = (wide_vector * columns, vector * (columns - u128::from(settings.initial.is_none())));
@@ -82,6 +85,7 @@ pub fn work(settings: &Settings, summary: &Summary, value: f64) -> Work {
     // An iteration's products, and the other flops and the vectors for each row.
     let (products, flops, vectors) = match method.and_then(|(_, method)| method) {
         Some(Method::BiCgStab) => (2.0, 20.0, 20.0),
+        Some(Method::OneSumCg) => (1.0, 18.0, 19.0),
         Some(Method::MinRes) => (1.0, 20.0, 21.0),
         Some(Method::Gmres { restart }) => {
             let basis = twice_mean_basis(restart as f64, summary.iterations as f64 / settings.columns() as f64);

@@ -13,7 +13,8 @@ use crate::util::{Refusal, console, not_built_in, signals};
 
 const MAX_RANKS: usize = 1 << 20;
 const LOCAL_LAUNCHER: &str = "mpirun";
-const SLURM_LAUNCHER: &str = "srun";
+/// Slurm would otherwise spread a few ranks over all of the nodes.
+const SLURM_LAUNCHER: &str = "srun --distribution=block,Pack";
 
 /// Launches a benchmark for each of the counts in `list`, and gives the merged results with the exit status. With
 /// `--slurm`, it gives the script that does.

@@ -1,4 +1,4 @@
-//! Reading a matrix on many ranks, none of which holds more than its share.
+//! Reading a matrix on many ranks, none of which holds it whole.
 //!
 //! Whoever has parsed an entry sends it to the rank that has its row, in equal runs of rows. Entries arrive in file
 //! order, so duplicates add up to the same bits on any ranks. The rows are then moved to even out the work.
@@ -27,7 +27,7 @@ const BATCH: usize = 1 << 19;
 /// # Cost
 /// Of a plain Matrix Market file in the coordinate form, each rank parses one range of bytes. Any other file can only be
 /// read from its start, so rank zero does that, and deals the entries out as it goes. At the peak a rank holds 32 to 48
-/// bytes for each of its entries, and rank zero also the indices of a binary file.
+/// bytes for each entry of an equal run of the rows, and rank zero also the indices of a binary file.
 ///
 /// # Errors
 /// Those of [`read_matrix`], on every rank.

@@ -13,7 +13,7 @@ const LEAST_ROWS: usize = 512;
 /// The `prolongator` and its coarse `space`, on so few ranks that those have enough rows.
 pub fn agglomerated(prolongator: DistributedCsr, space: Space, workers: &Workers) -> Result<(DistributedCsr, Space)> {
     let (DistributedCsr { rows, columns: old }, size) = (&prolongator, workers.ranks.size());
-    let group = (LEAST_ROWS * size / old.total()).next_power_of_two();
+    let group = (LEAST_ROWS * size).div_ceil(old.total()).next_power_of_two();
     let starts: Vec<_> = (0..=size).map(|rank| old.starts[rank.next_multiple_of(group).min(size)]).collect();
     if starts == old.starts {
         return Ok((prolongator, space));

@@ -73,9 +73,9 @@ impl<T: Real> Cycle<T> {
         let (Workers { queue, ranks, .. }, a) = (workers, &level.a);
         let (rows, nodes) = (a.columns.total(), ranks.reduce::<Sum<usize>>(space.node_count())?);
         let is_factorised = recipe.depth == Depth::Shallow && rows <= MOST_FACTORISED;
-        // Below the finest level, no rank that has nodes has few.
-        let is_small = level.masses.is_none() || rows <= MOST_GATHERED;
-        if !is_factorised && is_small && is_worth_gathering(rows, nodes, &**ranks) {
+        // A large coarse level has been agglomerated, so only the finest can leave its ranks too few nodes.
+        let may_gather = !is_factorised && (rows <= MOST_GATHERED || level.masses.is_none());
+        if may_gather && is_worth_gathering(rows, nodes, &**ranks) {
             let (gather, level) = (Gather::new(&a.columns), level.gathered(workers)?);
             let space = space.joined(a.columns.own.start, None, workers)?;
             let whole = workers.each(|| Coarse::new(level, space, recipe, &workers.alone(), sizes))?;

@@ -2,7 +2,7 @@
 
 use super::problems::{beam, shuffled, square};
 use super::systems::{error, is_solved, named};
-use super::{Host, noise, product};
+use super::{Host, from_entries, noise, product};
 use oxsolve_solvers::sparse::Preconditioning::{Amg, Jacobi};
 use oxsolve_solvers::sparse::{Criterion, Method, Settings, System, Unknowns, poisson, split_rows};
 use oxsolve_solvers::{Queue, Result};
@@ -60,6 +60,17 @@ fn a_mesh_that_is_numbered_at_random_sends_about_as_little_as_an_ordered_one() -
         println!("{} rows on {ranks}: {:.2}", a.rows(), random / ordered);
         assert!(random < 1.5 * ordered, "{random} against {ordered} on {ranks}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_row_that_touches_all_others_does_not_hide_the_mesh() -> Outcome {
+    let (mesh, hub) = (square(100, -1.0, 0.0), 10_000);
+    let entries = mesh.iter().map(|(&value, (row, column))| (row as usize, column as usize, value));
+    let border = (0..hub).flat_map(|row| [(row, hub, 1e-5), (hub, row, 1e-5)]).chain([(hub, hub, 1.0)]);
+    let bytes = traffic(&shuffled(&from_entries(hub + 1, entries.chain(border)), 4), 4, Method::Cg)?.2;
+    // The hub needs most of the vector once. In the random shares, the ranks would need it over twice.
+    assert!(bytes < 1.2 * 8.0 * hub as f64, "{bytes}");
     Ok(())
 }
 
