@@ -48,7 +48,8 @@ fn rate(run: Run, (column, expected): (&str, f64)) -> Result<f64> {
 }
 
 type System = (&'static str, fn(&Path, usize, usize) -> Job, (&'static str, f64));
-const SYSTEMS: [System; 2] = [("Copper", copper, ("etotal", -3.3325)), ("Chains", chains, ("pe", 20.93))];
+/// With a mean that LAMMPS finds.
+const SYSTEMS: [System; 2] = [("Copper", copper, ("etotal", -3.3325)), ("Chains", chains, ("pe", 20.95))];
 
 pub fn cpu(table: &mut Table) -> Result<()> {
     let Some(files) = files().filter(|_| output(Command::new("lmp").arg("-h")).is_ok()) else {

@@ -12,6 +12,9 @@ use std::time::Instant;
 /// Cubes of crystal whose positions alone are out of a 32 MB cache, one with ten times the atoms of the other.
 const CELLS: [usize; 2] = [65, 140];
 
+/// A quarter of the melt of 80 cells is 67.2 wide along two axes, and sees 2.8 beyond each side.
+const WITH_GHOSTS: f64 = (72.8 / 67.2) * (72.8 / 67.2);
+
 fn atoms(cells: usize) -> f64 {
     4.0 * cells.pow(3) as f64
 }
@@ -129,7 +132,7 @@ pub fn ranks(table: &mut Table) -> Result<()> {
         "Peak memory of any of 4 ranks, 2,048,000 atoms, with outputs",
         "MB",
         peak / 1e6,
-        memory_limit(atoms(80) / 4.0),
+        memory_limit(atoms(80) / 4.0 * WITH_GHOSTS),
     );
     Ok(())
 }

@@ -179,7 +179,13 @@ impl Job {
         launcher
             .env("OMPI_MCA_pml_monitoring_filename", folder.path().join("rank"))
             .env("OMPI_MCA_mpi_yield_when_idle", "1");
-        self.run_by(launcher, &["--backend", "cpu", "--threads", "1"])?;
+        let job = tempfile::NamedTempFile::with_suffix(".toml")?;
+        std::fs::write(&job, &self.0)?;
+        let ran = launcher.arg("run").arg(job.path()).args(["--backend", "cpu", "--threads", "1"]).output()?;
+        // A few iterations need not converge.
+        if !matches!(ran.status.code(), Some(0 | 3)) {
+            return Err(format!("this job failed: {}\n{}", String::from_utf8_lossy(&ran.stderr), self.0).into());
+        }
         let sent = |file: std::io::Result<std::fs::DirEntry>| -> Result<u64> {
             // A line for each receiver has the sender, the receiver, the bytes and the messages.
             let text = std::fs::read_to_string(file?.path())?;

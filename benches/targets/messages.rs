@@ -13,20 +13,20 @@ const JOBS: [(&str, &str, usize); 6] = [
         "app = 'laplace'\n[laplace]\nsize = [256, 256]\nmethod = 'jacobi'\nsweeps_per_pass = 1\ntolerance = 1e-30\nmax_iterations",
         10,
     ),
-    ("Multigrid, 512²", "app = 'laplace'\n[laplace]\nsize = [512, 512]\ntolerance = 0\nmax_iterations", 3),
+    ("Multigrid, 512²", "app = 'laplace'\n[laplace]\nsize = [512, 512]\ntolerance = 1e-14\nmax_iterations", 3),
     (
         "Jacobi-CG, 256²",
-        "app = 'cg'\n[cg]\nmatrix = { poisson = [256, 256] }\nmethod = 'cg'\npreconditioner = 'jacobi'\ntolerance = 0\nmax_iterations",
+        "app = 'cg'\n[cg]\nmatrix = { poisson = [256, 256] }\nmethod = 'cg'\npreconditioner = 'jacobi'\ntolerance = 1e-14\nmax_iterations",
         10,
     ),
     (
         "The same, with one sum",
-        "app = 'cg'\n[cg]\nmatrix = { poisson = [256, 256] }\nmethod = 'cg-one-sum'\npreconditioner = 'jacobi'\ntolerance = 0\nmax_iterations",
+        "app = 'cg'\n[cg]\nmatrix = { poisson = [256, 256] }\nmethod = 'cg-one-sum'\npreconditioner = 'jacobi'\ntolerance = 1e-14\nmax_iterations",
         10,
     ),
     (
         "AMG-CG, 512²",
-        "app = 'cg'\n[cg]\nmatrix = { poisson = [512, 512] }\nmethod = 'cg'\npreconditioner = 'amg'\ntolerance = 0\nmax_iterations",
+        "app = 'cg'\n[cg]\nmatrix = { poisson = [512, 512] }\nmethod = 'cg'\npreconditioner = 'amg'\ntolerance = 1e-14\nmax_iterations",
         3,
     ),
     (

@@ -84,6 +84,10 @@ impl Forces {
         }
     }
 
+    pub fn is_metal(&self) -> bool {
+        matches!(self.unbonded, Unbonded::Metal(..))
+    }
+
     /// Those of its potentials.
     pub fn files(&self) -> Vec<NamedFile> {
         let file = |(_, form, _)| if let Form::Table { file, .. } = form { Some(file) } else { None };

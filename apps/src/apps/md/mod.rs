@@ -48,8 +48,10 @@ use system::System;
 use tracks::{Context, Track, TrackKind};
 
 /// In units of the greatest atom. Beads that only repel have few neighbours, so their lists are worth keeping longer.
+/// A metal's pairs are dear, and are visited twice.
 const DEFAULT_SKIN: f64 = 0.3;
-const SKIN_OF_CHAINS: f64 = 0.7;
+const SKIN_OF_CHAINS: f64 = 0.8;
+const SKIN_OF_METALS: f64 = 0.25;
 /// A job with more rows or samples than this is meant to be ended by a time limit, and must not be refused for them.
 const MOST_FORESEEN: u64 = 10_000_000;
 /// The job, the run and a sample's sums each hold an RDF's counts.
@@ -108,7 +110,8 @@ fn choose_method(keys: &Table, forces: &Forces) -> Method {
     }
     let size = forces.sizes()[1];
     let are_chains = !forces.bonded.bonds.is_empty() && forces.cutoff() < 1.5 * size;
-    let skin = keys.skin.map_or(size * if are_chains { SKIN_OF_CHAINS } else { DEFAULT_SKIN }, |skin| skin.0);
+    let usual = if forces.is_metal() { SKIN_OF_METALS } else { DEFAULT_SKIN };
+    let skin = keys.skin.map_or(size * if are_chains { SKIN_OF_CHAINS } else { usual }, |skin| skin.0);
     Method::Lists { skin, interval: keys.rebuild.as_ref().and_then(|interval| interval.0) }
 }
 

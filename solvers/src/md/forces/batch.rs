@@ -17,8 +17,6 @@ use std::array::from_fn;
 /// The values of `B`.
 pub const ON_CPU: usize = VECTOR as usize;
 pub const ON_GPU: usize = LOAD as usize;
-/// `N` on the CPU.
-pub const BATCH: usize = 12 * ON_CPU;
 /// The threads that a GPU starts together. The slowest warp holds on to the registers of all, so they are few.
 pub const THREADS: u32 = 128;
 /// An atom's sums are the force's three parts, and then, if they are measured, those of a [`Tally`].
@@ -155,14 +153,14 @@ fn separations<T: Real, const B: usize>(
 
 /// Fills a batch with the next neighbours, and gives the number of its blocks.
 ///
-/// `distances` are squared, unless it takes `ROOTS`. None is beyond the walk's cutoff, and an entry that stands for
+/// `squares` are of the distances. None is beyond the walk's cutoff, and an entry that stands for
 /// nothing is exactly there.
 #[device]
 #[allow(clippy::too_many_arguments, reason = "they are its kernels' own")]
-pub fn gather<T: Real, const B: usize, const N: usize, const ROOTS: bool>(
+pub fn gather<T: Real, const B: usize, const N: usize>(
     slots: &mut [u32; N],
     apart: &mut [[T; N]; 3],
-    distances: &mut [T; N],
+    squares: &mut [T; N],
     own: &mut Cursor<B>,
     entries: Table<[u32; B]>,
     sites: Table<Site>,
@@ -209,8 +207,7 @@ pub fn gather<T: Real, const B: usize, const N: usize, const ROOTS: bool>(
     for k in 0..count * B {
         let (x, y, z) = (apart[0][k], apart[1][k], apart[2][k]);
         let r2 = fused::<T, B>(x, x, fused::<T, B>(y, y, z * z));
-        let within = if (r2 > T::ZERO) & (r2 < cutoff2) { r2 } else { cutoff2 };
-        distances[k] = if ROOTS { within.sqrt() } else { within };
+        squares[k] = if (r2 > T::ZERO) & (r2 < cutoff2) { r2 } else { cutoff2 };
     }
     count
 }

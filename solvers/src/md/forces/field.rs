@@ -261,7 +261,7 @@ impl<P: Copy> ForceField<P> {
             special,
             tallies: queue.zeros(all.len())?.named("tallies"),
             accounts: queue.upload(&accounts)?,
-            shares: queue.zeros(0)?,
+            shares: queue.zeros(0)?.into(),
             all,
         })
     }
@@ -276,5 +276,5 @@ pub struct Terms {
     pub special: Option<SpecialPairs>,
     pub tallies: Buffer<Tally>,
     pub accounts: Buffer<Account>,
-    pub shares: Buffer<Tally>,
+    pub shares: Mutex<Buffer<Tally>>,
 }

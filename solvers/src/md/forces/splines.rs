@@ -1,12 +1,15 @@
 //! Forces from cubic splines of the distance, which embedded atoms and tabulated pairs share.
 
-use super::batch::{BATCH, FORCE, MEASURED, ON_CPU, ON_GPU, Task, Walk};
+use super::batch::{FORCE, MEASURED, ON_CPU, ON_GPU, Task, Walk};
 use super::batch::{add_pairs, block_of, cursor_at, fused, gather, kind_at, lane_of, masked, tally_of, widen};
 use super::term::{Evaluation, Tally};
 use crate::Result;
 use crate::md::system::{FixedPosition, ROUNDER, Site, Space};
 use oxsolve_kernels::{Buffer, Call, Constant, Index, Plain, Queue, Real, Row, Scalar, Table, device, kernel};
 use std::array::from_fn;
+
+/// `N` on the CPU. A metal's list about fits, and each atom pays for clearing all of it.
+const BATCH: usize = 8 * ON_CPU;
 
 /// A function between two knots, by its coefficients in the share of the way, the constant first.
 #[derive(Clone, Copy, Plain)]
@@ -65,6 +68,18 @@ pub fn locate<T: Real, const B: usize>(pair: SplinePair<T>, r: T) -> (u32, T) {
     (rounded.to_bits() as u32, knots - (rounded - ROUNDER) as T)
 }
 
+/// Turns a block's squares into distances, if it is among the batch's `count`. That is done a block ahead, so that the
+/// CPU's slow divider works while the rest of it evaluates.
+#[device]
+fn take_roots<T: Real, const B: usize, const N: usize>(r: &mut [T; N], block: usize, count: usize) {
+    if block < count {
+        let roots = block_of::<T, B, N>(r, block).map(|square| square.sqrt());
+        for k in 0..B {
+            r[block * B + k] = roots[k];
+        }
+    }
+}
+
 #[kernel]
 fn sum_densities<T: Real, const B: usize, const N: usize>(
     density: &mut f64,
@@ -86,12 +101,13 @@ fn sum_densities<T: Real, const B: usize, const N: usize>(
         let (mut slots, mut apart, mut r) = ([0; N], [[T::ZERO; N]; 3], [T::ZERO; N]);
         let (only, row, mut total) = (pairs[0], own.kind * task.types, [0.0]);
         while own.next < own.blocks {
-            let count = gather::<T, B, N, true>(
-                &mut slots, &mut apart, &mut r, &mut own, entries, sites, fixed_now, walk, task,
-            );
+            let count =
+                gather::<T, B, N>(&mut slots, &mut apart, &mut r, &mut own, entries, sites, fixed_now, walk, task);
+            take_roots::<T, B, N>(&mut r, 0, count);
             let mut lanes = [[[T::ZERO; B]; 1]; 2];
             let mut evaluate = |is_mixture: bool| {
                 for block in 0..count {
+                    take_roots::<T, B, N>(&mut r, block + 1, count);
                     // All of an EAM potential's tables have the same knots.
                     let pair = |slot: u32| {
                         if is_mixture { pairs[(row + kind_at(slot, sites, fixed_now, task)) as usize] } else { only }
@@ -142,12 +158,13 @@ fn spline_forces<T: Real, const B: usize, const N: usize, const SUMS: usize>(
         let (only, row, mut totals) = (pairs[0], own.kind * task.types, [0.0; SUMS]);
         let own_slope = if embeds { slopes[at[0]] as T } else { T::ZERO };
         while own.next < own.blocks {
-            let count = gather::<T, B, N, true>(
-                &mut slots, &mut apart, &mut r, &mut own, entries, sites, fixed_now, walk, task,
-            );
+            let count =
+                gather::<T, B, N>(&mut slots, &mut apart, &mut r, &mut own, entries, sites, fixed_now, walk, task);
+            take_roots::<T, B, N>(&mut r, 0, count);
             let mut lanes = [[[T::ZERO; B]; SUMS]; 2];
             let mut evaluate = |is_mixture: bool, embeds: bool| {
                 for block in 0..count {
+                    take_roots::<T, B, N>(&mut r, block + 1, count);
                     let (slots, r) = (block_of::<u32, B, N>(&slots, block), block_of::<T, B, N>(&r, block));
                     let pair = |slot: u32| pairs[(row + kind_at(slot, sites, fixed_now, task)) as usize];
                     let pairs = slots.map(|slot| if is_mixture { pair(slot) } else { only });

@@ -146,6 +146,7 @@ fn strike_out(
         for entry in 0..*length {
             if entries.load(entry_at(layout, at[0], entry)) == other {
                 entries.store(entry_at(layout, at[0], entry), at[0] as u32);
+                break;
             }
         }
     }

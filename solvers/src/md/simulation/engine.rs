@@ -151,7 +151,7 @@ impl Engine {
             self.lists.resize(self.lists.layout, with_spare(slots))?;
         }
         self.store.slots = slots;
-        make_room(&mut self.terms.shares, slots)?;
+        make_room(self.terms.shares.get_mut().unwrap_or_else(PoisonError::into_inner), slots)?;
         Ok(totals)
     }
 
@@ -243,6 +243,7 @@ impl Engine {
         let Self { store, sorter, directory, lists, exchange, terms, controls, .. } = self;
         let Store { slots, pbc, sites, forces, fixed_refs, fixed_now, ids, images, .. } = store;
         let (Terms { all, special, tallies, shares, .. }, mut stages) = (terms, vec![Stage::default()]);
+        let shares = shares.get_mut().unwrap_or_else(PoisonError::into_inner);
         for (at, term) in all.iter_mut().enumerate() {
             let (special, places, exchange) = (special.as_ref(), &sorter.places, (!is_alone).then_some(&mut *exchange));
             let scene = Scene {
@@ -280,8 +281,8 @@ impl Engine {
         let Self {
             queue, store: Store { slots, pbc, sites, fixed_refs, fixed_now, ids, images, .. }, directory, ..
         } = self;
-        let (forces, shares, mut tally) =
-            (&mut queue.zeros(*slots)?, &mut queue.zeros(*slots)?, queue.scalar(Tally::default())?);
+        let (forces, mut tally) = (&mut queue.zeros(*slots)?, queue.scalar(Tally::default())?);
+        let shares = &mut *self.terms.shares.lock().unwrap_or_else(PoisonError::into_inner);
         let (style, special, places, stages) =
             (self.style(), self.terms.special.as_ref(), &self.sorter.places, vec![Stage::default()]);
         let scene = Scene {

@@ -5,7 +5,7 @@ mod avx2;
 #[cfg(feature = "cuda")]
 mod gpu;
 
-use super::batch::{BATCH, FORCE, MEASURED, ON_CPU, ON_GPU, Task, Walk};
+use super::batch::{FORCE, MEASURED, ON_CPU, ON_GPU, Task, Walk};
 use super::batch::{add_pairs, block_of, cursor_at, gather, kind_at, masked, tally_of, widen};
 use super::term::{Evaluation, Placed, Scene, Tally};
 use crate::Result;
@@ -21,6 +21,9 @@ struct Cut {
     is_finite: bool,
     is_sloped: bool,
 }
+
+/// `N` on the CPU. A liquid's list fits, and each atom pays for clearing all of it.
+const BATCH: usize = 12 * ON_CPU;
 
 /// Sets the force on each atom from its list. Its share of the tally is zero unless that is among the `SUMS`.
 #[kernel]
@@ -45,9 +48,8 @@ fn pair_forces<T: Real, P: Potential<T>, const B: usize, const N: usize, const S
         let (mut slots, mut apart, mut r2) = ([0; N], [[T::ZERO; N]; 3], [T::ZERO; N]);
         let (only, row, mut totals) = (terms[0], own.kind * task.types, [0.0; SUMS]);
         while own.next < own.blocks {
-            let count = gather::<T, B, N, false>(
-                &mut slots, &mut apart, &mut r2, &mut own, entries, sites, fixed_now, walk, task,
-            );
+            let count =
+                gather::<T, B, N>(&mut slots, &mut apart, &mut r2, &mut own, entries, sites, fixed_now, walk, task);
             let mut lanes = [[[T::ZERO; B]; SUMS]; 2];
             let mut evaluate = |is_mixture: bool, is_sloped: bool| {
                 for block in 0..count {
