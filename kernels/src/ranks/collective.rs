@@ -30,7 +30,7 @@ impl dyn Communicator + '_ {
         Ok(starts.windows(2).map(|run| all[run[0]..run[1]].to_vec()).collect())
     }
 
-    /// Every rank's list, one after another, given their [`starts`](Self::starts).
+    /// Every rank's list, one after another, given their `starts`.
     pub fn joined<T: Pod>(&self, mine: &[T], starts: &[usize]) -> Result<Vec<T>> {
         let rank = self.rank();
         if starts.len() != self.size() + 1 || !starts.is_sorted() || starts[rank + 1] - starts[rank] != mine.len() {
