@@ -22,8 +22,9 @@ fn mean(reports: &[Thermo], value: fn(&Thermo) -> f64) -> (f64, f64) {
 #[test]
 fn mean_volumes_are_those_of_lammps() -> Outcome {
     let Some(folder) = public_data("md/forcefields") else { return Ok(()) };
+    // The crystal's box rings for thousands of steps, so its scatter needs a long run.
     for (name, steps, volume, error, scatter) in
-        [("npt-iso", 20_000, 604.19, 0.2, 6.1), ("npt-aniso", 10_000, 3864.59, 0.14, 17.0)]
+        [("npt-iso", 20_000, 604.19, 0.2, 6.1), ("npt-aniso", 60_000, 3864.59, 0.14, 17.0)]
     {
         let (start, field, setup, dynamics) = case::<f64>(&folder, name)?;
         let reports =
