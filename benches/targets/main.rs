@@ -15,6 +15,7 @@ mod multigrid;
 mod passes;
 mod ports;
 mod ranks;
+mod replay;
 mod small;
 mod sparse;
 mod systems;
@@ -64,16 +65,17 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("heat-gpu", |table, _| heat::gpu(table)),
             ("md-gpu", md::gpu),
             ("materials-gpu", |table, _| materials::gpu(table)),
+            ("rank-gpu", model::one_rank_of_many),
         ],
     ),
 ];
 
 /// These have no targets, and run only if they are named.
-const STUDIES: [&str; 2] = ["scaling", "model"];
+const STUDIES: [&str; 3] = ["scaling", "model", "model-check"];
 const NO_RANKS: &str = "ranks need MPI and HDF5; add `--features cluster`";
 
 type Group = (&'static str, fn(&mut Table, &Queue) -> Result<()>);
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 fn open(kind: &str) -> Result<Queue> {
     match kind {
@@ -109,6 +111,9 @@ fn main() -> Result<ExitCode> {
     }
     if named("model") {
         model::print(&open("gpu")?)?;
+    }
+    if named("model-check") {
+        open("ranks").and_then(|_| model::check())?;
     }
     Ok(if table.all_met() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

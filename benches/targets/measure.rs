@@ -11,7 +11,7 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 /// Every figure is the median of this many runs.
-const RUNS: usize = 7;
+const RUNS: usize = 5;
 
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
@@ -107,15 +107,20 @@ impl Job {
 
     /// The benchmark that LAMMPS ships, with a cube of so many `cells`.
     pub fn melt(cells: usize, steps: usize, precision: &str) -> Self {
-        Self(format!("precision = '{precision}'\n{}", Self::crystal(cells, steps).0)).with("cutoff = 2.5\nrebuild = 20")
+        Self(format!("precision = '{precision}'\n{}", Self::melt_of([cells; 3], steps).0))
+    }
+
+    pub fn melt_of(cells: [usize; 3], steps: usize) -> Self {
+        Self::crystal(cells, steps).with("cutoff = 2.5\nrebuild = 20")
     }
 
     pub fn cluster(cells: usize, steps: usize) -> Self {
-        Self::crystal(cells, steps).with("cutoff = 'none'")
+        Self::crystal([cells; 3], steps).with("cutoff = 'none'")
     }
 
-    fn crystal(cells: usize, steps: usize) -> Self {
-        let atoms = format!("lattice = {{ cells = {cells}, density = 0.8442 }}\nvelocities = {{ temperature = 1.44 }}");
+    fn crystal(cells: [usize; 3], steps: usize) -> Self {
+        let atoms =
+            format!("lattice = {{ cells = {cells:?}, density = 0.8442 }}\nvelocities = {{ temperature = 1.44 }}");
         Self(format!("app = 'md'\n[md]\n{atoms}\ndt = 0.005\nsteps = {steps}\n"))
     }
 

@@ -41,7 +41,7 @@ pub fn scaling() -> Result<()> {
         let laplace = |shape: [usize; 2]| {
             let sweeps = 8 * ranks * 8192 * 8192 / (shape[0] * shape[1]);
             let seconds = Job::grid(shape, sweeps).run_on(ranks, 1)?.solve_seconds()?;
-            Result::Ok((sweeps * shape[0] * shape[1]) as f64 / 1e9 / seconds)
+            Result::<_>::Ok((sweeps * shape[0] * shape[1]) as f64 / 1e9 / seconds)
         };
         let himeno = |job: Job| job.run_on(ranks, 1)?.number("/result/gflops");
         let rates = medians(|| {

@@ -101,7 +101,7 @@ fn four_sides(queue: &Queue, side: usize) -> Result<[f64; 2]> {
                     false => solve(system, &b)?.0,
                 };
             }
-            Result::Ok(seconds)
+            Result::<_>::Ok(seconds)
         });
         Ok([together?, in_turn?])
     })

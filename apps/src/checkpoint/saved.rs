@@ -90,7 +90,7 @@ impl Checkpoints<'_> {
         let Some(table) = &self.job.checkpoint else { return Ok(None) };
         let (named, ranks) = (&table.file, self.ranks);
         let is_missing = fs::metadata(&named.path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        if ranks.gather(u8::from(is_missing))?[0] == 1 {
+        if ranks.broadcast(0, &[u8::from(is_missing)])? == [1] {
             return Ok(None);
         }
         for _ in 0..ATTEMPTS {

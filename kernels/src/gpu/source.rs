@@ -40,6 +40,8 @@ const HEADERS: &str = concat!(
     include_str!("config.cuh"),
     include_str!("reruns.cuh")
 );
+/// A launch of one point works on a larger element where it lies.
+const MOST_COPIED: usize = 256;
 /// Ends what every kernel's source starts with.
 pub const KERNEL_BANNER: &str = "// ---- kernel ----\n\n";
 
@@ -245,6 +247,10 @@ fn points(part: &Part, reductions: &str, module: &mut Module) -> String {
                 format!("own{n}")
             }
             (Some(passing), _) => known::argument(binding, passing, n, module),
+            // A copy would have one thread load and store every member, however few the body touches.
+            (None, Reach::Point) if part.task == Task::OnePoint && binding.memory().element_bytes > MOST_COPIED => {
+                format!("*({first})")
+            }
             (None, Reach::Point) => {
                 let vector = format!("(ox::Packet<{ty}, V>*)ox::locate({first}, strides{layout}, {group})");
                 let load = if load_once && !binding.role.writes() { "ox::load<true>" } else { "*" };

@@ -1,6 +1,6 @@
 //! Files so large that every rank writes a part.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::harness::{Folder, Outcome, binary};
 use crate::running::{Running, send};
@@ -71,8 +71,9 @@ fn a_rank_that_dies_or_cannot_write_loses_no_checkpoint() {
 
         let mut running = Running::start(&mut folder.job_on(3, &endless));
         running.await_line("3 ranks");
-        let ranks = running.ranks();
+        let (ranks, start) = (running.ranks(), Instant::now());
         while !is_writing() {
+            assert!(start.elapsed() < Duration::from_secs(300), "no checkpoint was begun");
             std::thread::sleep(Duration::from_millis(1));
         }
         std::thread::sleep(Duration::from_micros(random.u64(..40_000)));

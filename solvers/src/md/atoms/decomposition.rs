@@ -43,6 +43,17 @@ pub fn is_interior(subdomain: Subdomain, fixed: FixedPosition) -> bool {
     lies_within(subdomain, fixed, subdomain.halo)
 }
 
+/// Whether the block's rank needs an atom there, as its own or as a ghost.
+#[device]
+pub fn sees(subdomain: Subdomain, fixed: FixedPosition) -> bool {
+    let mut is_seen = true;
+    for axis in 0..3 {
+        let halo = subdomain.halo[axis];
+        is_seen &= ((fixed.at[axis] - subdomain.start[axis] + halo) as u64) < subdomain.width[axis] + 2 * halo as u64;
+    }
+    is_seen
+}
+
 /// Where blocks meet, in quanta. The box is cut across z into layers, each layer across y into rows, and each row across x.
 struct Cuts {
     /// For each axis, the edges of each layer or row in turn, from zero to the period.
@@ -84,7 +95,7 @@ pub struct Decomposition {
     /// Without them the blocks are equal.
     cuts: Option<Arc<Cuts>>,
     /// In quanta.
-    reach: [u32; 3],
+    pub reach: [u32; 3],
     /// With all pairs every rank sees every atom, so they are dealt out by id, up to this one.
     last_id: Option<u64>,
 }
@@ -179,21 +190,12 @@ impl Decomposition {
         (0..3).map(|axis| along(axis).min(1.0)).product()
     }
 
-    /// The block along an axis, `within` a layer or a row, of a coordinate that may lie beyond a period.
-    fn block(&self, axis: usize, within: usize, coordinate: i64) -> i64 {
-        let parts = self.parts[axis] as i64;
-        match self.edges(axis, within) {
-            Some(edges) => {
-                (coordinate >> 32) * parts
-                    + edges[1..].partition_point(|&edge| edge <= coordinate as u64 % PERIOD) as i64
-            }
-            None => ((i128::from(coordinate) * i128::from(parts)) >> 32) as i64,
-        }
-    }
-
     fn rank_at(&self, place: [u32; 3]) -> usize {
-        (0..3)
-            .rfold(0, |within, axis| within * self.parts[axis] + self.block(axis, within, place[axis].into()) as usize)
+        (0..3).rfold(0, |within, axis| {
+            let (at, parts) = (u64::from(place[axis]), self.parts[axis]);
+            let block = self.edges(axis, within).map(|edges| edges[1..].partition_point(|&edge| edge <= at));
+            within * parts + block.unwrap_or((at * parts as u64 / PERIOD) as usize)
+        })
     }
 
     pub fn owner(&self, record: &Record) -> usize {
@@ -203,15 +205,16 @@ impl Decomposition {
         self.rank_at(to_fixed(self.pbc, record.reference, 0).at)
     }
 
-    /// Every rank whose block is within reach of an atom, once each. Its owner is among them.
-    pub fn ranks_in_reach(&self, record: &Record) -> impl Iterator<Item = usize> {
-        let place = to_fixed(self.pbc, record.reference, 0).at;
-        let near = move |axis: usize, within: usize| {
-            let (at, reach, parts) = (i64::from(place[axis]), i64::from(self.reach[axis]), self.parts[axis] as i64);
-            let first = self.block(axis, within, at - reach);
-            let blocks = first..(self.block(axis, within, at + reach) + 1).min(first + parts);
-            blocks.map(move |block| within * parts as usize + block.rem_euclid(parts) as usize)
+    /// The other ranks whose blocks are within so many quanta of this one's. It is among theirs.
+    pub fn neighbours(&self, rank: usize, range: [u32; 3]) -> Vec<usize> {
+        let own = self.subdomain(rank);
+        let is_near = |other: Subdomain| {
+            (0..3).all(|axis| {
+                let (ahead, range) =
+                    (u64::from(other.start[axis].wrapping_sub(own.start[axis])), u64::from(range[axis]));
+                ahead <= own.width[axis] + range || PERIOD - ahead <= other.width[axis] + range
+            })
         };
-        near(2, 0).flat_map(move |layer| near(1, layer)).flat_map(move |row| near(0, row))
+        (0..self.ranks()).filter(|&other| other != rank && is_near(self.subdomain(other))).collect()
     }
 }

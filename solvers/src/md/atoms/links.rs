@@ -29,6 +29,8 @@ pub struct Link {
 pub struct Links {
     pub starts: Buffer<u32>,
     pub links: Buffer<Link>,
+    /// The most that an atom has.
+    pub most: usize,
 }
 
 /// Sorts links by the number of their atom, and keeps the order of each atom's own.
@@ -62,7 +64,9 @@ fn bonds_by_atom(topology: &Topology, numbering: &Numbering) -> Result<(Vec<u32>
 
 impl Links {
     fn upload(queue: &Queue, (starts, links): (Vec<u32>, Vec<Link>)) -> Result<Self> {
-        Ok(Self { starts: queue.upload(&starts)?.named("link starts"), links: queue.upload(&links)?.named("links") })
+        let most = starts.windows(2).map(|run| run[1] - run[0]).max().unwrap_or(0) as usize;
+        let (starts, links) = (queue.upload(&starts)?.named("link starts"), queue.upload(&links)?.named("links"));
+        Ok(Self { starts, links, most })
     }
 
     pub fn of_bonds(queue: &Queue, topology: &Topology, numbering: &Numbering) -> Result<Self> {

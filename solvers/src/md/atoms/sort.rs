@@ -1,11 +1,11 @@
 //! Sorting atoms by cell, and by id within a cell. The order depends on their reference positions alone.
 
 use super::decomposition::{Subdomain, owns};
-use super::store::{Record, Store, make_room, with_spare};
+use super::store::{MAX_SLOTS, Record, Store, make_room, with_spare};
 use crate::md::system::{CellGrid, PeriodicBox, cell_of, to_fixed};
 use crate::support::{Result, refuse};
 use oxsolve_kernels::vector::{copy, exclusive_scan, fill};
-use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Plain, Queue, Table, kernel};
+use oxsolve_kernels::{Atomic, Buffer, Index, Launch, Plain, Queue, Table, ViewMut, kernel};
 
 const DROPPED: u32 = u32::MAX;
 
@@ -72,6 +72,16 @@ pub struct RecordCounts {
     pub records: usize,
 }
 
+impl RecordCounts {
+    pub fn without_ghosts(residents: usize, records: usize) -> Self {
+        Self { residents, first_ghost: records, records }
+    }
+
+    pub fn ghosts(self) -> usize {
+        self.records - self.first_ghost
+    }
+}
+
 pub struct Sorter {
     pub cells: CellGrid,
     subdomain: Subdomain,
@@ -102,9 +112,12 @@ impl Sorter {
         Ok(Self { cells, subdomain, starts, records, places, counts, scan, members, order })
     }
 
-    /// Puts `newcomers` after the first `kept` records. If that needs more room, `spare` more is made.
-    pub fn append(&mut self, kept: usize, newcomers: &[Record], spare: usize) -> Result<()> {
-        let (queue, length) = (self.records.queue().clone(), kept + newcomers.len());
+    /// Gives the place of so many `newcomers`, after the first `kept` records. If that needs more room, `spare` more is made.
+    pub fn append(&mut self, kept: usize, newcomers: usize, spare: usize) -> Result<ViewMut<'_, Record, 1>> {
+        let (queue, length) = (self.records.queue().clone(), kept + newcomers);
+        if length > MAX_SLOTS {
+            refuse!("atoms", "a rank would hold {length}, and the limit is 2^31; use more ranks");
+        }
         if length > self.records.len() {
             let mut larger = queue.zeros(with_spare(length + spare))?.named("records");
             if kept > 0 {
@@ -115,7 +128,7 @@ impl Sorter {
         make_room(&mut self.places, length)?;
         make_room(&mut self.members, length)?;
         make_room(&mut self.order, length)?;
-        Ok(self.records.view_mut().slice(kept..length)?.write(newcomers)?)
+        Ok(self.records.view_mut().slice(kept..length)?)
     }
 
     /// The launches that fill the store from the records.

@@ -73,6 +73,7 @@ pub struct Store {
     /// The slots in use.
     pub slots: usize,
     pub spans: Spans,
+    span_ends: Buffer<usize>,
     pub pbc: PeriodicBox,
     pub sites: Buffer<Site>,
     /// Half a step behind; see [`at_whole_step`](crate::md::integrators::at_whole_step).
@@ -147,6 +148,7 @@ impl Store {
         Ok(Self {
             slots: 0,
             spans: Spans::default(),
+            span_ends: queue.zeros(4)?,
             pbc,
             sites: queue.zeros(room)?.named("positions"),
             velocities: queue.zeros(room)?.named("velocities"),
@@ -164,11 +166,10 @@ impl Store {
         let (queue, slots) = (self.sites.queue(), self.slots);
         self.spans = Spans { own: 0..slots, interior: 0..slots };
         if ghosts > 0 {
-            let mut ends = queue.zeros::<usize>(4)?;
-            let [own_start, own_end, interior_start, interior_end] = support::slots(&mut ends, 0)?;
+            let [own_start, own_end, interior_start, interior_end] = support::slots(&mut self.span_ends, 0)?;
             queue
                 .launch(slots, find_spans(&self.sites, slots / 2, own_start, own_end, interior_start, interior_end))?;
-            let ends = ends.to_vec()?;
+            let ends = self.span_ends.to_vec()?;
             self.spans = Spans { own: ends[0].min(ends[1])..ends[1], interior: ends[2]..ends[3].min(slots) };
         }
         Ok(())

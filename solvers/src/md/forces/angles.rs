@@ -119,7 +119,7 @@ impl Angles {
 
 impl Placed for Angles {
     fn add(&mut self, to: &mut Evaluation) -> Result<()> {
-        let Self { links: Links { starts, links }, hinges, alarm, .. } = self;
+        let Self { links: Links { starts, links, .. }, hinges, alarm, .. } = self;
         let (Directory { numbers, slots, .. }, sites, tally) = (to.scene.directory, to.sites, to.tally.view_mut());
         let call = angle_forces(
             &mut *to.forces,

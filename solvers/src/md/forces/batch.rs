@@ -9,9 +9,9 @@
 use super::term::{Evaluation, Tally};
 use crate::Result;
 use crate::md::atoms::SpecialPairs;
-use crate::md::lists::{LOAD, ListLayout, VECTOR, entry_at};
+use crate::md::lists::{LOAD, ListLayout, Portion, VECTOR, entry_at};
 use crate::md::system::{FixedPosition, PeriodicBox, ROUNDER, Site, Space};
-use oxsolve_kernels::{Call, Plain, Real, Schedule, Sum, Table, View, device, kernel};
+use oxsolve_kernels::{Call, Launch, Plain, Real, Schedule, Sum, Table, View, device, kernel};
 use std::array::from_fn;
 
 /// The values of `B`.
@@ -45,6 +45,8 @@ pub struct Task {
     pub stride: u32,
     pub style: Style,
     pub wraps: bool,
+    /// Whether the points are the atoms of the border, and not the slots.
+    pub is_border: bool,
 }
 
 /// What may change in a run without another compilation.
@@ -57,6 +59,11 @@ pub struct Walk {
     pub interior: [u32; 3],
     /// The square of the kernel's longest cutoff.
     pub cutoff2: f64,
+}
+
+#[device]
+pub fn slot_of(point: usize, border: Table<u32>, task: Task) -> usize {
+    if task.is_border { border[point] as usize } else { point }
 }
 
 /// The atom whose list is walked, and how far one part of it has got.
@@ -309,7 +316,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// For a kernel that works in `T`, with so many `types`, up to a squared cutoff.
-    pub(super) fn walk<T: Real>(&self, types: usize, cutoff2: f64) -> (Walk, Task) {
+    pub(super) fn walk<T: Real>(&self, types: usize, cutoff2: f64, portion: Portion) -> (Walk, Task) {
         let (pbc, layout) = (self.scene.pbc, self.neighbours.layout);
         let (reach, is_single) = (pbc.in_quanta(self.neighbours.reach), size_of::<T>() == size_of::<f32>());
         let width = if self.is_on_gpu() { ON_GPU } else { ON_CPU };
@@ -319,6 +326,7 @@ impl<'a> Evaluation<'a> {
             stride: if layout.capacity == 0 { 0 } else { layout.chunk * layout.group / width as u32 },
             style: Style { is_quantised: self.scene.style.is_quantised && is_single, ..self.scene.style },
             wraps: pbc.wraps != [0.0; 3],
+            is_border: portion == Portion::Border,
         };
         (
             Walk {
@@ -329,6 +337,23 @@ impl<'a> Evaluation<'a> {
             },
             task,
         )
+    }
+
+    /// The launches that a walk is made in, if it sets a value at each slot and needs nothing but positions.
+    pub(super) fn portions(&self) -> &'static [Portion] {
+        if self.scene.overlaps { &[Portion::Interior, Portion::Border] } else { &[Portion::All] }
+    }
+
+    /// The interior's launch goes to a stage of its own, before all others.
+    pub(super) fn launch_for(&mut self, portion: Portion, call: Call<'static>) -> Result<()> {
+        match portion {
+            Portion::All => self.launch(call),
+            Portion::Border => self.launch_over(self.neighbours.border.count, call),
+            Portion::Interior => {
+                self.scene.stages[0].launches.push(Launch::new(self.slots, call)?);
+                Ok(())
+            }
+        }
     }
 
     /// The argument for a `Row` with an element for each part of a list.

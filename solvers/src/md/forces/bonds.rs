@@ -1,10 +1,10 @@
 //! Bonds. They are in `f64` at any precision.
 
 use super::term::{Evaluation, Placed, Tally};
-use crate::md::atoms::{ABSENT, Directory, Link, Links};
+use crate::md::atoms::{ABSENT, Directory, Link, Links, Store, make_room};
 use crate::md::system::{Numbering, Site, Space, norm2, plus, separation, times};
 use crate::support::{Result, refuse};
-use oxsolve_kernels::{Buffer, Constant, Max, Plain, Queue, Scalar, Sum, Table, device, kernel};
+use oxsolve_kernels::{Blocks, Buffer, Constant, Index, Launch, Max, Plain, Queue, Scalar, Sum, Table, device, kernel};
 use std::sync::Arc;
 
 /// The energy of a bond of length r, as LAMMPS has it.
@@ -100,11 +100,49 @@ pub fn explain(alarm: &Scalar<u64>, noun: &str, numbering: &Numbering) -> Result
 /// Beyond this share of the box, the nearest image may soon be the wrong one.
 const LONGEST_SHARE: f64 = 0.48;
 
+/// The bonds of an atom that are looked up once for each sort. Those of a hub beyond them are at each step.
+const MOST_CACHED: usize = 4;
+
+/// The other end of a bond.
+#[derive(Clone, Copy, Plain)]
+#[repr(C, align(8))]
+struct Partner {
+    slot: u32,
+    kind: u32,
+}
+
+#[device]
+fn partner_of(link: Link, slots: Table<u32>) -> Partner {
+    Partner { slot: slots[link.others[0] as usize], kind: link.kind }
+}
+
+/// Going from a slot to its partners' takes three loads in a row, each from anywhere in memory.
+#[kernel]
+fn cache_partners(
+    count: &mut u32,
+    cached: &mut [Partner],
+    site: &Site,
+    number: &u32,
+    starts: Table<u32>,
+    links: Table<Link>,
+    slots: Table<u32>,
+) {
+    let first = starts[*number as usize];
+    *count = starts[*number as usize + site.is_own() as usize] - first;
+    for bond in 0..cached.len().min(*count as usize) {
+        cached[bond] = partner_of(links[first as usize + bond], slots);
+    }
+}
+
 #[kernel]
 fn bond_forces(
     force: &mut [f64; 3],
     site: &Site,
-    number: &u32,
+    count: &u32,
+    at: Index,
+    cached: Table<Partner>,
+    width: usize,
+    numbers: Table<u32>,
     starts: Table<u32>,
     links: Table<Link>,
     slots: Table<u32>,
@@ -115,11 +153,12 @@ fn bond_forces(
     tally: &mut Sum<Tally>,
     alarm: &mut Max<u64>,
 ) {
-    for link in starts[*number as usize]..starts[*number as usize + site.is_own() as usize] {
-        let Link { others: [other, _], kind, .. } = links[link as usize];
-        let slot = slots[other as usize];
+    let link = |bond: usize| links[starts[numbers[at[0]] as usize] as usize + bond];
+    for bond in 0..*count as usize {
+        let Partner { slot, kind } =
+            if bond < width { cached[at[0] * width + bond] } else { partner_of(link(bond), slots) };
         if slot == ABSENT {
-            alarm.add(alarm_of(OUT_OF_SIGHT, *number, other));
+            alarm.add(alarm_of(OUT_OF_SIGHT, numbers[at[0]], link(bond).others[0]));
             *force = [f64::NAN; 3];
             continue;
         }
@@ -130,7 +169,7 @@ fn bond_forces(
         let apart = space.deformed(upright);
         let (energy, strength) = stretch(springs[kind as usize], norm2(apart), measures);
         if strength.is_nan() || spans_box {
-            alarm.add(alarm_of(BROKEN, *number, other));
+            alarm.add(alarm_of(BROKEN, numbers[at[0]], numbers[slot as usize]));
             *force = [f64::NAN; 3];
         }
         *force = plus(*force, strength, apart);
@@ -142,6 +181,9 @@ fn bond_forces(
 
 pub struct Bonds {
     links: Links,
+    /// Of each slot: its number of bonds, and the partners of the first few.
+    counts: Buffer<u32>,
+    cached: Buffer<Partner>,
     springs: Buffer<Spring>,
     alarm: Scalar<u64>,
     numbering: Arc<Numbering>,
@@ -150,17 +192,26 @@ pub struct Bonds {
 impl Bonds {
     pub fn new(queue: &Queue, links: Links, types: &[BondPotential], numbering: Arc<Numbering>) -> Result<Self> {
         let springs: Vec<_> = types.iter().map(|potential| potential.spring()).collect();
-        Ok(Self { links, springs: queue.upload(&springs)?.named("bond types"), alarm: queue.scalar(0)?, numbering })
+        let (springs, alarm) = (queue.upload(&springs)?.named("bond types"), queue.scalar(0)?);
+        Ok(Self { links, counts: queue.zeros(0)?, cached: queue.zeros(0)?, springs, alarm, numbering })
+    }
+
+    fn width(&self) -> usize {
+        self.links.most.min(MOST_CACHED)
     }
 }
 
 impl Placed for Bonds {
     fn add(&mut self, to: &mut Evaluation) -> Result<()> {
-        let Self { links: Links { starts, links }, springs, alarm, .. } = self;
+        let (width, Self { links: Links { starts, links, .. }, counts, cached, springs, alarm, .. }) =
+            (self.width(), self);
         let (Directory { numbers, slots, .. }, sites, tally) = (to.scene.directory, to.sites, to.tally.view_mut());
         let call = bond_forces(
             &mut *to.forces,
             sites,
+            &*counts,
+            &*cached,
+            width,
             numbers,
             &*starts,
             &*links,
@@ -173,6 +224,14 @@ impl Placed for Bonds {
             alarm,
         );
         to.launch(call)
+    }
+
+    fn after_sorting(&mut self, store: &Store, Directory { numbers, slots, .. }: &Directory) -> Result<Option<Launch>> {
+        let (width, Self { links: Links { starts, links, .. }, counts, cached, .. }) = (self.width(), self);
+        make_room(counts, store.slots)?;
+        make_room(cached, store.slots * width)?;
+        let call = cache_partners(counts, Blocks::of(cached, [width]), &store.sites, numbers, &*starts, &*links, slots);
+        Ok(Some(Launch::new(store.slots, call)?))
     }
 
     fn fault(&self) -> Result<Option<String>> {

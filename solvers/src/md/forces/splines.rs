@@ -1,9 +1,11 @@
 //! Forces from cubic splines of the distance, which embedded atoms and tabulated pairs share.
 
 use super::batch::{FORCE, MEASURED, ON_CPU, ON_GPU, Task, Walk};
-use super::batch::{add_pairs, block_of, cursor_at, fused, gather, kind_at, lane_of, masked, tally_of, widen};
+use super::batch::{add_pairs, block_of, cursor_at, fused, gather, kind_at, lane_of, masked, slot_of, tally_of, widen};
 use super::term::{Evaluation, Tally};
 use crate::Result;
+use crate::md::atoms::make_room;
+use crate::md::lists::Portion;
 use crate::md::system::{FixedPosition, ROUNDER, Site, Space};
 use oxsolve_kernels::{Buffer, Call, Constant, Index, Plain, Queue, Real, Row, Scalar, Table, device, kernel};
 use std::array::from_fn;
@@ -86,6 +88,7 @@ fn sum_densities<T: Real, const B: usize, const N: usize>(
     length: &u32,
     at: Index,
     parts: Row<u8>,
+    border: Table<u32>,
     entries: Table<[u32; B]>,
     sites: Table<Site>,
     fixed_now: Table<FixedPosition>,
@@ -97,7 +100,8 @@ fn sum_densities<T: Real, const B: usize, const N: usize>(
     task: Task,
 ) {
     *density = parts.sum(|part| {
-        let mut own = cursor_at::<B>(at[0], part, *length, entries, sites, fixed_now, fixed_refs, *space, walk, task);
+        let slot = slot_of(at[0], border, task);
+        let mut own = cursor_at::<B>(slot, part, *length, entries, sites, fixed_now, fixed_refs, *space, walk, task);
         let (mut slots, mut apart, mut r) = ([0; N], [[T::ZERO; N]; 3], [T::ZERO; N]);
         let (only, row, mut total) = (pairs[0], own.kind * task.types, [0.0]);
         while own.next < own.blocks {
@@ -218,6 +222,7 @@ pub struct Splines<T: Real> {
     pub cubics: Buffer<Cubic<T>>,
     /// For embedded atoms, each slot's density and then the slope of its embedding energy. Otherwise it is empty.
     pub slopes: Buffer<f64>,
+    border_densities: Buffer<f64>,
     cutoff2: f64,
 }
 
@@ -225,7 +230,7 @@ impl<T: Real> Splines<T> {
     /// `cutoff` is the longest.
     pub fn new(queue: &Queue, pairs: &[SplinePair<T>], cubics: &[Cubic<T>], cutoff: f64) -> Result<Self> {
         let (pairs, cubics) = (queue.upload(pairs)?.named("pairs' splines"), queue.upload(cubics)?.named("splines"));
-        Ok(Self { pairs, cubics, slopes: queue.zeros(0)?, cutoff2: cutoff * cutoff })
+        Ok(Self { pairs, cubics, slopes: queue.zeros(0)?, border_densities: queue.zeros(0)?, cutoff2: cutoff * cutoff })
     }
 
     pub fn types(&self) -> usize {
@@ -234,17 +239,31 @@ impl<T: Real> Splines<T> {
 
     pub fn add_densities(&mut self, to: &mut Evaluation) -> Result<()> {
         to.make_room(&mut self.slopes)?;
-        let call =
-            if to.is_on_gpu() { self.densities::<ON_GPU, ON_GPU>(to) } else { self.densities::<ON_CPU, BATCH>(to) };
-        to.launch(to.in_teams(call?))
+        make_room(&mut self.border_densities, to.neighbours.border.count)?;
+        for &portion in to.portions() {
+            let call = match to.is_on_gpu() {
+                true => self.densities::<ON_GPU, ON_GPU>(to, portion),
+                false => self.densities::<ON_CPU, BATCH>(to, portion),
+            };
+            to.launch_for(portion, to.in_teams(call?))?;
+        }
+        if to.scene.overlaps {
+            to.launch(to.neighbours.border.joining(&mut self.slopes, &self.border_densities))?;
+        }
+        Ok(())
     }
 
-    fn densities<const B: usize, const N: usize>(&mut self, to: &Evaluation) -> Result<Call<'static>> {
-        let ((walk, task), lists) = (to.walk::<T>(self.types(), self.cutoff2), to.neighbours);
+    fn densities<const B: usize, const N: usize>(
+        &mut self,
+        to: &Evaluation,
+        portion: Portion,
+    ) -> Result<Call<'static>> {
+        let ((walk, task), lists) = (to.walk::<T>(self.types(), self.cutoff2, portion), to.neighbours);
         Ok(sum_densities::<T, B, N>(
-            &mut self.slopes,
-            &lists.lengths,
+            if task.is_border { &mut self.border_densities } else { &mut self.slopes },
+            lists.lengths_of(portion),
             to.parts()?,
+            &lists.border.slots,
             lists.entries.view().chunked()?,
             to.sites,
             to.scene.fixed_now,
@@ -273,7 +292,8 @@ impl<T: Real> Splines<T> {
         to: &mut Evaluation,
         embeds: bool,
     ) -> Result<Call<'static>> {
-        let ((walk, task), parts, lists) = (to.walk::<T>(self.types(), self.cutoff2), to.parts()?, to.neighbours);
+        let (walk, task) = to.walk::<T>(self.types(), self.cutoff2, Portion::All);
+        let (parts, lists) = (to.parts()?, to.neighbours);
         Ok(spline_forces::<T, B, N, SUMS>(
             &mut *to.forces,
             &mut *to.scene.shares,

@@ -152,7 +152,7 @@ impl<T: Real> ForceTerm for Tabulated<T> {
 
     fn add(&self, (splines, too_near): &mut Self::Data, to: &mut Evaluation) -> Result<()> {
         splines.add_forces(to, false)?;
-        if let Some(SpecialPairs { links: Links { starts, links }, weights }) = to.weighted_pairs() {
+        if let Some(SpecialPairs { links: Links { starts, links, .. }, weights }) = to.weighted_pairs() {
             let Scene { shares, directory: Directory { numbers, slots, .. }, .. } = &mut to.scene;
             let (sites, Splines { pairs, cubics, .. }, types) = (to.sites, &*splines, self.types as u32);
             let call = weighted_tables::<T>(

@@ -2,7 +2,7 @@
 
 use super::batch::Style;
 use crate::Result;
-use crate::md::atoms::{CellSlot, Directory, SpecialPairs, Unwrapping};
+use crate::md::atoms::{CellSlot, Directory, SpecialPairs, Store, Unwrapping};
 use crate::md::ghosts::AtomExchange;
 use crate::md::lists::Lists;
 use crate::md::system::{Bounds, FixedPosition, PeriodicBox, Site, Space};
@@ -105,6 +105,11 @@ pub trait ForceTerm: Send + Sync + 'static {
 pub trait Placed: Send {
     fn add(&mut self, to: &mut Evaluation) -> Result<()>;
 
+    /// Any launch that must follow each sort.
+    fn after_sorting(&mut self, _: &Store, _: &Directory) -> Result<Option<Launch>> {
+        Ok(None)
+    }
+
     fn fault(&self) -> Result<Option<String>> {
         Ok(None)
     }
@@ -144,6 +149,8 @@ pub struct Scene<'a> {
     /// There is none on a lone rank.
     pub exchange: Option<&'a mut AtomExchange>,
     pub places: &'a Buffer<CellSlot>,
+    /// Whether the first stage is kept for launches that need no ghost.
+    pub overlaps: bool,
     /// Never empty.
     pub stages: Vec<Stage>,
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 const BLOCK: usize = 1 << 16;
 
 #[kernel]
-fn pick<T: Plain>(picked: &mut T, slot: &u32, all: Table<T>) {
+pub fn pick<T: Plain>(picked: &mut T, slot: &u32, all: Table<T>) {
     *picked = all[*slot as usize];
 }
 

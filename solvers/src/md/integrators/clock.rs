@@ -98,6 +98,8 @@ pub struct Clock {
     pub sums: Sums,
     /// The least and the most that the total energy may be. A measured step beyond them ends the batch.
     pub energy_range: [f64; 2],
+    /// The greatest squared distance of an atom from its reference position, or infinity after a wild step.
+    pub moved2: f64,
     /// The rows in the log.
     pub rows: u32,
     pub trouble: Trouble,
@@ -193,13 +195,36 @@ pub struct Rules {
 impl Rules {
     /// How far an atom may be from its reference position before a pair could be missed.
     pub fn slack(self, stretch: [f64; 3]) -> f64 {
-        let least = stretch[0].min(stretch[1]).min(stretch[self.dimension - 1]);
+        let least = stretch[0].min(stretch[1]).min(if self.dimension == 2 { stretch[0] } else { stretch[2] });
         0.5 * if least == 1.0 { self.skin } else { self.skin + self.cutoff * (1.0 - 1.0 / least) }
+    }
+
+    pub fn have_lists_expired(self, step: u64, built_at: u64) -> bool {
+        step - built_at >= self.interval
     }
 
     pub fn is_overstretched(self, stretch: [f64; 3]) -> bool {
         let [x, y, z] = stretch;
         self.stretches && (x.min(y).min(z) < self.stretch_range[0] || x.max(y).max(z) > self.stretch_range[1])
+    }
+}
+
+/// Decides whether the lists still hold. It may be repeated with a greater `moved2`, as that of all ranks is.
+#[device]
+pub fn judge_lists(clock: &mut Clock, moved2: f64, rules: Rules) {
+    let slack = rules.slack(clock.piston.stretch);
+    clock.moved2 = if moved2.is_nan() { f64::INFINITY } else { moved2 };
+    if clock.trouble != Trouble::None {
+        return;
+    } else if slack < 0.0 || clock.moved2 == f64::INFINITY {
+        clock.trouble = if slack < 0.0 { Trouble::Collapsed } else { Trouble::BlownUp };
+        return;
+    }
+    let has_strayed = moved2 > slack * slack;
+    clock.is_stale = (has_strayed && rules.is_exact) || rules.have_lists_expired(clock.step, clock.built_at);
+    if has_strayed && !clock.is_stale && !clock.is_unsafe {
+        clock.is_unsafe = true;
+        clock.unsafe_builds += 1;
     }
 }
 
@@ -219,19 +244,10 @@ pub fn count_step(
     clock.opening_scale = [1.0; 3];
     clock.drag = [1.0; 3];
     *skips_forces = true;
-    let slack = rules.slack(clock.piston.stretch);
-    if !moved2.is_finite() || slack < 0.0 || clock.trouble != Trouble::None {
-        if clock.trouble == Trouble::None {
-            clock.trouble = if slack < 0.0 { Trouble::Collapsed } else { Trouble::BlownUp };
-        }
+    judge_lists(clock, *moved2, rules);
+    if clock.trouble != Trouble::None {
         *is_paused = true;
         return;
-    }
-    let has_strayed = *moved2 > slack * slack;
-    clock.is_stale = (has_strayed && rules.is_exact) || clock.step - clock.built_at >= rules.interval;
-    if has_strayed && !clock.is_stale && !clock.is_unsafe {
-        clock.is_unsafe = true;
-        clock.unsafe_builds += 1;
     }
     if rules.is_overstretched(clock.piston.stretch) {
         clock.until = clock.step;

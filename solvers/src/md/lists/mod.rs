@@ -2,6 +2,9 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod border;
+
+pub use border::{Border, Portion};
 
 use super::atoms::{Directory, Link, Links, Sorter, Store};
 use super::system::{CellGrid, FixedPosition, OWN, PeriodicBox, Site, fixed_separation, runs, search};
@@ -162,6 +165,8 @@ pub struct Lists {
     pub entries: Buffer<u32>,
     /// The number of entries in each slot's list.
     pub lengths: Buffer<u32>,
+    /// It is found only where forces overlap the ghosts' exchange.
+    pub(crate) border: Border,
     /// The greatest length that has not fitted.
     pub(crate) longest: Buffer<u32>,
     /// With its margin, or infinite for all pairs.
@@ -211,12 +216,22 @@ impl Lists {
             layout,
             entries: queue.zeros(0)?.named("lists"),
             lengths: queue.zeros(0)?.named("list lengths"),
+            border: Border::new(queue)?,
             longest: queue.zeros(1)?.named("longest list"),
             reach,
             parts: queue.zeros(parts as usize)?,
             #[cfg(feature = "cuda")]
             twin: gpu_twin(atoms),
         })
+    }
+
+    /// The length of the list at each point of a launch.
+    pub(crate) fn lengths_of(&self, portion: Portion) -> &Buffer<u32> {
+        match portion {
+            Portion::All => &self.lengths,
+            Portion::Interior => &self.border.interior_lengths,
+            Portion::Border => &self.border.lengths,
+        }
     }
 
     /// Whether the last lists fitted. If not, the next will, once every launch that uses them is made anew.
@@ -240,7 +255,7 @@ impl Lists {
 
     /// The launch that takes the `special` pairs out of new lists.
     pub(crate) fn striking_out(&mut self, slots: usize, special: &Links, directory: &Directory) -> Result<Launch> {
-        let (Self { entries, lengths, layout, .. }, Links { starts, links }) = (self, special);
+        let (Self { entries, lengths, layout, .. }, Links { starts, links, .. }) = (self, special);
         let call = strike_out(entries, &*lengths, &directory.numbers, starts, links, &directory.slots, *layout);
         Ok(Launch::new(slots, call)?)
     }

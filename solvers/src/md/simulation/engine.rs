@@ -1,14 +1,15 @@
 //! One rank's arrays, and the launches that make up a step.
 
 use super::plan::Plan;
-use crate::md::atoms::{Directory, MAX_SLOTS, Record, RecordCounts, Sorter, Store, make_room, with_spare};
+use crate::md::atoms::{Directory, Record, RecordCounts, Sorter, Store, make_room, with_spare};
 use crate::md::forces::{Evaluation, Placed, Scene, Stage, Style, Tally, Terms};
-use crate::md::ghosts::{AtomExchange, Migration};
+use crate::md::ghosts::AtomExchange;
 use crate::md::integrators::{Clock, Controls, Integrator, Verlet, sum_forcing};
 use crate::md::lists::{Lists, VECTOR};
 use crate::md::system::Space;
 use crate::support::{Result, refuse, sum_over_ranks};
 use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::profile::Phase;
 use oxsolve_kernels::{Launch, Max, Queue, Scalar, ViewMut};
 use std::sync::{Arc, PoisonError};
 
@@ -27,11 +28,16 @@ pub struct Engine {
 }
 
 /// The parts of an engine that depend on the box.
-fn lay_out(queue: &Queue, plan: &Plan, ranks: Arc<dyn Communicator>) -> Result<(Store, Sorter, Lists, AtomExchange)> {
+fn lay_out(
+    queue: &Queue,
+    plan: &Plan,
+    ranks: Arc<dyn Communicator>,
+    types: usize,
+) -> Result<(Store, Sorter, Lists, AtomExchange)> {
     let (cells, is_on_gpu) = (plan.decomposition.window(plan.cells, ranks.rank()), queue.tuning().is_gpu());
     let lists =
         Lists::new(queue, plan.layout(is_on_gpu), plan.reach, plan.owned, if is_on_gpu { plan.team() } else { 1 })?;
-    let exchange = AtomExchange::new(queue, ranks, plan.decomposition.clone(), plan.gpu_aware)?;
+    let exchange = AtomExchange::new(queue, ranks, plan.decomposition.clone(), types, plan.gpu_aware)?;
     Ok((
         Store::new(queue, plan.decomposition.pbc, 0)?,
         Sorter::new(queue, cells, exchange.subdomain())?,
@@ -50,7 +56,7 @@ impl Engine {
         mut controls: Controls,
     ) -> Result<Self> {
         let queue = controls.log.queue().clone();
-        let (store, sorter, lists, exchange) = lay_out(&queue, plan, ranks)?;
+        let (store, sorter, lists, exchange) = lay_out(&queue, plan, ranks, controls.mobilities.len())?;
         let integrator = Box::new(Verlet::new(&queue)?);
         controls.is_quantised = plan.is_quantised();
         Ok(Self { queue, store, sorter, directory, lists, exchange, terms, integrator, controls, owned: 0 })
@@ -58,7 +64,8 @@ impl Engine {
 
     /// Drops the atoms, and takes another box.
     pub fn replan(&mut self, plan: &Plan) -> Result<()> {
-        (self.store, self.sorter, self.lists, self.exchange) = lay_out(&self.queue, plan, self.exchange.ranks.clone())?;
+        (self.store, self.sorter, self.lists, self.exchange) =
+            lay_out(&self.queue, plan, self.exchange.ranks.clone(), self.controls.mobilities.len())?;
         self.controls.is_quantised = plan.is_quantised();
         Ok(())
     }
@@ -67,11 +74,18 @@ impl Engine {
         self.exchange.ranks.size() == 1
     }
 
+    /// Whether plain steps find the interior's forces while the ghosts' positions travel. A CPU would gain nothing,
+    /// since its own cores move the messages.
+    pub fn overlaps(&self) -> bool {
+        !self.is_alone() && self.queue.tuning().is_gpu() && self.lists.reach.is_finite() && !self.always_measures()
+    }
+
     /// Replaces all atoms by those that the ranks give between them, finds their forces, and gives the clock their sums.
     pub fn load(&mut self, records: Vec<Record>, clock: Clock) -> Result<Clock> {
-        self.owned = 0;
-        let migration = self.exchange.migrate((records, vec![]), 0)?;
-        let outcome = self.make_room(migration, 0).and_then(|totals| {
+        let (ranks, records) = (self.exchange.ranks.clone(), self.exchange.deliver(records)?);
+        let totals = ranks.agree(self.upload(records))?;
+        let totals = self.exchange.renew_ghosts(&mut self.sorter, totals)?;
+        let outcome = self.make_room(totals).and_then(|()| {
             self.controls.clock.write(clock)?;
             self.controls.space.write(Space { pbc: self.store.pbc, stretch: clock.piston.stretch })?;
             self.controls.is_paused.write(false)?;
@@ -79,9 +93,22 @@ impl Engine {
             self.sort_and_list(totals)?;
             self.first_evaluation()
         });
-        let evaluation = self.exchange.ranks.agree(outcome)?;
+        let evaluation = ranks.agree(outcome)?;
+        if !self.is_alone() {
+            self.exchange.of_positions(&mut self.store, &self.sorter)?.run_while(|| ())?;
+        }
         let closing = Verlet::first_closing(&mut self.controls, &self.terms)?;
         self.evaluate(evaluation, vec![closing])
+    }
+
+    fn upload(&mut self, records: Vec<Record>) -> Result<RecordCounts> {
+        // The twins index by type unchecked.
+        if records.iter().any(|record| record.kind as usize >= self.controls.mobilities.len()) {
+            refuse!("atoms", "another rank sent a type that this one lacks; give every rank the same system");
+        }
+        self.owned = records.len();
+        self.sorter.append(0, self.owned, 0)?.write(&records)?;
+        Ok(RecordCounts::without_ghosts(0, self.owned))
     }
 
     /// Runs an evaluation that measures, and the `closing` that takes its sums. Returns the clock then.
@@ -118,46 +145,35 @@ impl Engine {
         Ok(self.queue.run(self.as_in_steps(launches)?)?)
     }
 
-    /// Sorts newcomers in among the first `residents` records, and builds the lists.
-    pub fn admit(&mut self, migration: Migration, residents: usize) -> Result<()> {
-        let totals = self.make_room(migration, residents)?;
-        self.sort_and_list(totals)
+    /// A rebuild on several ranks. No atom of any has `strayed` further from its reference position.
+    pub fn rebuild_together(&mut self, strayed: f64) -> Result<()> {
+        self.queue.run([self.store.record_into(&mut self.sorter.records, true)?])?;
+        let (totals, departures) = self.exchange.migrate(&mut self.sorter, self.store.slots, strayed)?;
+        self.owned = self.owned + (totals.first_ghost - totals.residents) - departures;
+        let totals = self.exchange.renew_ghosts(&mut self.sorter, totals)?;
+        self.queue.clone().phase(Phase::Compute, || self.make_room(totals).and_then(|()| self.sort_and_list(totals)))
     }
 
-    /// Appends the newcomers' records, and gives the store a slot for each atom and ghost.
-    fn make_room(
-        &mut self,
-        Migration { newcomers, arrivals, departures }: Migration,
-        residents: usize,
-    ) -> Result<RecordCounts> {
-        let totals =
-            RecordCounts { residents, first_ghost: residents + arrivals, records: residents + newcomers.len() };
-        if totals.records > MAX_SLOTS {
-            refuse!("atoms", "a rank would hold {}, and the limit is 2^31; use more ranks", totals.records);
-        }
-        // The twins index by type unchecked.
-        if newcomers.iter().any(|record| record.kind as usize >= self.controls.mobilities.len()) {
-            refuse!("atoms", "another rank sent a type that this one lacks; give every rank the same system");
-        }
-        // The next rebuild will hold these ghosts and their successors at once.
-        let ghosts = newcomers.len() - arrivals;
-        self.sorter.append(residents, &newcomers, if residents == 0 { ghosts + ghosts / 2 } else { 0 })?;
-        self.owned = self.owned + arrivals - departures;
-        let slots = self.owned + ghosts;
-        drop(newcomers);
+    /// Gives the store a slot for each atom and ghost.
+    fn make_room(&mut self, totals: RecordCounts) -> Result<()> {
+        let slots = self.owned + totals.ghosts();
         if self.store.sites.len() < slots + VECTOR as usize {
             self.store = Store::new(&self.queue, self.store.pbc, 0)?;
             self.store = Store::new(&self.queue, self.store.pbc, with_spare(slots))?;
             self.lists.resize(self.lists.layout, with_spare(slots))?;
         }
         self.store.slots = slots;
-        make_room(self.terms.shares.get_mut().unwrap_or_else(PoisonError::into_inner), slots)?;
-        Ok(totals)
+        make_room(self.terms.shares.get_mut().unwrap_or_else(PoisonError::into_inner), slots)
     }
 
     fn sorting(&mut self, totals: RecordCounts) -> Result<Vec<Launch>> {
         let is_alone = self.is_alone();
-        Ok([self.sorter.launches(&mut self.store, totals)?, self.directory.launches(&self.store, is_alone)?].concat())
+        let mut launches = self.sorter.launches(&mut self.store, totals)?;
+        launches.extend(self.directory.launches(&self.store, is_alone)?);
+        for term in &mut self.terms.all {
+            launches.extend(term.after_sorting(&self.store, &self.directory)?);
+        }
+        Ok(launches)
     }
 
     fn listing(&mut self) -> Result<Vec<Launch>> {
@@ -171,10 +187,13 @@ impl Engine {
     fn sort_and_list(&mut self, totals: RecordCounts) -> Result<()> {
         let sorting = self.sorting(totals)?;
         self.run(sorting)?;
-        self.store.find_spans(totals.records - totals.first_ghost)?;
+        self.store.find_spans(totals.ghosts())?;
         loop {
             let listing = self.listing()?;
             self.run(listing)?;
+            if !self.is_alone() && self.queue.tuning().is_gpu() {
+                self.lists.border.find(&self.lists.lengths, &self.store, self.exchange.subdomain())?;
+            }
             if self.lists.have_fitted()? {
                 return Ok(());
             }
@@ -228,7 +247,7 @@ impl Engine {
     /// All of a rebuild, for a lone rank.
     fn rebuilding(&mut self) -> Result<Vec<Launch>> {
         let slots = self.store.slots;
-        let totals = RecordCounts { residents: slots, first_ghost: slots, records: slots };
+        let totals = RecordCounts::without_ghosts(slots, slots);
         let recording = vec![self.store.record_into(&mut self.sorter.records, true)?];
         Ok([recording, self.sorting(totals)?, self.listing()?, vec![self.counting_build()?]].concat())
     }
@@ -237,12 +256,13 @@ impl Engine {
         self.controls.counting_build(&self.lists.longest, self.lists.layout.capacity)
     }
 
-    /// The launches of all terms.
-    fn forces(&mut self, measures: bool) -> Result<Vec<Stage>> {
+    /// The launches of all terms. If it `overlaps`, those of the first stage need no ghost.
+    fn forces(&mut self, measures: bool, overlaps: bool) -> Result<Vec<Stage>> {
         let (style, is_alone) = (self.style(), self.is_alone());
         let Self { store, sorter, directory, lists, exchange, terms, controls, .. } = self;
         let Store { slots, pbc, sites, forces, fixed_refs, fixed_now, ids, images, .. } = store;
-        let (Terms { all, special, tallies, shares, .. }, mut stages) = (terms, vec![Stage::default()]);
+        let Terms { all, special, tallies, shares, .. } = terms;
+        let mut stages: Vec<_> = (0..=usize::from(overlaps)).map(|_| Stage::default()).collect();
         let shares = shares.get_mut().unwrap_or_else(PoisonError::into_inner);
         for (at, term) in all.iter_mut().enumerate() {
             let (special, places, exchange) = (special.as_ref(), &sorter.places, (!is_alone).then_some(&mut *exchange));
@@ -257,6 +277,7 @@ impl Engine {
                 shares,
                 exchange,
                 places,
+                overlaps,
                 stages,
             };
             let (tally, space) = (tallies.view_mut().slice(at..at + 1)?, &controls.space);
@@ -296,6 +317,7 @@ impl Engine {
             shares,
             exchange: None,
             places,
+            overlaps: false,
             stages,
         };
         let (space, neighbours) = (&self.controls.space, &self.lists);
@@ -319,12 +341,24 @@ impl Engine {
     /// The forces, and those of this rank's sums that the step needs.
     pub fn evaluation(&mut self, measures: bool) -> Result<Vec<Stage>> {
         let summing = self.integrator.summing(&mut self.controls, &self.store, measures)?;
-        Ok(followed_by(self.forces(measures)?, summing))
+        Ok(followed_by(self.forces(measures, false)?, summing))
+    }
+
+    /// A plain step's evaluation on several ranks: the launches that need no ghost, and the rest.
+    ///
+    /// The former are skipped in a step that pauses. So after a wild one, the forces that caused it are still there.
+    pub fn split_evaluation(&mut self) -> Result<(Vec<Launch>, Vec<Stage>)> {
+        if !self.overlaps() {
+            return Ok((vec![], self.evaluation(self.always_measures())?));
+        }
+        let summing = self.integrator.summing(&mut self.controls, &self.store, false)?;
+        let mut stages = followed_by(self.forces(false, true)?, summing);
+        Ok((unless(&self.controls.is_paused, stages.remove(0).launches)?, stages))
     }
 
     /// The forces of atoms that have just been loaded, and all of their sums.
     fn first_evaluation(&mut self) -> Result<Vec<Stage>> {
-        Ok(followed_by(self.forces(true)?, Verlet::first_summing(&mut self.controls, &self.store)?))
+        Ok(followed_by(self.forces(true, false)?, Verlet::first_summing(&mut self.controls, &self.store)?))
     }
 
     /// What follows the sums, if there were any.

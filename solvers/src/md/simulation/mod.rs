@@ -11,6 +11,7 @@ mod start;
 mod state;
 mod stepping;
 mod thermo;
+mod together;
 mod transitions;
 
 pub use conservation::Baseline;

@@ -1,10 +1,13 @@
-//! How ranks share atoms that fill only a part of their box.
+//! How ranks share atoms, and hand them over.
 
-use super::{EXACT, hot, plain, run};
+use super::terms::{chains, fields};
+use super::{EXACT, assert_within, hot, plain, run};
 use oxsolve_kernels::Queue;
 use oxsolve_solvers::Result;
 use oxsolve_solvers::md::*;
-use oxsolve_testkit::{Deferred, Outcome, on_ranks};
+use oxsolve_testkit::{Deferred, Outcome, on_every_backend, on_ranks};
+
+on_every_backend!(blocks_with_an_interior_move_as_on_one_rank, atoms_may_fly_past_several_blocks_between_rebuilds);
 
 /// The atoms of a crystal of 18 cells a side that are `kept`, by their place in a box from zero to one.
 fn carved(kept: impl Fn([f64; 3]) -> bool) -> Configuration {
@@ -58,6 +61,58 @@ fn ghosts_can_travel_from_a_devices_own_memory() -> Outcome {
     let staged = evolved(&Queue::new(Deferred::new(1 << 30)), &start, &setup, 3)?;
     setup.gpu_aware = true;
     assert_eq!(evolved(&Queue::new(Deferred::new(1 << 30)), &start, &setup, 3)?, staged);
+    Ok(())
+}
+
+#[test]
+fn steps_take_no_atom_to_the_host_with_gpu_aware_messages() -> Outcome {
+    let (start, mut setup) = (Lattice::new(Crystal::Fcc, [8, 8, 12], 0.8442), hot(EXACT, 2.0));
+    setup.gpu_aware = true;
+    let moved = on_ranks(2, |ranks| -> Result<_> {
+        let queue = Queue::new(Deferred::new(1 << 30));
+        let mut simulation = Simulation::on_ranks(&queue, &start, &plain::<f64>(2.5), &setup, ranks)?;
+        run(&mut simulation, &Dynamics::new(0.005), 1)?;
+        let before = queue.transfers();
+        run(&mut simulation, &Dynamics::new(0.005), 20)?;
+        Ok((queue.transfers() - before, simulation.builds().0))
+    });
+    for outcome in moved {
+        // The positions of a rank's 768 ghosts would be 18 kB a step.
+        let (moved, builds) = outcome?;
+        assert!(builds >= 3 && moved.to_host_bytes + moved.to_device_bytes < 30_000, "{builds}: {moved:?}");
+    }
+    Ok(())
+}
+
+/// A GPU finds the interior's forces apart from the border's.
+fn blocks_with_an_interior_move_as_on_one_rank(queue: &Queue) -> Outcome {
+    let (start, setup) = (chains(5).replicated([1, 1, 4])?, hot(EXACT, 1.0));
+    for (name, field) in fields()?.into_iter().filter(|(name, _)| ["pairs", "EAM"].contains(name)) {
+        let end = |md: &mut Simulation| run(md, &Dynamics::new(0.004), 19).and_then(|_| Ok((md.atoms()?, md.builds())));
+        let (alone, builds) = super::on_ranks(&Queue::serial(), 1, (&start, &field, &setup), end)?;
+        let shared = super::on_ranks(queue, 2, (&start, &field, &setup), end)?;
+        assert!(builds.0 > 1 && shared.1 == builds, "{name}: {builds:?}");
+        for (alone, shared) in alone.iter().zip(shared.0) {
+            (0..3).for_each(|axis| assert_within(shared.velocity[axis], alone.velocity[axis], 1e-10, name));
+        }
+    }
+    Ok(())
+}
+
+fn atoms_may_fly_past_several_blocks_between_rebuilds(queue: &Queue) -> Outcome {
+    let (gas, field) = (Lattice::new(Crystal::Fcc, [3; 3], 0.05), LennardJones::<f64>::new(0.0, 1.0));
+    let mut setup = hot(Method::Lists { skin: 0.1, interval: Some(25) }, 3.0);
+    setup.partition = [9, 1, 1];
+    let (before, after) = super::on_ranks(queue, 9, (&gas, &ForceField::new(1, |_, _| (field, 1.0)), &setup), |md| {
+        let before = md.atoms()?;
+        run(md, &Dynamics::new(0.05), 55).and_then(|_| Ok((before, md.atoms()?)))
+    })?;
+    let length = gas.bounds().lengths()[0];
+    assert!(after.len() == 108 && before.iter().any(|atom| 1.25 * atom.velocity[0].abs() > 3.0 * length / 9.0));
+    for (before, after) in before.iter().zip(after) {
+        let unwrapped = after.position[0] + length * f64::from(after.image[0]);
+        assert_within(unwrapped, before.position[0] + 2.75 * before.velocity[0], 1e-11, before.id);
+    }
     Ok(())
 }
 

@@ -166,6 +166,24 @@ fn the_jump_at_the_end_of_a_table_is_no_drift() -> Outcome {
 }
 
 #[test]
+fn an_atom_may_have_many_bonds() -> Outcome {
+    let arms = (0..7).map(|arm| [1.1 + 0.1 * f64::from(arm), 0.8 * f64::from(arm)]);
+    let ends = arms.clone().map(|[length, angle]| [5.0 + length * angle.cos(), 5.0 + length * angle.sin(), 5.0]);
+    let mut star = Configuration::of_positions(Bounds::periodic([10.0; 3]), [[5.0; 3]].into_iter().chain(ends));
+    (star.topology.bonds, star.topology.bond_types) =
+        ((2..9).map(|end| Bond { atoms: [1, end], kind: 0 }).collect(), 1);
+    let field = ForceField::<LennardJones<f64>>::without_pairs(1).with_bonds([SPRING], [1.0; 3]);
+    let hub = on_ranks(&Queue::serial(), 2, (&star, &field, &Setup::default()), |md| Ok(md.atoms()?[0]))?;
+    assert_within(
+        hub.force[0],
+        arms.map(|[length, angle]| 80.0 * (length - 1.0) * angle.cos()).sum(),
+        1e-11,
+        "the hub",
+    );
+    Ok(())
+}
+
+#[test]
 fn morse_buckingham_and_tables_have_their_formulas() -> Outcome {
     let buckingham = PairForm::Buckingham { a: 900.0, rho: 0.2, c: 3.0 };
     for r in [0.71, 1.0, 1.2345, 2.49] {

@@ -27,8 +27,8 @@ template <bool is_ragged> OX_FN void add_tile(const Arguments& a, Sums& sums, co
 
 OX_FN void twin(const Arguments& a) {
   __shared__ Tile tile;
-  bool exists = own_slot() < a.points;
-  u32 slots = a.points, slot = exists ? own_slot() : 0;
+  bool exists = own_point() < a.points;
+  u32 slots = a.points, slot = exists ? own_point() : 0;
   bool is_own = exists && a.length[slot] != 0;
   if (slots == 0) return;
   Sums sums(a, slot);

@@ -21,6 +21,7 @@ pub fn twin<T: Real, P: Potential<T>>(task: Task, cut: Cut, measures: bool) -> T
         ("IS_MIXTURE", task.types > 1),
         ("IS_CUT", cut.is_finite),
         ("WRAPS", task.wraps),
+        ("IS_BORDER", task.is_border),
     ];
     let constants = choices.map(|(name, value)| format!("constexpr bool {name} = {value};\n")).concat();
     let body = if task.stride == 0 { include_str!("all_pairs.cu") } else { include_str!("listed.cu") };

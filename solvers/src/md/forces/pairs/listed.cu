@@ -1,9 +1,10 @@
 // A team of threads for each atom. Each takes four entries of a chunk, and asks for the next four before it uses them.
 
 OX_FN void twin(const Arguments& a) {
-  bool exists = own_slot() < a.points;
-  u32 slot = exists ? own_slot() : 0, chunks = exists ? (a.length[slot] + 4 * TEAM - 1) / (4 * TEAM) : 0;
+  bool exists = own_point() < a.points;
+  u32 point = exists ? own_point() : 0, chunks = exists ? (a.length[point] + 4 * TEAM - 1) / (4 * TEAM) : 0;
   if (a.points == 0) return;
+  u32 slot = IS_BORDER ? a.border[point] : point;
   Sums sums(a, slot);
   // Lists pass through the caches once, and should not displace the positions.
   const uint4* next = (const uint4*)a.entries + entry_at(a.walk.layout_, usize(slot), threadIdx.x % TEAM * 4) / 4;
@@ -19,5 +20,5 @@ OX_FN void twin(const Arguments& a) {
     for (int k = 0; k < 4; ++k) sums.add(a, others[k], slots[k] != slot);
     sums.widen();
   }
-  sums.store(a, slot, exists);
+  sums.store(a, point, exists);
 }

@@ -6,10 +6,11 @@ mod avx2;
 mod gpu;
 
 use super::batch::{FORCE, MEASURED, ON_CPU, ON_GPU, Task, Walk};
-use super::batch::{add_pairs, block_of, cursor_at, gather, kind_at, masked, tally_of, widen};
+use super::batch::{add_pairs, block_of, cursor_at, gather, kind_at, masked, slot_of, tally_of, widen};
 use super::term::{Evaluation, Placed, Scene, Tally};
 use crate::Result;
-use crate::md::atoms::{ABSENT, Directory, Link, Links, SpecialPairs};
+use crate::md::atoms::{ABSENT, Directory, Link, Links, SpecialPairs, make_room};
+use crate::md::lists::Portion;
 use crate::md::system::{FixedPosition, PairField, Potential, Site, Space, Term, interact, norm2, plus, times};
 use oxsolve_kernels::{Buffer, Call, Constant, Index, Plain, Queue, Real, Row, Scalar, Table, kernel};
 use std::array::from_fn;
@@ -33,6 +34,7 @@ fn pair_forces<T: Real, P: Potential<T>, const B: usize, const N: usize, const S
     length: &u32,
     at: Index,
     parts: Row<u8>,
+    border: Table<u32>,
     entries: Table<[u32; B]>,
     sites: Table<Site>,
     fixed_now: Table<FixedPosition>,
@@ -44,7 +46,8 @@ fn pair_forces<T: Real, P: Potential<T>, const B: usize, const N: usize, const S
     cut: Cut,
 ) {
     let totals: [f64; SUMS] = parts.sum(|part| {
-        let mut own = cursor_at::<B>(at[0], part, *length, entries, sites, fixed_now, fixed_refs, *space, walk, task);
+        let slot = slot_of(at[0], border, task);
+        let mut own = cursor_at::<B>(slot, part, *length, entries, sites, fixed_now, fixed_refs, *space, walk, task);
         let (mut slots, mut apart, mut r2) = ([0; N], [[T::ZERO; N]; 3], [T::ZERO; N]);
         let (only, row, mut totals) = (terms[0], own.kind * task.types, [0.0; SUMS]);
         while own.next < own.blocks {
@@ -122,9 +125,10 @@ pub struct Pairs<T: Real, P: Potential<T>> {
     terms: Buffer<Term<T, P>>,
     cut: Cut,
     cutoff2: f64,
-    /// Without and with measuring, and the task that they were made for.
+    border_forces: Buffer<[f64; 3]>,
+    /// By their task, and whether they measure.
     #[cfg(feature = "cuda")]
-    twins: Option<(Task, [oxsolve_kernels::cuda::Twin; 2])>,
+    twins: Vec<((Task, bool), oxsolve_kernels::cuda::Twin)>,
 }
 
 impl<T: Real, P: Potential<T>> Pairs<T, P> {
@@ -134,8 +138,9 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
             terms: queue.upload(&terms)?.named("pair terms"),
             cutoff2: field.cutoff().powi(2),
             cut: Cut { is_finite: terms.iter().any(|term| term.cutoff2.is_finite()), is_sloped: field.is_sloped() },
+            border_forces: queue.zeros(0)?,
             #[cfg(feature = "cuda")]
-            twins: None,
+            twins: vec![],
         })
     }
 
@@ -143,13 +148,19 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
         self.terms.len().isqrt()
     }
 
-    fn call<const B: usize, const N: usize, const SUMS: usize>(&self, to: &mut Evaluation) -> Result<Call<'static>> {
-        let ((walk, task), parts, lists) = (to.walk::<T>(self.types(), self.cutoff2), to.parts()?, to.neighbours);
+    fn call<const B: usize, const N: usize, const SUMS: usize>(
+        &mut self,
+        to: &mut Evaluation,
+        portion: Portion,
+    ) -> Result<Call<'static>> {
+        let (walk, task) = to.walk::<T>(self.types(), self.cutoff2, portion);
+        let (parts, lists) = (to.parts()?, to.neighbours);
         let call = pair_forces::<T, P, B, N, SUMS>(
-            &mut *to.forces,
+            if task.is_border { &mut self.border_forces } else { &mut *to.forces },
             &mut *to.scene.shares,
-            &lists.lengths,
+            lists.lengths_of(portion),
             parts,
+            &lists.border.slots,
             lists.entries.view().chunked()?,
             to.sites,
             to.scene.fixed_now,
@@ -160,13 +171,13 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
             Constant(task),
             Constant(self.cut),
         );
-        Ok(to.in_teams(call))
+        Ok(self.with_twin(to.in_teams(call), to, task))
     }
 
     /// The twins know only a box that is neither tilted nor stretched.
     #[allow(unused_variables, reason = "a build may have neither twin")]
-    fn with_twin(&mut self, call: Call<'static>, to: &Evaluation) -> Call<'static> {
-        let (task, cut) = (to.walk::<T>(self.types(), self.cutoff2).1, self.cut);
+    fn with_twin(&mut self, call: Call<'static>, to: &Evaluation, task: Task) -> Call<'static> {
+        let cut = self.cut;
         match (task.style.is_deformed, to.is_on_gpu()) {
             // SAFETY: whenever this runs, the lists are of the store's slots and are padded, and every type was checked
             // on arrival. On the CPU the lists are not interleaved.
@@ -174,11 +185,13 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
             (false, false) => unsafe { call.with_avx2_twin(avx2::twin::<T, P>(task, cut, to.measures)) },
             #[cfg(feature = "cuda")]
             (false, true) => {
-                let made = self.twins.take().filter(|(made_for, _)| *made_for == task);
-                let make = || (task, [false, true].map(|measures| gpu::twin::<T, P>(task, cut, measures)));
-                let (_, twins) = self.twins.insert(made.unwrap_or_else(make));
-                // SAFETY: as above, and on a GPU the layout is that of the twin's team.
-                unsafe { call.with_cuda_twin(twins[usize::from(to.measures)].clone()) }
+                let key = (task, to.measures);
+                let at = self.twins.iter().position(|(made_for, _)| *made_for == key).unwrap_or_else(|| {
+                    self.twins.push((key, gpu::twin::<T, P>(task, cut, to.measures)));
+                    self.twins.len() - 1
+                });
+                // SAFETY: as above, the border is among the slots, and on a GPU the layout is that of the twin's team.
+                unsafe { call.with_cuda_twin(self.twins[at].1.clone()) }
             }
             _ => call,
         }
@@ -187,15 +200,21 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
 
 impl<T: Real, P: Potential<T>> Placed for Pairs<T, P> {
     fn add(&mut self, to: &mut Evaluation) -> Result<()> {
-        let call = match (to.is_on_gpu(), to.measures) {
-            (false, false) => self.call::<ON_CPU, BATCH, FORCE>(to),
-            (false, true) => self.call::<ON_CPU, BATCH, MEASURED>(to),
-            (true, false) => self.call::<ON_GPU, ON_GPU, FORCE>(to),
-            (true, true) => self.call::<ON_GPU, ON_GPU, MEASURED>(to),
-        };
-        let call = self.with_twin(call?, to);
-        to.launch(call)?;
-        if let Some(SpecialPairs { links: Links { starts, links }, weights }) = to.weighted_pairs() {
+        make_room(&mut self.border_forces, to.neighbours.border.count)?;
+        for &portion in to.portions() {
+            let call = match (to.is_on_gpu(), to.measures) {
+                (false, false) => self.call::<ON_CPU, BATCH, FORCE>(to, portion),
+                (false, true) => self.call::<ON_CPU, BATCH, MEASURED>(to, portion),
+                (true, false) => self.call::<ON_GPU, ON_GPU, FORCE>(to, portion),
+                (true, true) => self.call::<ON_GPU, ON_GPU, MEASURED>(to, portion),
+            };
+            to.launch_for(portion, call?)?;
+        }
+        if to.scene.overlaps {
+            let call = to.neighbours.border.joining(to.forces, &self.border_forces);
+            to.launch(call)?;
+        }
+        if let Some(SpecialPairs { links: Links { starts, links, .. }, weights }) = to.weighted_pairs() {
             let Scene { shares, directory: Directory { numbers, slots, .. }, .. } = &mut to.scene;
             let (sites, terms, types) = (to.sites, &self.terms, self.types() as u32);
             let call = weighted_pairs::<T, P>(

@@ -65,16 +65,16 @@ struct Sums {
   }
 
   // Every thread of the warp calls this.
-  OX_FN void store(const Arguments& a, u32 slot, bool writes) {
+  OX_FN void store(const Arguments& a, u32 point, bool writes) {
     widen(true);
 #pragma unroll
     for (int k = 0; k < SUMS; ++k)
 #pragma unroll
       for (u32 distance = TEAM / 2; distance > 0; distance /= 2) total[k] += __shfl_xor_sync(~0u, total[k], distance);
     if (!writes || threadIdx.x % TEAM != 0) return;
-    a.force[slot] = {{total[0], total[1], total[2]}};
-    if (MEASURES) a.share[slot] = {total[3], {{total[4], total[5], total[6], total[7], total[8], total[9]}}};
+    a.force[point] = {{total[0], total[1], total[2]}};
+    if (MEASURES) a.share[point] = {total[3], {{total[4], total[5], total[6], total[7], total[8], total[9]}}};
   }
 };
 
-OX_FN u32 own_slot() { return blockIdx.x * (THREADS / TEAM) + threadIdx.x / TEAM; }
+OX_FN u32 own_point() { return blockIdx.x * (THREADS / TEAM) + threadIdx.x / TEAM; }

@@ -1,0 +1,188 @@
+//! One rank of many, alone on its device.
+//!
+//! All the ranks first run as threads, and what one of them receives is recorded. That one then runs again by itself, and
+//! gets the same messages with the delays of a modelled network. So it sends what it would among real ranks, and must end
+//! with the same bits.
+
+use crate::Result;
+use libloading::Library;
+use oxsolve_kernels::comm::{Communicator, Incoming, Outgoing};
+use oxsolve_kernels::{Error, Pinned, Queue};
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+/// A rank starts one message after another, and its link carries their bytes in that order meanwhile.
+#[derive(Clone, Copy)]
+pub struct Network {
+    pub seconds_a_message: f64,
+    pub bytes_a_second: f64,
+    /// The rounds of a sum among the modelled ranks, over those among the recorded ones.
+    pub tree_growth: f64,
+}
+
+impl Network {
+    fn seconds(self, lengths: impl Iterator<Item = usize>) -> f64 {
+        let started = |message: usize| (message + 1) as f64 * self.seconds_a_message;
+        lengths.enumerate().fold(0.0, |free, (at, bytes)| started(at).max(free) + bytes as f64 / self.bytes_a_second)
+    }
+
+    fn delay(self, sent: &[Outgoing], room: &mut [Incoming]) -> Duration {
+        let growth = if sent.len() <= 1 && room.len() <= 1 { self.tree_growth } else { 1.0 };
+        let outward = self.seconds(sent.iter().map(|message| message.pointer().len()));
+        let inward = self.seconds(room.iter_mut().map(|message| message.pointer().len()));
+        Duration::from_secs_f64(growth * outward.max(inward))
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().expect("a rank is one thread")
+}
+
+struct Recorder {
+    ranks: Arc<dyn Communicator>,
+    /// The bytes that each exchange has brought, in the order that they began.
+    exchanges: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Communicator for Recorder {
+    fn rank(&self) -> usize {
+        self.ranks.rank()
+    }
+
+    fn size(&self) -> usize {
+        self.ranks.size()
+    }
+
+    fn exchange_while(
+        &self,
+        sent: &[Outgoing],
+        room: &mut [Incoming],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<(), Error> {
+        let turn = lock(&self.exchanges).len();
+        lock(&self.exchanges).push(vec![]);
+        self.ranks.exchange_while(sent, room, meanwhile)?;
+        room.iter_mut().try_for_each(|message| message.bytes().map(|bytes| lock(&self.exchanges)[turn].extend(&*bytes)))
+    }
+}
+
+/// The driver's `cuMemcpyHtoDAsync`.
+type Upload = unsafe extern "C" fn(*mut u8, *const u8, usize, *mut c_void) -> i32;
+
+/// What one rank has received.
+pub struct Recording {
+    rank: usize,
+    size: usize,
+    /// Where each exchange's bytes start, and last their end.
+    starts: Vec<usize>,
+    bytes: Pinned<u8>,
+    /// A GPU's copy engine stands in for the network card, on a stream of its own.
+    card: Queue,
+    driver: Option<(Upload, Library)>,
+}
+
+impl Recording {
+    /// Runs `work` on so many threads, and gives its result on the middle one. Messages must pass through the host.
+    pub fn of<R: Send>(
+        queue: &Queue,
+        size: usize,
+        work: impl Fn(Arc<dyn Communicator>) -> oxsolve_solvers::Result<R> + Sync,
+    ) -> Result<(Arc<Self>, R)> {
+        let rank = size / 2;
+        let results = oxsolve_testkit::on_ranks(size, |ranks| {
+            if ranks.rank() != rank {
+                return (work(ranks), vec![]);
+            }
+            let recorder = Arc::new(Recorder { ranks, exchanges: Mutex::default() });
+            (work(recorder.clone()), std::mem::take(&mut *lock(&recorder.exchanges)))
+        });
+        let (result, exchanges) = results.into_iter().nth(rank).ok_or("there are no ranks")?;
+        let mut bytes = queue.pinned(exchanges.iter().map(Vec::len).sum())?;
+        let mut starts = vec![0];
+        for exchange in exchanges {
+            let start = starts[starts.len() - 1];
+            bytes[start..][..exchange.len()].copy_from_slice(&exchange);
+            starts.push(start + exchange.len());
+        }
+        // SAFETY: the driver is loaded already, and the function has this type.
+        let open = || unsafe {
+            let library = Library::new("libcuda.so.1")?;
+            Result::<_>::Ok((*library.get::<Upload>("cuMemcpyHtoDAsync_v2")?, library))
+        };
+        let driver = queue.device().separate_memory.then(open).transpose()?;
+        Ok((Arc::new(Self { rank, size, starts, bytes, card: queue.numbered(7)?, driver }), result?))
+    }
+
+    /// A communicator that plays it from the start.
+    pub fn replay(self: &Arc<Self>, network: Network) -> Arc<dyn Communicator> {
+        Arc::new(Replay { recording: self.clone(), network, progress: Mutex::new((0, Instant::now())) })
+    }
+
+    /// Fills the `room`, or starts to and says so if that is in a GPU's memory.
+    fn fill(&self, room: &mut [Incoming], mut bytes: &[u8]) -> Result<bool, Error> {
+        let is_on_device = room.first_mut().is_some_and(|first| first.bytes().is_err());
+        let Some((upload, _)) = self.driver.as_ref().filter(|_| is_on_device) else {
+            for message in room {
+                let (room, rest) = (message.bytes()?, &mut bytes);
+                room.copy_from_slice(rest.split_off(..room.len()).expect("the lengths add up"));
+            }
+            return Ok(false);
+        };
+        let pointers: Vec<_> = room.iter_mut().map(Incoming::pointer).collect();
+        assert!(
+            pointers.is_sorted_by(|a, b| a.addr() + a.len() == b.addr()),
+            "an exchange's messages follow each other"
+        );
+        // SAFETY: they are one run of as many bytes, and the caller waits for the stream.
+        let copy = |stream| unsafe { upload(pointers[0].cast(), bytes.as_ptr(), bytes.len(), stream) };
+        match self.card.lend("network", &[], |foreign| copy(foreign.stream))? {
+            0 => Ok(true),
+            status => Err(Error::Invalid(format!("the driver refused a copy with the status {status}"))),
+        }
+    }
+}
+
+struct Replay {
+    recording: Arc<Recording>,
+    network: Network,
+    /// The exchanges that have begun, and when the link will be free of them.
+    progress: Mutex<(usize, Instant)>,
+}
+
+impl Communicator for Replay {
+    fn rank(&self) -> usize {
+        self.recording.rank
+    }
+
+    fn size(&self) -> usize {
+        self.recording.size
+    }
+
+    fn takes_device_memory(&self) -> bool {
+        true
+    }
+
+    fn exchange_while(
+        &self,
+        sent: &[Outgoing],
+        room: &mut [Incoming],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<(), Error> {
+        let (turn, busy_until) = *lock(&self.progress);
+        let end = Instant::now().max(busy_until) + self.network.delay(sent, room);
+        *lock(&self.progress) = (turn + 1, end);
+        let Recording { starts, bytes, card, .. } = &*self.recording;
+        let wanted: usize = room.iter_mut().map(|message| message.pointer().len()).sum();
+        let Some(run) = starts.get(turn..turn + 2).filter(|run| run[1] - run[0] == wanted) else {
+            return Err(Error::Invalid(format!("exchange {turn} is not the one that was recorded")));
+        };
+        let is_filling = self.recording.fill(room, &bytes[run[0]..run[1]])?;
+        meanwhile();
+        if is_filling {
+            card.wait_for([card.number()])?;
+        }
+        while Instant::now() < end {}
+        Ok(())
+    }
+}
