@@ -173,7 +173,7 @@ fn an_atom_may_have_many_bonds() -> Outcome {
     (star.topology.bonds, star.topology.bond_types) =
         ((2..9).map(|end| Bond { atoms: [1, end], kind: 0 }).collect(), 1);
     let field = ForceField::<LennardJones<f64>>::without_pairs(1).with_bonds([SPRING], [1.0; 3]);
-    let hub = on_ranks(&Queue::serial(), 2, (&star, &field, &Setup::default()), |md| Ok(md.atoms()?[0]))?;
+    let hub = on_ranks(&Queue::serial(), 2, (&star, &field, &Setup::default()), Simulation::atoms)?[0];
     assert_within(
         hub.force[0],
         arms.map(|[length, angle]| 80.0 * (length - 1.0) * angle.cos()).sum(),
