@@ -25,3 +25,4 @@ pub mod md;
 pub use oxsolve_kernels::comm;
 pub use oxsolve_kernels::{Choice, Outcome, Progress, Queue, Real, Report, Schedule, Stop};
 pub use support::{Data, Error, Result, Values, is_narrow};
+pub use text::PlainText;

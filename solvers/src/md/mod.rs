@@ -39,5 +39,5 @@ pub use lists::{ListLayout, Lists};
 pub use observers::{Observer, Rdf, Snapshot};
 pub use simulation::{Average, Barostat, Baseline, Bath, Dynamics, Method, Minimizer, Moment};
 pub use simulation::{Plan, Setup, Simulation, Start, Thermo, Thermostat, Velocities};
-pub use system::{Angle, Atom, Bond, Bounds, Configuration, Crystal, Group, Joint, Lattice, Site, Space, Topology};
-pub use system::{AnyPair, LennardJones, MAX_ID, MAX_TYPES, PairForm, Potential, Species, Truncation, Units};
+pub use system::{Angle, Atom, Bond, Bounds, Configuration, Crystal, Group, Joint, Lattice, Share, Site, Space};
+pub use system::{AnyPair, LennardJones, MAX_ID, MAX_TYPES, PairForm, Potential, Species, Topology, Truncation, Units};

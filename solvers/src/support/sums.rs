@@ -41,3 +41,8 @@ pub fn sum_over_ranks<T: Pod + std::ops::Add<Output = T>>(ranks: &dyn Communicat
     ranks.combine(&mut sums, T::add)?;
     Ok(sums)
 }
+
+/// The lists of all ranks, one after another.
+pub fn joined_over_ranks<T: Pod>(ranks: &dyn Communicator, mine: &[T]) -> Result<Vec<T>> {
+    Ok(ranks.joined(mine, &ranks.starts(mine.len())?)?)
+}

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use memchr::{memchr2, memrchr2};
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::path::Path;
 
 /// The most bytes in a block, and so in a line. A block and its entries stay in a core's cache.
@@ -68,18 +68,30 @@ pub(crate) fn open_file(path: &Path) -> Parsed<(File, u64)> {
 }
 
 /// What a file holds, and whether that was gzipped.
-pub(crate) fn unpack(mut file: File) -> Parsed<(Box<dyn Read + Send>, bool)> {
+pub(crate) fn unpack<'a>(mut file: impl Read + Send + 'a) -> Parsed<(Box<dyn Read + Send + 'a>, bool)> {
     let mut magic = Vec::new();
-    (&file).take(2).read_to_end(&mut magic).and_then(|_| file.rewind()).map_err(unreadable)?;
-    Ok(if magic == GZIP { (Box::new(MultiGzDecoder::new(file)), true) } else { (Box::new(file), false) })
+    file.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
+    let (gzipped, whole) = (magic == GZIP, io::Cursor::new(magic).chain(file));
+    Ok((if gzipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) }, gzipped))
 }
 
 impl<'a> Source<'a> {
     /// Opens a file for `read`, and puts its path on any problem.
     pub fn scan<T>(path: &Path, read: impl FnOnce(&mut Source) -> Parsed<T>) -> crate::Result<T> {
-        Self::open(path)
-            .and_then(|mut source| read(&mut source).map_err(|problem| source.damage().unwrap_or(problem)))
+        open_file(path)
+            .and_then(|(file, bytes)| Source::scan_stream(file, bytes, read))
             .map_err(|problem| Error::File { path: path.to_owned(), problem })
+    }
+
+    /// Gives `read` the text of a `file` of so many `bytes`.
+    pub(super) fn scan_stream<T>(
+        file: impl Read + Send + 'a,
+        bytes: u64,
+        read: impl FnOnce(&mut Source) -> Parsed<T>,
+    ) -> Parsed<T> {
+        let (reader, gzipped) = unpack(file)?;
+        let mut source = Self::new(reader, gzipped, bytes)?;
+        read(&mut source).map_err(|problem| source.damage().unwrap_or(problem))
     }
 
     /// The next so many `bytes` of an archive.
@@ -87,22 +99,22 @@ impl<'a> Source<'a> {
         Self::new(archive.take(bytes), false, bytes)
     }
 
-    fn open(path: &Path) -> Parsed<Self> {
-        let (file, bytes) = open_file(path)?;
-        let (reader, gzipped) = unpack(file)?;
-        Self::new(reader, gzipped, bytes)
-    }
-
     fn new(reader: impl Read + Send + 'a, gzipped: bool, file_bytes: u64) -> Parsed<Self> {
         // A byte-order mark is dropped, and UTF-16 becomes UTF-8. Any other bytes pass straight through.
-        let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader));
-        let mut source =
-            Self { reader, gzipped, file_bytes, held: Vec::new(), start: 0, ended: false, line: 0, line_end: 0 };
-        source.refill()?;
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+        let source = Self::of_text(decoded, gzipped, file_bytes)?;
         if let Some(problem) = packed(&source.held) {
             return Err(problem.into());
         }
         Ok(source)
+    }
+
+    /// Takes the bytes as they come, since they may be from the middle of a file.
+    pub(super) fn of_text(reader: impl Read + Send + 'a, gzipped: bool, file_bytes: u64) -> Parsed<Self> {
+        let reader = Box::new(reader);
+        let mut source =
+            Self { reader, gzipped, file_bytes, held: Vec::new(), start: 0, ended: false, line: 0, line_end: 0 };
+        source.refill().map(|()| source)
     }
 
     /// Some of the text to come: at first a block of it, or all.
@@ -235,7 +247,7 @@ pub(crate) fn is_tar(start: &[u8]) -> bool {
 }
 
 /// Names what holds no text, or holds it packed in a way that is not read.
-fn packed(start: &[u8]) -> Option<&'static str> {
+pub(super) fn packed(start: &[u8]) -> Option<&'static str> {
     Some(match start {
         [] => "the file is empty; export or copy it again",
         _ if is_tar(start) => "this is a tar archive; unpack it with `tar xf` and name the file in it",

@@ -8,14 +8,12 @@ use super::layout::{Entry, Layout, Sink, Symmetry};
 use super::read::{read_entries, read_matrix};
 use super::text::open_coordinates;
 use crate::matrix::ranks::rebalanced;
-use crate::text::{BLOCK, Parsed, Source, open_file, reserve, unreadable};
+use crate::text::{Parsed, PlainText, reserve};
 use crate::{Error, Result};
 use oxsolve_kernels::Sum;
 use oxsolve_kernels::comm::Communicator;
 use sprs::CsMatI;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
@@ -106,36 +104,16 @@ fn by_bytes(path: &Path, ranks: &dyn Communicator, threads: usize) -> Result<Opt
 
 /// The entries in this rank's range of bytes, and their number.
 fn parse_own_bytes(path: &Path, ranks: &dyn Communicator, threads: usize) -> Parsed<Option<(Mail, u64)>> {
-    let (mut file, length) = open_file(path)?;
-    // Text that is packed, or has a byte-order mark, starts otherwise.
-    if read_at(&file, 0, 1).map_err(unreadable)? != b"%" {
+    let Some(text) = PlainText::open(path) else { return Ok(None) };
+    let mut head = text.source(text.bytes())?;
+    let Some(market) = head.ahead().starts_with(b"%").then(|| open_coordinates(&mut head)).transpose()?.flatten()
+    else {
         return Ok(None);
-    }
-    file.rewind().map_err(unreadable)?;
-    let mut head = Source::member(&file, length)?;
-    let Some(market) = open_coordinates(&mut head)? else { return Ok(None) };
-    let (first, share) = (head.line_end, ranks.share_of((length - head.line_end) as usize));
-    drop(head);
-    let line_start = |place: usize| match first + place as u64 {
-        start if start == first => Ok(start),
-        within => {
-            let text = read_at(&file, within, BLOCK).map_err(unreadable)?;
-            let end = memchr::memchr2(b'\n', b'\r', &text).map(|at| within + at as u64 + 1);
-            end.or((text.len() < BLOCK).then_some(length)).ok_or_else(|| "a line is too long".to_owned())
-        }
     };
-    let (start, end, mut mail) =
-        (line_start(share.start)?, line_start(share.end)?, Mail::new(market.layout, ranks.size()));
-    file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
-    let count =
-        if start < end { market.read_part(&mut Source::member(file, end - start)?, threads, &mut mail)? } else { 0 };
+    let (entries, mut mail) =
+        (text.bytes().start + head.line_end..text.bytes().end, Mail::new(market.layout, ranks.size()));
+    let count = market.read_part(&mut text.own_source(entries, ranks)?, threads, &mut mail)?;
     Ok(Some((mail, count)))
-}
-
-fn read_at(mut file: &File, start: u64, most: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![];
-    file.seek(SeekFrom::Start(start))?;
-    file.take(most as u64).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Hands batches from the thread that reads to the one that may call MPI.

@@ -3,8 +3,11 @@
 use super::elements::atomic_weight;
 use super::fields::real;
 use super::styles::Styled;
+use crate::md::system::in_runs_by_id;
 use crate::md::{AnglePotential, Atom, BondPotential, Bounds, Configuration, PairForm, Species, Truncation, Units};
-use crate::text::{Parsed, quote};
+use crate::text::{Parsed, agreed, failed, quote};
+use oxsolve_kernels::And;
+use oxsolve_kernels::comm::Communicator;
 
 /// What was read from a file.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,25 +83,26 @@ pub(super) struct TypeInfo {
 }
 
 impl Contents {
-    /// Sorts the atoms, whose kinds must index `types`, and fills in the masses that the file lacks. The units
-    /// are those `named` by the file, or else the `assumed` ones.
+    /// Sorts the atoms of all ranks, whose kinds must index `types`, and fills in the masses that the file lacks. The
+    /// units are those `named` by the file, or else the `assumed` ones.
     pub(super) fn new(
         bounds: Bounds,
         mut types: Vec<TypeInfo>,
-        mut atoms: Vec<Atom>,
+        atoms: Vec<Atom>,
         (named, assumed): (Option<Units>, Units),
+        ranks: &dyn Communicator,
     ) -> Parsed<Self> {
-        let units = named.unwrap_or(assumed);
-        atoms.sort_unstable_by_key(|atom| atom.id);
-        if let Some(pair) = atoms.windows(2).find(|pair| pair[0].id == pair[1].id) {
-            return Err(format!("two atoms have the id {}; give each atom an id of its own", pair[0].id));
-        }
+        let (units, atoms) = (named.unwrap_or(assumed), in_runs_by_id(atoms, ranks).map_err(failed)?);
+        let repeated = atoms.windows(2).find(|pair| pair[0].id == pair[1].id).map(|pair| pair[0].id);
+        let refuse = |id| Err(format!("two atoms have the id {id}; give each atom an id of its own"));
+        agreed(ranks, repeated.map_or(Ok(()), refuse))?;
         if units != Units::Lj {
             for kind in &mut types {
                 kind.mass = kind.mass.or_else(|| atomic_weight(kind.name.as_ref()?));
             }
         }
         let has_masses = atoms.iter().all(|atom| types[atom.kind as usize].mass.is_some());
+        let has_masses = ranks.reduce::<And>(has_masses).map_err(failed)?;
         let species = types.into_iter().map(|kind| Species { name: kind.name, mass: kind.mass.unwrap_or(1.0) });
         let configuration = Configuration::new(bounds, species.collect(), atoms);
         Ok(Self {

@@ -30,7 +30,7 @@ mod xyz;
 pub use contents::{Coefficient, Contents};
 pub use elements::{atomic_weight, element_weighing};
 pub use potentials::{read_eam, read_table};
-pub use read::read;
+pub use read::{read, read_share};
 pub use write::{Frame, write, write_atoms, write_head, write_topology, write_velocities, write_velocities_head};
 
 use crate::md::Units;

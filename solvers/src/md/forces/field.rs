@@ -7,8 +7,9 @@ use super::pairs::Pairs;
 use super::term::{Account, Evaluation, ForceTerm, Placed, Tally};
 use crate::md::atoms::{Links, SpecialPairs};
 use crate::md::system::{AXES, Bounds, Configuration, LennardJones, Numbering, PairField, PeriodicBox, Potential};
-use crate::md::system::{Topology, Truncation, norm2, separation};
+use crate::md::system::{Topology, Truncation, by_number, norm2, separation};
 use crate::support::{Result, refuse};
+use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::vector::fill;
 use oxsolve_kernels::{Buffer, Queue, Real};
 use std::sync::{Arc, Mutex};
@@ -199,11 +200,15 @@ impl<P: Copy> ForceField<P> {
     }
 
     /// How far apart two atoms of a bond or an angle are likely to get. The topology must have been checked.
-    pub(crate) fn bonded_range(&self, start: &Configuration, numbering: &Numbering) -> f64 {
-        let (pbc, atoms) = (PeriodicBox::new(&start.bounds, 0.0), numbering.arrange(&start.atoms));
-        let length = |a: usize, b: usize| {
-            norm2(pbc.sheared(separation(pbc, pbc.upright(atoms[a].position), pbc.upright(atoms[b].position)))).sqrt()
-        };
+    pub(crate) fn bonded_range(
+        &self,
+        start: &Configuration,
+        numbering: &Numbering,
+        ranks: &dyn Communicator,
+    ) -> Result<f64> {
+        let pbc = PeriodicBox::new(&start.bounds, 0.0);
+        let places = by_number(&start.atoms, ranks, |atom| pbc.upright(atom.position))?;
+        let length = |a: usize, b: usize| norm2(pbc.sheared(separation(pbc, places[a], places[b]))).sqrt();
         let bonds = start.topology.bonds.iter().map(|bond| {
             let [a, b] = numbering.numbers(bond);
             self.bonds[bond.kind as usize].longest(length(a, b))
@@ -213,7 +218,7 @@ impl<P: Copy> ForceField<P> {
             let [a, b, c] = numbering.numbers(angle);
             2.0 * longest_bond.max(length(a, b)).max(length(b, c))
         });
-        arms.fold(longest_bond, f64::max)
+        Ok(arms.fold(longest_bond, f64::max))
     }
 
     /// Puts its terms on a device. There is a `numbering` if there are bonds, angles or `members`.

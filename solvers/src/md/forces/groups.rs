@@ -4,6 +4,7 @@ use super::term::{Evaluation, Placed, Tally};
 use crate::md::atoms::Unwrapping;
 use crate::md::system::{Atom, Bounds, Group, MAX_GROUPS, Numbering, Site, Space, dot, plus, unwrapped};
 use crate::support::{Result, refuse};
+use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Buffer, Queue, Scalar, Sum, Table, kernel};
 
 /// Which atoms are in which groups.
@@ -16,12 +17,13 @@ pub struct Members {
 }
 
 impl Members {
-    /// Of `atoms` that are wrapped into the box.
+    /// Of `atoms` that are wrapped into the box, and that the `holders` have between them.
     pub fn new(
         groups: &[Group],
         atoms: impl Iterator<Item = Atom>,
         numbering: &Numbering,
         bounds: &Bounds,
+        holders: &dyn Communicator,
     ) -> Result<Self> {
         if groups.len() > MAX_GROUPS {
             refuse!("group", "there are {}; merge them into at most {MAX_GROUPS}", groups.len());
@@ -44,6 +46,7 @@ impl Members {
         for atom in atoms {
             masks[numbering.number(atom.id).expect("it is of these atoms")] = mask(&|group| group.has(&atom));
         }
+        holders.combine(&mut masks, |a: u32, b| a | b)?;
         let filled = masks.iter().fold(0, |filled, mask| filled | mask);
         for (bit, Group { name, force, .. }) in groups.iter().enumerate() {
             if filled >> bit & 1 == 0 {

@@ -1,9 +1,11 @@
 //! A system of atoms in motion.
 
+mod checks;
 mod conservation;
 mod engine;
 mod faults;
 mod momentum;
+mod placed;
 mod plan;
 mod running;
 mod settings;
@@ -112,6 +114,7 @@ impl Simulation {
         ranks: Arc<dyn Communicator>,
     ) -> Result<Self> {
         let start = start.into();
+        start.check_holders(&*ranks)?;
         let plan = ranks.agree(Plan::new(start, field, setup, ranks.size()))?;
         let place = |numbering: Option<&Arc<Numbering>>, members: Option<&Members>| {
             field.place(queue, start.topology(), numbering, members)
@@ -135,7 +138,8 @@ impl Simulation {
     ) -> Result<Self> {
         let (species, pbc) = (start.species(), plan.decomposition.pbc);
         ranks.agree(queue.require_memory(plan.bytes()))?;
-        ranks.agree((ranks.rank() == 0).then(|| start.check_atoms(0.1 * setup.atom_size)).transpose())?;
+        let has_atoms_to_check = ranks.rank() < start.holders().size();
+        ranks.agree(has_atoms_to_check.then(|| start.check_atoms(0.1 * setup.atom_size)).transpose())?;
         let numbering = start.numbering(&setup.groups)?.map(Arc::new);
         let members = start.members(&setup.groups, numbering.as_deref())?;
         let is_frozen = members.as_ref().map_or(vec![], Members::frozen);

@@ -1,15 +1,15 @@
 //! The shape of a simulation on so many ranks, which is known before any atom is placed.
 
+use super::placed::Placed;
 use super::settings::{Method, Setup};
 use super::start::Start;
 use crate::md::atoms::{Decomposition, Link, MAX_SLOTS, Record, Sorter, Store};
 use crate::md::forces::{ForceField, Tally};
 use crate::md::lists::ListLayout;
-use crate::md::system::{Atom, Bounds, CellGrid, PeriodicBox, Potential, hash, norm2, separation};
+use crate::md::system::{Bounds, CellGrid, PeriodicBox, Potential};
 use crate::support::{Result, refuse};
+use oxsolve_kernels::comm::OneProcess;
 use oxsolve_kernels::{Bytes, Real};
-use std::array::from_fn;
-use std::cmp::Reverse;
 use std::f64::consts::PI;
 
 /// A GPU gives an atom more threads until it has about this many.
@@ -17,8 +17,6 @@ const THREADS_WANTED: f64 = 131_072.0;
 const THREADS_WANTED_FOR_ALL_PAIRS: f64 = 1_048_576.0;
 /// Where no atom has more neighbours than this, cells may be up to twice as wide as the reach.
 const THIN_GAS: f64 = 8.0;
-/// The places where neighbours are counted. A single one might lie on a surface.
-const PROBES: usize = 8;
 
 /// In mixed precision, fixed-point positions will do while their quanta are this much finer than the cutoff.
 const FINEST_NEEDED: f64 = 2e-7;
@@ -68,15 +66,17 @@ impl Plan {
         let start = start.into();
         Self::check(start, field, setup)?;
         let (topology, numbering) = (start.topology(), start.numbering(&setup.groups)?);
-        let bonded = match (start, &numbering) {
-            (Start::Atoms(configuration), Some(numbering)) if ranks > 1 => field.bonded_range(configuration, numbering),
+        let bonded = match (start.listed(), &numbering) {
+            (Some(own), Some(numbering)) if ranks > 1 && !topology.is_empty() => {
+                field.bonded_range(own, numbering, start.holders())?
+            }
             _ => 0.0,
         };
         // About as many pairs are special as there are bonds and angles.
         let links = 2 * (2 * topology.bonds.len() + 3 * topology.angles.len());
         let needs = Needs {
             atoms: start.count(),
-            last_id: start.last_id(),
+            last_id: start.last_id()?,
             ranks,
             cutoff: field.cutoff(),
             range: [setup.rdf_range, setup.ghost_range, bonded].into_iter().fold(field.cutoff(), f64::max),
@@ -84,13 +84,14 @@ impl Plan {
                 + numbering.map_or(0, |numbering| numbering.count as usize * 5 * size_of::<u32>()),
             is_mixed: size_of::<T>() < size_of::<f64>(),
         };
-        Self::of(needs, start.bounds(), setup, if let Start::Atoms(it) = start { &it.atoms } else { &[] }, None)
+        let placed = Placed::new(start.bounds(), start.listed().map_or(&[], |own| &own.atoms), start.holders())?;
+        Self::of(needs, start.bounds(), setup, &placed, None)
     }
 
     /// The plan for a box that a barostat has made of this one's.
     pub(super) fn resized(&self, bounds: Bounds, setup: &Setup) -> Result<Self> {
         bounds.check()?;
-        Self::of(self.needs, bounds, setup, &[], Some(&self.decomposition))
+        Self::of(self.needs, bounds, setup, &Placed::new(bounds, &[], &OneProcess)?, Some(&self.decomposition))
     }
 
     /// With no `placed` atoms, it takes them to be spread evenly, but keeps the blocks of an `earlier` plan.
@@ -98,7 +99,7 @@ impl Plan {
         needs: Needs,
         whole: Bounds,
         setup: &Setup,
-        placed: &[Atom],
+        placed: &Placed,
         earlier: Option<&Decomposition>,
     ) -> Result<Self> {
         let Needs { last_id, ranks, cutoff, range, .. } = needs;
@@ -108,8 +109,8 @@ impl Plan {
             Method::Lists { skin, .. } => skin,
             Method::AllPairs => f64::INFINITY,
         };
-        let (mut bounds, atoms, reach, start) =
-            (whole, needs.atoms as f64, (cutoff + skin).max(0.1 * setup.atom_size), &Placed::new(whole, placed));
+        let (mut bounds, atoms, reach) = (whole, needs.atoms as f64, (cutoff + skin).max(0.1 * setup.atom_size));
+        let extents = placed.extents(reach)?;
         // The box may shrink until the skin is used up.
         let sight = if range > cutoff && reach.is_finite() {
             reach + (range - cutoff) * (reach / cutoff).min(2.0)
@@ -118,7 +119,7 @@ impl Plan {
         };
         // An open box may be far smaller than its atoms' extent.
         for axis in (0..3).filter(|&axis| !whole.periodic[axis] && reach.is_finite()) {
-            let filled = if axis < whole.dimension { start.extent(axis, reach) } else { reach };
+            let filled = if axis < whole.dimension { extents[axis] } else { reach };
             if filled > bounds.lengths()[axis] + 2.0 * reach || axis == whole.dimension {
                 bounds.high[axis] = bounds.low[axis] + filled;
             }
@@ -130,10 +131,9 @@ impl Plan {
             setup.partition
         };
         let equal = Decomposition::new(pbc, sight, last_id, ranks, partition)?;
-        let positions = placed.iter().map(|atom| pbc.upright(atom.position));
         let decomposition = match earlier {
             Some(earlier) => equal.cut_like(earlier),
-            None => equal.balanced(positions, |axis| start.extent(axis, reach), partition)?,
+            None => placed.balanced(equal, extents, partition)?,
         };
         let slots = atoms * decomposition.share();
         if slots > MAX_SLOTS as f64 {
@@ -141,8 +141,8 @@ impl Plan {
         }
         // A flat or tiny open box says little about the density.
         let volume: f64 = bounds.lengths().iter().map(|length| length.max(reach)).product();
-        let neighbours = reach.is_finite().then(|| {
-            let (even, most) = (atoms * (4.0 / 3.0 * PI * reach.powi(3) / volume).min(1.0), start.crowding(reach));
+        let neighbours = reach.is_finite().then(|| placed.crowding(reach)).transpose()?.map(|most| {
+            let even = atoms * (4.0 / 3.0 * PI * reach.powi(3) / volume).min(1.0);
             // Lists leave room for such scatter by themselves.
             even.max(most - 1.5 * most.sqrt())
         });
@@ -150,7 +150,7 @@ impl Plan {
         let widest = if neighbours.is_some_and(|neighbours| neighbours < THIN_GAS) { 2.0 * reach } else { reach };
         let edges = (0..).map(|tries| reach * 1.1_f64.powi(tries)).take_while(|&edge| edge <= widest);
         let cells = (edges.map(|edge| CellGrid::new(&pbc, edge)).find(|cells| cells.suits(atoms)))
-            .unwrap_or_else(|| CellGrid::tiled(&pbc, widest, slots, from_fn(|axis| start.extent(axis, reach))));
+            .unwrap_or_else(|| CellGrid::tiled(&pbc, widest, slots, extents));
         Ok(Self {
             needs,
             bounds: whole,
@@ -243,59 +243,11 @@ impl Plan {
     }
 }
 
-/// Atoms in their box, from which a plan learns how they fill it.
-struct Placed<'a> {
-    pbc: PeriodicBox,
-    atoms: &'a [Atom],
-}
-
-impl<'a> Placed<'a> {
-    fn new(bounds: Bounds, atoms: &'a [Atom]) -> Self {
-        Self { pbc: PeriodicBox::new(&bounds, 0.0), atoms }
-    }
-
-    /// The slab of this `width` that an atom is in, along an axis.
-    fn slab(&self, atom: &Atom, axis: usize, width: f64) -> i64 {
-        let (depth, length) = (self.pbc.upright(atom.position)[axis] - self.pbc.low[axis], self.pbc.period[axis]);
-        let is_wrapped = self.pbc.wraps[axis] != 0.0 && !(0.0..length).contains(&depth);
-        (if is_wrapped { depth.rem_euclid(length) } else { depth } / width).floor() as i64
-    }
-
-    /// The length that the atoms fill along an axis, to within a `width`. Gaps and a few strays add next to nothing.
-    ///
-    /// It is the participation ratio of slabs with n atoms each: (Σn)² / Σn² of them.
-    fn extent(&self, axis: usize, width: f64) -> f64 {
-        let mut slabs: Vec<_> = self.atoms.iter().map(|atom| self.slab(atom, axis, width)).collect();
-        slabs.sort_unstable();
-        let squares: f64 = slabs.chunk_by(i64::eq).map(|same| (same.len() as f64).powi(2)).sum();
-        if slabs.is_empty() { self.pbc.period[axis] } else { width * (slabs.len() as f64).powi(2) / squares }
-    }
-
-    /// About the most neighbours that an atom has within `reach`, from the centres of the fullest cubes of that size.
-    fn crowding(&self, reach: f64) -> f64 {
-        let &Self { pbc, atoms } = self;
-        let cube_of = |atom: &Atom| (0..3).map(|axis| self.slab(atom, axis, reach) as u64).fold(1, hash);
-        let mut cubes: Vec<_> = atoms.iter().map(cube_of).collect();
-        cubes.sort_unstable();
-        let mut by_count: Vec<_> = cubes.chunk_by(u64::eq).map(|same| (Reverse(same.len()), same[0])).collect();
-        by_count.sort_unstable();
-        let members =
-            by_count.iter().take(PROBES).filter_map(|&(_, cube)| atoms.iter().find(|atom| cube_of(atom) == cube));
-        let centre = |atom| from_fn(|axis| pbc.low[axis] + (self.slab(atom, axis, reach) as f64 + 0.5) * reach);
-        let (probes, mut counts): (Vec<[f64; 3]>, _) = (members.map(centre).collect(), [0_u64; PROBES]);
-        for atom in atoms {
-            for (count, &probe) in counts.iter_mut().zip(&probes) {
-                *count += u64::from(norm2(separation(pbc, probe, pbc.upright(atom.position))) < reach * reach);
-            }
-        }
-        counts.into_iter().max().unwrap_or(0).saturating_sub(1) as f64
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::md::system::{Configuration, LennardJones, cell_of, to_fixed};
+    use std::array::from_fn;
 
     /// Atoms a unit apart, with a block of this `shape` at each of the `corners`.
     fn blocks(shape: [usize; 3], corners: &[[f64; 3]]) -> Vec<[f64; 3]> {

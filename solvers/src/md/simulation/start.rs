@@ -1,27 +1,29 @@
 //! The first state of a simulation: its checks, each rank's share of it, and seeded velocities.
 
+use super::checks::check_atoms;
 use crate::md::atoms::Record;
 use crate::md::forces::Members;
-use crate::md::system::{Atom, Bounds, Configuration, Group, Lattice, MAX_ID, MAX_NUMBERED, MAX_TYPES, Numbering};
-use crate::md::system::{FOR_VELOCITIES, PeriodicBox, hash, norm2, normals, separation, unwrapped, wrapped};
-use crate::md::system::{Space, Species, Topology, Units};
+use crate::md::system::{Atom, Bounds, Configuration, Group, Lattice, MAX_NUMBERED, MAX_TYPES, Numbering};
+use crate::md::system::{FOR_VELOCITIES, PeriodicBox, norm2, normals, unwrapped, wrapped};
+use crate::md::system::{Share, Space, Species, Topology, Units};
 use crate::support::{Result, refuse, sum_over_ranks};
-use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::Max;
+use oxsolve_kernels::comm::{Communicator, OneProcess};
 use std::array::from_fn;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-/// Keeps image flags far from overflowing.
-const MAX_BOXES: f64 = 1e9;
 /// Sums over atoms are of integers in this unit, so they do not depend on how the atoms are shared out.
 const SUM_UNIT: f64 = (1_u64 << 56) as f64;
 
-/// What a simulation starts from. Every rank passes the same, and keeps its own part.
+/// What a simulation starts from.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Start<'a> {
-    /// Atoms that you have read or made.
+    /// Atoms that you have read or made. Every rank passes them all, and keeps its own part.
     Atoms(&'a Configuration),
+    /// Atoms of which each rank passes its share.
+    Share(&'a Share),
     /// A crystal, which no rank holds whole.
     Lattice(&'a Lattice),
 }
@@ -29,6 +31,12 @@ pub enum Start<'a> {
 impl<'a> From<&'a Configuration> for Start<'a> {
     fn from(configuration: &'a Configuration) -> Self {
         Self::Atoms(configuration)
+    }
+}
+
+impl<'a> From<&'a Share> for Start<'a> {
+    fn from(share: &'a Share) -> Self {
+        Self::Share(share)
     }
 }
 
@@ -48,11 +56,36 @@ pub struct Velocities {
     pub seed: u64,
 }
 
+/// Where the atoms of a start come from.
+enum Origin<'a> {
+    /// This rank's, of all that the start's [holders](Start::holders) have.
+    Listed(&'a Configuration),
+    Lattice(&'a Lattice),
+}
+
 impl<'a> Start<'a> {
+    fn origin(self) -> Origin<'a> {
+        match self {
+            Self::Atoms(configuration) => Origin::Listed(configuration),
+            Self::Share(share) => Origin::Listed(share.own()),
+            Self::Lattice(lattice) => Origin::Lattice(lattice),
+        }
+    }
+
+    /// What this rank holds of it, unless it is a lattice.
+    pub(super) fn listed(self) -> Option<&'a Configuration> {
+        if let Origin::Listed(own) = self.origin() { Some(own) } else { None }
+    }
+
+    /// The ranks that know all its atoms between them.
+    pub(super) fn holders(self) -> &'a dyn Communicator {
+        if let Self::Share(share) = self { share.ranks() } else { &OneProcess }
+    }
+
     /// Its bonds and angles.
     pub fn topology(self) -> &'a Topology {
         static NONE: LazyLock<Topology> = LazyLock::new(Topology::default);
-        if let Self::Atoms(configuration) = self { &configuration.topology } else { &NONE }
+        self.listed().map_or(&NONE, |own| &own.topology)
     }
 
     /// The atoms' numbers, if bonds or `groups` need them. It refuses a topology that does not fit the atoms.
@@ -62,9 +95,9 @@ impl<'a> Start<'a> {
         } else if self.count() > MAX_NUMBERED {
             refuse!("atoms", "there are {}, and with bonds or groups the limit is 2^31; use fewer", self.count());
         }
-        let numbering = match self {
-            Self::Atoms(configuration) => Numbering::of(&configuration.atoms),
-            Self::Lattice(lattice) => Numbering { count: lattice.count(), ids: vec![] },
+        let numbering = match self.origin() {
+            Origin::Listed(own) => Numbering::of(&own.atoms, self.holders())?,
+            Origin::Lattice(lattice) => Numbering { count: lattice.count(), ids: vec![] },
         };
         self.topology().check(&numbering).map(|()| Some(numbering))
     }
@@ -72,32 +105,32 @@ impl<'a> Start<'a> {
     /// The atoms of its `groups`, if there are any.
     pub(super) fn members(self, groups: &[Group], numbering: Option<&Numbering>) -> Result<Option<Members>> {
         let (Some(numbering), false, bounds) = (numbering, groups.is_empty(), self.bounds()) else { return Ok(None) };
-        let space = Space { pbc: PeriodicBox::new(&bounds, 0.0), stretch: [1.0; 3] };
+        let (space, holders) = (Space { pbc: PeriodicBox::new(&bounds, 0.0), stretch: [1.0; 3] }, self.holders());
         let inside = |&atom: &Atom| Atom {
             position: space.place(wrapped(space.pbc, space.pbc.upright(atom.position), [0; 3]).0),
             ..atom
         };
-        Ok(Some(match self {
-            Self::Atoms(configuration) => {
-                Members::new(groups, configuration.atoms.iter().map(inside), numbering, &bounds)?
+        Ok(Some(match self.origin() {
+            Origin::Listed(own) => Members::new(groups, own.atoms.iter().map(inside), numbering, &bounds, holders)?,
+            Origin::Lattice(lattice) => {
+                Members::new(groups, lattice.atoms(0..lattice.count()), numbering, &bounds, holders)?
             }
-            Self::Lattice(lattice) => Members::new(groups, lattice.atoms(0..lattice.count()), numbering, &bounds)?,
         }))
     }
 
     /// Its box.
     pub fn bounds(self) -> Bounds {
-        match self {
-            Self::Atoms(configuration) => configuration.bounds,
-            Self::Lattice(lattice) => lattice.bounds(),
+        match self.origin() {
+            Origin::Listed(own) => own.bounds,
+            Origin::Lattice(lattice) => lattice.bounds(),
         }
     }
 
     /// Its types.
     pub fn species(self) -> Vec<Species> {
-        match self {
-            Self::Atoms(configuration) => configuration.species.clone(),
-            Self::Lattice(lattice) => lattice.mixture.iter().map(|(species, _)| species.clone()).collect(),
+        match self.origin() {
+            Origin::Listed(own) => own.species.clone(),
+            Origin::Lattice(lattice) => lattice.mixture.iter().map(|(species, _)| species.clone()).collect(),
         }
     }
 
@@ -105,15 +138,30 @@ impl<'a> Start<'a> {
     pub fn count(self) -> u64 {
         match self {
             Self::Atoms(configuration) => configuration.atoms.len() as u64,
+            Self::Share(share) => share.count(),
             Self::Lattice(lattice) => lattice.count(),
         }
     }
 
-    pub(super) fn last_id(self) -> u64 {
-        match self {
-            Self::Atoms(configuration) => configuration.atoms.iter().map(|atom| atom.id).max().unwrap_or(1),
-            Self::Lattice(lattice) => lattice.count(),
+    pub(super) fn last_id(self) -> Result<u64> {
+        let Some(own) = self.listed() else { return Ok(self.count()) };
+        Ok(self.holders().reduce::<Max<u64>>(own.atoms.iter().map(|atom| atom.id).max().unwrap_or(1))?)
+    }
+
+    /// Refuses a share that is not this rank's among the `ranks` that are to run it.
+    pub(super) fn check_holders(self, ranks: &dyn Communicator) -> Result<()> {
+        let [made, given] = [self.holders(), ranks].map(|ranks| (ranks.rank(), ranks.size()));
+        if made.1 > 1 && made != given {
+            refuse!(
+                "atoms",
+                "they are the share of rank {} of {}, and this is rank {} of {}; run them on the ranks that share them",
+                made.0,
+                made.1,
+                given.0,
+                given.1
+            );
         }
+        Ok(())
     }
 
     /// Refuses a box or types that make no sense.
@@ -136,14 +184,14 @@ impl<'a> Start<'a> {
 
     /// Refuses atoms that are not finite, share an id, or are within `least` of each other.
     pub(super) fn check_atoms(self, least: f64) -> Result<()> {
-        match self {
-            Self::Atoms(configuration) => check_each(configuration).and_then(|()| check_overlaps(configuration, least)),
-            Self::Lattice(lattice) if lattice.spacing() < least => refuse!(
+        match self.origin() {
+            Origin::Listed(own) => check_atoms(own, least, self.holders()),
+            Origin::Lattice(lattice) if lattice.spacing() < least => refuse!(
                 "density",
                 "it puts atoms {:.3e} apart, and under {least} they overlap; lower it",
                 lattice.spacing()
             ),
-            Self::Lattice(_) => Ok(()),
+            Origin::Lattice(_) => Ok(()),
         }
     }
 
@@ -155,77 +203,12 @@ impl<'a> Start<'a> {
             Record { position, velocity, reference: position, origin, id, image, kind }
         };
         let Range { start, end } = ranks.share_of(self.count() as usize);
-        match self {
-            Self::Atoms(configuration) => configuration.atoms[start..end].iter().copied().map(record).collect(),
-            Self::Lattice(lattice) => lattice.atoms(start as u64..end as u64).map(record).collect(),
+        match self.origin() {
+            Origin::Listed(own) if self.holders().size() > 1 => own.atoms.iter().copied().map(record).collect(),
+            Origin::Listed(all) => all.atoms[start..end].iter().copied().map(record).collect(),
+            Origin::Lattice(lattice) => lattice.atoms(start as u64..end as u64).map(record).collect(),
         }
     }
-}
-
-fn check_each(configuration: &Configuration) -> Result<()> {
-    let (Configuration { bounds, species, atoms, .. }, lengths) = (configuration, configuration.bounds.lengths());
-    if let Some(Atom { id, .. }) = configuration.first_off_plane().filter(|_| bounds.dimension == 2) {
-        refuse!(
-            "atoms",
-            "atom {id} lies off the plane of the first, or moves along z; in two dimensions, make both zero"
-        );
-    }
-    for &Atom { position, velocity, id, image, kind, .. } in atoms {
-        let boxes =
-            |axis: usize| ((position[axis] - bounds.low[axis]) / lengths[axis]).abs() + f64::from(image[axis]).abs();
-        let fault = if !(1..=MAX_ID).contains(&id) {
-            "has an id outside 1 to 2^53; number the atoms from 1".to_owned()
-        } else if kind as usize >= species.len() {
-            format!("has type {}, and there are {}; correct it", u64::from(kind) + 1, species.len())
-        } else if !(norm2(position) + norm2(velocity)).is_finite() {
-            "has a position or velocity that is not finite, or whose square is not; correct it".to_owned()
-        } else if (0..3).any(|axis| boxes(axis) > MAX_BOXES) {
-            format!("is over {MAX_BOXES:e} box lengths away; correct its position or image flags")
-        } else {
-            continue;
-        };
-        refuse!("atoms", "atom {id} {fault}");
-    }
-    let mut ids: Vec<_> = atoms.iter().map(|atom| atom.id).collect();
-    ids.sort_unstable();
-    match ids.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => refuse!("atoms", "two atoms have the id {}; give each its own", pair[0]),
-        None => Ok(()),
-    }
-}
-
-/// Enters each atom in every cube of a fine grid that its own small cube touches, and compares those that share one.
-fn check_overlaps(Configuration { bounds, atoms, .. }: &Configuration, least: f64) -> Result<()> {
-    let pbc = PeriodicBox::new(bounds, 0.0);
-    let cubes: [f64; 3] = from_fn(|axis| (pbc.period[axis] / (8.0 * least * pbc.slant[axis])).floor().clamp(1.0, 1e15));
-    let mut entries = Vec::with_capacity(atoms.len() * 3 / 2);
-    for (number, atom) in atoms.iter().enumerate() {
-        let position = pbc.upright(atom.position);
-        let [xs, ys, zs] = from_fn(|axis| {
-            let [first, last] = [-0.51, 0.51].map(|side| {
-                let cube = ((position[axis] - pbc.low[axis] + side * least * pbc.slant[axis]) / pbc.period[axis]
-                    * cubes[axis])
-                    .floor();
-                (if bounds.periodic[axis] { cube.rem_euclid(cubes[axis]) } else { cube }) as i64 as u64
-            });
-            std::iter::once(first).chain((last != first).then_some(last))
-        });
-        for (x, y) in xs.flat_map(|x| ys.clone().map(move |y| (x, y))) {
-            entries.extend(zs.clone().map(|z| ([x, y, z].into_iter().fold(1, hash), number)));
-        }
-    }
-    entries.sort_unstable();
-    for cube in entries.chunk_by(|a, b| a.0 == b.0) {
-        for (a, b) in (1..cube.len()).flat_map(|b| (0..b).map(move |a| (&atoms[cube[a].1], &atoms[cube[b].1]))) {
-            let distance = norm2(pbc.sheared(separation(pbc, pbc.upright(a.position), pbc.upright(b.position)))).sqrt();
-            if distance < least && a.id != b.id {
-                let (a, b) = (a.id.min(b.id), a.id.max(b.id));
-                let cure = "move or remove one, and look for copies across a periodic face";
-                refuse!("atoms", "atoms {a} and {b} overlap: they are {distance:.3e} apart; {cure}");
-            }
-        }
-    }
-    Ok(())
 }
 
 impl Velocities {

@@ -28,6 +28,13 @@ pub struct Atom {
     pub kind: u32,
 }
 
+impl Atom {
+    /// Whether it has another `z`, or moves along that axis.
+    pub(super) fn is_off_plane(&self, z: f64) -> bool {
+        self.position[2] != z || self.velocity[2] != 0.0
+    }
+}
+
 /// A type of atom.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -67,7 +74,7 @@ impl Configuration {
 
     /// The first atom that does not have the first one's z, or that moves along z.
     pub fn first_off_plane(&self) -> Option<&Atom> {
-        self.atoms.iter().find(|atom| atom.position[2] != self.atoms[0].position[2] || atom.velocity[2] != 0.0)
+        self.atoms.iter().find(|atom| atom.is_off_plane(self.atoms[0].position[2]))
     }
 
     /// Atoms of one type and a mass of one, at rest, and numbered from 1.

@@ -3,13 +3,15 @@
 mod bounds;
 mod cells;
 mod configuration;
+mod copies;
 mod groups;
 mod lattice;
 mod potential;
 mod random;
+mod share;
 mod space;
 mod topology;
 mod units;
 
 pub use {bounds::*, cells::*, configuration::*, groups::*, lattice::*, potential::*};
-pub use {random::*, space::*, topology::*, units::*};
+pub use {random::*, share::*, space::*, topology::*, units::*};

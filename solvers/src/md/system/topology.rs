@@ -1,10 +1,10 @@
-//! Bonds and angles, and copies of a system that keep them.
+//! Bonds and angles, and the numbers by which they know their atoms.
 
-use super::configuration::{Atom, Configuration, MAX_ID};
-use super::space::{PeriodicBox, unwrapped};
-use crate::support::{Result, refuse};
-use crate::text::check_memory;
-use std::array::from_fn;
+use super::configuration::Atom;
+use crate::support::{Result, joined_over_ranks, refuse};
+use bytemuck::Pod;
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Or, Sum};
 use std::ops::RangeInclusive;
 
 /// The most atoms in a system that has bonds or groups, which are counted in 32 bits.
@@ -83,12 +83,11 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    pub fn of(atoms: &[Atom]) -> Self {
-        let count = atoms.len() as u64;
-        let has_gaps = atoms.iter().any(|atom| atom.id > count);
-        let mut ids: Vec<_> = atoms.iter().filter(|_| has_gaps).map(|atom| atom.id).collect();
-        ids.sort_unstable();
-        Self { count, ids }
+    /// Of the atoms that the ranks hold between them.
+    pub fn of(own: &[Atom], ranks: &dyn Communicator) -> Result<Self> {
+        let count = ranks.reduce::<Sum<u64>>(own.len() as u64)?;
+        let has_gaps = ranks.reduce::<Or>(own.iter().any(|atom| atom.id > count))?;
+        Ok(Self { count, ids: if has_gaps { by_number(own, ranks, |atom| atom.id)? } else { vec![] } })
     }
 
     pub fn number(&self, id: u64) -> Option<usize> {
@@ -113,77 +112,11 @@ impl Numbering {
     pub fn numbers<const N: usize>(&self, joint: &Joint<N>) -> [usize; N] {
         joint.atoms.map(|id| self.number(id).expect("the topology was checked"))
     }
-
-    /// The `atoms` that it was made of, by number.
-    pub fn arrange<'a>(&self, atoms: &'a [Atom]) -> Vec<&'a Atom> {
-        let mut arranged: Vec<_> = atoms.iter().collect();
-        arranged.sort_by_key(|atom| atom.id);
-        arranged
-    }
 }
 
-impl Configuration {
-    /// So many copies along each edge, numbered as LAMMPS's `replicate` numbers them. A bond joins the nearest copies
-    /// of its atoms, whatever their image flags, so a network that spans the box stays whole.
-    ///
-    /// # Errors
-    /// [`Error::Problem`](crate::Error::Problem) for a faulty bond, a count of zero, or too many atoms.
-    pub fn replicated(&self, copies: [usize; 3]) -> Result<Self> {
-        let Self { bounds, species, atoms, topology } = self;
-        let all = copies.iter().fold(1.0, |all, &count| all * count as f64);
-        let last_id = atoms.iter().map(|atom| atom.id).max().unwrap_or(0);
-        let last_molecule = topology.molecules.iter().map(|pair| pair[1]).max().unwrap_or(0);
-        let (count, highest) = (all * atoms.len() as f64, all * last_id.max(last_molecule) as f64);
-        if !(1.0..=MAX_NUMBERED as f64).contains(&count) || highest > MAX_ID as f64 {
-            refuse!("replicate", "it makes {count:.3e} atoms; ask for 1 to 2^31, with ids up to 2^53");
-        } else if bounds.dimension == 2 && copies[2] != 1 {
-            refuse!("replicate", "the system is flat; give 1 for z");
-        }
-        let joints = size_of_val(&topology.bonds[..]) + size_of_val(&topology.angles[..]);
-        if let Err(lack) = check_memory(all as u128 * (size_of_val(&atoms[..]) + joints) as u128) {
-            refuse!("replicate", "{lack}");
-        }
-        let numbering = Numbering::of(atoms);
-        topology.check(&numbering)?;
-
-        let [nx, ny, nz] = copies.map(|count| count as i64);
-        let cells = || (0..nx * ny * nz).map(|copy| [copy % nx, copy / nx % ny, copy / nx / ny]);
-        let copy_at = |[x, y, z]: [i64; 3]| ((z.rem_euclid(nz) * ny + y.rem_euclid(ny)) * nx + x.rem_euclid(nx)) as u64;
-        let mut whole = Self::new(*bounds, species.clone(), Vec::with_capacity(count as usize));
-        let ([xy, xz, yz], lengths) = (bounds.tilt, bounds.lengths());
-        whole.bounds.high = from_fn(|axis| bounds.low[axis] + copies[axis] as f64 * lengths[axis]);
-        whole.bounds.tilt = [xy * ny as f64, xz * nz as f64, yz * nz as f64];
-        for cell in cells() {
-            whole.atoms.extend(atoms.iter().map(|atom| {
-                let image = |axis: usize| if bounds.periodic[axis] { f64::from(atom.image[axis]) } else { 0.0 };
-                let shift = bounds.along_edges(from_fn(|axis| cell[axis] as f64 + image(axis)));
-                let position = from_fn(|axis| atom.position[axis] + shift[axis]);
-                Atom { position, id: atom.id + copy_at(cell) * last_id, image: [0; 3], ..*atom }
-            }));
-            whole.topology.molecules.extend(topology.molecules.iter().map(|&[id, molecule]| {
-                [id + copy_at(cell) * last_id, if molecule == 0 { 0 } else { molecule + copy_at(cell) * last_molecule }]
-            }));
-        }
-
-        let (pbc, arranged) = (PeriodicBox::new(bounds, 0.0), numbering.arrange(atoms));
-        let place = |id: u64| {
-            let atom = arranged[numbering.number(id).expect("the topology was checked")];
-            unwrapped(pbc, pbc.upright(atom.position), atom.image)
-        };
-        // The id of the copy of `other` that is nearest to the copy of `own` in a cell.
-        let nearest = |cell: [i64; 3], own: u64, other: u64| {
-            let (own, there) = (place(own), place(other));
-            let steps = |axis: usize| ((own[axis] - there[axis]) * pbc.wraps[axis]).round() as i64;
-            other + copy_at(from_fn(|axis| cell[axis] + steps(axis))) * last_id
-        };
-        for cell in cells() {
-            let bond = |bond: &Bond| Bond { atoms: bond.atoms.map(|id| nearest(cell, bond.atoms[0], id)), ..*bond };
-            let angle =
-                |angle: &Angle| Angle { atoms: angle.atoms.map(|id| nearest(cell, angle.atoms[1], id)), ..*angle };
-            whole.topology.bonds.extend(topology.bonds.iter().map(bond));
-            whole.topology.angles.extend(topology.angles.iter().map(angle));
-        }
-        (whole.topology.bond_types, whole.topology.angle_types) = (topology.bond_types, topology.angle_types);
-        Ok(whole)
-    }
+/// A `value` for every atom of ranks that have runs of the ids, by its number.
+pub fn by_number<T: Pod>(own: &[Atom], ranks: &dyn Communicator, value: impl Fn(&Atom) -> T) -> Result<Vec<T>> {
+    let mut arranged: Vec<_> = own.iter().collect();
+    arranged.sort_by_key(|atom| atom.id);
+    joined_over_ranks(ranks, &arranged.into_iter().map(value).collect::<Vec<_>>())
 }

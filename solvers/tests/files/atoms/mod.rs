@@ -6,6 +6,7 @@ mod data;
 mod forms;
 mod potentials;
 mod random;
+mod shares;
 mod writing;
 mod xyz;
 

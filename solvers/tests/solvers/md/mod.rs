@@ -10,6 +10,7 @@ mod pressure;
 mod ranks;
 mod references;
 mod refusals;
+mod shares;
 mod terms;
 
 use crate::is_stand_in;

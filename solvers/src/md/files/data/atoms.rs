@@ -5,22 +5,35 @@ use super::types::Types;
 use crate::md::Atom;
 use crate::md::files::AtomStyle;
 use crate::md::files::fields::{check_uncharged, id, image, natural, vector};
-use crate::text::{Parsed, quote, reserve};
+use crate::md::system::IdRuns;
+use crate::text::{Parsed, agreed, failed, quote, reserve};
+use bytemuck::{Pod, Zeroable};
+use oxsolve_kernels::comm::Communicator;
+use std::ops::Range;
 
 /// LAMMPS's other styles. Any other comment after `Atoms` is free text.
 const OTHER_STYLES: &str = "amoeba apip body bpm/sphere dielectric dipole dpd edpd electron ellipsoid hybrid line \
                             mdpd meso mesont oxdna peri rheo rheo/thermal smd sph sphere spin tdpd template tri \
                             wavepacket";
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Velocity {
+    id: u64,
+    value: [f64; 3],
+}
+
 #[derive(Default)]
 pub(super) struct Atoms {
     pub atoms: Vec<Atom>,
-    pub velocities: Vec<(u64, [f64; 3])>,
+    pub velocities: Vec<Velocity>,
     /// Each atom's id, and its molecule's.
     pub molecules: Vec<[u64; 2]>,
+    /// The places of the rows that are kept. The others are only checked.
+    pub kept: Range<usize>,
     style: Option<AtomStyle>,
     /// The columns of the first row, which the others must match.
-    columns: usize,
+    columns: Option<usize>,
 }
 
 impl AtomStyle {
@@ -66,24 +79,28 @@ impl Atoms {
         Ok(())
     }
 
-    pub fn take(&mut self, row: &Row, declared: u64, types: &mut Types, remarks: &mut Vec<String>) -> Parsed<()> {
+    /// The style of the rows, and their columns, which the first decides.
+    pub fn style_for(&mut self, row: &Row, remarks: &mut Vec<String>) -> Parsed<AtomStyle> {
         let style = match self.style {
             Some(style) => style,
             None => *self.style.insert(style_of(row, remarks)?),
         };
-        if self.atoms.is_empty() {
-            if !style.fits(row.count) {
+        match *self.columns.get_or_insert(row.count) {
+            first if first != row.count => Err(row.misshapen(&format!("{first} columns, as the first atom has"))),
+            first if !style.fits(first) => {
                 let (columns, name) = (style.columns(), style.name());
-                return Err(row.misshapen(&format!("the {columns} columns of the style `{name}`, or 3 more")));
+                Err(row.misshapen(&format!("the {columns} columns of the style `{name}`, or 3 more")))
             }
-            self.columns = row.count;
-        } else if row.count != self.columns {
-            return Err(row.misshapen(&format!("{} columns, as the first atom has", self.columns)));
+            _ => Ok(style),
         }
+    }
+
+    /// The row at this `place` in its section, from 0.
+    pub fn take(&mut self, row: &Row, place: usize, types: &mut Types, remarks: &mut Vec<String>) -> Parsed<()> {
+        let style = self.style_for(row, remarks)?;
         let (words, position) = (row.words(), style.columns() - 3);
         if style.has_molecule() {
-            reserve(&mut self.molecules, 1, declared)?;
-            self.molecules.push([id(words[0])?, natural(words[1])?]);
+            keep(&mut self.molecules, [id(words[0])?, natural(words[1])?], place, &self.kept)?;
         }
         let atom = Atom {
             id: id(words[0])?,
@@ -95,19 +112,24 @@ impl Atoms {
         if style.has_charge() {
             check_uncharged(words[position - 1])?;
         }
-        reserve(&mut self.atoms, 1, declared)?;
-        self.atoms.push(atom);
-        Ok(())
+        keep(&mut self.atoms, atom, place, &self.kept)
     }
 
-    pub fn take_velocity(&mut self, row: &Row, declared: u64) -> Parsed<()> {
+    pub fn take_velocity(&mut self, row: &Row, place: usize) -> Parsed<()> {
         if row.count != 4 {
             return Err(row.misshapen("`id vx vy vz`"));
         }
-        reserve(&mut self.velocities, 1, declared)?;
-        self.velocities.push((id(row.words[0])?, vector(&row.words[1..])?));
-        Ok(())
+        let velocity = Velocity { id: id(row.words[0])?, value: vector(&row.words[1..])? };
+        keep(&mut self.velocities, velocity, place, &self.kept)
     }
+}
+
+fn keep<T>(items: &mut Vec<T>, item: T, place: usize, kept: &Range<usize>) -> Parsed<()> {
+    if kept.contains(&place) {
+        reserve(items, 1, kept.len() as u64)?;
+        items.push(item);
+    }
+    Ok(())
 }
 
 /// The one style that has as many columns as `row`.
@@ -129,19 +151,30 @@ fn style_of(row: &Row, remarks: &mut Vec<String>) -> Parsed<AtomStyle> {
     }
 }
 
-/// The atoms are sorted by id, and there are as many velocities or none.
-pub(super) fn give_velocities(atoms: &mut [Atom], mut velocities: Vec<(u64, [f64; 3])>) -> Parsed<()> {
-    velocities.sort_unstable_by_key(|&(id, _)| id);
-    if let Some(pair) = velocities.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(format!("`Velocities` has the id {} twice; give each atom one row", pair[0].0));
-    }
-    for (atom, (id, velocity)) in atoms.iter_mut().zip(velocities) {
-        if id < atom.id {
-            return Err(format!("`Velocities` has the id {id}, which no atom has; correct it"));
-        } else if id > atom.id {
-            return Err(format!("`Velocities` lacks atom {}; give each atom one row", atom.id));
+/// The ranks have runs of the atoms by id, and as many velocities between them.
+pub(super) fn give_velocities(
+    atoms: &mut [Atom],
+    mut velocities: Vec<Velocity>,
+    ranks: &dyn Communicator,
+) -> Parsed<()> {
+    velocities.sort_unstable_by_key(|velocity| velocity.id);
+    let dealt = IdRuns::of(atoms, ranks).and_then(|runs| runs.deal(velocities, |velocity| velocity.id, ranks));
+    let velocities = dealt.map_err(failed)?;
+    let repeated = velocities.windows(2).find(|pair| pair[0].id == pair[1].id).map(|pair| pair[0].id);
+    let refuse = |id| Err(format!("`Velocities` has the id {id} twice; give each atom one row"));
+    agreed(ranks, repeated.map_or(Ok(()), refuse))?;
+    agreed(ranks, pair_up(atoms, &velocities))
+}
+
+fn pair_up(atoms: &mut [Atom], velocities: &[Velocity]) -> Parsed<()> {
+    let stray = |id| Err(format!("`Velocities` has the id {id}, which no atom has; correct it"));
+    let mut velocities = velocities.iter();
+    for atom in atoms {
+        match velocities.next() {
+            Some(velocity) if velocity.id == atom.id => atom.velocity = velocity.value,
+            Some(velocity) if velocity.id < atom.id => return stray(velocity.id),
+            _ => return Err(format!("`Velocities` lacks atom {}; give each atom one row", atom.id)),
         }
-        atom.velocity = velocity;
     }
-    Ok(())
+    velocities.next().map_or(Ok(()), |velocity| stray(velocity.id))
 }

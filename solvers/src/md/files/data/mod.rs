@@ -3,6 +3,7 @@
 mod atoms;
 mod header;
 mod joints;
+mod ranges;
 mod types;
 
 use super::contents::{check_same_box, in_dimension, unclosed};
@@ -11,10 +12,12 @@ use super::styles::Styled;
 use super::{Contents, Options};
 use crate::md::system::Numbering;
 use crate::md::{AnglePotential, BondPotential, PairForm, Topology};
-use crate::text::{Parsed, Source, on_line, quote, words};
+use crate::support::joined_over_ranks;
+use crate::text::{Parsed, Source, agreed, failed, on_line, quote, words};
 use atoms::Atoms;
 use header::{Header, Title, unsupported};
 use joints::{Joints, Part};
+use oxsolve_kernels::comm::Communicator;
 use types::Types;
 
 /// No row that is read has as many words, so the rest need only be counted.
@@ -61,6 +64,11 @@ impl Section {
                 )
             })?),
         })
+    }
+
+    /// Whether it has a row for each atom.
+    fn is_of_atoms(self) -> bool {
+        matches!(self, Self::Atoms | Self::Velocities)
     }
 }
 
@@ -114,7 +122,8 @@ fn joined(words: &[&[u8]]) -> String {
     String::from_utf8_lossy(&words.join(&b' ')).into_owned()
 }
 
-struct Reader {
+pub(super) struct Reader {
+    title: Title,
     header: Header,
     /// The sections met so far, each with its heading's line and its number of rows.
     sections: Vec<(Section, u64, u64)>,
@@ -126,16 +135,39 @@ struct Reader {
 }
 
 impl Reader {
-    fn take(&mut self, row: &Row, options: &Options) -> Parsed<()> {
-        if row.is_heading() {
+    /// Reads the title.
+    fn new(source: &mut Source) -> Parsed<Self> {
+        let title = Title::new(source.line()?.map_or(&[], |line| line.text)).map_err(|problem| on_line(1, problem))?;
+        let (header, atoms, types) = Default::default();
+        let (bonds, angles) = (Joints::new("bond"), Joints::new("angle"));
+        Ok(Self { title, header, sections: vec![], atoms, types, bonds, angles, remarks: vec![] })
+    }
+
+    /// Reads every line, and keeps this rank's share of the rows about atoms. It sends no message.
+    pub fn of_all(source: &mut Source, options: &Options, ranks: &dyn Communicator) -> Parsed<Self> {
+        let mut reader = Self::new(source)?;
+        while let Some(line) = source.line()? {
+            let row = Row::new(line.number, line.text);
+            reader.take(&row, options, ranks).map_err(|problem| on_line(line.number, problem))?;
+            reader.remarks.extend((!line.closed && row.count > 0).then(|| unclosed(line.number)));
+        }
+        Ok(reader)
+    }
+
+    /// Each of the `ranks` is given this row.
+    fn take(&mut self, row: &Row, options: &Options, ranks: &dyn Communicator) -> Parsed<()> {
+        if row.count == 0 {
+            return Ok(());
+        } else if row.is_heading() {
+            self.atoms.kept = ranks.share_of(self.header.atoms.unwrap_or(0) as usize);
             return self.open_section(row, options);
         }
         let Some((section, _, rows)) = self.sections.last_mut() else { return self.header.take(row) };
+        let place = *rows as usize;
         *rows += 1;
-        let declared = self.header.atoms.unwrap_or(0);
         match *section {
-            Section::Atoms => self.atoms.take(row, declared, &mut self.types, &mut self.remarks),
-            Section::Velocities => self.atoms.take_velocity(row, declared),
+            Section::Atoms => self.atoms.take(row, place, &mut self.types, &mut self.remarks),
+            Section::Velocities => self.atoms.take_velocity(row, place),
             Section::Masses => self.types.take_mass(row),
             Section::Labels => self.types.take_label(row),
             Section::LikePairs => self.types.take_coefficient(row, 1),
@@ -213,11 +245,14 @@ impl Reader {
         }
     }
 
-    fn finish(self, title: Title, options: &Options) -> Parsed<Contents> {
+    /// Every rank calls it, and all fail together.
+    pub fn finish(self, options: &Options, ranks: &dyn Communicator) -> Parsed<Contents> {
         self.check_counts()?;
+        let has_velocities = self.sections.iter().any(|met| met.0 == Section::Velocities);
         let Self {
+            title,
             header,
-            atoms: Atoms { mut atoms, velocities, mut molecules, .. },
+            atoms: Atoms { mut atoms, velocities, molecules, .. },
             types,
             bonds,
             angles,
@@ -228,10 +263,11 @@ impl Reader {
         check_same_box(&bounds, options.lengths)?;
         let bounds =
             in_dimension(bounds, title.dimension.as_deref().map(str::as_bytes)).map_err(|fault| on_line(1, fault))?;
-        let (types, coefficients) = types.resolve(&mut atoms)?;
-        let mut contents = Contents::new(bounds, types, atoms, (title.units, options.units))?;
+        let (types, coefficients) = agreed(ranks, types.resolve(&mut atoms))?;
+        let mut contents = Contents::new(bounds, types, atoms, (title.units, options.units), ranks)?;
         (contents.bonds, contents.angles) = (bonds.potentials(), angles.potentials());
         if bonds.types + angles.types > 0 {
+            let mut molecules = joined_over_ranks(ranks, &molecules).map_err(failed)?;
             molecules.sort_unstable();
             let topology = Topology {
                 bond_types: bonds.types,
@@ -240,33 +276,20 @@ impl Reader {
                 angles: angles.all,
                 molecules,
             };
-            topology.check(&Numbering::of(&contents.configuration.atoms)).map_err(super::styles::problem)?;
+            let numbering = Numbering::of(&contents.configuration.atoms, ranks).map_err(failed)?;
+            topology.check(&numbering).map_err(super::styles::problem)?;
             contents.configuration.topology = topology;
         }
         contents.lacks_potential = title.lacks_potential;
-        contents.has_velocities = !velocities.is_empty();
-        atoms::give_velocities(&mut contents.configuration.atoms, velocities)?;
+        if has_velocities {
+            atoms::give_velocities(&mut contents.configuration.atoms, velocities, ranks)?;
+        }
         edges.inspect(|edges| edges.turn(&bounds, &mut contents.configuration.atoms, &mut remarks));
         if !bounds.is_bulk() {
             let boundary = title.periodic.map(|periodic| if periodic { "p" } else { "f" }).join(" ");
             remarks.push(format!("the title says `boundary = {boundary}`, so the box is open along each `f` axis"));
         }
         let Title { cutoff, truncation, has_tail, special_bonds, .. } = title;
-        Ok(Contents { coefficients, cutoff, truncation, has_tail, special_bonds, remarks, ..contents })
+        Ok(Contents { coefficients, cutoff, truncation, has_tail, special_bonds, has_velocities, remarks, ..contents })
     }
-}
-
-pub(super) fn read(source: &mut Source, options: &Options) -> Parsed<Contents> {
-    let title = Title::new(source.line()?.map_or(&[], |line| line.text)).map_err(|problem| on_line(1, problem))?;
-    let (header, atoms, types) = Default::default();
-    let (bonds, angles) = (Joints::new("bond"), Joints::new("angle"));
-    let mut reader = Reader { header, sections: vec![], atoms, types, bonds, angles, remarks: vec![] };
-    while let Some(line) = source.line()? {
-        let row = Row::new(line.number, line.text);
-        if row.count > 0 {
-            reader.take(&row, options).map_err(|problem| on_line(line.number, problem))?;
-            reader.remarks.extend((!line.closed).then(|| unclosed(line.number)));
-        }
-    }
-    reader.finish(title, options)
 }

@@ -5,7 +5,9 @@ use crate::md::files::contents::check_same_box;
 use crate::md::files::fields::{check_edge, real};
 use crate::md::files::orientation::Oriented;
 use crate::md::{Atom, Bounds};
-use crate::text::{Parsed, quote};
+use crate::text::{Parsed, failed, quote};
+use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::{Max, Min};
 
 /// The room beyond the outermost atoms, which gives a flat cluster a volume.
 const MARGIN: f64 = 0.5;
@@ -50,14 +52,15 @@ impl Cell {
         Ok(Self { bounds, sized, edges: Some(edges) })
     }
 
-    /// Turns the atoms with the box, and encloses them along each axis that has no length.
-    pub fn bounds(self, atoms: &mut [Atom], remarks: &mut Vec<String>) -> Parsed<Bounds> {
+    /// Turns the atoms with the box, and encloses those of all ranks along each axis that has no length.
+    pub fn bounds(self, atoms: &mut [Atom], remarks: &mut Vec<String>, ranks: &dyn Communicator) -> Parsed<Bounds> {
         let Self { mut bounds, sized, edges } = self;
         edges.inspect(|edges| edges.turn(&bounds, atoms, remarks));
         for axis in (0..3).filter(|&axis| !sized[axis]) {
             let places = atoms.iter().map(|atom| atom.position[axis]);
-            bounds.low[axis] = places.clone().fold(f64::INFINITY, f64::min) - MARGIN;
-            bounds.high[axis] = places.fold(f64::NEG_INFINITY, f64::max) + MARGIN;
+            let least = ranks.reduce::<Min<f64>>(places.clone().fold(f64::INFINITY, f64::min)).map_err(failed)?;
+            let most = ranks.reduce::<Max<f64>>(places.fold(f64::NEG_INFINITY, f64::max)).map_err(failed)?;
+            (bounds.low[axis], bounds.high[axis]) = (least - MARGIN, most + MARGIN);
             check_edge(axis, bounds.low[axis], bounds.high[axis])?;
         }
         let open: Vec<_> = (0..3).filter(|&axis| !bounds.periodic[axis]).map(|axis| ["x", "y", "z"][axis]).collect();

@@ -3,16 +3,20 @@
 mod cell;
 mod columns;
 mod comment;
+mod ranges;
 mod species;
 
-use super::contents::{in_dimension, truncation_named, unclosed, units_named};
+pub(super) use ranges::Place;
+
+use super::contents::{TypeInfo, in_dimension, truncation_named, unclosed, units_named};
 use super::fields::{miscount, natural, real};
 use super::{Contents, Options};
-use crate::md::{Atom, Configuration, Units};
-use crate::text::{Line, Parsed, Source, on_line, quote, reserve, words};
+use crate::md::{Atom, Configuration, Truncation, Units};
+use crate::text::{Line, Parsed, Source, agreed, on_line, quote, reserve, words};
 use cell::Cell;
 use columns::{Columns, Role};
 use comment::Comment;
+use oxsolve_kernels::comm::Communicator;
 use species::Groups;
 
 /// A femtosecond in ASE's unit of time, Å √(amu/eV): its `units.fs`.
@@ -46,27 +50,18 @@ pub(super) fn count_frames(source: &mut Source) -> Parsed<u64> {
     Ok(frames)
 }
 
-pub(super) fn read(source: &mut Source, frame: u64, options: &Options) -> Parsed<Contents> {
-    let mut passed = 0;
-    let head = loop {
-        let head = Head::next(source, passed)?.ok_or_else(|| no_such_frame(frame, passed))?;
-        if passed == frame {
-            break head;
-        }
-        head.skip(source)?;
-        passed += 1;
-    };
-    let mut contents = read_frame(source, &head, options)?;
-    // This also catches a count that is too small.
-    let more = Head::next(source, frame + 1)?.is_some();
+/// Passes over the frames before this one.
+pub(super) fn skip_frames(source: &mut Source, frame: u64) -> Parsed<()> {
+    (0..frame)
+        .try_for_each(|passed| Head::next(source, passed)?.ok_or_else(|| no_such_frame(frame, passed))?.skip(source))
+}
+
+fn remark_on_frames(frame: u64, has_more: bool, options: &Options) -> Option<String> {
     match options.frame {
-        None if more => {
-            contents.remarks.push("the file has more frames, and the first is used; `frame` chooses".into())
-        }
-        Some(..0) if frame > 0 || more => contents.remarks.push(format!("frame {frame} is used, counting from 0")),
-        _ => {}
+        None if has_more => Some("the file has more frames, and the first is used; `frame` chooses".into()),
+        Some(..0) if frame > 0 || has_more => Some(format!("frame {frame} is used, counting from 0")),
+        _ => None,
     }
-    Ok(contents)
 }
 
 fn is_blank_or_comment(line: &[u8]) -> bool {
@@ -74,6 +69,7 @@ fn is_blank_or_comment(line: &[u8]) -> bool {
 }
 
 /// The first line of a frame.
+#[derive(Clone, Copy)]
 struct Head {
     line: u64,
     atoms: u64,
@@ -89,17 +85,18 @@ impl Head {
 
     fn skip(&self, source: &mut Source) -> Parsed<()> {
         source.line()?;
-        self.for_each_row(source, |_| Ok(()))
+        self.for_each_row(source, |_, _| Ok(()))
     }
 
-    fn for_each_row(&self, source: &mut Source, mut take: impl FnMut(&Line) -> Parsed<()>) -> Parsed<()> {
+    /// `take` gets each with its place, from 0.
+    fn for_each_row(&self, source: &mut Source, mut take: impl FnMut(&Line, u64) -> Parsed<()>) -> Parsed<()> {
         let mut found = 0;
         while found < self.atoms {
             match source.line()? {
                 Some(line) if is_blank_or_comment(line.text) => {}
                 // A lone number starts the next frame.
                 Some(line) if !line.text.trim_ascii().iter().all(u8::is_ascii_digit) => {
-                    take(&line).map_err(|problem| on_line(line.number, problem))?;
+                    take(&line, found).map_err(|problem| on_line(line.number, problem))?;
                     found += 1;
                 }
                 _ => return Err(on_line(self.line, miscount("atoms", self.atoms, found))),
@@ -109,51 +106,104 @@ impl Head {
     }
 }
 
-fn read_frame(source: &mut Source, head: &Head, options: &Options) -> Parsed<Contents> {
-    if head.atoms == 0 {
-        return Err(on_line(head.line, "the frame has 0 atoms; give one that has some"));
-    }
-    let in_comment = |problem| on_line(head.line + 1, problem);
-    let comment = Comment::new(source.line()?.map_or(&[], |line| line.text)).map_err(in_comment)?;
-    if comment.get("has_bonds").is_some() {
-        return Err(in_comment("its run had bonds or angles, which XYZ cannot hold; start from a data file".into()));
-    }
-    let cell = Cell::new(&comment, options.lengths).map_err(in_comment)?;
-    let mut columns = Columns::new(comment.get("Properties")).map_err(in_comment)?;
-    let declared = species::declared(&comment).map_err(in_comment)?;
-    let units = comment.get("units").map_or(Ok(None), units_named).map_err(in_comment)?;
-    let cutoff = comment.get("lj_cutoff").map(real).transpose().map_err(in_comment)?;
-    let (truncation, has_tail) = truncation_named(comment.get("lj_truncation")).map_err(in_comment)?;
+/// One frame, with this rank's share of its rows.
+pub(super) struct Reader {
+    head: Head,
+    comment: Comment,
+    cell: Cell,
+    columns: Columns,
+    declared: Vec<TypeInfo>,
+    units: Option<Units>,
+    cutoff: Option<f64>,
+    /// With whether it has a tail correction.
+    truncation: (Truncation, bool),
+    /// Their kinds index the `groups`.
+    atoms: Vec<Atom>,
+    groups: Groups,
+    remarks: Vec<String>,
+    on_frames: Option<String>,
+}
 
-    let (mut atoms, mut groups, mut remarks) = (Vec::<Atom>::new(), Groups::default(), Vec::new());
-    head.for_each_row(source, |line| {
-        let (mut atom, key) = columns.parse(line.text, atoms.len() as u64 + 1)?;
-        atom.kind = groups.join(key, line.number)?;
-        reserve(&mut atoms, 1, head.atoms)?;
-        atoms.push(atom);
-        remarks.extend((!line.closed).then(|| unclosed(line.number)));
-        Ok(())
-    })?;
-
-    let bounds = in_dimension(cell.bounds(&mut atoms, &mut remarks)?, comment.get("dimension")).map_err(in_comment)?;
-    let are_numbered = groups.are_numbered();
-    groups.check_names(&declared)?;
-    let types = groups.into_types(declared, &mut atoms, &mut remarks);
-    // A program that dropped the `type` column has left the numbers in `lj_pairs` without a meaning.
-    let coefficients = if are_numbered { species::coefficients(&comment, types.len()) } else { Ok(vec![]) };
-    let coefficients = coefficients.map_err(|problem| in_comment(format!("in `lj_pairs`, {problem}")))?;
-    let mut contents = Contents::new(bounds, types, atoms, (units, options.units))?;
-    remarks.extend(columns.remark());
-    let has_momenta = columns.has(Role::Momentum);
-    if has_momenta {
-        momenta_to_velocities(&mut contents.configuration, contents.units)?;
-        if !contents.has_masses {
-            remarks.push("the file has momenta but no masses, so each is taken as 1 unless `masses` is set".into());
+impl Reader {
+    /// Reads the comment line.
+    fn new(source: &mut Source, head: Head, options: &Options) -> Parsed<Self> {
+        if head.atoms == 0 {
+            return Err(on_line(head.line, "the frame has 0 atoms; give one that has some"));
         }
+        let of_line = |text| {
+            let comment = Comment::new(text)?;
+            if comment.get("has_bonds").is_some() {
+                return Err("its run had bonds or angles, which XYZ cannot hold; start from a data file".into());
+            }
+            Ok(Self {
+                head,
+                cell: Cell::new(&comment, options.lengths)?,
+                columns: Columns::new(comment.get("Properties"))?,
+                declared: species::declared(&comment)?,
+                units: comment.get("units").map_or(Ok(None), units_named)?,
+                cutoff: comment.get("lj_cutoff").map(real).transpose()?,
+                truncation: truncation_named(comment.get("lj_truncation"))?,
+                comment,
+                atoms: vec![],
+                groups: Groups::default(),
+                remarks: vec![],
+                on_frames: None,
+            })
+        };
+        of_line(source.line()?.map_or(&[], |line| line.text)).map_err(|problem: String| on_line(head.line + 1, problem))
     }
-    contents.lacks_potential = comment.get("potential") == Some(b"other");
-    let has_velocities = has_momenta || columns.has(Role::Velocity);
-    Ok(Contents { coefficients, cutoff, truncation, has_tail, has_velocities, has_momenta, remarks, ..contents })
+
+    /// Reads every line up to the end of a `frame`, and keeps this rank's share of its rows. It sends no message.
+    pub fn of_all(source: &mut Source, frame: u64, options: &Options, ranks: &dyn Communicator) -> Parsed<Self> {
+        skip_frames(source, frame)?;
+        let head = Head::next(source, frame)?.ok_or_else(|| no_such_frame(frame, frame))?;
+        let (mut reader, kept) = (Self::new(source, head, options)?, ranks.share_of(head.atoms as usize));
+        head.for_each_row(source, |line, place| {
+            reader.remarks.extend((!line.closed).then(|| unclosed(line.number)));
+            reader.take(line, place, kept.contains(&(place as usize)))
+        })?;
+        // This also catches a count that is too small.
+        reader.on_frames = remark_on_frames(frame, Head::next(source, frame + 1)?.is_some(), options);
+        Ok(reader)
+    }
+
+    /// The row at this `place`, from 0.
+    fn take(&mut self, line: &Line, place: u64, is_kept: bool) -> Parsed<()> {
+        let (mut atom, key) = self.columns.parse(line.text, place + 1)?;
+        atom.kind = self.groups.join(key, line.number)?;
+        if is_kept {
+            reserve(&mut self.atoms, 1, self.head.atoms)?;
+            self.atoms.push(atom);
+        }
+        Ok(())
+    }
+
+    /// Every rank calls it, and all fail together.
+    pub fn finish(self, options: &Options, ranks: &dyn Communicator) -> Parsed<Contents> {
+        let Self { head, comment, cell, columns, declared, units, cutoff, mut atoms, groups, mut remarks, .. } = self;
+        let (in_comment, (truncation, has_tail)) = (|problem| on_line(head.line + 1, problem), self.truncation);
+        let bounds = cell.bounds(&mut atoms, &mut remarks, ranks)?;
+        let bounds = in_dimension(bounds, comment.get("dimension")).map_err(in_comment)?;
+        let are_numbered = groups.are_numbered();
+        groups.check_names(&declared)?;
+        let types = groups.into_types(declared, &mut atoms, &mut remarks);
+        // A program that dropped the `type` column has left the numbers in `lj_pairs` without a meaning.
+        let coefficients = if are_numbered { species::coefficients(&comment, types.len()) } else { Ok(vec![]) };
+        let coefficients = coefficients.map_err(|problem| in_comment(format!("in `lj_pairs`, {problem}")))?;
+        let mut contents = Contents::new(bounds, types, atoms, (units, options.units), ranks)?;
+        remarks.extend(columns.remark());
+        let has_momenta = columns.has(Role::Momentum);
+        if has_momenta {
+            agreed(ranks, momenta_to_velocities(&mut contents.configuration, contents.units))?;
+            if !contents.has_masses {
+                remarks.push("the file has momenta but no masses, so each is taken as 1 unless `masses` is set".into());
+            }
+        }
+        remarks.extend(self.on_frames);
+        contents.lacks_potential = comment.get("potential") == Some(b"other");
+        let has_velocities = has_momenta || columns.has(Role::Velocity);
+        Ok(Contents { coefficients, cutoff, truncation, has_tail, has_velocities, has_momenta, remarks, ..contents })
+    }
 }
 
 fn momenta_to_velocities(configuration: &mut Configuration, units: Units) -> Parsed<()> {

@@ -60,6 +60,10 @@ impl Groups {
         Ok(self.0.len() as u32 - 1)
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// Whether the rows give their types' numbers.
     pub fn are_numbered(&self) -> bool {
         self.0.iter().all(|group| group.key.index.is_some())
