@@ -33,6 +33,14 @@ pub fn read_at_most(path: &Path, most: u64) -> io::Result<Option<String>> {
     Ok((bytes.limit() > 0).then(|| String::from_utf8(text).expect("the decoder gives UTF-8")))
 }
 
+/// The same text for some whole lines of a UTF-8 file.
+pub fn of_lines(mut bytes: Vec<u8>) -> String {
+    if bytes.contains(&b'\r') {
+        end_lines_with_line_feeds(&mut bytes);
+    }
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
 /// In place, since the text may take much of the memory.
 fn end_lines_with_line_feeds(bytes: &mut Vec<u8>) {
     let (mut read, mut written) = (0, 0);

@@ -186,7 +186,7 @@ impl<T: Real> App for HimenoApp<T> {
         let split = ranks.split().overlap(self.overlap);
         let mut himeno = Himeno::<T>::on_ranks(queue, &problem, split).map_err(|error| self.blame(error))?;
         if let Some(source) = &self.initial {
-            let pressure = ranks.communicator.agree(source.open().map_err(Error::from))?;
+            let pressure = source.open_on(&*ranks.communicator)?;
             himeno.restore(0, &pressure.into()).map_err(|error| Error::before_solving(error, &source.file.place))?;
         }
         Ok(Box::new(Benchmark { himeno, flops_per_iteration: problem.flops_per_iteration() }))

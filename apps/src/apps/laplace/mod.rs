@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use oxsolve_kernels::Bytes;
+use oxsolve_kernels::comm::OneProcess;
 use oxsolve_solvers::laplace::{Jacobi, Multigrid, Transient};
 use oxsolve_solvers::{Queue, Real};
 use serde_json::{Value, json};
@@ -107,7 +108,7 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     }
 
     fn footprint(&self, ranks: usize, run: &RunOptions) -> oxsolve_solvers::Result<Footprint> {
-        let outline = self.settings.problem::<D>(Given::outline).expect("an outline opens no file");
+        let outline = self.settings.problem::<D>(&Given::outline).expect("an outline opens no file");
         let is_algebraic = self.is_algebraic.get();
         let mut footprint = Footprint::new(outline.size, ranks, run, |partition| match self.settings.method {
             Method::Jacobi => Jacobi::<T, D>::bytes_needed(&outline, partition),
@@ -155,7 +156,7 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     }
 
     fn check(&self) -> Result<(), Error> {
-        let problem = self.settings.problem(Given::open)?;
+        let problem = self.settings.problem(&|given| given.open(&OneProcess))?;
         let is_algebraic = match (&self.settings.time, self.settings.method) {
             (Some(time), _) => Transient::<T, D>::check(&problem, time.timing),
             (None, Method::Jacobi) => Jacobi::<T, D>::check(&problem).map(|()| false),
@@ -168,7 +169,7 @@ impl<T: Real, const D: usize> App for LaplaceApp<T, D> {
     }
 
     fn set_up(&self, queue: &Queue, ranks: &Ranks) -> Result<Box<dyn Solver>, Error> {
-        let problem = ranks.communicator.agree(self.settings.problem(Given::open).map_err(Error::from))?;
+        let problem = self.settings.problem(&|given| given.open(&*ranks.communicator))?;
         let split = ranks.split().overlap(self.settings.overlap);
         let (settings, blame) = (self.settings.clone(), |error| self.settings.blame(error));
         Ok(match settings.method {

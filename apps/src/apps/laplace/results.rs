@@ -1,6 +1,7 @@
 //! What every method reports of a field, and the files that it writes beside the solution.
 
 use oxsolve_kernels::Field;
+use oxsolve_kernels::comm::OneProcess;
 use oxsolve_solvers::laplace::{Failure, Summary};
 use oxsolve_solvers::{Real, Result as SolverResult};
 use serde_json::{Value, json};
@@ -90,7 +91,7 @@ pub fn reason_of(failure: Failure) -> String {
 
 /// See [`Solver::regions_at`](crate::app::Solver::regions_at).
 pub fn regions_at<const D: usize>(places: &[&[f64]], settings: &Settings) -> Result<Vec<u16>, Error> {
-    Ok(settings.geometry::<D>(Given::open)?.regions_at(lifted(places, &[0.5]))?)
+    Ok(settings.geometry::<D>(&|given: &Given| given.open(&OneProcess))?.regions_at(lifted(places, &[0.5]))?)
 }
 
 /// Writes the job's `flux_file`, if it names one.

@@ -1,30 +1,39 @@
 //! Splitting a table's lines into cells, and whether its commas, points and spaces lie within numbers instead.
 
+use oxsolve_kernels::Or;
+use oxsolve_kernels::comm::Communicator;
+
 use crate::util::words;
 
 const SIGNS: [char; 3] = ['+', '-', '\u{2212}'];
 
 /// Evidence on whether one mark, a comma or a point, is the decimal one.
 #[derive(Default)]
-pub struct Evidence<'a> {
+pub struct Evidence {
     /// The first line and cell that have the mark.
-    first: Option<(usize, &'a str)>,
+    first: Option<(usize, String)>,
     /// Somewhere the mark stands where a thousands separator could not.
     is_decimal: bool,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn see(&mut self, mark: char, line: usize, cell: &'a str) {
+impl Evidence {
+    pub fn see(&mut self, mark: char, line: usize, cell: &str) {
         if !self.is_decimal && cell.contains(mark) {
-            self.first.get_or_insert((line, cell));
+            self.first.get_or_insert_with(|| (line, cell.to_owned()));
             self.is_decimal = !is_grouped(cell.trim_start_matches(SIGNS), mark);
         }
+    }
+
+    /// That of all ranks' parts of a table, but for its line.
+    pub fn of_all(self, ranks: &dyn Communicator) -> oxsolve_kernels::Result<Self> {
+        let first = ranks.first_text(self.first.as_ref().map(|(_, cell)| cell.as_str()))?;
+        Ok(Self { first: first.map(|(_, cell)| (0, cell)), is_decimal: ranks.reduce::<Or>(self.is_decimal)? })
     }
 }
 
 /// Refuses a table in which a mark that was read as decimal may separate thousands.
 pub fn check_decimal_marks(commas: &Evidence, points: &Evidence, has_semicolons: bool) -> Result<(), String> {
-    let ((line, cell), doubt) = match (commas.first, points.first) {
+    let ((line, cell), doubt) = match (&commas.first, &points.first) {
         (Some(comma), Some((line, cell))) => (comma, format!("line {line} has `{}`", words::excerpt(cell))),
         (Some(comma), None) if !commas.is_decimal => (comma, "its comma may separate thousands".to_owned()),
         // Spreadsheets write semicolons in the countries where 1.234 is over a thousand.

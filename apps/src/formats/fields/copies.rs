@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 
 use crc32fast::Hasher;
+use oxsolve_kernels::And;
 use oxsolve_kernels::comm::{Communicator, OneProcess};
 
 use super::Source;
@@ -31,6 +32,13 @@ pub fn require_same_copies(file: &NamedFile, source: Option<&Source>, ranks: &dy
     let cure = "copy it again, or keep it on a file system that all nodes share";
     let refusal = file.refuse(format_args!("ranks 0 and {rank} see different copies of it; {cure}"));
     ranks.agree(if ranks.rank() == 0 { Err(refusal.into()) } else { Ok(()) })
+}
+
+/// Whether all ranks see one `file`, and not copies of it.
+pub(super) fn is_one_file(file: &NamedFile, ranks: &dyn Communicator) -> oxsolve_kernels::Result<bool> {
+    let own = identify(file, None).ok();
+    let first = ranks.broadcast(0, own.as_slice())?;
+    ranks.reduce::<And>(own.is_some_and(|own| first == [own]))
 }
 
 /// What only the same file has. The device's number is left out, since each node gives a shared file system its own.

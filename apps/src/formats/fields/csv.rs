@@ -90,7 +90,7 @@ fn parse_number(cell: &str) -> Option<f64> {
 
 /// Whether `line` is a title or a row of column names rather than damaged data, and if so, whether a number is among its
 /// words, as in `Load case 1`.
-fn as_heading(line: &str, separator: char) -> Option<bool> {
+pub(super) fn as_heading(line: &str, separator: char) -> Option<bool> {
     let is_title = separator == ' ';
     let mut cells = split(line, separator).filter(|cell| !cell.is_empty());
     let first = cells.next()?.trim_start_matches('"');
@@ -133,11 +133,9 @@ impl<'a> Table<'a> {
         let (mut separator, mut numbered_title) = (' ', None);
         let mut after_blank = true;
         for (number, line) in (1..).zip(text.lines()) {
-            let (line, commented) = without_comment(line);
-            if line.chars().all(|c| c.is_whitespace() || ",;\"".contains(c)) {
-                after_blank |= !commented;
-                continue;
-            }
+            let line = Line::of(line);
+            after_blank |= matches!(line, Line::Blank);
+            let Some(line) = line.filled() else { continue };
             // Skipping a heading is safe: if it was data, the shape will not match.
             if table.rows == 0 {
                 separator = separator_of(line);
@@ -263,6 +261,29 @@ impl<'a> Table<'a> {
     }
 }
 
+/// What a line of a table holds.
+pub(super) enum Line<'a> {
+    /// At most separators.
+    Blank,
+    Comment,
+    /// Cells, up to any comment.
+    Filled(&'a str),
+}
+
+impl<'a> Line<'a> {
+    pub fn of(line: &'a str) -> Self {
+        match without_comment(line) {
+            (cells, _) if !cells.chars().all(|c| c.is_whitespace() || ",;\"".contains(c)) => Self::Filled(cells),
+            (_, true) => Self::Comment,
+            (_, false) => Self::Blank,
+        }
+    }
+
+    pub fn filled(self) -> Option<&'a str> {
+        if let Self::Filled(cells) = self { Some(cells) } else { None }
+    }
+}
+
 /// `line` up to its comment, and whether it had one.
 fn without_comment(line: &str) -> (&str, bool) {
     // A spreadsheet's `#N/A` or `#DIV/0!` is a bad value, not the start of a comment.
@@ -276,7 +297,7 @@ fn without_comment(line: &str) -> (&str, bool) {
     }
 }
 
-fn read_cell(cell: &str, check: Check) -> Result<f64, String> {
+pub(super) fn read_cell(cell: &str, check: Check) -> Result<f64, String> {
     match parse_number(cell) {
         Some(value) => check(value).map(|()| value),
         None if cell.is_empty() => Err("the cell is empty; give it a number".into()),

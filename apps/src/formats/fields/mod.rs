@@ -4,6 +4,7 @@ mod cells;
 mod copies;
 pub mod csv;
 pub mod npy;
+mod rows;
 mod source;
 mod system;
 
@@ -17,6 +18,7 @@ use crate::formats::hdf5;
 use crate::util::Refusal;
 pub use copies::require_same_copies;
 use npy::NpyFile;
+use rows::CsvFile;
 pub use source::{FieldEntry, Source};
 pub use system::MAX_COLUMNS;
 
@@ -56,6 +58,7 @@ impl Format {
 
 enum Storage {
     Npy(NpyFile),
+    Csv(CsvFile),
     Hdf5(hdf5::Array),
     InMemory(ArrayD<f64>),
 }
@@ -83,6 +86,9 @@ impl FieldFile {
         match &self.storage {
             Storage::InMemory(array) => array.read(start, block.view_mut()).map_err(|error| error.to_string())?,
             Storage::Hdf5(array) => array.read(start, block.view_mut())?,
+            Storage::Csv(csv) => {
+                csv.read(start, block.view_mut()).map_err(|error| format!("cannot read it: {error}"))?
+            }
             Storage::Npy(npy) => {
                 npy.read(start, block.view_mut()).map_err(|error| format!("cannot read it: {error}"))?
             }

@@ -4,12 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 
 use ndarray::ArrayD;
-use oxsolve_kernels::comm::Communicator;
-use oxsolve_kernels::{Bytes, Region};
+use oxsolve_kernels::comm::{Communicator, OneProcess};
+use oxsolve_kernels::{And, Bytes, Region};
 use oxsolve_solvers::Values;
 use serde::Deserialize;
 
+use super::copies::is_one_file;
 use super::npy::NpyFile;
+use super::rows::CsvFile;
 use super::{FieldFile, Format, Storage, csv};
 use crate::config::{Entry, NamedFile, Precision, ValueOr};
 use crate::formats::hdf5;
@@ -18,6 +20,8 @@ use crate::util::checksum::shared_crc;
 use crate::util::{Error, Refusal, text, words};
 
 const BLOCK_POINTS: usize = 1 << 18;
+/// A lone rank keeps a table in memory if it takes no more than this to open, since it is then parsed only once.
+const SMALL_TABLE: Bytes = Bytes(64 << 20);
 const LISTED_DATASETS: usize = 8;
 
 /// How a job names a field: by a file's name, or as `{ file = "fields.h5", dataset = "/heat" }`.
@@ -114,9 +118,7 @@ impl Source {
                 words::shape(shape)
             )),
             Format::Csv | Format::Text => {
-                let check =
-                    |value: f64| if self.has_gaps && value.is_nan() { Ok(()) } else { self.precision.check(value) };
-                csv::read(&read_text(file)?, shape, &check).map(Storage::InMemory)
+                csv::read(&read_text(file)?, shape, &|value| self.check(value)).map(Storage::InMemory)
             }
             Format::Hdf5 => hdf5::File::open(&file.path).and_then(|opened| {
                 let dataset = self.find_dataset(&opened)?;
@@ -125,8 +127,37 @@ impl Source {
                 opened.array(&dataset, shape).map(Storage::Hdf5).map_err(|fault| format!("{quoted}: {fault}"))
             }),
         };
-        let storage = storage.map_err(|fault| file.refuse(fault))?;
-        Ok(FieldFile { name, shape: shape.to_vec(), precision: self.precision, has_gaps: self.has_gaps, storage })
+        Ok(self.opened(name, storage.map_err(|fault| file.refuse(fault))?))
+    }
+
+    /// The same, but the ranks share the checking of a table, and leave it in its file. All call it, and fail together.
+    pub fn open_on(&self, ranks: &dyn Communicator) -> Result<FieldFile, Refusal> {
+        let (file, failed) = (&self.file, |error| self.file.refuse(error));
+        if ranks.size() > 1 && !is_one_file(file, ranks).map_err(failed)? {
+            // Copies may spell the same values differently, so a place in one means nothing in another.
+            return agreed(ranks, self.open_on(&OneProcess));
+        }
+        let is_table = matches!(self.format, Format::Csv | Format::Text)
+            && (1..=3).contains(&self.shape.len())
+            && length_of(file).is_ok_and(|bytes| bytes <= csv::size_limit(&self.shape));
+        let is_worth_it = ranks.size() > 1 || self.bytes_to_open() > SMALL_TABLE;
+        if ranks.reduce::<And>(is_table && is_worth_it).map_err(failed)?
+            && let Some(csv) =
+                CsvFile::open(&file.path, &self.shape, &|value| self.check(value), ranks).map_err(failed)?
+        {
+            return Ok(self.opened(file.path.display().to_string(), Storage::Csv(csv)));
+        }
+        // Only a reader of the whole text knows which fault is the first, and one such reader is enough.
+        let first = agreed(ranks, (ranks.rank() == 0).then(|| self.open()).transpose())?;
+        agreed(ranks, first.map_or_else(|| self.open(), Ok))
+    }
+
+    fn opened(&self, name: String, storage: Storage) -> FieldFile {
+        FieldFile { name, shape: self.shape.clone(), precision: self.precision, has_gaps: self.has_gaps, storage }
+    }
+
+    fn check(&self, value: f64) -> Result<(), String> {
+        if self.has_gaps && value.is_nan() { Ok(()) } else { self.precision.check(value) }
     }
 
     /// The most memory that it takes to open: a table's text, and the values of a file that is not read in blocks.
@@ -196,8 +227,8 @@ impl Source {
         }
         let (blocks, skipped) =
             (|| Region::from(in_three_axes(&self.shape, 1)).chunks(BLOCK_POINTS), 3 - self.shape.len());
+        let field = self.open_on(ranks)?;
         shared_crc(ranks, blocks().count(), |mine, feed| {
-            let field = self.open()?;
             for block in blocks().take(mine.end).skip(mine.start) {
                 let mut values = ArrayD::zeros(&block.shape()[skipped..]);
                 let read = field.read(&block.start()[skipped..], values.view_mut());
@@ -206,6 +237,16 @@ impl Source {
             }
             Ok(())
         })
+    }
+}
+
+/// Gives every rank the refusal of the first that has one.
+fn agreed<T>(ranks: &dyn Communicator, own: Result<T, Refusal>) -> Result<T, Refusal> {
+    match ranks.first_text(own.as_ref().err().map(|Refusal(message)| message.as_str())) {
+        Ok(None) => own,
+        Ok(Some((0, message))) => Err(Refusal(message)),
+        Ok(Some((rank, message))) => Err(Refusal(format!("{message} (rank {rank})"))),
+        Err(error) => Err(Refusal(error.to_string())),
     }
 }
 

@@ -106,7 +106,7 @@ impl Settings {
         if cells.is_fitted() {
             let mut shapes = Problem::new([1; 3]);
             shapes.regions =
-                regions.iter().map(|region| region.open(Given::outline, &0.0.into())).collect::<Result<_, _>>()?;
+                regions.iter().map(|region| region.open(&Given::outline, &0.0.into())).collect::<Result<_, _>>()?;
             cells.fit(shapes).map_err(|error| match error {
                 oxsolve_solvers::Error::Region { number, problem } => regions[number].place.refuse(problem),
                 oxsolve_solvers::Error::Problem { problem, .. } => {

@@ -1,5 +1,6 @@
 //! The values that may be a number, a file or a table.
 
+use oxsolve_kernels::comm::{Communicator, OneProcess};
 use oxsolve_solvers::Data;
 use oxsolve_solvers::laplace::{Conductivity, Curve, EdgeValue};
 use serde::Deserialize;
@@ -18,7 +19,7 @@ pub enum Given {
 }
 
 /// [`Given::open`] or [`Given::outline`].
-pub type Open = fn(&Given) -> Result<Data<'static>, Refusal>;
+pub type Open<'a> = &'a dyn Fn(&Given) -> Result<Data<'static>, Refusal>;
 
 /// The points that a value is given at.
 #[derive(Clone, Copy)]
@@ -42,17 +43,17 @@ impl Given {
         if let Self::File(source) = self { Some(source) } else { None }
     }
 
-    /// As the solver takes them.
-    pub fn open(&self) -> Result<Data<'static>, Refusal> {
+    /// As the solver takes them. Each of the `ranks` calls it.
+    pub fn open(&self, ranks: &dyn Communicator) -> Result<Data<'static>, Refusal> {
         Ok(match self {
             Self::Uniform(value) => (*value).into(),
-            Self::File(source) => source.open()?.into(),
+            Self::File(source) => source.open_on(ranks)?.into(),
         })
     }
 
     /// The same shape of data, for working out memory without opening a file. Any array costs the same.
     pub fn outline(&self) -> Result<Data<'static>, Refusal> {
-        if self.file().is_some() { Ok(ndarray::arr0(0.0).into()) } else { self.open() }
+        if self.file().is_some() { Ok(ndarray::arr0(0.0).into()) } else { self.open(&OneProcess) }
     }
 
     pub fn to_json(&self, show: ShowFile) -> Json {
