@@ -99,21 +99,25 @@ struct JobArguments {
 }
 
 impl JobArguments {
-    fn load(&self) -> Result<Job, Refusal> {
+    fn overrides(&self) -> Result<Vec<Override>, Refusal> {
         let settings = self.set.iter().map(|assignment| Override::set(assignment));
         let mut overrides = settings.collect::<Result<Vec<_>, _>>()?;
         let options = [("--backend", "run.backend", &self.backend), ("--threads", "run.threads", &self.threads)];
         for (option, key, value) in options {
             overrides.extend(value.as_deref().map(|value| Override::of_option(option, value, key, value)));
         }
-        Job::load(APPS, &self.path, &overrides)
+        Ok(overrides)
+    }
+
+    fn load(&self, world: &World) -> Result<Job, Error> {
+        let overrides = world.communicator().agree(self.overrides().map_err(Error::from))?;
+        Job::load_on(APPS, &self.path, &overrides, world.communicator())
     }
 }
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     let launch = Instant::now();
-    let load = |job: JobArguments, world: &World| world.communicator().agree(job.load().map_err(Error::from));
     // A process can start MPI only once, so a command that needs no ranks must leave it alone.
     ExitCode::from(match Cli::try_parse().map(|cli| cli.command) {
         Ok(Command::Run { job, json, profile, trace, resume, fresh }) => {
@@ -128,7 +132,7 @@ pub fn main() -> ExitCode {
             }
             on_ranks(|world| {
                 let mut summary = None;
-                let outcome = load(job, world).and_then(|mut job| {
+                let outcome = job.load(world).and_then(|mut job| {
                     signals::catch();
                     job.info.output.trace = trace.map(|path| NamedFile { path, place: Place::of_option("--trace") });
                     commands::run(&job, Options { profile, start, launch }, world, &mut summary)
@@ -137,7 +141,7 @@ pub fn main() -> ExitCode {
             })
         }
         Ok(Command::Check { job, ranks }) => on_ranks(|world| {
-            let outcome = load(job, world).and_then(|job| {
+            let outcome = job.load(world).and_then(|job| {
                 let ranks = ranks.map(|ranks| Entry::argument("--ranks", &ranks)).transpose()?;
                 commands::check(&job, ranks.as_ref(), world)
             });

@@ -1,8 +1,9 @@
 //! Loading a job, and comparing it with that of a checkpoint, a benchmark or another rank.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::comm::{Communicator, OneProcess};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -32,21 +33,60 @@ pub struct Job {
     pub kind: &'static AppKind,
     /// The app's table, as it was written.
     table: Entry,
+    /// The ranks that read the app together.
+    readers: Arc<dyn Communicator>,
+}
+
+/// A job as it was written, with no key that it cannot have.
+struct Written {
+    kind: &'static AppKind,
+    shared: SharedKeys,
+    precision: Precision,
+    precision_name: &'static str,
+    /// The app's.
+    table: Entry,
+}
+
+impl Written {
+    fn read(apps: &'static [AppKind], path: &Path, overrides: &[Override]) -> Result<Self, Refusal> {
+        let root = config::load(path, overrides)?;
+        let kind = check_tables(apps, &root)?;
+        let shared: SharedKeys = root.parse()?;
+        let precisions = [(kind.lower_precision, Precision::F32), ("f64", Precision::F64)];
+        let precision =
+            shared.precision.as_ref().map_or(Ok(kind.default_precision), |entry| entry.one_of(&precisions))?;
+        let table = root.get(kind.name).cloned().ok_or_else(|| {
+            let first = (kind.keys)().first().map_or("", |key| key.name);
+            root.missing(kind.name, format_args!("add a [{}] table with a `{first}`", kind.name))
+        })?;
+        Ok(Self { kind, shared, precision, precision_name: name_of(precision, &precisions), table })
+    }
 }
 
 impl Job {
     /// Reads the job at `path` for one of `apps`, with `overrides` applied in order.
     pub fn load(apps: &'static [AppKind], path: &Path, overrides: &[Override]) -> Result<Self, Refusal> {
-        let root = config::load(path, overrides)?;
-        let kind = check_tables(apps, &root)?;
-        let SharedKeys { precision, run, mut output, checkpoint, .. } = root.parse()?;
-        let precisions = [(kind.lower_precision, Precision::F32), ("f64", Precision::F64)];
-        let precision = precision.map_or(Ok(kind.default_precision), |entry| entry.one_of(&precisions))?;
-        let table = root.get(kind.name).cloned().ok_or_else(|| {
-            let first = (kind.keys)().first().map_or("", |key| key.name);
-            root.missing(kind.name, format_args!("add a [{}] table with a `{first}`", kind.name))
-        })?;
-        let app = (kind.read)(&table, precision)?;
+        Self::new(path, Written::read(apps, path, overrides)?, Arc::new(OneProcess))
+    }
+
+    /// The same on every rank. They fail together.
+    pub fn load_on(
+        apps: &'static [AppKind],
+        path: &Path,
+        overrides: &[Override],
+        ranks: Arc<dyn Communicator>,
+    ) -> Result<Self, Error> {
+        let written = ranks.agree(Written::read(apps, path, overrides).map_err(Error::from))?;
+        let tables = ranks.gather(crc32fast::hash((written.table.spelled_out() + written.kind.name).as_bytes()))?;
+        // Ranks with different tables might take different steps as they read, and wait for each other for ever.
+        let readers = if tables.iter().all(|&table| table == tables[0]) { ranks.clone() } else { Arc::new(OneProcess) };
+        ranks.agree(Self::new(path, written, readers).map_err(Error::from))
+    }
+
+    fn new(path: &Path, written: Written, readers: Arc<dyn Communicator>) -> Result<Self, Refusal> {
+        let Written { kind, shared: SharedKeys { run, mut output, checkpoint, .. }, precision, precision_name, table } =
+            written;
+        let app = (kind.read)(&table, precision, &readers)?;
 
         let layout = app.layout();
         let run = RunOptions::new(run, &layout)?;
@@ -63,7 +103,7 @@ impl Job {
             app: kind.name,
             free_keys: kind.free_keys,
             precision,
-            precision_name: name_of(precision, &precisions),
+            precision_name,
             checkpoint: checkpoint.map(|table| table.checked(&layout)).transpose()?,
             layout,
             goal: app.goal(),
@@ -74,12 +114,12 @@ impl Job {
             settings,
             signature: crc32fast::hash(app.settings(&mut |_| "a file".into()).to_string().as_bytes()),
         };
-        Ok(Self { info, app, kind, table })
+        Ok(Self { info, app, kind, table, readers })
     }
 
-    /// Reads the app again, since each can be set up only once.
+    /// Reads the app again, since each can be set up only once. Every rank calls it.
     pub fn read_app(&self) -> Result<Box<dyn App>, Refusal> {
-        (self.kind.read)(&self.table, self.info.precision)
+        (self.kind.read)(&self.table, self.info.precision, &self.readers)
     }
 }
 

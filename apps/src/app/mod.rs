@@ -36,6 +36,11 @@ pub trait AppTable: DeserializeOwned {
 
     /// Checks the keys against each other, for a solve in `T`. `entry` is the table as it was written, with each key's place.
     fn into_app<T: Real>(self, entry: &Entry) -> Result<Box<dyn App>, Refusal>;
+
+    /// The same on `ranks` that all have this table and call it together, so that they can share the reading of a file.
+    fn into_app_on<T: Real>(self, entry: &Entry, _ranks: &Arc<dyn Communicator>) -> Result<Box<dyn App>, Refusal> {
+        self.into_app::<T>(entry)
+    }
 }
 
 /// An [`AppTable`] as a value, for the list of apps.
@@ -50,7 +55,7 @@ pub struct AppKind {
     read: ReadTable,
 }
 
-type ReadTable = fn(&Entry, Precision) -> Result<Box<dyn App>, Refusal>;
+type ReadTable = fn(&Entry, Precision, &Arc<dyn Communicator>) -> Result<Box<dyn App>, Refusal>;
 
 impl AppKind {
     pub const fn of<A: AppTable>() -> Self {
@@ -62,9 +67,9 @@ impl AppKind {
             default_precision: A::DEFAULT_PRECISION,
             lower_precision: A::LOWER_PRECISION,
             keys: keys_of::<A>,
-            read: |entry, precision| match precision {
-                Precision::F32 => entry.parse::<A>()?.into_app::<f32>(entry),
-                Precision::F64 => entry.parse::<A>()?.into_app::<f64>(entry),
+            read: |entry, precision, ranks| match precision {
+                Precision::F32 => entry.parse::<A>()?.into_app_on::<f32>(entry, ranks),
+                Precision::F64 => entry.parse::<A>()?.into_app_on::<f64>(entry, ranks),
             },
         }
     }

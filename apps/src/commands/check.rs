@@ -16,8 +16,8 @@ use crate::util::{Error, console, words};
 /// Refuses what `run` would, and otherwise describes the job on `ranks`, by default those that are running.
 pub fn check(job: &Job, ranks: Option<&Entry>, world: &World) -> Result<String, Error> {
     let running = &*world.communicator();
-    job.require_same_on(running, json!("check"))?;
     let count = ranks.map_or(Ok(running.size()), |ranks| ranks.count(1..=MAX_RANKS))?;
+    job.require_same_on(running, json!(["check", count]))?;
     let footprint = plan(job, count, ranks)?;
     Outputs::probe_on(running, &job.info)?;
     let backend = Backend::open(job, &footprint, world)?;

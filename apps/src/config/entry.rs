@@ -70,6 +70,18 @@ impl Entry {
         self.place.refuse(format_args!("expected {wanted}, but found {}{hint}", self.value))
     }
 
+    /// The whole value as text, without its places.
+    pub fn spelled_out(&self) -> String {
+        match &self.value {
+            Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(Self::spelled_out)).join(", ")),
+            Value::Table(entries) => {
+                let pairs = entries.iter().map(|(key, entry)| format!("{key:?} = {}", entry.spelled_out()));
+                format!("{{{}}}", Vec::from_iter(pairs).join(", "))
+            }
+            plain => format!("{plain:?}"),
+        }
+    }
+
     /// The value of `name`, if this is a table that has it.
     pub fn get(&self, name: &str) -> Option<&Entry> {
         let Value::Table(entries) = &self.value else { return None };

@@ -8,6 +8,7 @@ mod checkpoints;
 mod failures;
 mod hdf5;
 mod heat;
+mod inputs;
 mod md;
 mod multigrid;
 mod passes;

@@ -64,7 +64,7 @@ impl Forces {
                 Unbonded::Pairs(pairs)
             }
         };
-        let walls = keys.walls.iter().map(|wall| read_wall(wall, start)).collect::<Result<_, _>>()?;
+        let walls = keys.walls.iter().map(|wall| read_wall(wall, system.centre)).collect::<Result<_, _>>()?;
         Ok(Self { unbonded, bonded, walls, types: start.species().len(), remarks, warnings })
     }
 

@@ -24,9 +24,11 @@ mod writing;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use oxsolve_kernels::comm::{Communicator, OneProcess};
 use oxsolve_kernels::{Bytes, Queue, Real};
-use oxsolve_solvers::md::{Atom, Method, Plan, Rdf, Setup, Velocities, files};
+use oxsolve_solvers::md::{Method, Plan, Rdf, Setup, Velocities, files};
 use serde_json::{Value, json};
 
 use crate::app::{App, AppTable, Ranks, ShowFile, Solver};
@@ -65,7 +67,11 @@ impl AppTable for Table {
     const LOWER_PRECISION: &str = "mixed";
 
     fn into_app<T: Real>(self, entry: &Entry) -> Result<Box<dyn App>, Refusal> {
-        Ok(Box::new(MdApp::<T>::new(&self, entry)?))
+        self.into_app_on::<T>(entry, &(Arc::new(OneProcess) as _))
+    }
+
+    fn into_app_on<T: Real>(self, entry: &Entry, ranks: &Arc<dyn Communicator>) -> Result<Box<dyn App>, Refusal> {
+        Ok(Box::new(MdApp::<T>::new(&self, entry, ranks)?))
     }
 }
 
@@ -117,9 +123,10 @@ fn choose_method(keys: &Table, forces: &Forces) -> Method {
 
 impl<T: Real> MdApp<T> {
     /// The job with these `keys`, which were read from `table`.
-    fn new(keys: &Table, table: &Entry) -> Result<Self, Refusal> {
-        let metal = Metal::read(keys, table)?;
-        let system = System::read(keys, table, metal.as_ref())?;
+    fn new(keys: &Table, table: &Entry, ranks: &Arc<dyn Communicator>) -> Result<Self, Refusal> {
+        let metal = Metal::read(keys, table);
+        let (readers, metal) = (system::readers(keys, &metal, ranks), metal?);
+        let system = System::read(keys, table, metal.as_ref(), readers)?;
         let (forces, start, mut setup) = (Forces::read(keys, table, &system, metal)?, system.start(), Setup::default());
         (setup.units, setup.method, setup.atom_size) = (system.units, choose_method(keys, &forces), forces.sizes()[0]);
         setup.ghost_range = keys.ghost_range.map_or(0.0, |range| range.0);
@@ -139,7 +146,7 @@ impl<T: Real> MdApp<T> {
         let range = |track: &Track| if let TrackKind::Rdf(rdf) = &track.kind { rdf.range } else { 0.0 };
         setup.rdf_range = tracks.iter().map(range).fold(0.0, f64::max);
         let default_rdf = tracks::default_rdf(start, forces.cutoff()).ok();
-        let is_at_rest = setup.velocities.map_or_else(|| system.is_at_rest(), |given| given.temperature == 0.0);
+        let is_at_rest = setup.velocities.map_or(system.is_at_rest, |given| given.temperature == 0.0);
         let false_start = stages::check_start(table, &stages, is_at_rest).err().map(|Refusal(message)| message);
         let (remarks, mut warnings) = ([&system.remarks[..], &forces.remarks].concat(), forces.warnings.clone());
         let idle = setup.groups.iter().filter(|group| !group.is_frozen && group.force == [0.0; 3]);
@@ -276,7 +283,7 @@ impl<T: Real> App for MdApp<T> {
     fn footprint(&self, ranks: usize, run: &RunOptions) -> oxsolve_solvers::Result<Footprint> {
         let system = self.system.borrow();
         let plan = self.protocol.forces.field::<T>().plan(system.start(), &self.setup(run), ranks)?;
-        let host_bytes = Bytes(plan.host_bytes().0 + bytes_beside_solver(&system, &self.protocol, ranks));
+        let host_bytes = Bytes(plan.host_bytes().0 + bytes_beside_solver(&system, &self.protocol));
         let (points, ranks) = (vec![(system.count as usize).div_ceil(ranks)], plan.partition().to_vec());
         Ok(Footprint { ranks, points, bytes: plan.bytes(), host_bytes, staging_bytes: Bytes(0) })
     }
@@ -311,8 +318,8 @@ impl<T: Real> App for MdApp<T> {
     }
 }
 
-/// The host's memory that a job takes beside its solver's, on rank zero of `ranks`, at the end.
-fn bytes_beside_solver(system: &System, protocol: &Protocol, ranks: usize) -> u128 {
+/// The host's memory that a job takes beside its solver's, on rank zero, at the end.
+fn bytes_beside_solver(system: &System, protocol: &Protocol) -> u128 {
     let rows = protocol.stages.iter().map(|stage| (stage.steps.end - stage.steps.start) / stage.dynamics.thermo_every);
     let (rows, types) = (rows.sum::<u64>().min(MOST_FORESEEN), system.start().species().len() as u64);
     let numbers = protocol.tracks.iter().map(|track: &Track| match &track.kind {
@@ -320,10 +327,6 @@ fn bytes_beside_solver(system: &System, protocol: &Protocol, ranks: usize) -> u1
         TrackKind::Rdf(rdf) => COPIES_OF_AN_RDF * rdf.counts.len() as u64,
         TrackKind::Msd => track.samples().min(MOST_FORESEEN / types) * (2 + types),
     });
-    // Each rank reads the whole file. The solver's estimate has room for the rank's own share of it.
-    let others = system.file().map_or(0, |_| system.count - system.count / ranks as u64);
     let bytes = |count: u64, each: usize| u128::from(count) * each as u128;
-    bytes(rows + rows.min(MOST_ROWS as u64), size_of::<Row>())
-        + bytes(numbers.sum(), size_of::<f64>())
-        + bytes(others, size_of::<Atom>())
+    bytes(rows + rows.min(MOST_ROWS as u64), size_of::<Row>()) + bytes(numbers.sum(), size_of::<f64>())
 }

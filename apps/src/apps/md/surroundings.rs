@@ -7,8 +7,8 @@ use super::job::{Finite, GroupTable, WALLS, WallTable, read_type, refuse_any};
 use crate::config::{Entry, Spanned, Value as Written, name_of};
 use crate::util::Refusal;
 
-/// It faces the mean position of the atoms.
-pub fn read_wall(Spanned { value, entry }: &Spanned<WallTable>, start: Start) -> Result<Wall, Refusal> {
+/// It faces the `centre` of the atoms.
+pub fn read_wall(Spanned { value, entry }: &Spanned<WallTable>, centre: [f64; 3]) -> Result<Wall, Refusal> {
     let (axis, at, kind) = (value.axis.0, value.at.0, value.kind.as_ref().map_or(WallKind::Lj93, |kind| kind.0));
     let sigma = match kind {
         WallKind::Harmonic => {
@@ -16,11 +16,7 @@ pub fn read_wall(Spanned { value, entry }: &Spanned<WallTable>, start: Start) ->
         }
         _ => value.sigma.ok_or_else(|| entry.missing("sigma", "give the wall's length scale"))?.0,
     };
-    let middle = match start {
-        Start::Atoms(all) => all.atoms.iter().map(|atom| atom.position[axis]).sum::<f64>() / all.atoms.len() as f64,
-        _ => 0.5 * start.bounds().lengths()[axis],
-    };
-    Ok(Wall { axis, at, is_low: at < middle, kind, epsilon: value.epsilon.0, sigma, cutoff: value.cutoff.0 })
+    Ok(Wall { axis, at, is_low: at < centre[axis], kind, epsilon: value.epsilon.0, sigma, cutoff: value.cutoff.0 })
 }
 
 pub fn wall_settings(&Wall { axis, at, kind, epsilon, sigma, cutoff, .. }: &Wall) -> Value {

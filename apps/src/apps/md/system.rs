@@ -1,8 +1,12 @@
 //! The atoms that a job starts from: a file or a lattice, with the job's own masses, names and boundaries.
 
+use std::sync::Arc;
+
+use oxsolve_kernels::comm::{Communicator, OneProcess};
+use oxsolve_kernels::{And, Sum};
 use oxsolve_solvers::md::files::{self, AtomStyle, Coefficient, Contents, Options};
 use oxsolve_solvers::md::{
-    AnglePotential, BondPotential, Configuration, Crystal, Lattice, Species, Start, Truncation, Units,
+    AnglePotential, BondPotential, Configuration, Crystal, Lattice, Share, Species, Start, Truncation, Units,
 };
 use serde_json::{Value, json};
 
@@ -11,23 +15,19 @@ use super::metal::Metal;
 use super::types::describe_types;
 use crate::app::{FileRef, ShowFile};
 use crate::config::{Entry, NamedFile, Spanned, name_of};
-use crate::util::{Place, Refusal};
+use crate::formats::fields::require_same_copies;
+use crate::util::checksum::shared_crc;
+use crate::util::{Error, Place, Refusal};
 
 const FILE_KEYS: [&str; 4] = ["atom_style", "frame", "box", "replicate"];
 /// Fewer atoms often lie in a plane by chance, as two or three always do.
-const FEWEST_FLAT: usize = 10;
+const FEWEST_FLAT: u64 = 10;
 
 /// Which axes are periodic, if the job says.
 type Periodic = Option<[bool; 3]>;
 
 enum AtomSource {
-    File {
-        file: NamedFile,
-        options: Options,
-        checksum: u32,
-        copies: Option<[usize; 3]>,
-        configuration: Box<Configuration>,
-    },
+    File { file: NamedFile, options: Options, checksum: u32, copies: Option<[usize; 3]>, share: Box<Share> },
     Lattice(Lattice),
 }
 
@@ -36,6 +36,10 @@ pub struct System {
     /// The key that gives the atoms.
     pub place: Place,
     pub count: u64,
+    /// The atoms' mean position, or the middle of a lattice.
+    pub centre: [f64; 3],
+    /// Whether no atom comes with a velocity.
+    pub is_at_rest: bool,
     /// The job's, or else the file's.
     pub units: Units,
     /// That of atoms in a plane, for which it must be said.
@@ -57,15 +61,35 @@ pub struct FileForces {
     pub special_bonds: Option<[f64; 3]>,
 }
 
+/// The `ranks`, if they can read the job's atoms together. For that they must see the same files, and so take the same
+/// steps. Otherwise each reads alone, until it is refused for the file itself or for how the copies differ.
+pub fn readers(
+    keys: &Table,
+    metal: &Result<Option<Metal>, Refusal>,
+    ranks: &Arc<dyn Communicator>,
+) -> Arc<dyn Communicator> {
+    let mut files = keys.input.iter().chain(keys.potential.as_ref().map(|potential| &potential.file));
+    let can_share = keys.input.is_some()
+        && ranks.size() > 1
+        && ranks.reduce::<And>(metal.is_ok()).unwrap_or(false)
+        && files.all(|file| require_same_copies(file, None, &**ranks).is_ok());
+    if can_share { ranks.clone() } else { Arc::new(OneProcess) }
+}
+
 impl System {
-    /// The atoms of the job with these `keys`, which were read from `table`.
-    pub fn read(keys: &Table, table: &Entry, metal: Option<&Metal>) -> Result<Self, Refusal> {
+    /// The atoms of the job with these `keys`, which were read from `table`. Each of the [`readers`] keeps its share.
+    pub fn read(
+        keys: &Table,
+        table: &Entry,
+        metal: Option<&Metal>,
+        readers: Arc<dyn Communicator>,
+    ) -> Result<Self, Refusal> {
         // With no cutoff, the box is open unless the job says otherwise.
         let open = keys.cutoff.filter(|cutoff| cutoff.0.is_infinite()).map(|_| [false; 3]);
         let periodic = keys.boundary.map(|axes| axes.0.map(|axis| axis.0)).or(open);
         let system = match (&keys.input, &keys.lattice) {
             (Some(_), Some(lattice)) => Err(lattice.refuse("md.input gives the atoms too; remove one of them")),
-            (Some(input), None) => Self::of_file(keys, table, input.clone(), periodic, metal),
+            (Some(input), None) => Self::of_file(keys, table, input.clone(), periodic, metal, readers),
             (None, Some(lattice)) => Self::of_lattice(keys, table, lattice, periodic, metal),
             (None, None) => Err(table.missing(
                 "input",
@@ -88,6 +112,7 @@ impl System {
         file: NamedFile,
         periodic: Periodic,
         metal: Option<&Metal>,
+        ranks: Arc<dyn Communicator>,
     ) -> Result<Self, Refusal> {
         let mut options = Options::default();
         options.units = assumed_units(keys, metal);
@@ -95,7 +120,7 @@ impl System {
         options.lengths = keys.lengths.map(|axes| axes.0.map(|length| length.0));
         options.frame = keys.frame.as_ref().map(|frame| frame.0);
 
-        let contents = files::read(&file.path, &options).map_err(|error| file.place.refuse(error))?;
+        let contents = files::read_share(&file.path, &options, &*ranks).map_err(|error| file.place.refuse(error))?;
         if let Some(named) = keys.units.as_ref().filter(|_| contents.units != options.units) {
             let (path, theirs) = (file.path.display(), contents.units.name());
             let cure = "remove md.units, or correct the file if it is wrong";
@@ -130,25 +155,33 @@ impl System {
             }
             set_boundaries(&mut configuration, periodic);
         }
-        set_dimension(keys, table, &mut configuration)?;
-        let (place, checksum) = (file.place.clone(), checksum(&configuration));
+        set_dimension(keys, &mut configuration)?;
+        let (place, checksum) =
+            (file.place.clone(), checksum(&configuration, &*ranks).map_err(|error| file.refuse(error))?);
         if let Some(assumed) = assumed {
             keep_momenta(&mut configuration, &assumed);
+        }
+        let (axes, blame) = (configuration.bounds.dimension, |error| blame(error, [table], &place));
+        let mut share = Share::new(configuration, ranks).map_err(blame)?;
+        if keys.dimension.is_none() && axes == 3 && is_flat(&share).map_err(blame)? {
+            // Such atoms never leave their plane, so the job or the file must say which is meant.
+            let cure = "all atoms have one z and no velocity along it, so their temperature and pressure depend on this; \
+                        add dimension = 2, or dimension = 3 if they may leave their plane";
+            return Err(table.missing("dimension", cure));
         }
         let copies = keys.replicate.as_ref().map(|Spanned { value, entry }| {
             let [x, y, z] = value.0.map(|count| count.0);
             // One count is for the axes that the system has.
-            [x, y, if configuration.bounds.dimension == 2 && entry.count(0..=usize::MAX).is_ok() { 1 } else { z }]
+            [x, y, if axes == 2 && entry.count(0..=usize::MAX).is_ok() { 1 } else { z }]
         });
         let copies = copies.filter(|&copies| copies != [1; 3]);
         if let Some(copies) = copies {
-            configuration = configuration.replicated(copies).map_err(|error| blame(error, [table], &place))?;
+            share = share.replicated(copies).map_err(blame)?;
         }
-        let (count, is_flat) = (configuration.atoms.len() as u64, configuration.first_off_plane().is_none());
-        let dimension = (is_flat && count >= FEWEST_FLAT as u64 || configuration.bounds.dimension == 2)
-            .then_some(configuration.bounds.dimension);
-        let source = AtomSource::File { file, options, checksum, copies, configuration: configuration.into() };
-        Ok(Self { source, place, count, units, dimension, forces, remarks })
+        let (count, dimension) = (share.count(), (axes == 2 || is_flat(&share).map_err(blame)?).then_some(axes));
+        let (centre, is_at_rest) = centre_and_rest(&share).map_err(blame)?;
+        let source = AtomSource::File { file, options, checksum, copies, share: share.into() };
+        Ok(Self { source, place, count, centre, is_at_rest, units, dimension, forces, remarks })
     }
 
     fn of_lattice(
@@ -188,6 +221,8 @@ impl System {
         let remarks = if keys.velocities.is_none() { vec![at_rest.into()] } else { vec![] };
         let (place, count) = (entry.place.clone(), lattice.count());
         Ok(Self {
+            centre: lattice.bounds().lengths().map(|length| 0.5 * length),
+            is_at_rest: true,
             source: AtomSource::Lattice(lattice),
             place,
             count,
@@ -200,23 +235,15 @@ impl System {
 
     pub fn start(&self) -> Start<'_> {
         match &self.source {
-            AtomSource::File { configuration, .. } => Start::Atoms(configuration),
+            AtomSource::File { share, .. } => Start::Share(share),
             AtomSource::Lattice(lattice) => lattice.into(),
-        }
-    }
-
-    /// Whether no atom comes with a velocity.
-    pub fn is_at_rest(&self) -> bool {
-        match &self.source {
-            AtomSource::File { configuration, .. } => configuration.atoms.iter().all(|atom| atom.velocity == [0.0; 3]),
-            AtomSource::Lattice(_) => true,
         }
     }
 
     /// Frees a file's atoms, once a simulation has its share of them.
     pub fn release(&mut self) {
-        if let AtomSource::File { configuration, .. } = &mut self.source {
-            (configuration.atoms, configuration.topology) = Default::default();
+        if let AtomSource::File { share, .. } = &mut self.source {
+            share.clear();
         }
     }
 
@@ -258,8 +285,8 @@ fn assumed_units(keys: &Table, metal: Option<&Metal>) -> Units {
     keys.units.as_ref().map(|units| units.value.0).or(metal.map(|metal| metal.tables.units)).unwrap_or(Units::Lj)
 }
 
-/// Applies `md.dimension`. Atoms that are flat never leave their plane, so the job or the file must say which is meant.
-fn set_dimension(keys: &Table, table: &Entry, configuration: &mut Configuration) -> Result<(), Refusal> {
+/// Applies `md.dimension`.
+fn set_dimension(keys: &Table, configuration: &mut Configuration) -> Result<(), Refusal> {
     match (keys.dimension.as_ref().map(|asked| (asked.value.0, asked)), configuration.bounds.dimension) {
         (Some((3, asked)), 2) => Err(asked.refuse("the input file says `dimension = 2`; remove one of them")),
         (Some((2, _)), _) | (None, 2) => {
@@ -267,13 +294,21 @@ fn set_dimension(keys: &Table, table: &Entry, configuration: &mut Configuration)
             set_boundaries(configuration, configuration.bounds.periodic);
             Ok(())
         }
-        (None, _) if configuration.atoms.len() >= FEWEST_FLAT && configuration.first_off_plane().is_none() => {
-            let cure = "all atoms have one z and no velocity along it, so their temperature and pressure depend on this; \
-                        add dimension = 2, or dimension = 3 if they may leave their plane";
-            Err(table.missing("dimension", cure))
-        }
         _ => Ok(()),
     }
+}
+
+fn is_flat(share: &Share) -> oxsolve_solvers::Result<bool> {
+    Ok(share.count() >= FEWEST_FLAT && share.first_off_plane()?.is_none())
+}
+
+/// The mean position of all atoms, and whether none has a velocity.
+fn centre_and_rest(share: &Share) -> oxsolve_solvers::Result<([f64; 3], bool)> {
+    let (atoms, ranks) = (&share.own().atoms, share.ranks());
+    let sums =
+        ranks.reduce::<Sum<[f64; 3]>>([0, 1, 2].map(|axis| atoms.iter().map(|atom| atom.position[axis]).sum()))?;
+    let is_at_rest = ranks.reduce::<And>(atoms.iter().all(|atom| atom.velocity == [0.0; 3]))?;
+    Ok((sums.map(|sum| sum / share.count() as f64), is_at_rest))
 }
 
 /// Corrects velocities that were found from momenta with the `assumed` masses.
@@ -292,20 +327,28 @@ fn set_boundaries(Configuration { bounds, atoms, .. }: &mut Configuration, perio
     bounds.periodic = periodic;
 }
 
-/// Of the box's corners, and then of each atom by id, so that it does not depend on the file's format.
-fn checksum(Configuration { bounds, atoms, topology, .. }: &Configuration) -> u32 {
-    let mut hasher = crc32fast::Hasher::new();
-    hasher.update(bytemuck::bytes_of(&[bounds.low, bounds.high]));
-    for atom in atoms {
-        let [x, y, z] = atom.image.map(f64::from);
-        hasher.update(bytemuck::bytes_of(&[atom.id as f64, f64::from(atom.kind + 1), x, y, z]));
-        hasher.update(bytemuck::bytes_of(&[atom.position, atom.velocity]));
-    }
-    if bounds.is_tilted() {
-        hasher.update(bytemuck::bytes_of(&bounds.tilt));
-    }
-    let bonds = topology.bonds.iter().flat_map(|bond| bond.atoms.into_iter().chain([bond.kind.into()]));
-    let angles = topology.angles.iter().flat_map(|angle| angle.atoms.into_iter().chain([angle.kind.into()]));
-    bonds.chain(angles).for_each(|number| hasher.update(&number.to_le_bytes()));
-    hasher.finalize()
+/// Of the box's corners, and then of each atom by id, so that it depends on neither the file's format nor the ranks.
+fn checksum(
+    Configuration { bounds, atoms, topology, .. }: &Configuration,
+    ranks: &dyn Communicator,
+) -> Result<u32, Error> {
+    shared_crc(ranks, ranks.size(), |_, feed| {
+        if ranks.rank() == 0 {
+            feed(bytemuck::bytes_of(&[bounds.low, bounds.high]));
+        }
+        for atom in atoms {
+            let [x, y, z] = atom.image.map(f64::from);
+            feed(bytemuck::bytes_of(&[atom.id as f64, f64::from(atom.kind + 1), x, y, z]));
+            feed(bytemuck::bytes_of(&[atom.position, atom.velocity]));
+        }
+        if ranks.rank() + 1 == ranks.size() {
+            if bounds.is_tilted() {
+                feed(bytemuck::bytes_of(&bounds.tilt));
+            }
+            let bonds = topology.bonds.iter().flat_map(|bond| bond.atoms.into_iter().chain([bond.kind.into()]));
+            let angles = topology.angles.iter().flat_map(|angle| angle.atoms.into_iter().chain([angle.kind.into()]));
+            bonds.chain(angles).for_each(|number| feed(&number.to_le_bytes()));
+        }
+        Ok(())
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use oxsolve_kernels::comm::Communicator;
+use oxsolve_kernels::comm::World;
 use serde_json::{Value, json};
 
 use super::BenchArguments;
@@ -82,7 +82,17 @@ impl Case {
 
     /// The job, at its grown size and with no checkpoint.
     pub fn load(&self) -> Result<Job, Refusal> {
-        let mut job = Job::load(APPS, &self.path, &self.overrides)?;
+        self.grown(Job::load(APPS, &self.path, &self.overrides)?)
+    }
+
+    /// The same on every rank. They fail together.
+    pub fn load_on(&self, world: &World) -> Result<Job, Error> {
+        let job = Job::load_on(APPS, &self.path, &self.overrides, world.communicator())?;
+        world.communicator().agree(self.grown(job).map_err(Error::from))
+    }
+
+    /// Only a job that reads no file can grow.
+    fn grown(&self, mut job: Job) -> Result<Job, Refusal> {
         if self.is_weak {
             let (grown, fault) = match job.info.inputs[..] {
                 [] => (
@@ -100,9 +110,9 @@ impl Case {
     }
 
     /// Identifies the problem before any growth, whatever its files are called. Saved benchmarks depend on how it is made.
-    pub fn id(&self, ranks: &dyn Communicator) -> Result<String, Error> {
-        let job = ranks.agree(Job::load(APPS, &self.path, &self.overrides).map_err(Error::from))?;
-        let all = json!([job.definition(job.kind.timed_keys, ranks)?, job.app.benchmark_settings()]);
+    pub fn id(&self, world: &World) -> Result<String, Error> {
+        let job = Job::load_on(APPS, &self.path, &self.overrides, world.communicator())?;
+        let all = json!([job.definition(job.kind.timed_keys, &*world.communicator())?, job.app.benchmark_settings()]);
         Ok(format!("{:08x}", crc32fast::hash(without_nulls(all).to_string().as_bytes())))
     }
 }

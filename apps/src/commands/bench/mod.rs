@@ -141,7 +141,7 @@ pub fn bench(arguments: &BenchArguments, world: &World, launch: Instant) -> Resu
 /// Refuses what a run of `case` would, and opens its backends. The ranks must have the same `options`.
 fn check(case: &Case, targets: &[Target], options: Value, world: &World) -> Result<(Job, Vec<Backend>), Error> {
     let ranks = &*world.communicator();
-    let mut job = ranks.agree(case.load().map_err(Error::from))?;
+    let mut job = case.load_on(world)?;
     job.require_same_on(ranks, options)?;
     if job.info.goal.limit == 0 {
         let path = job.info.path.display();
@@ -156,8 +156,8 @@ impl Bench<'_> {
     /// Adds the case's measurements and failures to `report`. False if it was interrupted.
     fn measure(&self, case: &Case, report: &mut BenchReport) -> Result<bool, Error> {
         let ranks = &*self.world.communicator();
-        let mut job = ranks.agree(case.load().map_err(Error::from))?;
-        let (backends, case_id) = (targets::open(&self.targets, &mut job, self.world)?, case.id(ranks)?);
+        let mut job = case.load_on(self.world)?;
+        let (backends, case_id) = (targets::open(&self.targets, &mut job, self.world)?, case.id(self.world)?);
         drop(job);
 
         // The backends take turns, so that a drift in the machine's speed touches all alike.
@@ -182,7 +182,7 @@ impl Bench<'_> {
                 }
             }
         }
-        let job = ranks.agree(case.load().map_err(Error::from))?;
+        let job = case.load_on(self.world)?;
         for ((trials, backend), bandwidth) in series.into_iter().zip(&backends).zip(&self.bandwidths) {
             let Some((checked, timed)) = trials.as_deref().and_then(<[_]>::split_first) else { continue };
             let slowest = |seconds: fn(&Trial) -> f64| {

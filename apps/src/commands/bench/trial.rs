@@ -57,7 +57,7 @@ impl Bench<'_> {
     fn solve(&self, case: &Case, backend: &Backend, is_checked: bool) -> Result<Trial, Error> {
         let Self { world, launch, .. } = *self;
         let (start, ranks, queue) = (Instant::now(), &*world.communicator(), &backend.queue);
-        let job = ranks.agree(case.load().map_err(Error::from))?;
+        let job = case.load_on(world)?;
         let mut summary = blank_summary(&job, backend, plan(&job, ranks.size(), None)?, ranks.size());
         let mut solver = job.app.set_up(queue, &Ranks { communicator: world.communicator(), run: &job.info.run })?;
         solver.start(None)?;
