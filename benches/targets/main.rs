@@ -6,6 +6,7 @@ mod cpu;
 mod footprint;
 mod gpu;
 mod heat;
+mod inputs;
 mod materials;
 mod md;
 mod measure;
@@ -47,6 +48,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("passes-ranks", |table, _| passes::ranks(table)),
             ("sparse-ranks", |table, _| sparse::ranks(table)),
             ("md-ranks", |table, _| md::ranks(table)),
+            ("inputs-ranks", |table, _| inputs::ranks(table)),
             ("messages-ranks", |table, _| messages::ranks(table)),
         ],
     ),
