@@ -10,8 +10,8 @@ pub fn ranks(table: &mut Table) -> Result<()> {
     Job::melt(80, 0, "f64").with(&format!("[output]\nfile = {file}")).run("cpu")?;
     let job = Job::of(format!("app = 'md'\n[md]\ninput = {file}\ndt = 0.005\nsteps = 2\n"))
         .with("[output]\nfile = 'end.data'\n[checkpoint]\nfile = 'c.h5'");
-    let (alone, shared) = (job.run_on(1, 1)?.peak_bytes / 1e6, job.run_on(4, 1)?.peak_bytes / 1e6);
-    let case = "Peak memory of any of 4 ranks, 2,048,000 atoms from a data file, with outputs";
-    table.at_most(case, "MB", shared, 2.0 * alone / 4.0 + 100.0);
+    let (alone, shared) = (job.run_on(1, 1)?.peak_bytes / 1e6, job.run_on(8, 1)?.peak_bytes / 1e6);
+    let case = "Peak memory of any of 8 ranks, 2,048,000 atoms from a data file, with outputs";
+    table.at_most(case, "MB", shared, 2.0 * alone / 8.0 + 100.0);
     Ok(())
 }

@@ -12,6 +12,9 @@ use std::process::Command;
 const COPPER: [(usize, f64, f64); 3] = [(1, 51.0, 4.0), (2, 207.0, 2.0), (4, 347.0, 1.5)];
 const CHAINS: [(usize, f64, f64); 3] = [(1, 79.0, 4.0), (2, 319.0, 3.0), (4, 559.0, 2.0)];
 
+/// The mean that LAMMPS finds as the melt warms up at constant pressure.
+const LAMMPS_T: f64 = 0.95;
+
 fn files() -> Option<[PathBuf; 2]> {
     let folder = oxsolve_testkit::public_data("md/forcefields")?;
     Some(["Cu_u3.eam.gz", "chain.data.gz"].map(|name| folder.join(name)))
@@ -78,7 +81,7 @@ pub fn cpu(table: &mut Table) -> Result<()> {
 pub fn gpu(table: &mut Table) -> Result<()> {
     let liquid = "lattice = { cells = 40, density = 0.8442 }\nvelocities = { temperature = 1.44 }\ncutoff = 2.5\ndt = 0.005
         thermostat = { kind = 'nose-hoover', temperature = 1, damping = 0.5 }\nbarostat = { pressure = 2, damping = 5 }";
-    let [ours] = medians(|| Ok([rate(job(liquid.into(), 2000).run("cuda")?, ("temp", 1.0))?]))?;
+    let [ours] = medians(|| Ok([rate(job(liquid.into(), 2000).run("cuda")?, ("temp", LAMMPS_T))?]))?;
     table.rate("LJ melt at constant pressure, 256,000 atoms, against LAMMPS-Kokkos", "M/s", ours, 268.0, 3.0);
     let Some(files) = files() else {
         table.skipped("Copper and chains", "there is no public data");

@@ -7,8 +7,9 @@
 use crate::Result;
 use libloading::Library;
 use oxsolve_kernels::comm::{Communicator, Incoming, Outgoing};
-use oxsolve_kernels::{Error, Pinned, Queue};
+use oxsolve_kernels::{Buffer, Error, Loan, Pinned, Queue};
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -67,8 +68,8 @@ impl Communicator for Recorder {
     }
 }
 
-/// The driver's `cuMemcpyHtoDAsync`.
-type Upload = unsafe extern "C" fn(*mut u8, *const u8, usize, *mut c_void) -> i32;
+/// The driver's `cuMemcpyAsync`.
+type Memcpy = unsafe extern "C" fn(*mut u8, *const u8, usize, *mut c_void) -> i32;
 
 /// What one rank has received.
 pub struct Recording {
@@ -77,9 +78,31 @@ pub struct Recording {
     /// Where each exchange's bytes start, and last their end.
     starts: Vec<usize>,
     bytes: Pinned<u8>,
-    /// A GPU's copy engine stands in for the network card, on a stream of its own.
-    card: Queue,
-    driver: Option<(Upload, Library)>,
+    card: Option<Card>,
+}
+
+/// A GPU's copy engine stands in for the network card, which fills memory with no help from the processor.
+struct Card {
+    queue: Queue,
+    /// A copy of the bytes, for filling the host's memory.
+    bytes: Buffer<u8>,
+    copy: Memcpy,
+    _driver: Library,
+}
+
+impl Card {
+    /// The host copies fewer by itself.
+    const FEWEST_BYTES: usize = 1 << 16;
+
+    fn open(queue: &Queue, bytes: &[u8]) -> Result<Self> {
+        // SAFETY: the driver is loaded already, and the function has this type.
+        let (copy, _driver) = unsafe {
+            let driver = Library::new("libcuda.so.1")?;
+            (*driver.get::<Memcpy>("cuMemcpyAsync")?, driver)
+        };
+        let queue = queue.numbered(7)?;
+        Ok(Self { bytes: queue.upload(bytes)?, queue, copy, _driver })
+    }
 }
 
 impl Recording {
@@ -105,13 +128,8 @@ impl Recording {
             bytes[start..][..exchange.len()].copy_from_slice(&exchange);
             starts.push(start + exchange.len());
         }
-        // SAFETY: the driver is loaded already, and the function has this type.
-        let open = || unsafe {
-            let library = Library::new("libcuda.so.1")?;
-            Result::<_>::Ok((*library.get::<Upload>("cuMemcpyHtoDAsync_v2")?, library))
-        };
-        let driver = queue.device().separate_memory.then(open).transpose()?;
-        Ok((Arc::new(Self { rank, size, starts, bytes, card: queue.numbered(7)?, driver }), result?))
+        let card = queue.device().separate_memory.then(|| Card::open(queue, &bytes)).transpose()?;
+        Ok((Arc::new(Self { rank, size, starts, bytes, card }), result?))
     }
 
     /// A communicator that plays it from the start.
@@ -119,25 +137,27 @@ impl Recording {
         Arc::new(Replay { recording: self.clone(), network, progress: Mutex::new((0, Instant::now())) })
     }
 
-    /// Fills the `room`, or starts to and says so if that is in a GPU's memory.
-    fn fill(&self, room: &mut [Incoming], mut bytes: &[u8]) -> Result<bool, Error> {
+    /// Fills the `room` with a run of the bytes. If it has only started to, it gives the queue to wait for.
+    fn fill(&self, room: &mut [Incoming], run: Range<usize>) -> Result<Option<&Queue>, Error> {
         let is_on_device = room.first_mut().is_some_and(|first| first.bytes().is_err());
-        let Some((upload, _)) = self.driver.as_ref().filter(|_| is_on_device) else {
+        let pointers: Vec<_> = room.iter_mut().map(Incoming::pointer).collect();
+        let is_one_run = pointers.is_sorted_by(|a, b| a.addr() + a.len() == b.addr());
+        let Some(card) = self.card.as_ref().filter(|_| is_one_run && (is_on_device || run.len() >= Card::FEWEST_BYTES))
+        else {
+            let mut rest = &self.bytes[run];
             for message in room {
-                let (room, rest) = (message.bytes()?, &mut bytes);
+                let room = message.bytes()?;
                 room.copy_from_slice(rest.split_off(..room.len()).expect("the lengths add up"));
             }
-            return Ok(false);
+            return Ok(None);
         };
-        let pointers: Vec<_> = room.iter_mut().map(Incoming::pointer).collect();
-        assert!(
-            pointers.is_sorted_by(|a, b| a.addr() + a.len() == b.addr()),
-            "an exchange's messages follow each other"
-        );
-        // SAFETY: they are one run of as many bytes, and the caller waits for the stream.
-        let copy = |stream| unsafe { upload(pointers[0].cast(), bytes.as_ptr(), bytes.len(), stream) };
-        match self.card.lend("network", &[], |foreign| copy(foreign.stream))? {
-            0 => Ok(true),
+        let status = card.queue.lend("network", &[Loan::read(&card.bytes)], |foreign| {
+            let all = if is_on_device { self.bytes.as_ptr() } else { foreign.pointers[0].cast_const().cast() };
+            // SAFETY: the room is one run of as many bytes, and the caller waits for the stream.
+            unsafe { (card.copy)(pointers[0].cast(), all.wrapping_add(run.start), run.len(), foreign.stream) }
+        })?;
+        match status {
+            0 => Ok(Some(&card.queue)),
             status => Err(Error::Invalid(format!("the driver refused a copy with the status {status}"))),
         }
     }
@@ -172,16 +192,13 @@ impl Communicator for Replay {
         let (turn, busy_until) = *lock(&self.progress);
         let end = Instant::now().max(busy_until) + self.network.delay(sent, room);
         *lock(&self.progress) = (turn + 1, end);
-        let Recording { starts, bytes, card, .. } = &*self.recording;
         let wanted: usize = room.iter_mut().map(|message| message.pointer().len()).sum();
-        let Some(run) = starts.get(turn..turn + 2).filter(|run| run[1] - run[0] == wanted) else {
+        let Some(run) = self.recording.starts.get(turn..turn + 2).filter(|run| run[1] - run[0] == wanted) else {
             return Err(Error::Invalid(format!("exchange {turn} is not the one that was recorded")));
         };
-        let is_filling = self.recording.fill(room, &bytes[run[0]..run[1]])?;
+        let filling = self.recording.fill(room, run[0]..run[1])?;
         meanwhile();
-        if is_filling {
-            card.wait_for([card.number()])?;
-        }
+        filling.map_or(Ok(()), |queue| queue.wait_for([queue.number()]))?;
         while Instant::now() < end {}
         Ok(())
     }

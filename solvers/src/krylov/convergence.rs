@@ -3,10 +3,12 @@
 use super::monitor::{Control, halt};
 use oxsolve_kernels::Outcome;
 
-/// So many cycles in a row without progress end a solve.
+/// So many cycles without progress end a solve.
 const MAX_STALLS: u64 = 3;
 /// When rounding has ended a cycle, progress is a true residual below this share of the best so far.
 const PROGRESS: f64 = 0.9;
+/// At the limit of rounding, chance alone sets such a record now and then. Only one below this share undoes earlier stalls.
+const RECOVERY: f64 = 0.5;
 /// Restarted GMRES can creep for many cycles and then take off, so after a full one almost any gain counts.
 const CREEP: f64 = 1.0 - 1e-6;
 /// A test of whether `x` is settled has seen all of the residual once this share of it is left.
@@ -151,9 +153,10 @@ impl Convergence {
             self.floor = 1.01 * self.lowest;
             return Next::Repeat;
         }
-        let (progress, best) =
-            (if control.halt == halt::NONE { CREEP } else { PROGRESS }, self.best.unwrap_or(f64::MAX));
-        self.stalls = if judged < progress * best || residual < progress * self.least { 0 } else { self.stalls + 1 };
+        let [progress, recovery] = if control.halt == halt::NONE { [CREEP; 2] } else { [PROGRESS, RECOVERY] };
+        let best = self.best.unwrap_or(f64::MAX);
+        let falls_to = |share: f64| judged < share * best || residual < share * self.least;
+        self.stalls = if falls_to(recovery) { 0 } else { self.stalls + u64::from(!falls_to(progress)) };
         self.best = if judged < best { Some(judged) } else { self.best };
         self.least = self.least.min(residual);
         self.has_drifted |= control.halt == halt::TARGET;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 const PERIOD: u64 = 1 << 32;
 /// Equal blocks are kept unless one has this many times the mean of the atoms.
-const MOST_UNEVEN: f64 = 1.1;
+pub const MOST_UNEVEN: f64 = 1.1;
 
 /// One rank's block of the periodic box.
 #[derive(Clone, Copy, Plain)]
@@ -159,6 +159,10 @@ impl Decomposition {
         self.cuts.as_ref().map(|cuts| &cuts.edges[axis][within * count..][..count])
     }
 
+    fn block_of(&self, rank: usize, axis: usize) -> usize {
+        rank / self.parts[..axis].iter().product::<usize>() % self.parts[axis]
+    }
+
     pub fn subdomain(&self, rank: usize) -> Subdomain {
         let edge = |axis: usize, past: usize| {
             let (number, parts) = (rank / self.parts[..axis].iter().product::<usize>(), self.parts[axis]);
@@ -206,6 +210,8 @@ impl Decomposition {
     }
 
     /// The other ranks whose blocks are within so many quanta of this one's. It is among theirs.
+    ///
+    /// Those across a face come first, since their long messages can then travel while the short ones are started.
     pub fn neighbours(&self, rank: usize, range: [u32; 3]) -> Vec<usize> {
         let own = self.subdomain(rank);
         let is_near = |other: Subdomain| {
@@ -215,6 +221,11 @@ impl Decomposition {
                 ahead <= own.width[axis] + range || PERIOD - ahead <= other.width[axis] + range
             })
         };
-        (0..self.ranks()).filter(|&other| other != rank && is_near(self.subdomain(other))).collect()
+        let mut near: Vec<_> =
+            (0..self.ranks()).filter(|&other| other != rank && is_near(self.subdomain(other))).collect();
+        near.sort_by_key(|&other| {
+            (0..3).filter(|&axis| self.block_of(other, axis) != self.block_of(rank, axis)).count()
+        });
+        near
     }
 }

@@ -161,17 +161,17 @@ impl Store {
         })
     }
 
-    /// To be called when the slots have been filled anew, with so many `ghosts`.
-    pub fn find_spans(&mut self, ghosts: usize) -> Result<()> {
-        let (queue, slots) = (self.sites.queue(), self.slots);
-        self.spans = Spans { own: 0..slots, interior: 0..slots };
-        if ghosts > 0 {
-            let [own_start, own_end, interior_start, interior_end] = support::slots(&mut self.span_ends, 0)?;
-            queue
-                .launch(slots, find_spans(&self.sites, slots / 2, own_start, own_end, interior_start, interior_end))?;
-            let ends = self.span_ends.to_vec()?;
-            self.spans = Spans { own: ends[0].min(ends[1])..ends[1], interior: ends[2]..ends[3].min(slots) };
-        }
+    /// The launch that finds the spans of slots that have been filled anew, if there are any `ghosts`.
+    pub fn spanning(&mut self, ghosts: usize) -> Result<Option<Launch>> {
+        let [own_start, own_end, interior_start, interior_end] = support::slots(&mut self.span_ends, 0)?;
+        let call = find_spans(&self.sites, self.slots / 2, own_start, own_end, interior_start, interior_end);
+        Ok((ghosts > 0).then(|| Launch::new(self.slots, call)).transpose()?)
+    }
+
+    /// Takes what that launch has found.
+    pub fn read_spans(&mut self, ghosts: usize) -> Result<()> {
+        let ends = if ghosts > 0 { self.span_ends.to_vec()? } else { vec![0, self.slots, 0, self.slots] };
+        self.spans = Spans { own: ends[0].min(ends[1])..ends[1], interior: ends[2]..ends[3].min(self.slots) };
         Ok(())
     }
 

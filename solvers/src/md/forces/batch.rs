@@ -344,16 +344,14 @@ impl<'a> Evaluation<'a> {
         if self.scene.overlaps { &[Portion::Interior, Portion::Border] } else { &[Portion::All] }
     }
 
-    /// The interior's launch goes to a stage of its own, before all others.
     pub(super) fn launch_for(&mut self, portion: Portion, call: Call<'static>) -> Result<()> {
-        match portion {
-            Portion::All => self.launch(call),
-            Portion::Border => self.launch_over(self.neighbours.border.count, call),
-            Portion::Interior => {
-                self.scene.stages[0].launches.push(Launch::new(self.slots, call)?);
-                Ok(())
-            }
-        }
+        let (stage, points) = match portion {
+            Portion::All => return self.launch(call),
+            Portion::Interior => (0, self.slots),
+            Portion::Border => (1, self.neighbours.border.count),
+        };
+        self.scene.stages[stage].launches.push(Launch::new(points, call)?);
+        Ok(())
     }
 
     /// The argument for a `Row` with an element for each part of a list.

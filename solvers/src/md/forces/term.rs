@@ -149,7 +149,7 @@ pub struct Scene<'a> {
     /// There is none on a lone rank.
     pub exchange: Option<&'a mut AtomExchange>,
     pub places: &'a Buffer<CellSlot>,
-    /// Whether the first stage is kept for launches that need no ghost.
+    /// Whether the first two stages are kept for the walks of the interior and the border.
     pub overlaps: bool,
     /// Never empty.
     pub stages: Vec<Stage>,

@@ -5,6 +5,7 @@ use super::gather::pick;
 use super::neighbours::Cargo;
 use crate::Result;
 use crate::md::atoms::{Record, RecordCounts, Sorter};
+use crate::md::system::MAX_TYPES;
 use bytemuck::{Pod, Zeroable};
 use oxsolve_kernels::comm::Exchange;
 use oxsolve_kernels::profile::Phase;
@@ -16,8 +17,8 @@ use std::collections::BTreeMap;
 #[repr(C)]
 pub struct Ghost {
     reference: [f64; 3],
-    id: u64,
-    kind: u64,
+    /// Its id times the most types, plus its type.
+    tag: u64,
 }
 
 /// The twins index by type unchecked, and a GPU runs them before a fault is reported.
@@ -37,12 +38,13 @@ fn unpack_arrivals(record: &mut Record, arrival: &Record, types: u32) {
 #[kernel]
 fn pack_ghosts(ghost: &mut Ghost, given: &u32, records: Table<Record>) {
     let Record { reference, id, kind, .. } = records[*given as usize];
-    *ghost = Ghost { reference, id, kind: kind as u64 };
+    *ghost = Ghost { reference, tag: id * MAX_TYPES as u64 + kind as u64 };
 }
 
 #[kernel]
 fn unpack_ghosts(record: &mut Record, ghost: &Ghost, types: u32) {
-    let (Ghost { reference, id, .. }, kind) = (*ghost, known_type(ghost.kind as u32, types));
+    let Ghost { reference, tag } = *ghost;
+    let (id, kind) = (tag / MAX_TYPES as u64, known_type((tag % MAX_TYPES as u64) as u32, types));
     *record = Record { position: reference, velocity: [0.0; 3], reference, origin: [0.0; 3], id, image: [0; 3], kind };
 }
 

@@ -1,13 +1,14 @@
 //! What the device decides between launches: the step, and when lists are stale or a row is due.
 //!
-//! A *round* is some plain steps and then a tail. A step that needs new lists or its energies pauses after its drift,
-//! which skips every launch up to the tail. That rebuilds if it must, finishes the step, and lifts the pause. So the
+//! A *round* is some plain steps, of which the last ends in a tail. A step that needs new lists or its energies pauses after its
+//! drift, which skips every launch up to the tail. That rebuilds if it must, finishes the step, and lifts the pause. So the
 //! host can replay one graph many times without knowing where it has got to.
 
 use super::barostat::{Coupling, Piston};
 use super::fire::Search;
 use crate::md::forces::{ACCOUNTS, Account, Tally};
 use oxsolve_kernels::{Plain, Scalar, Table, device, kernel};
+use std::array::from_fn;
 
 /// What stops all work until the host has looked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Plain)]
@@ -41,10 +42,10 @@ impl Sums {
         self.virial = [0.0; 6];
         self.energies = [0.0; ACCOUNTS];
         for term in 0..tallies.len() {
-            self.energies[accounts[term] as usize] += tallies[term].energy;
-            for part in 0..6 {
-                self.virial[part] += tallies[term].virial[part];
-            }
+            // Fixed indices keep the sums in a GPU's registers.
+            let (Tally { energy, virial }, account) = (tallies[term], accounts[term] as usize);
+            self.energies = from_fn(|at| if at == account { self.energies[at] + energy } else { self.energies[at] });
+            self.virial = from_fn(|part| self.virial[part] + virial[part]);
         }
         self
     }
@@ -199,33 +200,41 @@ impl Rules {
         0.5 * if least == 1.0 { self.skin } else { self.skin + self.cutoff * (1.0 - 1.0 / least) }
     }
 
+    pub fn is_due(self, step: u64, until: u64) -> bool {
+        (step % self.thermo_every == 0) | (step == until)
+    }
+
     pub fn have_lists_expired(self, step: u64, built_at: u64) -> bool {
         step - built_at >= self.interval
     }
 
     pub fn is_overstretched(self, stretch: [f64; 3]) -> bool {
         let [x, y, z] = stretch;
-        self.stretches && (x.min(y).min(z) < self.stretch_range[0] || x.max(y).max(z) > self.stretch_range[1])
+        self.stretches & ((x.min(y).min(z) < self.stretch_range[0]) | (x.max(y).max(z) > self.stretch_range[1]))
     }
 }
 
 /// Decides whether the lists still hold. It may be repeated with a greater `moved2`, as that of all ranks is.
 #[device]
 pub fn judge_lists(clock: &mut Clock, moved2: f64, rules: Rules) {
+    // With no branch between them, a GPU starts all of the loads at once.
+    let (was_sound, was_unsafe, builds) = (clock.trouble == Trouble::None, clock.is_unsafe, clock.unsafe_builds);
+    let (trouble, have_expired) = (clock.trouble, rules.have_lists_expired(clock.step, clock.built_at));
     let slack = rules.slack(clock.piston.stretch);
-    clock.moved2 = if moved2.is_nan() { f64::INFINITY } else { moved2 };
-    if clock.trouble != Trouble::None {
-        return;
-    } else if slack < 0.0 || clock.moved2 == f64::INFINITY {
-        clock.trouble = if slack < 0.0 { Trouble::Collapsed } else { Trouble::BlownUp };
-        return;
-    }
-    let has_strayed = moved2 > slack * slack;
-    clock.is_stale = (has_strayed && rules.is_exact) || rules.have_lists_expired(clock.step, clock.built_at);
-    if has_strayed && !clock.is_stale && !clock.is_unsafe {
-        clock.is_unsafe = true;
-        clock.unsafe_builds += 1;
-    }
+    let (is_wild, has_strayed) = (moved2.is_nan() | (moved2 == f64::INFINITY), moved2 > slack * slack);
+    let found = if slack < 0.0 {
+        Trouble::Collapsed
+    } else if is_wild {
+        Trouble::BlownUp
+    } else {
+        Trouble::None
+    };
+    clock.trouble = if was_sound { found } else { trouble };
+    clock.moved2 = if is_wild { f64::INFINITY } else { moved2 };
+    clock.is_stale = (has_strayed & rules.is_exact) | have_expired;
+    let turns_unsafe = has_strayed & !clock.is_stale & !was_unsafe & (clock.trouble == Trouble::None);
+    clock.is_unsafe = was_unsafe | turns_unsafe;
+    clock.unsafe_builds = builds + turns_unsafe as u64;
 }
 
 #[kernel]
@@ -238,24 +247,26 @@ pub fn count_step(
     moved2: &Scalar<f64>,
     rules: Rules,
 ) {
+    let (until, is_overstretched) = (clock.until, rules.is_overstretched(clock.piston.stretch));
     clock.step += 1;
     clock.kick = rules.closing_kick;
     clock.scale = clock.drag;
     clock.opening_scale = [1.0; 3];
     clock.drag = [1.0; 3];
-    *skips_forces = true;
     judge_lists(clock, *moved2, rules);
-    if clock.trouble != Trouble::None {
-        *is_paused = true;
-        return;
-    }
-    if rules.is_overstretched(clock.piston.stretch) {
-        clock.until = clock.step;
-    }
-    clock.is_due = clock.step % rules.thermo_every == 0 || clock.step == clock.until;
-    *is_paused = clock.is_stale || clock.is_due;
-    *keeps_lists = !clock.is_stale;
-    *skips_tail = !clock.is_due;
+    let is_sound = clock.trouble == Trouble::None;
+    clock.until = if is_overstretched & is_sound { clock.step } else { until };
+    clock.is_due = rules.is_due(clock.step, clock.until);
+    *is_paused = !is_sound | clock.is_stale | clock.is_due;
+    *skips_forces = *is_paused;
+    *keeps_lists = !(is_sound & clock.is_stale);
+    *skips_tail = !(is_sound & clock.is_due);
+}
+
+/// On several ranks the host sees to reports, so a step pauses only where its lists or its positions are of no use.
+#[kernel]
+pub fn pause_if_unlisted(is_paused: &mut bool, clock: &Scalar<Clock>) {
+    *is_paused = clock.trouble != Trouble::None || clock.is_stale;
 }
 
 #[kernel]

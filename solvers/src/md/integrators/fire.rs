@@ -93,7 +93,8 @@ fn descend(
         let Search { dt, factors, .. } = clock.search;
         let wanted = plus(times(factors[0], *velocity), factors[1], *force);
         *velocity = times((LONGEST_MOVE * rules.atom_size / (dt * norm2(wanted).sqrt())).min(1.0), wanted);
-        let (position, distance2) = moved(site.position, times(dt, *velocity), *reference, *clock, rules, pbc);
+        let (position, distance2) =
+            moved(site.position, times(dt, *velocity), *reference, *clock, rules, pbc, rules.is_deformed);
         site.position = position;
         *fixed = to_fixed(pbc, position, site.kind);
         moved2.add(distance2);

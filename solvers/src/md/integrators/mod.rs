@@ -83,6 +83,11 @@ impl Controls {
         Ok(Launch::new(1, count_step(clock, is_paused, keeps_lists, skips_forces, skips_tail, &*moved2, *rules))?)
     }
 
+    /// Follows the counting, on several ranks.
+    pub fn pausing(&mut self) -> Result<Launch> {
+        Ok(Launch::new(1, pause_if_unlisted(&mut self.is_paused, &self.clock))?)
+    }
+
     /// Follows a rebuild of lists with this `capacity`.
     pub fn counting_build(&mut self, longest: &Buffer<u32>, capacity: u32) -> Result<Launch> {
         let Self { clock, is_paused, keeps_lists, skips_forces, skips_tail, .. } = self;

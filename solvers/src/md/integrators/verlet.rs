@@ -10,7 +10,7 @@ use crate::Result;
 use crate::md::atoms::{Directory, Store, make_room};
 use crate::md::forces::{Account, Tally, Terms};
 use crate::md::system::{FixedPosition, PeriodicBox, Site, Space, each_times, norm2, normals, plus, times, to_fixed};
-use oxsolve_kernels::{ArgMax, Buffer, Index, Launch, Max, Queue, Scalar, Sum, Table, device, kernel};
+use oxsolve_kernels::{ArgMax, Buffer, Constant, Index, Launch, Max, Plain, Queue, Scalar, Sum, Table, device, kernel};
 use std::array::from_fn;
 
 /// A box whose length changes by a larger share in one step has collapsed or exploded.
@@ -31,32 +31,32 @@ pub fn moved(
     clock: Clock,
     rules: Rules,
     pbc: PeriodicBox,
+    is_deformed: bool,
 ) -> ([f64; 3], f64) {
-    let next =
-        plus(position, 1.0, if rules.is_deformed { pbc.unsheared(each_times(clock.shrink, stride)) } else { stride });
+    let next = plus(position, 1.0, if is_deformed { pbc.unsheared(each_times(clock.shrink, stride)) } else { stride });
     let strayed = plus(next, -1.0, reference);
-    let moved2 = norm2(if rules.is_deformed { pbc.sheared(strayed) } else { strayed });
+    let moved2 = norm2(if is_deformed { pbc.sheared(strayed) } else { strayed });
     (next, if norm2(stride) <= rules.stride2 { moved2 } else { f64::INFINITY })
 }
 
 /// Half a step of the atoms' chain, and the velocities' factor.
 #[device]
-fn tempered(mut clock: Clock, rules: Rules, step: u64) -> (Clock, f64) {
+fn temper(clock: &mut Clock, rules: Rules, step: u64) -> f64 {
     let (freedoms, heat) = (rules.freedoms, rules.heat.at(step));
     let mass = heat * rules.damping * rules.damping;
     let chain = Chain { freedoms, heat, masses: [freedoms * mass, mass] };
     let (rates, scale) = chain.turn(clock.chain, trace(clock.sums.kinetic), rules.dt);
     clock.chain = rates;
     clock.sums.kinetic = clock.sums.kinetic.map(|part| part * (scale * scale));
-    (clock, scale)
+    scale
 }
 
 /// The first half step of the chains and the barostat, and the whole step of the box.
 #[kernel]
 fn open_step(clock: &mut Clock, space: &mut Space, rules: Rules) {
     if rules.is_nose_hoover {
-        let (turned, scale) = tempered(*clock, rules, clock.step + 1);
-        *clock = turned;
+        let step = clock.step + 1;
+        let scale = temper(clock, rules, step);
         clock.opening_scale = [scale; 3];
     }
     if rules.stretches {
@@ -89,8 +89,17 @@ fn spare_frozen(noise: &mut [f64; 3], number: &u32, is_frozen: Table<bool>) {
     }
 }
 
+/// What a GPU compiles a drift for. A branch would hold back the loads that follow it.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+struct Drift {
+    is_langevin: bool,
+    is_deformed: bool,
+}
+
 /// The next stored velocity, and the stride.
 #[device]
+#[allow(clippy::too_many_arguments, reason = "they are its kernels' own")]
 fn kicked(
     velocity: [f64; 3],
     force: [f64; 3],
@@ -99,10 +108,11 @@ fn kicked(
     slot: usize,
     clock: Clock,
     rules: Rules,
+    is_langevin: bool,
 ) -> ([f64; 3], [f64; 3]) {
     let whole = each_times(clock.opening_scale, at_whole_step(velocity, force, mobility, clock));
     let before = plus(whole, (rules.dt - rules.closing_kick) * mobility, force);
-    if !rules.is_langevin {
+    if !is_langevin {
         return (before, times(rules.dt, before));
     }
     let spread = (rules.noise * rules.heat.at(clock.step + 1) * mobility).sqrt();
@@ -122,11 +132,13 @@ fn drift(
     clock: &Scalar<Clock>,
     rules: Rules,
     pbc: PeriodicBox,
+    kind: Drift,
     moved2: &mut Max<f64>,
 ) {
     if site.is_own() {
-        let (next, stride) = kicked(*velocity, *force, mobilities[site.kind as usize], noise, at[0], *clock, rules);
-        let (position, distance2) = moved(site.position, stride, *reference, *clock, rules, pbc);
+        let (next, stride) =
+            kicked(*velocity, *force, mobilities[site.kind as usize], noise, at[0], *clock, rules, kind.is_langevin);
+        let (position, distance2) = moved(site.position, stride, *reference, *clock, rules, pbc, kind.is_deformed);
         site.position = position;
         *velocity = next;
         moved2.add(distance2);
@@ -147,11 +159,13 @@ fn drift_with_fixed(
     clock: &Scalar<Clock>,
     rules: Rules,
     pbc: PeriodicBox,
+    kind: Drift,
     moved2: &mut Max<f64>,
 ) {
     if site.is_own() {
-        let (next, stride) = kicked(*velocity, *force, mobilities[site.kind as usize], noise, at[0], *clock, rules);
-        let (position, distance2) = moved(site.position, stride, *reference, *clock, rules, pbc);
+        let (next, stride) =
+            kicked(*velocity, *force, mobilities[site.kind as usize], noise, at[0], *clock, rules, kind.is_langevin);
+        let (position, distance2) = moved(site.position, stride, *reference, *clock, rules, pbc, kind.is_deformed);
         site.position = position;
         *velocity = next;
         *fixed = to_fixed(pbc, position, site.kind);
@@ -210,8 +224,8 @@ fn close_step(
         clock.piston = clock.piston.pushed(clock.sums, rules, clock.step).tempered(rules, clock.step);
     }
     if steps && rules.is_nose_hoover {
-        let (turned, scale) = tempered(*clock, rules, clock.step);
-        *clock = turned;
+        let step = clock.step;
+        let scale = temper(clock, rules, step);
         clock.scale = times(scale, clock.scale);
     }
 }
@@ -298,12 +312,13 @@ impl Integrator for Verlet {
             }
         }
         let (forces, references, noise, mobilities, clock) = (&*forces, &*references, &*noise, &*mobilities, &*clock);
+        let kind = Constant(Drift { is_langevin: rules.is_langevin, is_deformed: rules.is_deformed });
         let call = if *is_quantised {
             drift_with_fixed(
-                sites, fixed_now, velocities, forces, references, noise, mobilities, clock, *rules, *pbc, moved2,
+                sites, fixed_now, velocities, forces, references, noise, mobilities, clock, *rules, *pbc, kind, moved2,
             )
         } else {
-            drift(sites, velocities, forces, references, noise, mobilities, clock, *rules, *pbc, moved2)
+            drift(sites, velocities, forces, references, noise, mobilities, clock, *rules, *pbc, kind, moved2)
         };
         launches.push(Launch::new(own(), call)?);
         Ok(launches)

@@ -74,10 +74,10 @@ impl Engine {
         self.exchange.ranks.size() == 1
     }
 
-    /// Whether plain steps find the interior's forces while the ghosts' positions travel. A CPU would gain nothing,
+    /// Whether steps find the interior's forces while the ghosts' positions travel. A CPU would gain nothing,
     /// since its own cores move the messages.
-    pub fn overlaps(&self) -> bool {
-        !self.is_alone() && self.queue.tuning().is_gpu() && self.lists.reach.is_finite() && !self.always_measures()
+    fn overlaps(&self) -> bool {
+        !self.is_alone() && self.queue.tuning().is_gpu() && self.lists.reach.is_finite()
     }
 
     /// Replaces all atoms by those that the ranks give between them, finds their forces, and gives the clock their sums.
@@ -187,15 +187,17 @@ impl Engine {
     fn sort_and_list(&mut self, totals: RecordCounts) -> Result<()> {
         let sorting = self.sorting(totals)?;
         self.run(sorting)?;
-        self.store.find_spans(totals.ghosts())?;
+        // Each read waits for the device, so all of the work is given first.
+        let spanning = self.store.spanning(totals.ghosts())?;
+        self.queue.run(Vec::from_iter(spanning))?;
         loop {
             let listing = self.listing()?;
             self.run(listing)?;
-            if !self.is_alone() && self.queue.tuning().is_gpu() {
+            if self.overlaps() {
                 self.lists.border.find(&self.lists.lengths, &self.store, self.exchange.subdomain())?;
             }
             if self.lists.have_fitted()? {
-                return Ok(());
+                return self.store.read_spans(totals.ghosts());
             }
         }
     }
@@ -229,14 +231,13 @@ impl Engine {
     /// A lone rank's launches for so many plain steps, and for the rebuild and the report at which those may pause.
     pub fn round(&mut self, steps: u64) -> Result<Vec<Launch>> {
         let measures = self.always_measures();
-        let (forces, closing) = (in_a_row(self.evaluation(measures)?), self.closing(measures)?);
-        let opening = [self.opening()?, vec![self.controls.counting()?], forces.clone()].concat();
+        let ending = [in_a_row(self.evaluation(measures)?), self.closing(measures)?].concat();
+        let opening = [self.opening()?, vec![self.controls.counting()?]].concat();
         let report = [in_a_row(self.evaluation(true)?), self.closing(true)?, vec![self.controls.logging()?]].concat();
         let rebuilding = if self.lists.reach.is_finite() { self.rebuilding()? } else { vec![] };
         let Controls { is_paused, keeps_lists, skips_forces, skips_tail, .. } = &self.controls;
-        let steps = unless(is_paused, (0..steps).flat_map(|_| [&opening[..], &closing].concat()).collect())?;
-        let after_rebuild = if rebuilding.is_empty() { vec![] } else { [forces, closing].concat() };
-        Ok([steps, unless(keeps_lists, rebuilding)?, unless(skips_forces, after_rebuild)?, unless(skips_tail, report)?]
+        let steps = unless(is_paused, vec![opening; steps as usize].join(&ending[..]))?;
+        Ok([steps, unless(keeps_lists, rebuilding)?, unless(skips_forces, ending)?, unless(skips_tail, report)?]
             .concat())
     }
 
@@ -256,13 +257,13 @@ impl Engine {
         self.controls.counting_build(&self.lists.longest, self.lists.layout.capacity)
     }
 
-    /// The launches of all terms. If it `overlaps`, those of the first stage need no ghost.
+    /// The launches of all terms. If it `overlaps`, the first two stages are those of the interior and the border.
     fn forces(&mut self, measures: bool, overlaps: bool) -> Result<Vec<Stage>> {
         let (style, is_alone) = (self.style(), self.is_alone());
         let Self { store, sorter, directory, lists, exchange, terms, controls, .. } = self;
         let Store { slots, pbc, sites, forces, fixed_refs, fixed_now, ids, images, .. } = store;
         let Terms { all, special, tallies, shares, .. } = terms;
-        let mut stages: Vec<_> = (0..=usize::from(overlaps)).map(|_| Stage::default()).collect();
+        let mut stages: Vec<_> = (0..if overlaps { 3 } else { 1 }).map(|_| Stage::default()).collect();
         let shares = shares.get_mut().unwrap_or_else(PoisonError::into_inner);
         for (at, term) in all.iter_mut().enumerate() {
             let (special, places, exchange) = (special.as_ref(), &sorter.places, (!is_alone).then_some(&mut *exchange));
@@ -344,16 +345,18 @@ impl Engine {
         Ok(followed_by(self.forces(measures, false)?, summing))
     }
 
-    /// A plain step's evaluation on several ranks: the launches that need no ghost, and the rest.
+    /// An evaluation on several ranks: the walks of the interior and of the border, and the rest.
     ///
-    /// The former are skipped in a step that pauses. So after a wild one, the forces that caused it are still there.
-    pub fn split_evaluation(&mut self) -> Result<(Vec<Launch>, Vec<Stage>)> {
+    /// The walks are skipped in a step that pauses. So after a wild one, the forces that caused it are still there. The
+    /// border's changes no force, so it may run before the ranks know whether another has paused.
+    pub fn split_evaluation(&mut self, measures: bool) -> Result<([Vec<Launch>; 2], Vec<Stage>)> {
         if !self.overlaps() {
-            return Ok((vec![], self.evaluation(self.always_measures())?));
+            return Ok((Default::default(), self.evaluation(measures)?));
         }
-        let summing = self.integrator.summing(&mut self.controls, &self.store, false)?;
-        let mut stages = followed_by(self.forces(false, true)?, summing);
-        Ok((unless(&self.controls.is_paused, stages.remove(0).launches)?, stages))
+        let summing = self.integrator.summing(&mut self.controls, &self.store, measures)?;
+        let mut stages = followed_by(self.forces(measures, true)?, summing);
+        let mut walk = || unless(&self.controls.is_paused, stages.remove(0).launches);
+        Ok(([walk()?, walk()?], stages))
     }
 
     /// The forces of atoms that have just been loaded, and all of their sums.

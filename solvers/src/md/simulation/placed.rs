@@ -1,6 +1,6 @@
 //! How atoms fill their box. Whichever ranks hold them, all find the same.
 
-use crate::md::atoms::{Decomposition, Record};
+use crate::md::atoms::{Decomposition, MOST_UNEVEN, Record};
 use crate::md::system::{Atom, Bounds, PeriodicBox, first_given, hash, norm2, separation};
 use crate::support::{Result, count_hashes, joined_over_ranks, sum_over_ranks};
 use oxsolve_kernels::Sum;
@@ -13,8 +13,6 @@ const PROBES: usize = 8;
 /// Cuts are placed by a sample of at most about this many shared atoms, or so many for each block if that is more.
 const SAMPLE: u64 = 1 << 20;
 const SAMPLE_A_BLOCK: u64 = 256;
-/// Up to this many times the mean of the atoms in a block, [`Decomposition::balanced`] keeps equal blocks.
-const MOST_UNEVEN: f64 = 1.1;
 
 /// Atoms in their box.
 pub struct Placed<'a> {

@@ -1,8 +1,8 @@
 //! A step on several ranks, which the host drives. Migration resizes the arrays in the middle of one, so a recording of
 //! many would last only until the next rebuild.
 //!
-//! Each rank drifts its atoms and judges its own lists. While the ghosts' positions travel, a GPU already finds the
-//! interior's forces. Then the ranks agree on how far any atom has strayed, rebuild if they must, and finish the step.
+//! Each rank drifts its atoms and judges its own lists. A GPU walks the interior's lists while the ghosts' positions travel, and
+//! the border's while the ranks agree on how far any atom has strayed. Then they rebuild if they must, and finish the step.
 
 use super::engine::Engine;
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::md::forces::Stage;
 use crate::md::integrators::{Clock, Trouble, judge_lists};
 use oxsolve_kernels::comm::Exchange;
 use oxsolve_kernels::profile::Phase;
-use oxsolve_kernels::{Launch, Max, Pinned, Queue};
+use oxsolve_kernels::{Error, Launch, Max, Pinned, Queue};
 use std::sync::Arc;
 
 pub struct SharedStep {
@@ -23,16 +23,24 @@ pub struct SharedStep {
 struct Launches {
     opening: Arc<[Launch]>,
     ghosts: Exchange,
-    interior: Arc<[Launch]>,
-    plain: Ending,
+    /// Without and with measuring.
+    endings: [Ending; 2],
+    logging: Arc<[Launch]>,
 }
 
-/// The rest of a step, once the ghosts are in place.
+/// What follows a step's opening.
 struct Ending {
-    /// Launches, and any exchange that follows them.
-    stages: Vec<(Arc<[Launch]>, Option<Exchange>)>,
+    interior: Arc<[Launch]>,
+    border: Arc<[Launch]>,
+    stages: Vec<SharedStage>,
     closing: Arc<[Launch]>,
-    measures: bool,
+}
+
+/// Launches, and any exchange that follows them.
+type SharedStage = (Arc<[Launch]>, Option<Exchange>);
+
+fn shared(stages: Vec<Stage>) -> Vec<SharedStage> {
+    stages.into_iter().map(|stage| (stage.launches.into(), stage.exchange)).collect()
 }
 
 fn compute(queue: &Queue, launches: &Arc<[Launch]>) -> Result<()> {
@@ -42,46 +50,30 @@ fn compute(queue: &Queue, launches: &Arc<[Launch]>) -> Result<()> {
     Ok(())
 }
 
+fn evaluate(queue: &Queue, stages: &[SharedStage]) -> Result<()> {
+    for (launches, exchange) in stages {
+        compute(queue, launches)?;
+        exchange.as_ref().map(|exchange| exchange.run_while(|| ())).transpose()?;
+    }
+    Ok(())
+}
+
 impl Launches {
     fn new(engine: &mut Engine) -> Result<Self> {
-        let (interior, stages) = engine.split_evaluation()?;
         Ok(Self {
-            opening: [engine.opening()?, vec![engine.controls.counting()?]].concat().into(),
+            opening: [engine.opening()?, vec![engine.controls.counting()?, engine.controls.pausing()?]].concat().into(),
             ghosts: engine.exchange.of_positions(&mut engine.store, &engine.sorter)?,
-            interior: interior.into(),
-            plain: Ending::new(engine, stages, engine.always_measures(), false)?,
+            endings: [Ending::new(engine, engine.always_measures())?, Ending::new(engine, true)?],
+            logging: [engine.controls.logging()?].into(),
         })
     }
 }
 
 impl Ending {
-    fn new(engine: &mut Engine, stages: Vec<Stage>, measures: bool, is_due: bool) -> Result<Self> {
-        let stages = stages.into_iter().map(|stage| (stage.launches.into(), stage.exchange)).collect();
-        let logging = is_due.then(|| engine.controls.logging()).transpose()?;
-        Ok(Self { stages, closing: engine.closing(measures)?.into_iter().chain(logging).collect(), measures })
-    }
-
-    /// That of a step whose interior has been skipped, or is out of date.
-    fn after_pause(engine: &mut Engine, is_due: bool) -> Result<Self> {
-        let measures = is_due || engine.always_measures();
-        let stages = engine.evaluation(measures)?;
-        Self::new(engine, stages, measures, is_due)
-    }
-
-    fn launches(&self) -> impl Iterator<Item = &Arc<[Launch]>> {
-        self.stages.iter().map(|(launches, _)| launches).chain([&self.closing])
-    }
-
-    fn run(&self, engine: &mut Engine) -> Result<()> {
-        let queue = engine.queue.clone();
-        for (launches, exchange) in &self.stages {
-            compute(&queue, launches)?;
-            exchange.as_ref().map(|exchange| exchange.run_while(|| ())).transpose()?;
-        }
-        if !self.closing.is_empty() {
-            queue.phase(Phase::Reduce, || engine.add_up_sums(self.measures))?;
-        }
-        compute(&queue, &self.closing)
+    fn new(engine: &mut Engine, measures: bool) -> Result<Self> {
+        let (walks, stages) = engine.split_evaluation(measures)?;
+        let [interior, border] = walks.map(Arc::from);
+        Ok(Self { interior, border, stages: shared(stages), closing: engine.closing(measures)?.into() })
     }
 }
 
@@ -91,50 +83,61 @@ impl SharedStep {
     }
 
     pub fn compile_ahead(&self, engine: &mut Engine) -> Result<()> {
-        let paused = [Ending::after_pause(engine, false)?, Ending::after_pause(engine, true)?];
-        let (Launches { opening, interior, plain, .. }, building) = (&self.launches, [engine.counting_build()?].into());
-        let endings = paused.iter().chain([plain]).flat_map(Ending::launches);
-        for launches in endings.chain([opening, interior, &building]) {
-            engine.queue.record(launches.clone())?;
+        let Launches { opening, endings, logging, .. } = &self.launches;
+        let mut all = vec![opening.clone(), logging.clone(), [engine.counting_build()?].into()];
+        for (Ending { interior, border, stages, closing }, measures) in
+            endings.iter().zip([engine.always_measures(), true])
+        {
+            all.extend([interior, border, closing].map(Arc::clone));
+            all.extend(
+                stages.iter().cloned().chain(shared(engine.evaluation(measures)?)).map(|(launches, _)| launches),
+            );
         }
-        Ok(())
+        Ok(all.into_iter().try_for_each(|launches| engine.queue.record(launches).map(drop))?)
     }
 
     /// Takes the step after that of `before`. The clock that it returns is whole only if the step has measured.
     pub fn run(&mut self, engine: &mut Engine, before: Clock) -> Result<Clock> {
-        compute(&engine.queue, &self.launches.opening)?;
-        let own = match engine.controls.rules.have_lists_expired(before.step + 1, before.built_at) {
+        let (queue, rules) = (engine.queue.clone(), engine.controls.rules);
+        let measures = engine.always_measures() || rules.is_due(before.step + 1, before.until);
+        compute(&queue, &self.launches.opening)?;
+        let own = match rules.have_lists_expired(before.step + 1, before.built_at) {
             true => engine.controls.clock.read()?,
-            false => self.exchange_positions(engine)?,
+            false => self.exchange_and_walk(engine, measures)?,
         };
         let mut clock = agree_on_lists(engine, own)?;
         if clock.trouble != Trouble::None {
             return Ok(clock);
         } else if clock.is_stale {
             engine.rebuild_together(clock.moved2.max(0.0).sqrt())?;
-            engine.queue.clone().run([engine.counting_build()?])?;
-            clock.built_at = clock.step;
+            evaluate(&queue, &shared(engine.evaluation(measures)?))?;
+            // The device is busy with the forces meanwhile.
+            queue.run([engine.counting_build()?])?;
+            (self.launches, clock.built_at) = (Launches::new(engine)?, clock.step);
+        } else {
+            evaluate(&queue, &self.launches.endings[usize::from(measures)].stages)?;
         }
-        match clock.is_stale || clock.is_due {
-            true => Ending::after_pause(engine, clock.is_due)?.run(engine)?,
-            false => self.launches.plain.run(engine)?,
+        let closing = &self.launches.endings[usize::from(measures)].closing;
+        if !closing.is_empty() {
+            queue.phase(Phase::Reduce, || engine.add_up_sums(measures))?;
+            compute(&queue, closing)?;
         }
-        // The device is busy with the forces meanwhile.
-        if clock.is_stale {
-            self.launches = Launches::new(engine)?;
+        if clock.is_due {
+            compute(&queue, &self.launches.logging)?;
         }
-        Ok(if clock.is_due || engine.always_measures() { engine.controls.clock.read()? } else { clock })
+        Ok(if measures { engine.controls.clock.read()? } else { clock })
     }
 
     /// Returns this rank's clock after the opening.
-    fn exchange_positions(&mut self, Engine { queue, controls, .. }: &mut Engine) -> Result<Clock> {
+    fn exchange_and_walk(&mut self, Engine { queue, controls, .. }: &mut Engine, measures: bool) -> Result<Clock> {
+        let Ending { interior, border, .. } = &self.launches.endings[usize::from(measures)];
         let room = self.reading.take().map_or_else(|| queue.pinned(1), Ok)?;
-        let reading = self.launches.ghosts.run_while(|| -> Result<_> {
-            let reading = queue.start_download(room, controls.clock.view_mut().view());
-            compute(queue, &self.launches.interior)?;
-            Ok(reading.map_err(oxsolve_kernels::Error::from)?)
+        let reading = self.launches.ghosts.run_while(|| {
+            let reading = queue.start_download(room, controls.clock.view_mut().view()).map_err(Error::from)?;
+            compute(queue, interior).map(|()| reading)
         })??;
-        Ok(self.reading.insert(reading.wait().map_err(oxsolve_kernels::Error::from)?)[0])
+        compute(queue, border)?;
+        Ok(self.reading.insert(reading.wait().map_err(Error::from)?)[0])
     }
 }
 

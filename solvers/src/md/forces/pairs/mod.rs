@@ -126,6 +126,7 @@ pub struct Pairs<T: Real, P: Potential<T>> {
     cut: Cut,
     cutoff2: f64,
     border_forces: Buffer<[f64; 3]>,
+    border_shares: Buffer<Tally>,
     /// By their task, and whether they measure.
     #[cfg(feature = "cuda")]
     twins: Vec<((Task, bool), oxsolve_kernels::cuda::Twin)>,
@@ -139,6 +140,7 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
             cutoff2: field.cutoff().powi(2),
             cut: Cut { is_finite: terms.iter().any(|term| term.cutoff2.is_finite()), is_sloped: field.is_sloped() },
             border_forces: queue.zeros(0)?,
+            border_shares: queue.zeros(0)?,
             #[cfg(feature = "cuda")]
             twins: vec![],
         })
@@ -157,7 +159,7 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
         let (parts, lists) = (to.parts()?, to.neighbours);
         let call = pair_forces::<T, P, B, N, SUMS>(
             if task.is_border { &mut self.border_forces } else { &mut *to.forces },
-            &mut *to.scene.shares,
+            if task.is_border { &mut self.border_shares } else { &mut *to.scene.shares },
             lists.lengths_of(portion),
             parts,
             &lists.border.slots,
@@ -200,7 +202,9 @@ impl<T: Real, P: Potential<T>> Pairs<T, P> {
 
 impl<T: Real, P: Potential<T>> Placed for Pairs<T, P> {
     fn add(&mut self, to: &mut Evaluation) -> Result<()> {
-        make_room(&mut self.border_forces, to.neighbours.border.count)?;
+        let border = &to.neighbours.border;
+        make_room(&mut self.border_forces, border.count)?;
+        make_room(&mut self.border_shares, border.count)?;
         for &portion in to.portions() {
             let call = match (to.is_on_gpu(), to.measures) {
                 (false, false) => self.call::<ON_CPU, BATCH, FORCE>(to, portion),
@@ -211,8 +215,9 @@ impl<T: Real, P: Potential<T>> Placed for Pairs<T, P> {
             to.launch_for(portion, call?)?;
         }
         if to.scene.overlaps {
-            let call = to.neighbours.border.joining(to.forces, &self.border_forces);
-            to.launch(call)?;
+            let forces = border.joining(to.forces, &self.border_forces);
+            let shares = to.measures.then(|| border.joining(to.scene.shares, &self.border_shares));
+            [forces].into_iter().chain(shares).try_for_each(|call| to.launch(call))?;
         }
         if let Some(SpecialPairs { links: Links { starts, links, .. }, weights }) = to.weighted_pairs() {
             let Scene { shares, directory: Directory { numbers, slots, .. }, .. } = &mut to.scene;
