@@ -51,6 +51,7 @@ const KINDS: [(&str, &[Group]); 3] = [
             ("md-ranks", |table, _| md::ranks(table)),
             ("inputs-ranks", |table, _| inputs::ranks(table)),
             ("messages-ranks", |table, _| messages::ranks(table)),
+            ("model-ranks", |table, _| model::check(table)),
         ],
     ),
     (
@@ -73,7 +74,7 @@ const KINDS: [(&str, &[Group]); 3] = [
 ];
 
 /// These have no targets, and run only if they are named.
-const STUDIES: [&str; 3] = ["scaling", "model", "model-check"];
+const STUDIES: [&str; 2] = ["scaling", "model"];
 const NO_RANKS: &str = "ranks need MPI and HDF5; add `--features cluster`";
 
 type Group = (&'static str, fn(&mut Table, &Queue) -> Result<()>);
@@ -113,9 +114,6 @@ fn main() -> Result<ExitCode> {
     }
     if named("model") {
         model::print(&open("gpu")?)?;
-    }
-    if named("model-check") {
-        open("ranks").and_then(|_| model::check())?;
     }
     Ok(if table.all_met() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -13,7 +13,7 @@ const COPPER: [(usize, f64, f64); 3] = [(1, 51.0, 4.0), (2, 207.0, 2.0), (4, 347
 const CHAINS: [(usize, f64, f64); 3] = [(1, 79.0, 4.0), (2, 319.0, 3.0), (4, 559.0, 2.0)];
 
 /// The mean that LAMMPS finds as the melt warms up at constant pressure.
-const LAMMPS_T: f64 = 0.95;
+const LAMMPS_T: f64 = 0.952;
 
 fn files() -> Option<[PathBuf; 2]> {
     let folder = oxsolve_testkit::public_data("md/forcefields")?;

@@ -2,6 +2,7 @@
 
 use crate::measure::Job;
 use crate::{Result, Table};
+use serde_json::Value;
 
 /// From 16 ranks to 64, log P grows by a half, and P fourfold. A block also gains neighbours, up to its 8 or 26.
 const MOST_GROWTH: f64 = 2.0;
@@ -37,7 +38,12 @@ const JOBS: [(&str, &str, usize); 6] = [
 ];
 
 pub fn ranks(table: &mut Table) -> Result<()> {
-    for (case, keys, iterations) in JOBS {
+    // After some steps, an atom's id says little about its place.
+    let folder = tempfile::TempDir::new()?;
+    let file = Value::from(folder.path().join("melt.data").to_string_lossy());
+    Job::melt(20, 2000, "mixed").with(&format!("[output]\nfile = {file}")).run("cpu")?;
+    let keys = format!("app = 'md'\n[md]\ninput = {file}\ndt = 0.005\nrebuild = 20\nsteps");
+    for (case, keys, iterations) in JOBS.into_iter().chain([("The same, from a data file", keys.as_str(), 20)]) {
         let counts = |ranks: usize| -> Result<[f64; 2]> {
             let [short, long] =
                 [1, 1 + iterations].map(|limit| Job::of(format!("{keys} = {limit}\n")).most_messages(ranks));

@@ -18,6 +18,8 @@ const ONE_NODE: Network = Network { seconds_a_message: 0.5e-6, bytes_a_second: 8
 /// The fewest blocks of which one has all 26 neighbours. Its sums take six rounds, as those of 64 ranks do.
 const RECORDED: [usize; 3] = [3; 3];
 const RECORDED_ROUNDS: f64 = 6.0;
+/// The most that the model of a node may be off by, either way.
+const MOST_ERROR: f64 = 1.5;
 /// The iterations before the clock starts, and those that it times.
 const WARM_UP: u64 = 40;
 const TIMED: u64 = 160;
@@ -44,7 +46,7 @@ impl Case {
     fn name(self) -> String {
         match self {
             Self::Himeno(side) => format!("Himeno, {side}³"),
-            Self::Cg(side, method) => format!("`{}` with Jacobi, {side}³", method.name()),
+            Self::Cg(side, method) => format!("`{}` with Jacobi, {side}³ of a bar", method.name()),
             Self::Melt(cells) => format!("Melt, {} atoms", 4 * cells.pow(3)),
         }
     }
@@ -140,8 +142,7 @@ pub fn print(queue: &Queue) -> Result<()> {
 }
 
 /// The model of this machine's cores, beside real ranks on them. Blocks are small, since it ignores that they share memory.
-pub fn check() -> Result<()> {
-    println!("\n| A rank's block | Ranks | Measured | Modelled | Ratio |\n|---|---|---|---|---|");
+pub fn check(table: &mut Table) -> Result<()> {
     let (queue, cores) = (Queue::cpu(Some(1))?, std::thread::available_parallelism()?.get());
     for case in [Case::Himeno(24), Case::Cg(24, Method::Cg), Case::Melt(8)] {
         for ranks in (1..=cores.ilog2()).step_by(2).map(|power| 1_usize << power) {
@@ -152,11 +153,8 @@ pub fn check() -> Result<()> {
                 Ok([run.solve_seconds()? / run.number("/iterations")?, among(ONE_NODE, false)?]
                     .map(|seconds| 1e6 * seconds))
             })?;
-            println!(
-                "| {} | {ranks} | {measured:.0} µs | {modelled:.0} µs | {:.2} |",
-                case.name(),
-                measured / modelled
-            );
+            let name = format!("{}, on {ranks} ranks: {measured:.0} µs measured, {modelled:.0} modelled", case.name());
+            table.at_most(&name, "times", (measured / modelled).max(modelled / measured), MOST_ERROR);
         }
     }
     Ok(())

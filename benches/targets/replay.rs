@@ -1,8 +1,8 @@
 //! One rank of many, alone on its device.
 //!
 //! All the ranks first run as threads, and what one of them receives is recorded. That one then runs again by itself, and
-//! gets the same messages with the delays of a modelled network. So it sends what it would among real ranks, and must end
-//! with the same bits.
+//! gets the same messages with the delays of a modelled network. It must send as many bytes to the same ranks, and end with the
+//! same bits.
 
 use crate::Result;
 use libloading::Library;
@@ -40,10 +40,18 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().expect("a rank is one thread")
 }
 
+/// The receiver and the length of each message.
+fn envelopes(sent: &[Outgoing]) -> Vec<[usize; 2]> {
+    sent.iter().map(|message| [message.rank(), message.pointer().len()]).collect()
+}
+
+/// What an exchange has sent, and the bytes that it has brought.
+type Exchanged = (Vec<[usize; 2]>, Vec<u8>);
+
 struct Recorder {
     ranks: Arc<dyn Communicator>,
-    /// The bytes that each exchange has brought, in the order that they began.
-    exchanges: Mutex<Vec<Vec<u8>>>,
+    /// In the order that they began.
+    exchanges: Mutex<Vec<Exchanged>>,
 }
 
 impl Communicator for Recorder {
@@ -62,9 +70,10 @@ impl Communicator for Recorder {
         meanwhile: &mut dyn FnMut(),
     ) -> Result<(), Error> {
         let turn = lock(&self.exchanges).len();
-        lock(&self.exchanges).push(vec![]);
+        lock(&self.exchanges).push((envelopes(sent), vec![]));
         self.ranks.exchange_while(sent, room, meanwhile)?;
-        room.iter_mut().try_for_each(|message| message.bytes().map(|bytes| lock(&self.exchanges)[turn].extend(&*bytes)))
+        room.iter_mut()
+            .try_for_each(|message| message.bytes().map(|bytes| lock(&self.exchanges)[turn].1.extend(&*bytes)))
     }
 }
 
@@ -77,6 +86,7 @@ pub struct Recording {
     size: usize,
     /// Where each exchange's bytes start, and last their end.
     starts: Vec<usize>,
+    sent: Vec<Vec<[usize; 2]>>,
     bytes: Pinned<u8>,
     card: Option<Card>,
 }
@@ -121,6 +131,7 @@ impl Recording {
             (work(recorder.clone()), std::mem::take(&mut *lock(&recorder.exchanges)))
         });
         let (result, exchanges) = results.into_iter().nth(rank).ok_or("there are no ranks")?;
+        let (sent, exchanges): (_, Vec<_>) = exchanges.into_iter().unzip();
         let mut bytes = queue.pinned(exchanges.iter().map(Vec::len).sum())?;
         let mut starts = vec![0];
         for exchange in exchanges {
@@ -129,7 +140,7 @@ impl Recording {
             starts.push(start + exchange.len());
         }
         let card = queue.device().separate_memory.then(|| Card::open(queue, &bytes)).transpose()?;
-        Ok((Arc::new(Self { rank, size, starts, bytes, card }), result?))
+        Ok((Arc::new(Self { rank, size, starts, sent, bytes, card }), result?))
     }
 
     /// A communicator that plays it from the start.
@@ -193,7 +204,12 @@ impl Communicator for Replay {
         let end = Instant::now().max(busy_until) + self.network.delay(sent, room);
         *lock(&self.progress) = (turn + 1, end);
         let wanted: usize = room.iter_mut().map(|message| message.pointer().len()).sum();
-        let Some(run) = self.recording.starts.get(turn..turn + 2).filter(|run| run[1] - run[0] == wanted) else {
+        let Some(run) = self
+            .recording
+            .starts
+            .get(turn..turn + 2)
+            .filter(|run| run[1] - run[0] == wanted && self.recording.sent[turn] == envelopes(sent))
+        else {
             return Err(Error::Invalid(format!("exchange {turn} is not the one that was recorded")));
         };
         let filling = self.recording.fill(room, run[0]..run[1])?;

@@ -102,7 +102,7 @@ pub fn share<T: Pod>(ranks: &dyn Communicator, whole: &mut [T], start: &dyn Fn(u
 }
 
 /// Carries each of the ranks' `notices` to its `receiver`, and returns those for this rank. A rank holds only those that pass it.
-pub fn route<T: Pod>(ranks: &dyn Communicator, mut notices: Vec<T>, receiver: fn(&T) -> usize) -> Result<Vec<T>> {
+pub fn route<T: Pod>(ranks: &dyn Communicator, mut notices: Vec<T>, receiver: impl Fn(&T) -> usize) -> Result<Vec<T>> {
     let mut rounds = rounds(ranks.rank(), ranks.size());
     // A notice crosses the widest gap first, and so stays within the block that it has reached.
     let ends = usize::from(rounds.first().is_some_and(|first| first.sent.is_empty() || first.received.is_empty()));
@@ -112,6 +112,7 @@ pub fn route<T: Pod>(ranks: &dyn Communicator, mut notices: Vec<T>, receiver: fn
         let leaving: Vec<_> = notices.extract_if(.., |notice| round.beyond.contains(&receiver(notice))).collect();
         let (kept, mut count) = (notices.len(), [0]);
         round.swap(ranks, &[leaving.len()], &mut count, &mut || ())?;
+        notices.reserve_exact(count[0]);
         notices.resize(kept + count[0], T::zeroed());
         round.swap(ranks, &leaving, &mut notices[kept..], &mut || ())?;
     }

@@ -63,6 +63,20 @@ fn ranks_learn_who_writes_to_them_in_log_p_messages() {
 }
 
 #[test]
+fn items_for_every_rank_are_routed_in_log_p_messages() {
+    for size in 1..=19_usize {
+        on_ranks(size, |ranks| {
+            let (logging, me) = (Logging::new(ranks.clone()), ranks.rank());
+            let items = (0..2 * size).map(|at| [me, at]).collect();
+            let mut arrived = (&*logging as &dyn Communicator).route(items, |&[_, at]| at / 2).unwrap();
+            arrived.sort_unstable();
+            assert!(arrived.into_iter().eq((0..size).flat_map(|sender| [[sender, 2 * me], [sender, 2 * me + 1]])));
+            assert!(logging.take().len() <= 2 * (size.ilog2() as usize + 1));
+        });
+    }
+}
+
+#[test]
 fn each_taker_is_dealt_one_run_of_an_array() {
     let mut random = fastrand::Rng::with_seed(2);
     for size in (1..=8).cycle().take(40) {

@@ -7,7 +7,8 @@ use oxsolve_kernels::Outcome;
 const MAX_STALLS: u64 = 3;
 /// When rounding has ended a cycle, progress is a true residual below this share of the best so far.
 const PROGRESS: f64 = 0.9;
-/// At the limit of rounding, chance alone sets such a record now and then. Only one below this share undoes earlier stalls.
+/// At the limit of rounding, chance alone sets such a record now and then. So it undoes one stall, and only one below this
+/// share undoes all.
 const RECOVERY: f64 = 0.5;
 /// Restarted GMRES can creep for many cycles and then take off, so after a full one almost any gain counts.
 const CREEP: f64 = 1.0 - 1e-6;
@@ -156,7 +157,11 @@ impl Convergence {
         let [progress, recovery] = if control.halt == halt::NONE { [CREEP; 2] } else { [PROGRESS, RECOVERY] };
         let best = self.best.unwrap_or(f64::MAX);
         let falls_to = |share: f64| judged < share * best || residual < share * self.least;
-        self.stalls = if falls_to(recovery) { 0 } else { self.stalls + u64::from(!falls_to(progress)) };
+        self.stalls = match (falls_to(recovery), falls_to(progress)) {
+            (true, _) => 0,
+            (false, true) => self.stalls.saturating_sub(1),
+            (false, false) => self.stalls + 1,
+        };
         self.best = if judged < best { Some(judged) } else { self.best };
         self.least = self.least.min(residual);
         self.has_drifted |= control.halt == halt::TARGET;
@@ -222,5 +227,26 @@ impl Convergence {
             test_start,
             last_change,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The cycles that a solve lasts, if each changes the true residual by the next of some repeating `factors`.
+    fn cycles(factors: &[f64]) -> Option<usize> {
+        let (mut convergence, mut residual) = (Convergence::FRESH, 1.0);
+        let control = Control { halt: halt::TARGET, steps: 1, ..Control::default() };
+        factors.iter().cycle().take(30).position(|factor| {
+            residual *= factor;
+            matches!(convergence.end_cycle(control, [residual; 2], true, f64::EPSILON), Next::End(_))
+        })
+    }
+
+    #[test]
+    fn a_solve_goes_on_while_it_mostly_gains() {
+        assert_eq!([cycles(&[0.7, 0.7, 0.95]), cycles(&[0.8, 1.0]), cycles(&[0.4, 1.0, 1.0])], [None; 3]);
+        assert_eq!([cycles(&[1.0]), cycles(&[0.85, 1.0, 1.0])], [Some(3), Some(5)]);
     }
 }

@@ -190,6 +190,8 @@ pub struct Bonds {
 }
 
 impl Bonds {
+    pub const MOST_BYTES_A_SLOT: usize = size_of::<u32>() + MOST_CACHED * size_of::<Partner>();
+
     pub fn new(queue: &Queue, links: Links, types: &[BondPotential], numbering: Arc<Numbering>) -> Result<Self> {
         let springs: Vec<_> = types.iter().map(|potential| potential.spring()).collect();
         let (springs, alarm) = (queue.upload(&springs)?.named("bond types"), queue.scalar(0)?);

@@ -17,7 +17,7 @@ mod walls;
 
 pub use angles::AnglePotential;
 pub use batch::Style;
-pub use bonds::BondPotential;
+pub use bonds::{BondPotential, Bonds};
 pub use eam::{Eam, EamTables};
 pub use field::{ForceField, Terms};
 pub use groups::Members;

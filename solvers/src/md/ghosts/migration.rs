@@ -10,7 +10,6 @@ use bytemuck::{Pod, Zeroable};
 use oxsolve_kernels::comm::Exchange;
 use oxsolve_kernels::profile::Phase;
 use oxsolve_kernels::{Launch, Plain, Table, device, kernel};
-use std::collections::BTreeMap;
 
 /// What a rank needs of another's atom to list it.
 #[derive(Clone, Copy, Plain, Pod, Zeroable)]
@@ -50,20 +49,10 @@ fn unpack_ghosts(record: &mut Record, ghost: &Ghost, types: u32) {
 
 impl AtomExchange {
     /// Sends each of some atoms on the host to its owner, however far, and returns this rank's.
-    pub fn deliver(&self, mut atoms: Vec<Record>) -> Result<Vec<Record>> {
-        let mut leaving = BTreeMap::<_, Vec<_>>::new();
-        atoms.retain(|atom| {
-            let owner = self.decomposition.owner(atom);
-            if owner != self.ranks.rank() {
-                leaving.entry(owner).or_default().push(*atom);
-            }
-            owner == self.ranks.rank()
-        });
-        atoms.shrink_to_fit();
-        let arrivals = self.ranks.exchange_lists(&leaving)?;
-        drop(leaving);
-        atoms.extend(arrivals.into_values().flatten());
-        Ok(atoms)
+    pub fn deliver(&self, atoms: Vec<Record>) -> Result<Vec<Record>> {
+        let mut own = self.ranks.route(atoms, |atom| self.decomposition.owner(atom))?;
+        own.shrink_to_fit();
+        Ok(own)
     }
 
     /// Hands over those of the first `residents` records that have left the block, and appends those that have entered
@@ -83,12 +72,10 @@ impl AtomExchange {
         Ok((RecordCounts::without_ghosts(residents, residents + arrivals), departures))
     }
 
-    /// Appends a ghost of each other rank's atom that this one sees, at its reference position.
-    pub fn renew_ghosts(&mut self, sorter: &mut Sorter, totals: RecordCounts) -> Result<RecordCounts> {
+    /// Makes room for a ghost of each other rank's atom that this one sees, and gives the exchange that fills it. They
+    /// arrive at their reference positions.
+    pub fn renewal(&mut self, sorter: &mut Sorter, totals: RecordCounts) -> Result<(RecordCounts, Exchange)> {
         let Self { ranks, neighbours, ghosts, positions, unplanned, types, .. } = self;
-        if ranks.size() == 1 {
-            return Ok(totals);
-        }
         let queue = sorter.records.queue().clone();
         let peers = queue.phase(Phase::Pack, || neighbours.choose(Cargo::Ghosts, &sorter.records, totals, &**ranks))?;
         ghosts.replan(&peers)?;
@@ -98,9 +85,11 @@ impl AtomExchange {
             sorter.append(totals.first_ghost, count, if totals.residents == 0 { count + count / 2 } else { 0 })?;
         let unpack = Launch::new(count, unpack_ghosts(room, ghosts.incoming(), *types))?;
         let pack = Launch::new(sent, pack_ghosts(ghosts.outgoing(), &neighbours.given, &sorter.records))?;
-        Exchange::new(ghosts, vec![pack], vec![unpack])?.run_while(|| ())?;
         positions.replan(&peers)?;
         *unplanned = Some(peers);
-        Ok(RecordCounts { records: totals.first_ghost + count, ..totals })
+        Ok((
+            RecordCounts { records: totals.first_ghost + count, ..totals },
+            Exchange::new(ghosts, vec![pack], vec![unpack])?,
+        ))
     }
 }

@@ -82,7 +82,7 @@ impl AtomExchange {
         self.decomposition.subdomain(self.ranks.rank())
     }
 
-    /// The exchange of the ghosts' positions, which holds until they are [renewed](Self::renew_ghosts).
+    /// The exchange of the ghosts' positions, which holds until they are [renewed](Self::renewal).
     pub fn of_positions(&mut self, store: &mut Store, sorter: &Sorter) -> Result<Exchange> {
         let (outgoing, given) = (self.positions.outgoing(), &self.neighbours.given);
         let pack = Launch::new(outgoing.len(), pack_positions(outgoing, given, &sorter.places, &store.sites))?;

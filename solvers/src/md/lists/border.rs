@@ -62,6 +62,9 @@ pub struct Border {
 }
 
 impl Border {
+    /// With a force and a tally for a border of a quarter of the slots.
+    pub const BYTES_A_SLOT: usize = 4 * size_of::<u32>() + size_of::<[f64; 10]>() / 4;
+
     pub fn new(queue: &Queue) -> Result<Self> {
         let [slots, lengths, places, interior_lengths] = [(); 4].map(|()| queue.zeros(0));
         Ok(Self {

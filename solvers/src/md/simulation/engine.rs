@@ -83,8 +83,11 @@ impl Engine {
     /// Replaces all atoms by those that the ranks give between them, finds their forces, and gives the clock their sums.
     pub fn load(&mut self, records: Vec<Record>, clock: Clock) -> Result<Clock> {
         let (ranks, records) = (self.exchange.ranks.clone(), self.exchange.deliver(records)?);
-        let totals = ranks.agree(self.upload(records))?;
-        let totals = self.exchange.renew_ghosts(&mut self.sorter, totals)?;
+        let mut totals = ranks.agree(self.upload(records))?;
+        if !self.is_alone() {
+            let (with_ghosts, ghosts) = ranks.agree(self.exchange.renewal(&mut self.sorter, totals))?;
+            totals = ghosts.run_while(|| with_ghosts)?;
+        }
         let outcome = self.make_room(totals).and_then(|()| {
             self.controls.clock.write(clock)?;
             self.controls.space.write(Space { pbc: self.store.pbc, stretch: clock.piston.stretch })?;
@@ -150,7 +153,8 @@ impl Engine {
         self.queue.run([self.store.record_into(&mut self.sorter.records, true)?])?;
         let (totals, departures) = self.exchange.migrate(&mut self.sorter, self.store.slots, strayed)?;
         self.owned = self.owned + (totals.first_ghost - totals.residents) - departures;
-        let totals = self.exchange.renew_ghosts(&mut self.sorter, totals)?;
+        let (totals, ghosts) = self.exchange.renewal(&mut self.sorter, totals)?;
+        ghosts.run_while(|| ())?;
         self.queue.clone().phase(Phase::Compute, || self.make_room(totals).and_then(|()| self.sort_and_list(totals)))
     }
 

@@ -115,7 +115,8 @@ impl Simulation {
         ranks: Arc<dyn Communicator>,
     ) -> Result<Self> {
         let start = start.into();
-        start.check_holders(&*ranks)?;
+        // Planning for a share takes all ranks, so none may drop out of it alone.
+        ranks.agree(start.check_holders(&*ranks).and_then(|()| Plan::check(start, field, setup)))?;
         let plan = ranks.agree(Plan::new(start, field, setup, ranks.size()))?;
         let place = |numbering: Option<&Arc<Numbering>>, members: Option<&Members>| {
             field.place(queue, start.topology(), numbering, members)

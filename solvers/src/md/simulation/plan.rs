@@ -4,8 +4,8 @@ use super::placed::Placed;
 use super::settings::{Method, Setup};
 use super::start::Start;
 use crate::md::atoms::{Decomposition, Link, MAX_SLOTS, Record, Sorter, Store};
-use crate::md::forces::{ForceField, Tally};
-use crate::md::lists::ListLayout;
+use crate::md::forces::{Bonds, ForceField, Tally};
+use crate::md::lists::{Border, ListLayout};
 use crate::md::system::{Bounds, CellGrid, PeriodicBox, Potential};
 use crate::support::{Result, refuse};
 use oxsolve_kernels::comm::OneProcess;
@@ -35,6 +35,7 @@ struct Needs {
     range: f64,
     /// What each rank holds of the bonds and groups.
     table_bytes: usize,
+    has_bonds: bool,
     is_mixed: bool,
 }
 
@@ -82,6 +83,7 @@ impl Plan {
             range: [setup.rdf_range, setup.ghost_range, bonded].into_iter().fold(field.cutoff(), f64::max),
             table_bytes: links * size_of::<Link>()
                 + numbering.map_or(0, |numbering| numbering.count as usize * 5 * size_of::<u32>()),
+            has_bonds: !topology.bonds.is_empty(),
             is_mixed: size_of::<T>() < size_of::<f64>(),
         };
         let placed = Placed::new(start.bounds(), start.listed().map_or(&[], |own| &own.atoms), start.holders())?;
@@ -212,7 +214,12 @@ impl Plan {
     /// About the memory that a rank takes of its backend's. Lists grow if the atoms gather.
     pub fn bytes(&self) -> Bytes {
         let entries = self.layout(false).capacity.max(1) as usize + 1;
-        let a_slot = Store::BYTES_A_SLOT + Sorter::BYTES_A_SLOT + size_of::<Tally>() + entries * size_of::<u32>();
+        let a_slot = Store::BYTES_A_SLOT
+            + Sorter::BYTES_A_SLOT
+            + size_of::<Tally>()
+            + entries * size_of::<u32>()
+            + if self.needs.has_bonds { Bonds::MOST_BYTES_A_SLOT } else { 0 }
+            + if self.needs.ranks > 1 { Border::BYTES_A_SLOT } else { 0 };
         let cells = self.decomposition.window(self.cells, 0).count();
         Bytes((self.slots * a_slot as f64) as u128 + (cells * Sorter::BYTES_A_CELL + self.needs.table_bytes) as u128)
     }

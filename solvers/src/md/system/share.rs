@@ -5,7 +5,6 @@ use crate::support::{Result, sum_over_ranks};
 use bytemuck::Pod;
 use oxsolve_kernels::comm::Communicator;
 use oxsolve_kernels::{Max, Sum};
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -104,22 +103,9 @@ impl IdRuns {
         Ok(Self(bounds.into_iter().map(|[start, _]| start).collect()))
     }
 
-    /// Sends each of the `items` to the rank whose run has its id. They come and go sorted by id.
-    pub fn deal<T: Pod>(&self, mut items: Vec<T>, id: fn(&T) -> u64, ranks: &dyn Communicator) -> Result<Vec<T>> {
-        let start = |rank: usize| match rank.checked_sub(1).map(|at| self.0.get(at)) {
-            None => 0,
-            Some(Some(&first)) => items.partition_point(|item| id(item) < first),
-            Some(None) => items.len(),
-        };
-        let (run, own) = (|rank| start(rank)..start(rank + 1), ranks.rank());
-        let others = (0..ranks.size()).filter(|&rank| rank != own).map(|rank| (rank, &items[run(rank)]));
-        let arrivals =
-            ranks.exchange_lists(&others.filter(|(_, list)| !list.is_empty()).collect::<BTreeMap<_, _>>())?;
-        let kept = run(own);
-        items.truncate(kept.end);
-        items.drain(..kept.start);
-        items.reserve_exact(arrivals.values().map(Vec::len).sum());
-        arrivals.into_values().for_each(|list| items.extend(list));
+    /// Sends each of the `items` to the rank whose run has its id. They arrive sorted by id.
+    pub fn deal<T: Pod>(&self, items: Vec<T>, id: fn(&T) -> u64, ranks: &dyn Communicator) -> Result<Vec<T>> {
+        let mut items = ranks.route(items, |item| self.0.partition_point(|&first| first <= id(item)))?;
         items.shrink_to_fit();
         items.sort_unstable_by_key(id);
         Ok(items)
