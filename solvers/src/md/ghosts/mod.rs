@@ -14,7 +14,7 @@ use crate::md::system::{FixedPosition, OWN, PeriodicBox, Site, to_fixed};
 use migration::Ghost;
 use neighbours::Neighbours;
 use oxsolve_kernels::comm::{Communicator, Exchange, Messages, Peer};
-use oxsolve_kernels::{Buffer, Launch, Queue, Table, View, kernel};
+use oxsolve_kernels::{Blocks, Buffer, Launch, Queue, Table, View, kernel};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -23,11 +23,14 @@ fn pack_positions(message: &mut [f64; 3], record: &u32, places: Table<CellSlot>,
     *message = sites[places[*record as usize].slot as usize].position;
 }
 
+/// Blocks of one spare the rank's own slots a load and a store of everything.
 #[kernel]
-fn unpack_positions(site: &mut Site, fixed: &mut FixedPosition, messages: Table<[f64; 3]>, pbc: PeriodicBox) {
-    if site.source != OWN {
-        site.position = messages[site.source as usize];
-        *fixed = to_fixed(pbc, site.position, site.kind);
+fn unpack_positions(site: &mut [Site], fixed: &mut [FixedPosition], messages: Table<[f64; 3]>, pbc: PeriodicBox) {
+    let Site { kind, source, .. } = site[0];
+    if source != OWN {
+        let position = messages[source as usize];
+        site[0] = Site { position, kind, source };
+        fixed[0] = to_fixed(pbc, position, kind);
     }
 }
 
@@ -88,7 +91,8 @@ impl AtomExchange {
         let pack = Launch::new(outgoing.len(), pack_positions(outgoing, given, &sorter.places, &store.sites))?;
         let Store { slots, spans, pbc, sites, fixed_now, .. } = store;
         let mut unpack = |span: Range<usize>| {
-            Launch::new(span, unpack_positions(&mut *sites, &mut *fixed_now, self.positions.incoming(), *pbc))
+            let (sites, fixed) = (Blocks::of(&mut *sites, [1]), Blocks::of(&mut *fixed_now, [1]));
+            Launch::new(span, unpack_positions(sites, fixed, self.positions.incoming(), *pbc))
         };
         let unpack = match spans.interior.len() > *slots / 2 {
             true => vec![unpack(0..spans.interior.start)?, unpack(spans.interior.end..*slots)?],

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::md::atoms::{Store, Subdomain, is_interior, make_room};
 use crate::md::system::{FixedPosition, Site};
 use oxsolve_kernels::vector::fill;
-use oxsolve_kernels::{Atomic, Buffer, Call, Index, Launch, Plain, Queue, Table, kernel};
+use oxsolve_kernels::{Atomic, Blocks, Buffer, Call, Index, Launch, Plain, Queue, Table, kernel};
 
 /// The place of a slot that is not on the border.
 const INSIDE: u32 = u32::MAX;
@@ -43,10 +43,11 @@ fn find_border(
     }
 }
 
+/// A block of one is touched only where the body does so, and most values stay as they are.
 #[kernel]
-fn take_border<T: Plain>(value: &mut T, place: &u32, of_border: Table<T>) {
+fn take_border<T: Plain>(value: &mut [T], place: &u32, of_border: Table<T>) {
     if *place != INSIDE {
-        *value = of_border[*place as usize];
+        value[0] = of_border[*place as usize];
     }
 }
 
@@ -102,6 +103,6 @@ impl Border {
 
     /// The kernel that puts what was found for the border among the `values` of all slots.
     pub fn joining<T: Plain>(&self, values: &mut Buffer<T>, of_border: &Buffer<T>) -> Call<'static> {
-        take_border::<T>(values, &self.places, of_border)
+        take_border::<T>(Blocks::of(values, [1]), &self.places, of_border)
     }
 }
