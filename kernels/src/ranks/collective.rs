@@ -93,7 +93,7 @@ impl dyn Communicator + '_ {
     /// Carries each of the `items` to its `receiver` along the tree, and returns this rank's, in no order.
     ///
     /// An item may be passed on log₂ P times. In return a rank sends only twice that many messages, where
-    /// [`exchange_lists`](Self::exchange_lists) sends one to each receiver.
+    /// `exchange_lists` sends one to each receiver.
     pub fn route<T: Pod>(&self, items: Vec<T>, receiver: impl Fn(&T) -> usize) -> Result<Vec<T>> {
         let arrived = tree::route(self, items, &receiver)?;
         if let Some(stray) = arrived.iter().map(receiver).find(|&rank| rank != self.rank()) {
