@@ -37,6 +37,9 @@ use stepping::Stepper;
 /// The pairs in a batch of steps: about a tenth of a second's work.
 const BATCH_ON_HOST: f64 = 2e8;
 const BATCH_ON_DEVICE: f64 = 2e10;
+/// A batch's last step is measured, which costs half as much again. So one on a device may take up to this many times as
+/// long, to have this many steps.
+const STRETCHED_BATCH: f64 = 10.0;
 const LONGEST_BATCH: f64 = 4000.0;
 
 /// Atoms that move under a [`ForceField`], by velocity Verlet: v += f dt / 2m, x += v dt, v += f dt / 2m.
@@ -157,7 +160,8 @@ impl Simulation {
         records.iter().for_each(|record| counts[record.kind as usize] += 1);
         let inherited = records.iter().filter(|_| setup.velocities.is_none()).flat_map(|record| record.velocity);
         let own_key = inherited.map(|part| part.abs().to_bits()).fold(0, u64::wrapping_add);
-        let batch = if queue.tuning().is_gpu() { BATCH_ON_DEVICE } else { BATCH_ON_HOST } / plan.work();
+        let [on_host, on_device] = [BATCH_ON_HOST, BATCH_ON_DEVICE].map(|pairs| pairs / plan.work());
+        let batch = if queue.tuning().is_gpu() { on_device.max(STRETCHED_BATCH * on_device.min(1.0)) } else { on_host };
         let mut simulation = Self {
             engine,
             stepper: Stepper::default(),
